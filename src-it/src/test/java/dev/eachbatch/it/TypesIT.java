@@ -58,6 +58,10 @@ class TypesIT extends InSchema {
       uuid | FFFFFFFF-0000-4000-8000-0123456789AB | string | =
       json | {"b":  1, "a": 2} | string | =
       jsonb | {"b":  1, "a": 2} | string | =
+      jsonb | null | string | =
+      jsonb | 1 | string | =
+      jsonb | "\\u0001 é😀" | string | =
+      document | [] | string | =
       xml | <a/> | string | =
       inet | 10.0.0.1 | string | =
       interval | -178000000 years 1 microsecond | string | =
@@ -135,7 +139,8 @@ class TypesIT extends InSchema {
     db.extension("citext");
     db.extension("isn");
     db.run(
-        "CREATE TYPE tier AS ENUM ('low', 'high'); CREATE TYPE pair AS (a int, b int); CREATE DOMAIN pct AS numeric(5,2)");
+        "CREATE TYPE tier AS ENUM ('low', 'high'); CREATE TYPE pair AS (a int, b int); CREATE DOMAIN pct AS numeric(5,2)",
+        "CREATE DOMAIN document AS jsonb");
     return Stream.concat(
         CASES.lines().map(line -> DynamicTest.dynamicTest(line, () -> check(line, false))),
         CUSTOM
@@ -229,6 +234,11 @@ class TypesIT extends InSchema {
       assertThat(lines(rows.where("name > 'é' AND name < '😀'"))).containsExactly(high);
       assertThat(lines(rows.where("name LIKE 'é%'"))).containsExactly("é");
       assertThat(lines(rows.selectExpr("max(name)"))).containsExactly(high);
+      other.run("ALTER TABLE t ADD body jsonb DEFAULT '[\"" + high + "\"]'");
+      Dataset<Row> bodies = other.read().select("body");
+      String body = "[\"" + high + "\"]";
+      assertThat(lines(bodies)).containsExactly(body, body, body);
+      assertThat(lines(bodies.distinct())).containsExactly(body);
       if (encoding.equals("SQL_ASCII")) {
         other.run(
             "CREATE TABLE raw (n int PRIMARY KEY, body text); INSERT INTO raw VALUES (1, E'\\xff')");

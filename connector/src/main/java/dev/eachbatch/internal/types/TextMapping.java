@@ -13,6 +13,7 @@ import java.nio.charset.CharacterCodingException;
 import java.util.List;
 import java.util.Optional;
 import java.util.regex.Pattern;
+import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.unsafe.types.UTF8String;
@@ -21,6 +22,7 @@ import org.apache.spark.unsafe.types.UTF8String;
 record TextMapping(PgType type, Encoding encoding, Misfits misfits) implements Mapping {
   static final Pattern UUID_TEXT = Pattern.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}");
   private static final byte[] HEX = "0123456789abcdef".getBytes(UTF_8);
+  private static final byte JSONB_VERSION = 1;
 
   @Override
   public DataType sparkType() {
@@ -34,7 +36,7 @@ record TextMapping(PgType type, Encoding encoding, Misfits misfits) implements M
     } else if (encoding.unchecked()) {
       return "convert_to(" + text(column) + ", 'SQL_ASCII')";
     }
-    return type.is("text", "varchar", "bpchar", "json") ? column : text(column);
+    return type.is("text", "varchar", "bpchar", "json", "jsonb") ? column : text(column);
   }
 
   @Override
@@ -44,6 +46,8 @@ record TextMapping(PgType type, Encoding encoding, Misfits misfits) implements M
     } else if (encoding.unchecked()) {
       return (bytes, at, length, vector, row) ->
           vector.putByteArray(row, bytes, at, validUtf8(bytes, at, length));
+    } else if (type.is("jsonb")) {
+      return TextMapping::decodeJsonb;
     }
     return type.is("bpchar") ? Direct.UNPADDED : Direct.BYTES;
   }
@@ -144,6 +148,19 @@ record TextMapping(PgType type, Encoding encoding, Misfits misfits) implements M
     } catch (CharacterCodingException e) {
       throw new Unrepresentable("bytes that are not UTF-8 (BINARY holds them)");
     }
+  }
+
+  /**
+   * A column comes as a version byte and the text, which spares the server a cast. A group's value
+   * or an array's element comes as text alone, and no JSON begins with that byte.
+   */
+  private static void decodeJsonb(
+      byte[] bytes, int at, int length, WritableColumnVector vector, int row) {
+    int skipped = length > 0 && bytes[at] == JSONB_VERSION ? 1 : 0;
+    if (length == skipped || bytes[at + skipped] <= ' ') {
+      throw Wire.malformed("a jsonb value is of an unknown version");
+    }
+    vector.putByteArray(row, bytes, at + skipped, length - skipped);
   }
 
   private static Decoder uuidDecoder() {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.plan.PgType;
 import java.io.ByteArrayOutputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
@@ -67,6 +68,19 @@ class CopyParserTest {
     message[random.nextInt(message.length)] = (byte) random.nextInt();
     Throwable error = catchThrowable(() -> assertThat(parse(messages)).hasSize(3));
     assertThat(error == null || error instanceof EachBatchException).as("%s", error).isTrue();
+  }
+
+  @Test
+  void jsonbOfAnUnknownVersionIsAnError() {
+    PgType jsonb = new PgType("jsonb", "jsonb", PgType.Kind.BUILT_IN, -1, null, List.of());
+    Decoder decoder = new TextMapping(jsonb, new Encoding("UTF8"), FAIL).decoder();
+    WritableColumnVector vector = new OnHeapColumnVector(1, DataTypes.StringType);
+    decoder.decode(new byte[] {1, '7'}, 0, 2, vector, 0);
+    assertThat(vector.getUTF8String(0)).hasToString("7");
+    for (byte[] value : new byte[][] {{2, '7'}, {1}, {}}) {
+      assertThatThrownBy(() -> decoder.decode(value, 0, value.length, vector, 0))
+          .hasMessageContaining("unknown version");
+    }
   }
 
   @Test
