@@ -97,7 +97,7 @@ public final class Fetcher implements AutoCloseable {
     String where = job.table();
     try {
       Range batch = cursor.batch();
-      where += ", batch " + batch;
+      where = origin(batch);
       if (running == null) {
         fetchBatch(sink);
       } else {
@@ -108,9 +108,9 @@ public final class Fetcher implements AutoCloseable {
       }
     } catch (Failure failure) {
       throw failure.during("Cannot read " + where);
-    } catch (EachBatchException undecodable) {
+    } catch (EachBatchException unreadable) {
       throw new EachBatchException(
-          "Cannot read " + where + ": " + undecodable.getMessage(), undecodable.getCause());
+          "Cannot read " + where + ": " + unreadable.getMessage(), unreadable.getCause());
     }
     bytes += sink.bytes();
     wanted -= job.limit() == BatchSql.NO_LIMIT ? 0 : sink.rows();
@@ -174,7 +174,7 @@ public final class Fetcher implements AutoCloseable {
   private boolean attempt(RowSink sink) {
     Range batch = cursor.batch();
     attempts++;
-    sink.start();
+    sink.start(origin(batch));
     if (batch instanceof Range.Values) {
       // These are many and small, so each is one statement, with the check inside it.
       String query = job.sql().query(batch, BatchSql.NO_LIMIT);
@@ -265,6 +265,10 @@ public final class Fetcher implements AutoCloseable {
       return Cut.of(pages, rows, leafPages);
     }
     return range instanceof Range.Values values ? Cut.of(values, rows) : Cut.whole(range);
+  }
+
+  private String origin(Range batch) {
+    return job.table() + ", batch " + batch;
   }
 
   /** Whether its rows are known before it is read. */

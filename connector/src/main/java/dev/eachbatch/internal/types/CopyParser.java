@@ -10,6 +10,8 @@ import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
  * first, and a trailer at the end. Anything else is an error, never a short result.
  */
 public final class CopyParser {
+  public static final int NO_ROW = -1;
+
   private static final byte[] HEADER = {
     'P', 'G', 'C', 'O', 'P', 'Y', '\n', -1, '\r', '\n', 0, 0, 0, 0, 0, 0, 0, 0, 0
   };
@@ -31,25 +33,21 @@ public final class CopyParser {
     ended = false;
   }
 
-  /** Decodes a message into slot {@code row} of the vectors. Returns false if it held no row. */
-  public boolean parse(byte[] message, WritableColumnVector[] vectors, int row) {
+  /** Takes the stream's next message. Returns where its row's fields begin, or {@link #NO_ROW}. */
+  public int rowIn(byte[] message) {
     int at = begun ? 0 : header(message);
     if (ended || message.length - at < 2) {
       throw Wire.malformed(ended ? "data follows its trailer" : "a row is cut short");
     }
     int count = Wire.int16(message, at);
-    at += 2;
     if (count == decoders.length) {
-      at = fields(message, at, vectors, row);
-    } else if (count == -1) {
-      ended = true;
-    } else {
+      return at + 2;
+    } else if (count != -1) {
       throw Wire.malformed("a row has " + count + " fields in place of " + decoders.length);
     }
-    if (at != message.length) {
-      throw Wire.malformed("bytes follow the end of a row");
-    }
-    return !ended;
+    expectEnd(at + 2, message.length);
+    ended = true;
+    return NO_ROW;
   }
 
   public void finish() {
@@ -58,29 +56,36 @@ public final class CopyParser {
     }
   }
 
-  private int fields(byte[] message, int start, WritableColumnVector[] vectors, int row) {
+  /** Decodes the fields of one row, from {@code start} to {@code end}, into slot {@code row}. */
+  public void decode(byte[] bytes, int start, int end, WritableColumnVector[] vectors, int row) {
     int at = start;
     for (int i = 0; i < decoders.length; i++) {
-      if (message.length - at < 4) {
+      if (end - at < 4) {
         throw Wire.malformed("a row is cut short");
       }
-      int length = Wire.int32(message, at);
+      int length = Wire.int32(bytes, at);
       at += 4;
       if (length == -1) {
         vectors[i].putNull(row);
-      } else if (length < 0 || length > message.length - at) {
+      } else if (length < 0 || length > end - at) {
         throw Wire.malformed("a field runs past the end of its row");
       } else if (length > mostFieldBytes) {
         throw tooLarge(i, length);
       } else if (decoders[i] instanceof Direct direct) {
-        direct.decode(message, at, length, vectors[i], row);
+        direct.decode(bytes, at, length, vectors[i], row);
         at += length;
       } else {
-        misfits[i].decode(decoders[i], message, at, length, vectors[i], row);
+        misfits[i].decode(decoders[i], bytes, at, length, vectors[i], row);
         at += length;
       }
     }
-    return at;
+    expectEnd(at, end);
+  }
+
+  private static void expectEnd(int at, int end) {
+    if (at != end) {
+      throw Wire.malformed("bytes follow the end of a row");
+    }
   }
 
   private int header(byte[] message) {

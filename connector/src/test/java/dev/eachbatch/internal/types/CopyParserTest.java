@@ -97,7 +97,7 @@ class CopyParserTest {
       parser.start();
       long before = threads.getCurrentThreadAllocatedBytes();
       for (int row = 0; row < messages.size(); row++) {
-        parser.parse(messages.get(row), vectors, row);
+        parse(parser, messages.get(row), vectors, row);
       }
       allocated = threads.getCurrentThreadAllocatedBytes() - before;
     }
@@ -110,12 +110,21 @@ class CopyParserTest {
         OnHeapColumnVector.allocateColumns(messages.size() + 1, Field.schema(FIELDS));
     List<Integer> ids = new ArrayList<>();
     for (byte[] message : messages) {
-      if (parser.parse(message, vectors, ids.size())) {
+      if (parse(parser, message, vectors, ids.size())) {
         ids.add(vectors[0].getInt(ids.size()));
       }
     }
     parser.finish();
     return ids;
+  }
+
+  private static boolean parse(
+      CopyParser parser, byte[] message, WritableColumnVector[] vectors, int row) {
+    int from = parser.rowIn(message);
+    if (from != CopyParser.NO_ROW) {
+      parser.decode(message, from, message.length, vectors, row);
+    }
+    return from != CopyParser.NO_ROW;
   }
 
   /** A row for each id: the id, some bytes or NULL, the array {id, NULL}, and a number. */

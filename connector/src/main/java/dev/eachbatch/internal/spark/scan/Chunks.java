@@ -1,5 +1,8 @@
 package dev.eachbatch.internal.spark.scan;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.postgres.RowSink;
 import dev.eachbatch.internal.types.CopyParser;
 import dev.eachbatch.internal.types.Field;
@@ -11,13 +14,13 @@ import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.jspecify.annotations.Nullable;
 
-/** A batch's rows, decoded as they arrive into small sets of vectors that later batches reuse. */
+/**
+ * A batch's rows, in chunks that later batches reuse. A chunk is decoded only when Spark asks for
+ * it, and always into the same vectors, so Spark finds the values in the processor's cache.
+ */
 final class Chunks implements RowSink {
-  private static final int MOST_ROWS = 4096;
+  private static final int MOST_ROWS = 1024;
   private static final int MOST_VALUES = 64 * MOST_ROWS;
-
-  /** Vectors double as they grow, and keep their size: this bounds what that wastes. */
-  private static final int MOST_BYTES = 1 << 20;
 
   /** A value is copied into a vector, a row and a sink's buffer, and each of those doubles. */
   private static final long MOST_FIELD_BYTES =
@@ -27,7 +30,11 @@ final class Chunks implements RowSink {
   private final int capacity;
   private final CopyParser parser;
   private final List<Chunk> chunks = new ArrayList<>();
+  private WritableColumnVector[] vectors;
+  private boolean vectorsOversized;
+  private @Nullable ColumnarBatch current;
   private @Nullable Chunk filling;
+  private String origin = "";
   private int filled;
   private int handedOut;
   private long rows;
@@ -37,26 +44,30 @@ final class Chunks implements RowSink {
     this.schema = Field.schema(fields);
     this.capacity = Math.min(MOST_ROWS, MOST_VALUES / Math.max(1, fields.size()));
     this.parser = new CopyParser(fields, MOST_FIELD_BYTES);
+    this.vectors = OnHeapColumnVector.allocateColumns(capacity, schema);
   }
 
   @Override
-  public void start() {
+  public void start(String origin) {
+    this.origin = origin;
     clear();
     parser.start();
   }
 
   @Override
   public void accept(byte[] message) {
-    Chunk chunk =
-        filling == null || filling.rows == capacity || filling.bytes >= MOST_BYTES
-            ? open()
-            : filling;
-    if (parser.parse(message, chunk.vectors, chunk.rows)) {
-      chunk.rows++;
-      chunk.bytes += message.length;
-      rows++;
-      bytes += message.length;
+    int from = parser.rowIn(message);
+    if (from == CopyParser.NO_ROW) {
+      return;
     }
+    while (filling == null || !filling.add(message, from)) {
+      if (filled == chunks.size()) {
+        chunks.add(new Chunk(capacity));
+      }
+      filling = chunks.get(filled++);
+    }
+    rows++;
+    bytes += message.length;
   }
 
   @Override
@@ -74,9 +85,9 @@ final class Chunks implements RowSink {
     return bytes;
   }
 
-  /** Forgets the rows, and lets go of the vectors that large values have blown up. */
+  /** Forgets the rows. */
   Chunks clear() {
-    chunks.removeIf(chunk -> chunk.bytes > 2 * MOST_BYTES);
+    chunks.subList(handedOut, filled).forEach(Chunk::clear);
     filling = null;
     filled = 0;
     handedOut = 0;
@@ -87,39 +98,32 @@ final class Chunks implements RowSink {
 
   /** Moves to the next chunk, if there is one. */
   boolean next() {
-    return handedOut < filled && chunks.get(handedOut++).rows > 0;
+    current = null;
+    if (vectorsOversized) {
+      // Vectors keep the size that a large value has blown them up to.
+      vectors = OnHeapColumnVector.allocateColumns(capacity, schema);
+      vectorsOversized = false;
+    }
+    if (handedOut == filled) {
+      return false;
+    }
+    for (WritableColumnVector vector : vectors) {
+      vector.reset();
+    }
+    Chunk chunk = chunks.get(handedOut);
+    try {
+      current = new ColumnarBatch(vectors, chunk.decode(parser, vectors));
+    } catch (EachBatchException undecodable) {
+      throw new EachBatchException(
+          "Cannot read " + origin + ": " + undecodable.getMessage(), undecodable.getCause());
+    }
+    vectorsOversized = chunk.oversized();
+    chunk.clear();
+    handedOut++;
+    return true;
   }
 
   ColumnarBatch current() {
-    Chunk chunk = chunks.get(handedOut - 1);
-    return new ColumnarBatch(chunk.vectors, chunk.rows);
-  }
-
-  private Chunk open() {
-    if (filled == chunks.size()) {
-      chunks.add(new Chunk(OnHeapColumnVector.allocateColumns(capacity, schema)));
-    }
-    Chunk chunk = chunks.get(filled++);
-    chunk.reset();
-    filling = chunk;
-    return chunk;
-  }
-
-  private static final class Chunk {
-    final WritableColumnVector[] vectors;
-    int rows;
-    long bytes;
-
-    Chunk(WritableColumnVector[] vectors) {
-      this.vectors = vectors;
-    }
-
-    void reset() {
-      for (WritableColumnVector vector : vectors) {
-        vector.reset();
-      }
-      rows = 0;
-      bytes = 0;
-    }
+    return requireNonNull(current);
   }
 }
