@@ -177,6 +177,17 @@ class GentlenessIT extends InSchema {
   }
 
   @Test
+  void aBatchAmongOthersIsStreamedToo() {
+    db.run(
+        "CREATE TABLE t AS SELECT g AS n, CASE WHEN g BETWEEN 51 AND 550 THEN 51 ELSE g END AS k, repeat('x', 100000) AS pad, 1.0::numeric(3,1) AS x FROM generate_series(1, 600) g; CREATE INDEX ON t (k)");
+    Dataset<Row> rows =
+        db.read("key=k", "batchRows=10", "numPartitions=1").where("crc32(pad) > x").select("n");
+    assertEachOnce(rows, 600);
+    db.run("UPDATE t SET x = 'NaN' WHERE n = 550");
+    assertThat(failure(rows::collectAsList)).containsPattern("batch .*51.*551.*\"x\" holds NaN");
+  }
+
+  @Test
   void aCancelledJobLeavesNoBackend() throws Exception {
     db.numbers(100);
     try (Gate gate = new Gate(db)) {

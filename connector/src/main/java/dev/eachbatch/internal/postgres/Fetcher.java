@@ -174,7 +174,7 @@ public final class Fetcher implements AutoCloseable {
   private boolean attempt(RowSink sink) {
     Range batch = cursor.batch();
     attempts++;
-    sink.start(origin(batch));
+    sink.start();
     if (batch instanceof Range.Values) {
       // These are many and small, so each is one statement, with the check inside it.
       String query = job.sql().query(batch, BatchSql.NO_LIMIT);
@@ -203,6 +203,7 @@ public final class Fetcher implements AutoCloseable {
 
   private boolean drain(CopyOut copy, RowSink sink, long mostBytes) {
     running = copy;
+    sink.from(origin(cursor.batch()));
     try {
       for (byte[] message = copy.readFromCopy(); message != null; message = copy.readFromCopy()) {
         sink.accept(message);
@@ -214,10 +215,8 @@ public final class Fetcher implements AutoCloseable {
       running = null;
       throw session.failed(e);
     } catch (OutOfMemoryError e) {
-      // The driver allocates a whole row before we see its size. With a cause, Spark would exit.
-      throw new EachBatchException(
-          "a row is too large for the %d MB heap. Give Spark more memory, or leave its largest column out."
-              .formatted(Runtime.getRuntime().maxMemory() >> 20));
+      // The driver allocates a whole row before we see its size.
+      throw RowSink.rowTooLarge();
     }
     running = null;
     sink.finish();

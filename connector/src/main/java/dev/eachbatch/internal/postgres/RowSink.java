@@ -1,13 +1,14 @@
 package dev.eachbatch.internal.postgres;
 
+import dev.eachbatch.EachBatchException;
+
 /** Takes the messages of a binary COPY, and holds their rows until they are handed on. */
 public interface RowSink {
-  /**
-   * Starts on a new statement's output, forgetting all rows.
-   *
-   * @param origin the table and the batch, for an error about a value
-   */
-  void start(String origin);
+  /** Starts on a new statement's output, forgetting all rows. */
+  void start();
+
+  /** Names the table and the batch of the rows that follow, for an error about a value. */
+  void from(String origin);
 
   /** The message is the sink's to keep. */
   void accept(byte[] message);
@@ -20,4 +21,11 @@ public interface RowSink {
 
   /** The size of the messages that those rows came in. */
   long bytes();
+
+  /** In place of an OutOfMemoryError. With that as its cause, Spark would exit. */
+  static EachBatchException rowTooLarge() {
+    return new EachBatchException(
+        "a row is too large for the %d MB heap. Give Spark more memory, or leave its largest column out."
+            .formatted(Runtime.getRuntime().maxMemory() >> 20));
+  }
 }

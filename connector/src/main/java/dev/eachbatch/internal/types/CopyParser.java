@@ -8,6 +8,8 @@ import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 /**
  * Binary COPY's framing. PostgreSQL sends each row as one message, with the header in front of the
  * first, and a trailer at the end. Anything else is an error, never a short result.
+ *
+ * <p>{@link #decode} shares no state with the other methods, so it may run on another thread.
  */
 public final class CopyParser {
   public static final int NO_ROW = -1;
@@ -41,6 +43,9 @@ public final class CopyParser {
     }
     int count = Wire.int16(message, at);
     if (count == decoders.length) {
+      if (message.length > mostFieldBytes) {
+        checkSizes(message, at + 2);
+      }
       return at + 2;
     } else if (count != -1) {
       throw Wire.malformed("a row has " + count + " fields in place of " + decoders.length);
@@ -60,17 +65,10 @@ public final class CopyParser {
   public void decode(byte[] bytes, int start, int end, WritableColumnVector[] vectors, int row) {
     int at = start;
     for (int i = 0; i < decoders.length; i++) {
-      if (end - at < 4) {
-        throw Wire.malformed("a row is cut short");
-      }
-      int length = Wire.int32(bytes, at);
+      int length = fieldLength(bytes, at, end);
       at += 4;
       if (length == -1) {
         vectors[i].putNull(row);
-      } else if (length < 0 || length > end - at) {
-        throw Wire.malformed("a field runs past the end of its row");
-      } else if (length > mostFieldBytes) {
-        throw tooLarge(i, length);
       } else if (decoders[i] instanceof Direct direct) {
         direct.decode(bytes, at, length, vectors[i], row);
         at += length;
@@ -80,6 +78,30 @@ public final class CopyParser {
       }
     }
     expectEnd(at, end);
+  }
+
+  /** Refuses a value that is too large as it arrives, before another is held beside it. */
+  private void checkSizes(byte[] message, int start) {
+    int at = start;
+    for (int i = 0; i < decoders.length; i++) {
+      int length = fieldLength(message, at, message.length);
+      if (length > mostFieldBytes) {
+        throw tooLarge(i, length);
+      }
+      at += 4 + Math.max(0, length);
+    }
+  }
+
+  /** That of NULL is -1. */
+  private static int fieldLength(byte[] bytes, int at, int end) {
+    if (end - at < 4) {
+      throw Wire.malformed("a row is cut short");
+    }
+    int length = Wire.int32(bytes, at);
+    if (length < -1 || length > end - at - 4) {
+      throw Wire.malformed("a field runs past the end of its row");
+    }
+    return length;
   }
 
   private static void expectEnd(int at, int end) {

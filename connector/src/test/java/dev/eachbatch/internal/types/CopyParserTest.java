@@ -84,6 +84,14 @@ class CopyParserTest {
   }
 
   @Test
+  void aValueThatIsTooLargeIsRefusedAsItArrives() throws IOException {
+    byte[] message = stream(List.of(0)).get(0);
+    assertThat(new CopyParser(FIELDS, 32).rowIn(message)).isPositive();
+    assertThatThrownBy(() -> new CopyParser(FIELDS, 31).rowIn(message))
+        .hasMessageContaining("too large");
+  }
+
+  @Test
   void allocatesNothingForAValue() throws IOException {
     com.sun.management.ThreadMXBean threads =
         (com.sun.management.ThreadMXBean) java.lang.management.ManagementFactory.getThreadMXBean();

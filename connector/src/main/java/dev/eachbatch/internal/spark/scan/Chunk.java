@@ -48,14 +48,15 @@ final class Chunk {
     return rows;
   }
 
-  boolean oversized() {
-    return bytes.length > MOST_BYTES;
+  /** In bytes. */
+  int size() {
+    return edges[rows] - edges[0];
   }
 
   /** Forgets its rows, and keeps their room unless that is oversized. */
   void clear() {
     rows = 0;
     edges[0] = 0;
-    bytes = oversized() ? new byte[0] : bytes;
+    bytes = bytes.length > MOST_BYTES ? new byte[0] : bytes;
   }
 }

@@ -1,38 +1,23 @@
 package dev.eachbatch.internal.spark.scan;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.postgres.RowSink;
 import dev.eachbatch.internal.types.CopyParser;
 import dev.eachbatch.internal.types.Field;
 import java.util.ArrayList;
 import java.util.List;
-import org.apache.spark.sql.execution.vectorized.OnHeapColumnVector;
-import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
-import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.jspecify.annotations.Nullable;
 
-/**
- * A batch's rows, in chunks that later batches reuse. A chunk is decoded only when Spark asks for
- * it, and always into the same vectors, so Spark finds the values in the processor's cache.
- */
+/** A batch's rows, in chunks that are decoded as Spark asks for them, and then reused. */
 final class Chunks implements RowSink {
-  private static final int MOST_ROWS = 1024;
-  private static final int MOST_VALUES = 64 * MOST_ROWS;
-
   /** A value is copied into a vector, a row and a sink's buffer, and each of those doubles. */
   private static final long MOST_FIELD_BYTES =
       Math.min(1L << 30, Runtime.getRuntime().maxMemory() / 8);
 
-  private final StructType schema;
-  private final int capacity;
   private final CopyParser parser;
+  private final Vectors vectors;
   private final List<Chunk> chunks = new ArrayList<>();
-  private WritableColumnVector[] vectors;
-  private boolean vectorsOversized;
-  private @Nullable ColumnarBatch current;
   private @Nullable Chunk filling;
   private String origin = "";
   private int filled;
@@ -40,18 +25,33 @@ final class Chunks implements RowSink {
   private long rows;
   private long bytes;
 
-  Chunks(List<Field> fields) {
-    this.schema = Field.schema(fields);
-    this.capacity = Math.min(MOST_ROWS, MOST_VALUES / Math.max(1, fields.size()));
-    this.parser = new CopyParser(fields, MOST_FIELD_BYTES);
-    this.vectors = OnHeapColumnVector.allocateColumns(capacity, schema);
+  private Chunks(CopyParser parser, Vectors vectors) {
+    this.parser = parser;
+    this.vectors = vectors;
+  }
+
+  static Chunks of(List<Field> fields) {
+    CopyParser parser = new CopyParser(fields, MOST_FIELD_BYTES);
+    return new Chunks(parser, new Vectors(Field.schema(fields), parser));
+  }
+
+  /**
+   * Others to fill while Spark reads these. They share the parser, since a streamed batch begins in
+   * the one and goes on in the other.
+   */
+  Chunks spare() {
+    return new Chunks(parser, vectors);
   }
 
   @Override
-  public void start(String origin) {
-    this.origin = origin;
+  public void start() {
     clear();
     parser.start();
+  }
+
+  @Override
+  public void from(String origin) {
+    this.origin = origin;
   }
 
   @Override
@@ -62,7 +62,7 @@ final class Chunks implements RowSink {
     }
     while (filling == null || !filling.add(message, from)) {
       if (filled == chunks.size()) {
-        chunks.add(new Chunk(capacity));
+        chunks.add(new Chunk(vectors.capacity()));
       }
       filling = chunks.get(filled++);
     }
@@ -96,34 +96,21 @@ final class Chunks implements RowSink {
     return this;
   }
 
-  /** Moves to the next chunk, if there is one. */
-  boolean next() {
-    current = null;
-    if (vectorsOversized) {
-      // Vectors keep the size that a large value has blown them up to.
-      vectors = OnHeapColumnVector.allocateColumns(capacity, schema);
-      vectorsOversized = false;
-    }
-    if (handedOut == filled) {
-      return false;
-    }
-    for (WritableColumnVector vector : vectors) {
-      vector.reset();
-    }
+  boolean hasNext() {
+    return handedOut < filled;
+  }
+
+  /** The next chunk's rows, which are good until the next call, on these or on their spare. */
+  ColumnarBatch next() {
     Chunk chunk = chunks.get(handedOut);
     try {
-      current = new ColumnarBatch(vectors, chunk.decode(parser, vectors));
+      ColumnarBatch decoded = vectors.decode(chunk);
+      chunk.clear();
+      handedOut++;
+      return decoded;
     } catch (EachBatchException undecodable) {
       throw new EachBatchException(
           "Cannot read " + origin + ": " + undecodable.getMessage(), undecodable.getCause());
     }
-    vectorsOversized = chunk.oversized();
-    chunk.clear();
-    handedOut++;
-    return true;
-  }
-
-  ColumnarBatch current() {
-    return requireNonNull(current);
   }
 }

@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.spark.scan;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.eachbatch.internal.postgres.Failure;
 import dev.eachbatch.internal.postgres.Fetcher;
 import dev.eachbatch.internal.types.Field;
@@ -14,10 +16,10 @@ import org.jspecify.annotations.Nullable;
 /** Hands Spark the chunks of each batch. */
 final class Reader implements PartitionReader<ColumnarBatch> {
   private final Fetcher fetcher;
-  private final List<Field> fields;
   private final boolean readsAhead;
   private Chunks chunks;
   private @Nullable ReadAhead ahead;
+  private @Nullable ColumnarBatch current;
 
   /**
    * It reads ahead only once a batch is used up: a query that wants a few rows then costs no second
@@ -25,19 +27,20 @@ final class Reader implements PartitionReader<ColumnarBatch> {
    */
   Reader(Fetcher fetcher, List<Field> fields, boolean readsAhead) {
     this.fetcher = fetcher;
-    this.fields = fields;
     this.readsAhead = readsAhead;
-    this.chunks = new Chunks(fields);
+    this.chunks = Chunks.of(fields);
   }
 
   @Override
   public boolean next() {
+    current = null;
     try {
-      while (!chunks.next()) {
+      while (!chunks.hasNext()) {
         if (!refill()) {
           return false;
         }
       }
+      current = chunks.next();
       return true;
     } catch (Failure failure) {
       throw Misfits.explain(failure);
@@ -46,7 +49,7 @@ final class Reader implements PartitionReader<ColumnarBatch> {
 
   @Override
   public ColumnarBatch get() {
-    return chunks.current();
+    return requireNonNull(current);
   }
 
   @Override
@@ -65,7 +68,7 @@ final class Reader implements PartitionReader<ColumnarBatch> {
 
   private boolean refill() {
     if (ahead == null && readsAhead && fetcher.batches() > 0 && fetcher.hasSeveralMore()) {
-      ahead = new ReadAhead(fetcher, new Chunks(fields)).start();
+      ahead = new ReadAhead(fetcher, chunks.spare()).start();
     }
     if (ahead == null) {
       return fetcher.fetch(chunks.clear(), () -> false);

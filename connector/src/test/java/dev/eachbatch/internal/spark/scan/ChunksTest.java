@@ -25,12 +25,13 @@ class ChunksTest {
     Random random = new Random(seed);
     PgType bytea = new PgType("bytea", "bytea", PgType.Kind.BUILT_IN, -1, null, List.of());
     Chunks chunks =
-        new Chunks(
+        Chunks.of(
             List.of(
                 new Mappings(new Encoding("UTF8"), ZoneOffset.UTC, false, false)
                     .field(new Column("c", "c", bytea, 17, -1, 1, true), Optional.empty())));
+    Chunks spare = chunks.spare();
     for (int statement = 0; statement < 5; statement++) {
-      chunks.start("t");
+      chunks.start();
       List<ByteBuffer> sent = new ArrayList<>();
       List<ByteBuffer> received = new ArrayList<>();
       int usual = random.nextBoolean() ? 10 : 1000;
@@ -41,9 +42,11 @@ class ChunksTest {
         chunks.accept(message(sent.isEmpty() ? HEADER : new byte[0], isNull ? null : value));
         sent.add(isNull ? null : ByteBuffer.wrap(value));
         if (random.nextInt(2000) == 0) {
-          // As when a batch is streamed.
+          // As when a batch is streamed, and read ahead.
           drain(chunks, received);
-          chunks.clear();
+          Chunks used = chunks;
+          chunks = spare.clear();
+          spare = used;
         }
       }
       if (random.nextInt(4) == 0) {
@@ -59,8 +62,8 @@ class ChunksTest {
   }
 
   private static void drain(Chunks chunks, List<ByteBuffer> values) {
-    while (chunks.next()) {
-      ColumnarBatch batch = chunks.current();
+    while (chunks.hasNext()) {
+      ColumnarBatch batch = chunks.next();
       for (int row = 0; row < batch.numRows(); row++) {
         values.add(
             batch.column(0).isNullAt(row) ? null : ByteBuffer.wrap(batch.column(0).getBinary(row)));
