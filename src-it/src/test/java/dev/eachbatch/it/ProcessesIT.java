@@ -46,6 +46,7 @@ class ProcessesIT extends InSchema {
         "CREATE TABLE t AS SELECT g AS n, 'x' AS body FROM generate_series(1, 300000) g; ALTER TABLE t ADD PRIMARY KEY (n); ANALYZE t",
         "INSERT INTO t SELECT g, body FROM generate_series(300001, 301500) g, (SELECT repeat('y', 1 << 20) AS body OFFSET 0) b",
         "CREATE VIEW large AS SELECT repeat('z', (149 + n) << 20) AS body FROM t WHERE n = 1",
+        "CREATE VIEW wide AS SELECT b AS b1, b AS b2, b AS b3, b AS b4, b AS b5 FROM (SELECT repeat('z', (59 + n) << 20) AS b FROM t WHERE n = 1) b",
         "CREATE VIEW giant AS SELECT repeat('z', (799 + n) << 20) AS body FROM t WHERE n = 1");
     assertThat(
             Forked.finish(
@@ -53,25 +54,27 @@ class ProcessesIT extends InSchema {
         .contains(
             "[301500," + (300_000 + (1500L << 20)) + "]",
             "column \"body\" holds a value of 150 MB, which is too large",
-            "a row is too large for the 768 MB heap");
+            "a row is too large for the 768 MB heap")
+        .containsPattern("wide, batch .*: a row is too large")
+        .containsPattern("giant, batch .*: a row is too large");
   }
 
   public static final class SmallHeap {
     public static void main(String[] args) throws IOException {
       try (SparkSession spark = spark()) {
-        Function<String, Row> sizes =
+        Function<String, Dataset<Row>> read =
             table ->
                 spark
                     .read()
                     .format("eachbatch")
                     .option("url", args[0])
                     .option("dbtable", table)
-                    .load()
-                    .selectExpr("count(*)", "sum(octet_length(body))")
-                    .first();
-        System.out.println(failure(() -> sizes.apply("large").size()));
-        System.out.println(failure(() -> sizes.apply("giant").size()));
-        System.out.println(sizes.apply("t"));
+                    .load();
+        for (String view : List.of("large", "wide", "giant")) {
+          System.out.println(failure(() -> read.apply(view).selectExpr("hash(*)").first()));
+        }
+        System.out.println(
+            read.apply("t").selectExpr("count(*)", "sum(octet_length(body))").first());
       }
     }
   }

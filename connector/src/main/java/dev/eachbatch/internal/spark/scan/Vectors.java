@@ -2,6 +2,7 @@ package dev.eachbatch.internal.spark.scan;
 
 import dev.eachbatch.internal.postgres.RowSink;
 import dev.eachbatch.internal.types.CopyParser;
+import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.sql.execution.vectorized.OnHeapColumnVector;
 import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 import org.apache.spark.sql.types.StructType;
@@ -45,8 +46,12 @@ final class Vectors {
     }
     try {
       return new ColumnarBatch(vectors, chunk.decode(parser, vectors));
-    } catch (OutOfMemoryError e) {
-      throw RowSink.rowTooLarge();
+    } catch (OutOfMemoryError | RuntimeException e) {
+      // A vector that cannot grow wraps the error.
+      if (ExceptionUtils.indexOfType(e, OutOfMemoryError.class) >= 0) {
+        throw RowSink.rowTooLarge();
+      }
+      throw e;
     }
   }
 }
