@@ -108,9 +108,8 @@ public final class Fetcher implements AutoCloseable {
       }
     } catch (Failure failure) {
       throw failure.during("Cannot read " + where);
-    } catch (EachBatchException unreadable) {
-      throw new EachBatchException(
-          "Cannot read " + where + ": " + unreadable.getMessage(), unreadable.getCause());
+    } catch (EachBatchException e) {
+      throw RowSink.unreadable(where, e);
     }
     bytes += sink.bytes();
     wanted -= job.limit() == BatchSql.NO_LIMIT ? 0 : sink.rows();

@@ -22,6 +22,12 @@ public interface RowSink {
   /** The size of the messages that those rows came in. */
   long bytes();
 
+  /** The same error, told with the origin of the rows that it is about. */
+  static EachBatchException unreadable(String origin, EachBatchException error) {
+    return new EachBatchException(
+        "Cannot read " + origin + ": " + error.getMessage(), error.getCause());
+  }
+
   /** In place of an OutOfMemoryError. With that as its cause, Spark would exit. */
   static EachBatchException rowTooLarge() {
     return new EachBatchException(

@@ -108,9 +108,8 @@ final class Chunks implements RowSink {
       chunk.clear();
       handedOut++;
       return decoded;
-    } catch (EachBatchException undecodable) {
-      throw new EachBatchException(
-          "Cannot read " + origin + ": " + undecodable.getMessage(), undecodable.getCause());
+    } catch (EachBatchException e) {
+      throw RowSink.unreadable(origin, e);
     }
   }
 }
