@@ -65,6 +65,33 @@ class ScaleIT {
   }
 
   @Test
+  void missingOrStaleStatisticsCostNeitherRowsNorSmallBatches() {
+    String create = "CREATE TABLE %s (n int PRIMARY KEY%s) WITH (autovacuum_enabled = false)";
+    db.run(create.formatted("drifted", ""), "INSERT INTO drifted SELECT n FROM t");
+    assertReadInBatches("drifted", ROWS, true);
+
+    // They promise too many rows, and a third of the sampled pages are empty.
+    db.run("ANALYZE drifted", "DELETE FROM drifted WHERE n > 800000");
+    assertReadInBatches("drifted", 800_000, true);
+
+    // They promise a few rows a page, so the table is taken for a small one.
+    db.run(
+        create.formatted("grown", ", pad text"),
+        "INSERT INTO grown SELECT n, repeat('x', 1500) FROM t WHERE n <= 100",
+        "ANALYZE grown",
+        "INSERT INTO grown SELECT n FROM t WHERE n > 100");
+    assertReadInBatches("grown", ROWS, false);
+  }
+
+  private static void assertReadInBatches(String table, int rows, boolean sampled) {
+    String[] options = {"dbtable=" + table, "numPartitions=4", "batchRows=10000"};
+    assertThat(db.table(options).plan().sampled()).as("sampled").isEqualTo(sampled);
+    Cost cost = Cost.of(db, () -> assertEachOnce(db.read(options), rows));
+    assertThat(cost.copiedRows()).isEqualTo(rows);
+    assertThat(cost.copies()).isGreaterThanOrEqualTo(rows / 10_000);
+  }
+
+  @Test
   void aNarrowRangeIsStillWalkedOnTheDriver() {
     assertThat(db.table("indexWhere=n <= 5000", "batchRows=1000").plan().toString())
         .contains("5 of 1000 rows", "walked on the driver");
