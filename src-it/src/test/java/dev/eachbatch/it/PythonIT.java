@@ -145,6 +145,9 @@ class PythonIT extends InSchema {
   }
 
   private static void killExecutor(Process worker) {
-    assertThat(worker.children().filter(ProcessHandle::destroyForcibly).count()).isEqualTo(1);
+    // spark-class may exec Java before it has reaped a subshell, which stays as a child.
+    Stream<ProcessHandle> running =
+        worker.children().filter(child -> child.info().command().isPresent());
+    assertThat(running.filter(ProcessHandle::destroyForcibly).count()).isEqualTo(1);
   }
 }
