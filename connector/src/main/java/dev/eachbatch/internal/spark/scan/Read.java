@@ -15,4 +15,28 @@ record Read(List<Request> requests, List<Field> fields) {
   Target target() {
     return route().target();
   }
+
+  /** Whether both give the same rows, in the same way. */
+  boolean same(Read other) {
+    return target().options() == other.target().options()
+        && Field.schema(fields).equals(Field.schema(other.fields))
+        && asked().equals(other.asked());
+  }
+
+  /** Without the target, whose sizes and statistics differ from one description to the next. */
+  private List<List<Object>> asked() {
+    return requests.stream()
+        .map(
+            request ->
+                List.<Object>of(
+                    request.route().strategy(),
+                    request.route().key(),
+                    request.route().source(),
+                    request.route().bounds(),
+                    request.route().alternatives(),
+                    request.select(),
+                    request.limit(),
+                    request.misplaced()))
+        .toList();
+  }
 }

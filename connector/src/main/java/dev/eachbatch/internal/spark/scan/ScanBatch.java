@@ -1,0 +1,98 @@
+package dev.eachbatch.internal.spark.scan;
+
+import dev.eachbatch.internal.postgres.Planner;
+import dev.eachbatch.internal.postgres.Request;
+import dev.eachbatch.internal.postgres.Session;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.connector.expressions.filter.Predicate;
+import org.apache.spark.sql.connector.read.Batch;
+import org.apache.spark.sql.connector.read.InputPartition;
+import org.apache.spark.sql.connector.read.PartitionReaderFactory;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** A scan with one plan node's runtime filter, or with none. It is planned once, on demand. */
+final class ScanBatch implements Batch {
+  private static final Logger LOG = LoggerFactory.getLogger(ScanBatch.class);
+
+  private final SparkSession spark;
+  private final Read read;
+  private final String pushdown;
+  private final String snapshotTag;
+  private final List<Predicate> runtimeFilter;
+  private final AtomicLong planningMillis;
+  private @Nullable List<Task> tasks;
+
+  ScanBatch(
+      SparkSession spark,
+      Read read,
+      String pushdown,
+      String snapshotTag,
+      List<Predicate> runtimeFilter,
+      AtomicLong planningMillis) {
+    this.spark = spark;
+    this.read = read;
+    this.pushdown = pushdown;
+    this.snapshotTag = snapshotTag;
+    this.runtimeFilter = runtimeFilter;
+    this.planningMillis = planningMillis;
+  }
+
+  ScanBatch filtered(List<Predicate> filter) {
+    return new ScanBatch(spark, read, pushdown, snapshotTag, filter, planningMillis);
+  }
+
+  @Override
+  public synchronized InputPartition[] planInputPartitions() {
+    if (tasks == null) {
+      long start = System.nanoTime();
+      tasks = plan();
+      planningMillis.set(TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start));
+    }
+    return tasks.toArray(InputPartition[]::new);
+  }
+
+  @Override
+  public PartitionReaderFactory createReaderFactory() {
+    return new ReaderFactory(
+        read.fields(),
+        spark.sparkContext().applicationId(),
+        read.target().opensSnapshot() ? snapshotTag : "");
+  }
+
+  /** Spark compares plan nodes by their batches. */
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof ScanBatch that
+        && read.same(that.read)
+        && pushdown.equals(that.pushdown)
+        && snapshotTag.equals(that.snapshotTag)
+        && runtimeFilter.equals(that.runtimeFilter);
+  }
+
+  @Override
+  public int hashCode() {
+    return Objects.hash(read.target().table().name(), pushdown);
+  }
+
+  private List<Task> plan() {
+    List<Task> all = new ArrayList<>();
+    try (Session session =
+        new Session(read.target().options(), spark.sparkContext().applicationId() + " plan")) {
+      for (Request request : read.requests()) {
+        Planner planner = new Planner(session, request, spark.sparkContext().defaultParallelism());
+        Planner.Planned planned =
+            new RuntimeFilters(read).plan(planner, runtimeFilter).orElseGet(planner::plan);
+        planned.advice().forEach(LOG::warn);
+        all.addAll(Task.all(planned));
+      }
+    }
+    return all;
+  }
+}
