@@ -1,5 +1,6 @@
 package dev.eachbatch;
 
+import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.Counter;
 import dev.eachbatch.internal.postgres.HeldSnapshot;
@@ -66,14 +67,16 @@ public final class Count {
     now.advice().forEach(LoggerFactory.getLogger(Count.class)::warn);
     boolean own = now.opensSnapshot() && now.key().isPresent();
     try (Session session = sessions.get();
-        HeldSnapshot snapshot = own ? HeldSnapshot.open(options, "count", false) : null) {
-      Counter counter = new Counter(session, now);
-      if (snapshot != null) {
-        session.under(Optional.of(snapshot.id()));
-      }
+        HeldSnapshot snapshot =
+            own ? HeldSnapshot.open(options, "count", false).orElse(null) : null) {
+      Counter counter =
+          new Counter(
+              session,
+              now,
+              snapshot == null ? options.find(Option.SNAPSHOT_ID) : Optional.of(snapshot.id()));
       Tally tally = token.map(text -> Tally.resume(now, text)).orElseGet(() -> Tally.start(now));
       while (!tally.done()) {
-        tally = counter.step(tally, options.asksForSnapshot());
+        tally = own && snapshot == null ? counter.finish(tally) : counter.step(tally);
         Duration taken = Duration.ofNanos(System.nanoTime() - start);
         if (stop.test(result(tally))
             || maxRunTime.filter(most -> taken.compareTo(most) >= 0).isPresent()) {

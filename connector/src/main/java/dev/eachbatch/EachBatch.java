@@ -1,11 +1,13 @@
 package dev.eachbatch;
 
 import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.plan.Range;
 import dev.eachbatch.internal.postgres.HeldSnapshot;
 import dev.eachbatch.internal.postgres.Planner;
 import dev.eachbatch.internal.postgres.Request;
 import dev.eachbatch.internal.postgres.Session;
+import dev.eachbatch.internal.postgres.Snapshots;
 import dev.eachbatch.internal.postgres.Target;
 import dev.eachbatch.internal.postgres.Walkable;
 import dev.eachbatch.internal.spark.scan.Defaults;
@@ -42,9 +44,10 @@ public final class EachBatch {
    * it is closed or reaches {@code snapshotMaxAge}.
    */
   public static Snapshot snapshot(SparkSession spark, Map<String, ?> options) {
+    Options given = Defaults.options(spark, options);
     return new Snapshot(
-        HeldSnapshot.open(
-            Defaults.options(spark, options), spark.sparkContext().applicationId(), true));
+        HeldSnapshot.open(given, spark.sparkContext().applicationId(), true)
+            .orElseThrow(() -> Snapshots.noneSafe(given)));
   }
 
   /** Plans a read of every row, and says how it would go. */

@@ -128,7 +128,8 @@ public final class Plan {
     if (route.target().options().has(Option.KEY) || !table.stored()) {
       return "as given";
     } else if (!key.unique()) {
-      return "the best index; not unique";
+      return "the best index; not unique"
+          + (route.target().keyMayMove() ? ", so under a snapshot" : "");
     }
     boolean primary =
         table.indexes().stream()

@@ -15,6 +15,8 @@ import java.util.Base64;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class CountIT extends InSchema {
   /** A token as version 1 wrote it, 30 rows counted, up to the key 31. */
@@ -74,8 +76,35 @@ class CountIT extends InSchema {
         .contains("is not a count token");
     assertThat(
             failure(
-                () -> db.table().count().resumeFrom(token(VERSION_1.replace(":1,", ":2,"))).run()))
-        .contains("format version 2");
+                () -> db.table().count().resumeFrom(token(VERSION_1.replace(":1,", ":3,"))).run()))
+        .contains("format version 3");
+  }
+
+  @Test
+  void refusesTheTokenOfAnEarlierTableOfThatName() {
+    String token = db.table("batchRows=10").count().maxRunTime(Duration.ZERO).run().token();
+    db.run("DROP TABLE t");
+    db.numbers(5);
+    assertThat(failure(() -> db.table().count().resumeFrom(token).run()))
+        .contains("another table of that name");
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "[\"31\"] | []",
+        "[\"31\"] | [\"31\",\"1\"]",
+        "[\"31\"] | null",
+        "\"values\" | \"lost\"",
+        "\"after\" | \"lost\"",
+        "\"count\" | \"lost\"",
+        ":30 | :-30"
+      })
+  void refusesADamagedToken(String part, String damaged) {
+    String token = token(VERSION_1.replace(part, damaged));
+    assertThat(failure(() -> db.table().count().resumeFrom(token).run()))
+        .contains("The count token is damaged");
   }
 
   @Test

@@ -10,13 +10,13 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.Schema;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.Set;
-import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.streaming.StreamingQuery;
@@ -46,6 +46,14 @@ class StreamIT extends InSchema {
   static Dataset<Row> export(Schema db, Path directory, String... options) throws Exception {
     start(db, directory, Trigger.AvailableNow(), options).awaitTermination();
     return exported(directory);
+  }
+
+  /** Puts other JSON in place of the end of the first micro-batch. */
+  static void replaceCheckpoint(Path directory, String json) throws IOException {
+    Path offsets = directory.resolve("checkpoint/offsets/0");
+    Files.deleteIfExists(offsets.resolveSibling(".0.crc"));
+    String written = Files.readString(offsets);
+    Files.writeString(offsets, written.substring(0, written.lastIndexOf('\n') + 1) + json);
   }
 
   private static Dataset<Row> exported(Path directory) {
@@ -164,21 +172,16 @@ class StreamIT extends InSchema {
     Path offsets = directory.resolve("checkpoint/offsets/0");
     String written = Files.readString(offsets);
     assertThat(written)
-        .endsWith(
-            "{\"version\":1,\"table\":\"%s.t\",\"key\":\"n\",\"values\":[\"10\"],\"after\":true}"
+        .contains(
+            "{\"version\":2,\"table\":\"%s.t\",\"key\":\"n\",\"values\":[\"10\"],\"after\":true,"
                 .formatted(db.name()));
     assertThat(failure(() -> export(db, directory, "key=v, n")))
         .contains("The checkpoint is for table", "not for " + db.name() + ".t with key (v, n)");
     assertThat(failure(() -> export(db, directory, "dbtable=other")))
         .contains("not for " + db.name() + ".other");
 
-    try (Stream<Path> checksums = Files.list(offsets.getParent())) {
-      for (Path file : checksums.filter(file -> file.toString().endsWith(".crc")).toList()) {
-        Files.delete(file);
-      }
-    }
-    Files.writeString(offsets, written.replace("\"version\":1", "\"version\":2,\"more\":0"));
-    assertThat(failure(() -> export(db, directory))).contains("format version 2");
+    replaceCheckpoint(directory, "{\"version\":3,\"more\":0}");
+    assertThat(failure(() -> export(db, directory))).contains("format version 3");
   }
 
   @ParameterizedTest

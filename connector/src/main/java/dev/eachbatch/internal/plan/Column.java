@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.plan;
 
+import java.util.Optional;
 import java.util.Set;
 
 /**
@@ -9,12 +10,35 @@ import java.util.Set;
  * @param oid its type, as a result set reports it
  * @param typmod its type modifier, or -1
  * @param dimensions what the catalog declares of an array, which no value need obey
+ * @param origin present for a column of a relation
  */
 public record Column(
-    String name, String sql, PgType type, int oid, int typmod, int dimensions, boolean nullable) {
+    String name,
+    String sql,
+    PgType type,
+    int oid,
+    int typmod,
+    int dimensions,
+    boolean nullable,
+    Optional<Origin> origin) {
+  /** Its number in the relation, and its declared type and collation, by oid. */
+  public record Origin(int number, long type, long collation) {}
 
-  public Column declared(int declaredDimensions, boolean isNullable) {
-    return new Column(name, sql, type, oid, typmod, Math.max(1, declaredDimensions), isNullable);
+  /** A column of a result. */
+  public Column(String name, String sql, PgType type, int oid, int typmod) {
+    this(name, sql, type, oid, typmod, 1, true, Optional.empty());
+  }
+
+  public Column declared(int declaredDimensions, boolean isNullable, Origin row) {
+    return new Column(
+        name,
+        sql,
+        type,
+        oid,
+        typmod,
+        Math.max(1, declaredDimensions),
+        isNullable,
+        Optional.of(row));
   }
 
   /** The declared scale of a numeric, which from PostgreSQL 15 may be negative. */

@@ -13,6 +13,11 @@ import org.jspecify.annotations.Nullable;
 public sealed interface Edge extends Serializable {
   Edge OPEN = new Open();
 
+  /** The same gap, in the key read backward. */
+  default Edge mirrored() {
+    return this instanceof Boundary b ? new Boundary(b.values(), !b.after()) : this;
+  }
+
   /** No bound on this side. */
   record Open() implements Edge {
     @Override

@@ -4,7 +4,9 @@ import static java.util.stream.Collectors.joining;
 
 import java.io.Serializable;
 import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The ordered columns that are walked, and the part of their index that a read is narrowed to.
@@ -26,6 +28,13 @@ public record Key(List<KeyColumn> columns, boolean unique, List<Term> pinned, Li
 
   public List<Term> narrowing() {
     return Stream.concat(pinned.stream(), limits.stream()).toList();
+  }
+
+  /** Whether these could be its values in some row. */
+  public boolean admits(List<@Nullable String> values) {
+    return values.size() == columns.size()
+        && IntStream.range(0, values.size())
+            .allMatch(i -> values.get(i) != null || columns.get(i).nullable());
   }
 
   public Key withoutNulls() {

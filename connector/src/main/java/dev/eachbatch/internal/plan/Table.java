@@ -1,9 +1,12 @@
 package dev.eachbatch.internal.plan;
 
+import dev.eachbatch.internal.options.SqlText;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /**
  * What is read: a table, a view or a query.
@@ -13,7 +16,8 @@ import java.util.Set;
  * @param sql a FROM item, without an alias
  * @param alias the quoted name under which a user's SQL sees it
  * @param bytes on disk, with TOAST
- * @param hasCtid whether the user may read it by pages
+ * @param hasCtid whether the user may read its system columns
+ * @param inHeap whether each leaf has PostgreSQL's own access method
  */
 public record Table(
     long oid,
@@ -28,7 +32,8 @@ public record Table(
     Map<String, Spread> statistics,
     long bytes,
     boolean rowSecurity,
-    boolean hasCtid) {
+    boolean hasCtid,
+    boolean inHeap) {
 
   private static final long BATCH_BYTES = 4 << 20;
   private static final long MOST_BATCH_ROWS = 100_000;
@@ -67,6 +72,14 @@ public record Table(
         .flatMap(index -> index.columns().stream())
         .map(KeyColumn::name)
         .toList();
+  }
+
+  /** The columns that a key is made of, or that its expressions mention. */
+  public List<Column> columnsOf(Key key) {
+    Set<String> names = new HashSet<>();
+    Stream.concat(key.pinned().stream().map(Term::column), key.columns().stream())
+        .forEach(c -> names.addAll(c.expression() ? SqlText.names(c.name()) : Set.of(c.name())));
+    return columns.stream().filter(column -> names.contains(column.name())).toList();
   }
 
   /** An estimate, from the present size on disk. */

@@ -91,6 +91,7 @@ final class Catalog {
           Map.of(),
           0,
           false,
+          false,
           false);
     } catch (Failure failure) {
       Failure told =
@@ -123,6 +124,7 @@ final class Catalog {
           Map.of(),
           0,
           rowSecurity,
+          false,
           false);
     }
     List<TextRow> stored = tree.stream().filter(row -> !row.text("relkind").equals("p")).toList();
@@ -157,7 +159,8 @@ final class Catalog {
         statistics,
         stored.stream().mapToLong(row -> row.number("bytes") + row.number("toast_bytes")).sum(),
         rowSecurity,
-        relation.flag("all_columns"));
+        relation.flag("all_columns"),
+        stored.stream().allMatch(row -> row.flag("heap")));
   }
 
   private static Table.Kind kind(String relkind, List<TextRow> tree) {
@@ -170,7 +173,7 @@ final class Catalog {
   }
 
   private List<Column> columns(long oid, String name, String alias, Table.Kind kind) {
-    List<TextRow> declared = session.rows(settings, CatalogSql.columns(oid));
+    List<TextRow> declared = withoutNewer(oid, session.rows(settings, CatalogSql.columns(oid)));
     String outputs =
         declared.stream().map(row -> Quote.name(row.text("attname"))).collect(joining(", "));
     List<Column> described = types.describe(CatalogSql.describe(outputs, name, alias));
@@ -183,7 +186,31 @@ final class Catalog {
                     .get(i)
                     .declared(
                         (int) declared.get(i).number("dimensions"),
-                        !(enforced && declared.get(i).flag("not_null"))))
+                        !(enforced && declared.get(i).flag("not_null")),
+                        new Column.Origin(
+                            (int) declared.get(i).number("attnum"),
+                            declared.get(i).number("atttypid"),
+                            declared.get(i).number("attcollation"))))
+        .toList();
+  }
+
+  /**
+   * A column that was added after the snapshot has no values in it. One that took an older column's
+   * name stays, so that reading it is an error.
+   */
+  private List<TextRow> withoutNewer(long oid, List<TextRow> columns) {
+    List<TextRow> past =
+        options
+            .find(Option.SNAPSHOT_ID)
+            .map(id -> session.rowsUnder(id, settings, CatalogSql.attributes(oid)))
+            .orElse(List.of());
+    Set<String> names = past.stream().map(row -> row.text("attname")).collect(toSet());
+    return columns.stream()
+        .filter(
+            row ->
+                past.isEmpty()
+                    || row.number("attnum") <= past.size()
+                    || names.contains(row.text("attname")))
         .toList();
   }
 

@@ -5,9 +5,9 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.plan.Edge;
 import dev.eachbatch.internal.plan.Range;
+import dev.eachbatch.internal.sql.Conditions;
 import dev.eachbatch.internal.sql.CountSql;
 import dev.eachbatch.internal.sql.Settings;
-import dev.eachbatch.internal.sql.SnapshotSql;
 import java.util.List;
 import java.util.Optional;
 
@@ -20,8 +20,10 @@ public final class Counter {
   private final Stride stride;
   private final Throttle throttle;
   private final long batchRows;
+  private final Checks checks;
+  private final Optional<SnapshotGuard> guard;
 
-  public Counter(Session session, Target target) {
+  public Counter(Session session, Target target, Optional<String> snapshotId) {
     Options options = target.options();
     if (options.has(Option.BATCH_QUERY)) {
       throw new EachBatchException(
@@ -38,33 +40,54 @@ public final class Counter {
     Optional<Long> rate = options.find(Option.MAX_ROWS_PER_SECOND);
     this.throttle = Throttle.shared(session, 1);
     this.batchRows = Math.min(target.batchRows(), rate.orElse(Long.MAX_VALUE));
+    this.checks =
+        Checks.of(
+            new Route(
+                target, target.strategy(), target.key(), target.source(), List.of(), List.of()),
+            target.source(),
+            List.of());
+    this.guard = snapshotId.map(id -> new SnapshotGuard(session, checks.footprint()));
+    session.under(snapshotId);
   }
 
   /** Counts one more batch. */
-  public Tally step(Tally tally, boolean underSnapshot) {
+  public Tally step(Tally tally) {
     try {
       throttle.settle();
       throttle.charge(batchRows);
-      Tally next = stride.take(batchRows, rows -> count(tally, rows));
-      if (underSnapshot) {
-        // A rewrite cannot be undone, so a check after the batch is as good as one inside it.
-        String check = SnapshotSql.changes(target.relations(), target.table().oid(), List.of());
-        session.rows(settings, check).stream()
-            .findFirst()
-            .ifPresent(
-                change -> {
-                  throw Snapshots.outdated(change);
-                });
-      }
-      return next;
+      return stride.take(batchRows, rows -> count(tally, rows));
     } catch (Failure failure) {
       throw failure.during("Cannot count " + target.table().name());
     }
   }
 
+  /** Counts all the rest by one statement, which has one moment without a snapshot. */
+  public Tally finish(Tally tally) {
+    try {
+      Settings single = target.batchSettings().asSingle(target.options());
+      long rest = Long.parseLong(rows(single, sql.all(rest(tally))).get(0).text(0));
+      return new Tally(tally.position(), tally.rows(), tally.count() + rest, true);
+    } catch (Failure failure) {
+      throw failure.during("Cannot count " + target.table().name());
+    }
+  }
+
+  private Range.Keys rest(Tally tally) {
+    return new Range.Keys(tally.position().edge(target, Position.Use.TOKEN), Edge.OPEN);
+  }
+
+  /** The checks follow the query in its transaction, so they see the table that it saw. */
+  private List<TextRow> rows(Settings under, String query) {
+    List<String> statements =
+        Conditions.concat(
+            List.of(query), checks.key(), guard.map(g -> g.checks(query)).orElse(List.of()));
+    List<Answer> answers = Retries.run(Retries.PATIENT, () -> session.answers(under, statements));
+    guard.ifPresent(g -> g.verify(query, answers));
+    return answers.get(answers.size() - statements.size()).rows();
+  }
+
   private Tally count(Tally tally, long rows) {
-    Range.Keys rest = new Range.Keys(tally.position().edge(target, "count token"), Edge.OPEN);
-    List<TextRow> answer = session.rows(settings, sql.step(rest, rows));
+    List<TextRow> answer = rows(settings, sql.step(rest(tally), rows));
     if (answer.isEmpty() || answer.get(0).number("place") <= rows) {
       long last = answer.isEmpty() ? 0 : answer.get(0).number("through_key");
       return new Tally(tally.position(), tally.rows(), tally.count() + last, true);
@@ -75,7 +98,9 @@ public final class Counter {
     long counted =
         oversized
             ? Long.parseLong(
-                session.rows(target.batchSettings(), sql.value(boundary)).get(0).text(0))
+                rows(target.batchSettings(), sql.all(new Range.Keys(boundary, boundary.past())))
+                    .get(0)
+                    .text(0))
             : last.number("before_key");
     return new Tally(
         Position.of(target, oversized ? boundary.past() : boundary),

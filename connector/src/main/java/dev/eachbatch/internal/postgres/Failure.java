@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.postgres;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.sql.RaiseSql;
 import java.sql.SQLException;
 import java.util.Objects;
 import java.util.Set;
@@ -19,6 +20,8 @@ public final class Failure extends EachBatchException {
    */
   private static final Set<String> PASSING =
       Set.of("57P01", "57P02", "57P03", "57P05", "25P03", "53300", "40001", "40P01", "55P03");
+
+  private static final String NOT_A_BOOLEAN = "22P02";
 
   /** Only COPY's context says which column a value did not fit. */
   private static final Pattern COPIED_COLUMN =
@@ -44,6 +47,11 @@ public final class Failure extends EachBatchException {
   /** An operator's cancel has a timeout's code, and the text may be translated: only time tells. */
   static Failure of(SQLException error, boolean timeWasUp) {
     String state = Objects.toString(error.getSQLState(), "");
+    Matcher raised = RaiseSql.RAISED.matcher(reason(error));
+    if (state.equals(NOT_A_BOOLEAN) && raised.find()) {
+      return new Failure(
+          raised.group(2), raised.group(1) == null ? Kind.PERMANENT : Kind.TRANSIENT, "", error);
+    }
     Kind kind = Kind.PERMANENT;
     // PgBouncer gives every fault the code of a protocol violation. Only PostgreSQL names a
     // routine.

@@ -10,7 +10,6 @@ import dev.eachbatch.internal.plan.Partition;
 import dev.eachbatch.internal.plan.Range;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.CatalogSql;
-import dev.eachbatch.internal.sql.ValuesSql;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
@@ -33,12 +32,9 @@ public final class Fetcher implements AutoCloseable {
   /** A pooler takes its connection back only if a round trip ends outside a transaction. */
   private static final Duration LONGEST_CHAIN = Duration.ofSeconds(1);
 
-  private static final String RETYPED =
-      "a column's type has changed since the read was planned. Load the table again";
-
   private final Session session;
   private final Job job;
-  private final boolean underSnapshot;
+  private final @Nullable SnapshotGuard guard;
   private final Cursor cursor;
   private final Throttle throttle;
   private final @Nullable Walker walker;
@@ -46,6 +42,8 @@ public final class Fetcher implements AutoCloseable {
   private Consumer<String> statements = sql -> {};
   private BooleanSupplier goesOn = () -> false;
   private long idleAt = System.nanoTime();
+  private String query = "";
+  private List<String> afterward = List.of();
   private long wanted;
   private long batches;
   private long attempts;
@@ -54,7 +52,8 @@ public final class Fetcher implements AutoCloseable {
   public Fetcher(Session session, Job job, Partition partition, Optional<String> snapshotId) {
     this.session = session;
     this.job = job;
-    this.underSnapshot = snapshotId.isPresent();
+    this.guard =
+        snapshotId.isPresent() ? new SnapshotGuard(session, job.checks().footprint()) : null;
     this.cursor =
         new Cursor(
             partition,
@@ -148,12 +147,13 @@ public final class Fetcher implements AutoCloseable {
   }
 
   private void fetchBatch(RowSink sink) {
-    boolean divisible = !(cursor.batch() instanceof Range.Matching);
+    boolean divisible = !(job.whole() || cursor.batch() instanceof Range.Matching);
     while (true) {
+      boolean mayStream = !divisible;
       throttle.settle();
       throttle.charge(sized(cursor.batch()) ? cursor.rows() : 0);
       try {
-        if (Retries.run(Retries.PATIENT, () -> attempt(sink)) || !divisible) {
+        if (Retries.run(Retries.PATIENT, () -> attempt(sink, mayStream)) || !divisible) {
           return;
         }
         running = null;
@@ -162,7 +162,7 @@ public final class Fetcher implements AutoCloseable {
       } catch (Failure failure) {
         if (failure.kind() != Failure.Kind.TIMEOUT) {
           throw failure;
-        } else if (!cursor.shrink(Long.MAX_VALUE)) {
+        } else if (job.whole() || !cursor.shrink(Long.MAX_VALUE)) {
           throw tooSlow(failure);
         }
       }
@@ -170,26 +170,26 @@ public final class Fetcher implements AutoCloseable {
   }
 
   /** Returns whether the whole batch fitted. If not, its statement is still running. */
-  private boolean attempt(RowSink sink) {
+  private boolean attempt(RowSink sink, boolean mayStream) {
     Range batch = cursor.batch();
     attempts++;
     sink.start();
+    query = job.sql().query(batch, wanted);
     if (batch instanceof Range.Values) {
-      // These are many and small, so each is one statement, with the check inside it.
-      String query = job.sql().query(batch, BatchSql.NO_LIMIT);
       statements.accept(query);
-      session.begin(job.batchSettings(), List.of());
-      return drain(
-          session.copy(ValuesSql.checkedCopy(query, job.typeCheck(), job.oids(), RETYPED)),
-          sink,
-          MOST_BYTES);
     }
-    // This also takes the table's lock, so the types stay as they are found.
-    Answer columns = Session.last(session.begin(job.batchSettings(), List.of(job.typeCheck())));
-    if (!columns.oids().equals(job.oids())) {
-      throw Failure.permanent(RETYPED, null);
+    if (guard != null) {
+      if (mayStream) {
+        guard.verifyAhead(query);
+      }
+      afterward = guard.checks(query);
     }
-    return drain(session.copy(job.sql().copy(batch, wanted)), sink, MOST_BYTES);
+    // These also take the locks, so the table stays as it is found.
+    Checks checks = job.checks();
+    checks.verify(
+        session.begin(
+            job.batchSettings(), guard == null ? checks.before(batch) : checks.beforeAny()));
+    return drain(session.copy(BatchSql.copy(query)), sink, MOST_BYTES);
   }
 
   private void stream(CopyOut copy, RowSink sink) {
@@ -221,8 +221,6 @@ public final class Fetcher implements AutoCloseable {
     sink.finish();
     Duration timeout = job.batchSettings().timeout();
     boolean quick = timeout.isZero() || session.elapsed().compareTo(timeout.dividedBy(4)) < 0;
-    // Now that the batch has had its locks, no rewrite can have come between it and this check.
-    List<String> checks = underSnapshot ? List.of(job.snapshotCheck()) : List.of();
     // A streamed batch could not be tried again, should the next one's beginning fail.
     boolean chained =
         mostBytes == MOST_BYTES
@@ -231,20 +229,28 @@ public final class Fetcher implements AutoCloseable {
             && cursor.hasMore()
             && goesOn.getAsBoolean();
     idleAt = chained ? idleAt : System.nanoTime();
-    for (Answer changes :
-        chained
-            ? session.endAndBegin(checks, job.batchSettings(), List.of(job.typeCheck()))
-            : session.end(checks)) {
-      if (!changes.rows().isEmpty()) {
-        throw Snapshots.outdated(changes.rows().get(0));
-      }
-    }
+    end(chained);
     batches++;
     if (cursor.batch() instanceof Range.Keys keys && job.sql().keepsRows()) {
       requireNonNull(walker).saw(keys, sink.rows());
     }
     cursor.advance(quick && sink.bytes() < MOST_BYTES / 4);
     return true;
+  }
+
+  private void end(boolean chained) {
+    if (guard != null) {
+      // While the batch has its locks, no change can have come between it and these checks.
+      guard.verify(
+          query,
+          chained
+              ? session.endAndBegin(afterward, job.batchSettings(), job.checks().beforeAny())
+              : session.end(afterward));
+    } else if (chained) {
+      session.endLater();
+    } else {
+      session.end(List.of());
+    }
   }
 
   private Cut<? extends Range> cut(Range range, long rows) {
@@ -270,8 +276,8 @@ public final class Fetcher implements AutoCloseable {
   }
 
   /** Whether its rows are known before it is read. */
-  private static boolean sized(Range range) {
-    return range instanceof Range.Keys || range instanceof Range.Pages;
+  private boolean sized(Range range) {
+    return !job.whole() && (range instanceof Range.Keys || range instanceof Range.Pages);
   }
 
   private Failure tooSlow(Failure timeout) {

@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.postgres;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.EachBatchException;
@@ -13,10 +14,14 @@ import dev.eachbatch.internal.sql.StreamSql;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Deque;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -30,12 +35,20 @@ public final class Horizon {
   private static final Duration POLL = Duration.ofMillis(200);
   private static final Duration REPORT = Duration.ofSeconds(30);
 
+  /**
+   * How many transactions one message is taken to hold, where a role cannot see when they began.
+   */
+  private static final int MOST_IN_A_MESSAGE = 8;
+
+  private static final Pattern FRACTION = Pattern.compile(":\\d\\d\\.(\\d+)");
+
   private final Session session;
   private final Target target;
   private final Settings settings;
   private final Walker backward;
   private final Duration settleTime;
   private final String openTransactions;
+  private final boolean mayTie;
 
   private @Nullable Candidate candidate;
 
@@ -58,6 +71,8 @@ public final class Horizon {
         }
       }
     }
+    sequences.forEach(sequence -> StreamKey.refuseSequence(target, sequence));
+    this.mayTie = sequences.isEmpty() && key.columns().size() > 1;
     if (sequences.size() == 1 && sequences.get(0).number("seqcache") > 1) {
       LOG.warn(
           "Sequence {} has CACHE above 1, so a session may insert a low key at any later time, and the stream of {} would miss that row.",
@@ -83,9 +98,7 @@ public final class Horizon {
    */
   public Optional<Edge> beyond(Edge start, Duration patience) {
     if (candidate == null) {
-      Edge mirrored =
-          start instanceof Edge.Boundary b ? new Edge.Boundary(b.values(), !b.after()) : start;
-      Optional<Edge.Boundary> top = backward.first(new Range.Keys(Edge.OPEN, mirrored));
+      Optional<Edge.Boundary> top = backward.first(new Range.Keys(Edge.OPEN, start.mirrored()));
       if (top.isEmpty()) {
         return Optional.empty();
       }
@@ -96,11 +109,36 @@ public final class Horizon {
       if (since(began).compareTo(patience) >= 0) {
         return Optional.empty();
       }
-      session.pause(POLL);
+      session.pause(candidate.pause());
     }
     Edge safe = candidate.top;
     candidate = null;
     return Optional.of(safe);
+  }
+
+  /**
+   * How long a clock may go on giving the key's first value, which a later row could share with a
+   * lower rest of the key. The value's digits show how coarse the clock is, up to a second.
+   */
+  private Duration tick(Edge.Boundary top) {
+    Matcher fraction = FRACTION.matcher(requireNonNull(top.values().get(0)));
+    int digits = fraction.find() ? fraction.group(1).length() : 0;
+    return mayTie ? Duration.ofSeconds(1).dividedBy((long) Math.pow(10, digits)) : Duration.ZERO;
+  }
+
+  /**
+   * Whether a transaction is the first, or was sent in the same message as that and so has the same
+   * now().
+   */
+  private static boolean continues(TextRow open, TextRow first) {
+    if (open.text("id").equals(first.text("id"))) {
+      return true;
+    } else if (!open.names().contains("began")) {
+      return false;
+    }
+    return open.find("began").isPresent()
+        ? open.number("began") <= first.number("clock")
+        : open.number("serial") - first.number("serial") < MOST_IN_A_MESSAGE;
   }
 
   private static Duration since(long nanos) {
@@ -117,24 +155,34 @@ public final class Horizon {
     private final Deque<String> queries =
         new ArrayDeque<>(List.of(openTransactions, StreamSql.prepared()));
 
-    private @Nullable Set<String> awaited;
+    /** The first transaction that was seen of each backend, or of each prepared name. */
+    private @Nullable Map<String, TextRow> awaited;
 
-    Candidate(Edge top) {
+    private final Duration delay;
+
+    Candidate(Edge.Boundary top) {
       this.top = top;
+      this.delay = settleTime.plus(tick(top));
     }
 
     boolean settled() {
       // The time comes first: within it, a writer may draw its key before it begins its
       // transaction.
-      if (since(seen).compareTo(settleTime) < 0) {
+      if (since(seen).compareTo(delay) < 0) {
         return false;
       }
-      while (!queries.isEmpty() && !target.server().standby()) {
+      while (!queries.isEmpty()) {
         List<TextRow> open = new ArrayList<>(session.rows(settings, queries.element()));
-        Set<String> earlier = awaited;
-        open.removeIf(row -> earlier != null && !earlier.contains(row.text("id")));
+        Map<String, TextRow> first =
+            awaited == null
+                ? open.stream()
+                    .collect(Collectors.toMap(row -> row.text(1), row -> row, (a, b) -> a))
+                : awaited;
+        open.removeIf(
+            row -> !first.containsKey(row.text(1)) || !continues(row, first.get(row.text(1))));
         if (!open.isEmpty()) {
-          awaited = open.stream().map(row -> row.text("id")).collect(toSet());
+          first.keySet().retainAll(open.stream().map(row -> row.text(1)).collect(toSet()));
+          awaited = first;
           report(open);
           return false;
         }
@@ -142,6 +190,11 @@ public final class Horizon {
         awaited = null;
       }
       return true;
+    }
+
+    Duration pause() {
+      Duration left = delay.minus(since(seen));
+      return left.isNegative() ? POLL : Collections.min(List.of(left, POLL));
     }
 
     private void report(List<TextRow> open) {

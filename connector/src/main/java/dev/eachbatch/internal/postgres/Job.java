@@ -1,6 +1,9 @@
 package dev.eachbatch.internal.postgres;
 
+import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.plan.Partition;
+import dev.eachbatch.internal.plan.Range;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.Settings;
 import java.io.Serializable;
@@ -9,8 +12,7 @@ import java.util.List;
 /**
  * All that a task needs to read a partition.
  *
- * @param typeCheck a statement whose columns must still have the types {@code oids}
- * @param snapshotCheck a statement that returns a row if a snapshot no longer shows the table truly
+ * @param whole whether each range must be read by one statement, and so is never halved
  * @param nanosPerRow this task's share of maxRowsPerSecond, or 0
  */
 public record Job(
@@ -21,8 +23,34 @@ public record Job(
     Settings batchSettings,
     long batchRows,
     long limit,
-    String typeCheck,
-    List<Integer> oids,
-    String snapshotCheck,
+    Checks checks,
+    boolean whole,
     long nanosPerRow)
-    implements Serializable {}
+    implements Serializable {
+  /** Each of that many tasks has an equal share of maxRowsPerSecond. */
+  static long nanosPerRow(Options options, int tasks) {
+    return options
+        .find(Option.MAX_ROWS_PER_SECOND)
+        .map(rate -> Math.max(1, tasks * 1_000_000_000L / rate))
+        .orElse(0L);
+  }
+
+  /** The job of one task that reads {@link #everything} by one streamed statement. */
+  public Job alone() {
+    return new Job(
+        options,
+        table,
+        sql,
+        walkSettings,
+        batchSettings.asSingle(options),
+        batchRows,
+        limit,
+        checks,
+        true,
+        nanosPerRow(options, 1));
+  }
+
+  public Partition everything() {
+    return new Partition(List.of(sql.key() == null ? Range.Matching.ALL : Range.Keys.ALL), true);
+  }
+}

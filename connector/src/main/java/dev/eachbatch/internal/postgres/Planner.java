@@ -23,10 +23,7 @@ import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.Conditions;
 import dev.eachbatch.internal.sql.IndexSql;
 import dev.eachbatch.internal.sql.KeySql;
-import dev.eachbatch.internal.sql.Quote;
-import dev.eachbatch.internal.sql.Select;
 import dev.eachbatch.internal.sql.Settings;
-import dev.eachbatch.internal.sql.SnapshotSql;
 import dev.eachbatch.internal.sql.Source;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -108,12 +105,36 @@ public final class Planner {
 
   /**
    * The plan that fetches these values, if an index finds their rows in few enough batches to beat
-   * a walk.
+   * a walk. Unless they are values of the key, an update could move a row from one batch to
+   * another: then one statement must do, or a snapshot.
    */
   public Optional<Planned> plan(Range.Values values, boolean unique) {
-    return shortcuts
-        .batches(values, unique, batchRows)
-        .map(batches -> planned(Partition.group(batches, mostPartitions)));
+    String column = values.probe().parts().get(0).column().name();
+    boolean steady =
+        target.underSnapshot()
+            || target.key().stream()
+                .flatMap(key -> key.columns().stream())
+                .anyMatch(c -> c.name().equals(column));
+    if (steady) {
+      return shortcuts
+          .batches(values, unique, batchRows)
+          .map(batches -> planned(Partition.group(batches, mostPartitions)));
+    }
+    return shortcuts.fitOneBatch(values, unique, batchRows)
+        ? Optional.of(planned(values.keys().isEmpty() ? List.of() : one(values), true))
+        : Optional.empty();
+  }
+
+  /** The plan of one statement, if all of the key fits a batch. */
+  public Optional<Planned> planWhole() {
+    try {
+      Walker walker = new Walker(session, target.walkSettings(), source, route.key().orElseThrow());
+      return walker.cut(Range.Keys.ALL, batchRows).rest().isPresent()
+          ? Optional.empty()
+          : Optional.of(planned(one(Range.Keys.ALL), true));
+    } catch (Failure failure) {
+      throw failure.during("Cannot plan a read of " + target.table().name());
+    }
   }
 
   /** The job of each of that many tasks, which are given their ranges later. */
@@ -312,6 +333,10 @@ public final class Planner {
   }
 
   private Planned planned(List<Partition> partitions) {
+    return planned(partitions, false);
+  }
+
+  private Planned planned(List<Partition> partitions, boolean whole) {
     Key key = route.key().orElse(null);
     List<String> names = request.columns().stream().map(Column::name).toList();
     Stream<String> ordering =
@@ -321,10 +346,6 @@ public final class Planner {
                 .map(KeyColumn::name)
             : Stream.of();
     Source needed = source.needing(Stream.concat(names.stream(), ordering).toList());
-    List<Long> leaves =
-        route.strategy() == Strategy.PAGES
-            ? target.table().leaves().stream().map(Leaf::oid).toList()
-            : List.of();
     Job job =
         new Job(
             target.options(),
@@ -334,15 +355,9 @@ public final class Planner {
             batchSettings,
             batchRows,
             limit,
-            new BatchSql(needed, key, Select.of(names.stream().map(Quote::name).toList()))
-                .describe(),
-            request.columns().stream().map(Column::oid).toList(),
-            SnapshotSql.changes(target.relations(), target.table().oid(), leaves),
-            target
-                .options()
-                .find(Option.MAX_ROWS_PER_SECOND)
-                .map(rate -> Math.max(1, partitions.size() * 1_000_000_000L / rate))
-                .orElse(0L));
+            Checks.of(route, needed, request.columns()),
+            whole,
+            Job.nanosPerRow(target.options(), partitions.size()));
     return new Planned(job, partitions, List.copyOf(advice), seeds);
   }
 }

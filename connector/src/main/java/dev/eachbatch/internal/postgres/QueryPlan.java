@@ -1,11 +1,14 @@
 package dev.eachbatch.internal.postgres;
 
+import static java.util.stream.Collectors.toSet;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.eachbatch.internal.sql.CatalogSql;
 import dev.eachbatch.internal.sql.Quote;
 import dev.eachbatch.internal.sql.Settings;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 
 /** What EXPLAIN says of a statement. */
 public record QueryPlan(List<Node> nodes) {
@@ -39,7 +42,10 @@ public record QueryPlan(List<Node> nodes) {
   }
 
   public static QueryPlan of(Session session, Settings settings, String sql) {
-    String text = session.rows(settings, CatalogSql.explain(sql)).get(0).text(0);
+    return parse(session.rows(settings, CatalogSql.explain(sql)).get(0).text(0));
+  }
+
+  static QueryPlan parse(String text) {
     List<Node> nodes = new ArrayList<>();
     collect(Json.read(text, JsonNode.class).orElseThrow().path(0).path("Plan"), nodes);
     return new QueryPlan(nodes);
@@ -72,6 +78,18 @@ public record QueryPlan(List<Node> nodes) {
         CatalogSql.scanned(
             scans().stream().map(scan -> scan.get("Schema")).toList(),
             scans().stream().map(scan -> scan.get("Relation Name")).toList()));
+  }
+
+  /** The schema and the name of each relation that it scans. */
+  Set<List<String>> relationNames() {
+    return scans().stream()
+        .map(scan -> List.of(scan.get("Schema"), scan.get("Relation Name")))
+        .collect(toSet());
+  }
+
+  /** Whether some rows come from elsewhere than a table's own pages, as compressed chunks do. */
+  boolean needsExtension() {
+    return nodes.stream().anyMatch(node -> node.type().matches("Custom Scan|Foreign Scan"));
   }
 
   /** Whether indexes alone pick its rows, with none read and then thrown away. */

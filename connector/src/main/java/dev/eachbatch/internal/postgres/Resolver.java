@@ -19,11 +19,10 @@ import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.Select;
 import dev.eachbatch.internal.sql.Settings;
 import dev.eachbatch.internal.sql.Source;
+import dev.eachbatch.internal.sql.WalkSql;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.regex.Matcher;
@@ -72,7 +71,11 @@ final class Resolver {
             ? Optional.empty()
             : new KeyFinder(session, types, table, source).find();
     long batchRows = options.find(Option.BATCH_ROWS).orElseGet(table::batchRows);
-    Strategy strategy = strategy(table, key);
+    boolean hasPages =
+        table.hasCtid()
+            && table.inHeap()
+            && !((key.isEmpty() || options.asksForSnapshot()) && needsExtension(table, source));
+    Strategy strategy = strategy(table, key, hasPages);
     key.filter(k -> options.get(Option.DISTINCT_KEYS)).ifPresent(Resolver::checkDistinct);
     Advisor advisor = new Advisor(session, table, source, advice);
     if (key.isPresent() && options.has(Option.INDEX_WHERE)) {
@@ -104,19 +107,12 @@ final class Resolver {
         (strategy == Strategy.SINGLE ? Settings.single(options) : Settings.batch(options))
             .with("TimeZone", server.zone());
     Settings walk = Settings.walk(options).with("TimeZone", server.zone());
-    Map<Long, String> relations = new LinkedHashMap<>();
-    if (table.stored()) {
-      relations.put(table.oid(), table.name());
-    }
     boolean rowSecurity = table.rowSecurity();
     if (source.hasUserSql() || !table.stored()) {
       String sample = all.query(sample(table, key, strategy), BatchSql.NO_LIMIT);
       if (strategy != Strategy.SINGLE) {
         batch = advisor.checkBatch(batch, sample);
         walk = table.stored() ? walk : walk.nestedLoops();
-      }
-      for (TextRow scanned : QueryPlan.of(session, batch, sample).relations(session)) {
-        relations.put(scanned.number("root_oid"), scanned.text("root"));
       }
       rowSecurity = rowSecurity || hidesRows(batch, sample);
     }
@@ -136,11 +132,20 @@ final class Resolver {
         columns,
         walk,
         batch,
-        relations,
+        hasPages,
         List.copyOf(advice));
   }
 
-  private Strategy strategy(Table table, Optional<Key> key) {
+  /**
+   * An extension that takes over a partitioned table does so for all of it: no leaf need be locked.
+   */
+  private boolean needsExtension(Table table, Source source) {
+    String all =
+        WalkSql.touching(source, table.kind() == Table.Kind.PARTITIONED ? "false" : "true");
+    return QueryPlan.of(session, Settings.basic(options), all).needsExtension();
+  }
+
+  private Strategy strategy(Table table, Optional<Key> key, boolean hasPages) {
     String asked = options.get(Option.STRATEGY);
     if (key.isPresent()) {
       return Strategy.INDEX;
@@ -151,13 +156,16 @@ final class Resolver {
                   asked.equals("index") ? "strategy=index" : "distinctKeys",
                   table.name(),
                   Target.remedy(table)));
-    } else if (table.hasCtid()) {
+    } else if (hasPages) {
       return Strategy.PAGES;
     }
-    String cannot =
-        table.stored()
-            ? "may be read only in some columns, and ctid is not among them"
-            : "has no pages of its own";
+    String cannot = "has no pages of its own";
+    if (table.stored()) {
+      cannot =
+          table.hasCtid()
+              ? "may keep rows outside its own pages, by an extension"
+              : "may be read only in some columns, and ctid is not among them";
+    }
     if (asked.equals("pages")) {
       throw new EachBatchException(
           "strategy=pages cannot read %s, which %s. Remove strategy."

@@ -126,7 +126,7 @@ public record Route(
   private Optional<String> betterByPages() {
     Table table = target.table();
     if (key.isEmpty()
-        || !table.hasCtid()
+        || !target.hasPages()
         || source.distinct()
         || !source.indexed().isEmpty()
         || key.get().narrowing().stream().anyMatch(term -> term.op() != Op.NOT_NULL)

@@ -3,6 +3,7 @@ package dev.eachbatch.internal.postgres;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.sql.Conditions;
 import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.sql.StreamSql;
 import dev.eachbatch.internal.sql.TransactionSql;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -46,7 +47,9 @@ public final class Session implements AutoCloseable {
   private Duration timeout = Duration.ZERO;
   private long statementStart;
   private volatile @Nullable Begun begun;
+  private volatile boolean unended;
   private volatile boolean stopped;
+  private boolean primaryOnly;
 
   /** The purpose follows "eachbatch" in application_name. */
   public Session(Options options, String purpose, BooleanSupplier cancelled) {
@@ -77,6 +80,13 @@ public final class Session implements AutoCloseable {
     snapshotId = id;
   }
 
+  /**
+   * From now on, a transaction that finds itself on a standby is tried again on a new connection.
+   */
+  public void onlyOnPrimary() {
+    primaryOnly = true;
+  }
+
   public Options options() {
     return options;
   }
@@ -84,6 +94,17 @@ public final class Session implements AutoCloseable {
   /** The rows of a statement, from a transaction of its own, in one round trip, with retries. */
   public List<TextRow> rows(Settings settings, String sql) {
     return answer(settings, sql).rows();
+  }
+
+  /** Likewise, as of a snapshot. */
+  List<TextRow> rowsUnder(String id, Settings settings, String sql) {
+    Optional<String> own = snapshotId;
+    snapshotId = Optional.of(id);
+    try {
+      return rows(settings, sql);
+    } finally {
+      snapshotId = own;
+    }
   }
 
   Answer answer(Settings settings, String sql) {
@@ -101,13 +122,21 @@ public final class Session implements AutoCloseable {
   /** Begins a transaction, and runs these statements in it in the same round trip. */
   List<Answer> begin(Settings settings, List<String> statements) {
     Begun early = begun;
+    boolean open = unended;
     begun = null;
-    if (early == null) {
-      return begin(List.of(), settings, statements);
+    unended = false;
+    if (early != null
+        && early.settings().equals(settings)
+        && early.statements().equals(statements)) {
+      return early.answers();
     }
-    return early.settings().equals(settings) && early.statements().equals(statements)
-        ? early.answers()
-        : begin(List.of(transactions.end()), settings, statements);
+    return begin(
+        early != null || open ? List.of(transactions.end()) : List.of(), settings, statements);
+  }
+
+  /** Leaves the transaction to be ended in the round trip that begins the next. */
+  void endLater() {
+    unended = true;
   }
 
   /** {@link #end}, and in the same round trip the {@link #begin} that is about to be asked for. */
@@ -121,7 +150,12 @@ public final class Session implements AutoCloseable {
   private List<Answer> begin(List<String> before, Settings settings, List<String> statements) {
     timeout = settings.timeout();
     try {
-      return run(Conditions.concat(before, transactions.begin(settings, snapshotId), statements));
+      return run(
+          Conditions.concat(
+              before,
+              transactions.begin(settings, snapshotId),
+              primaryOnly ? List.of(StreamSql.ON_PRIMARY) : List.of(),
+              statements));
     } catch (Failure failure) {
       throw lostSnapshot(failure) ? Snapshots.lost(snapshotId.orElseThrow(), failure) : failure;
     }
@@ -239,6 +273,7 @@ public final class Session implements AutoCloseable {
 
   private synchronized Optional<Connection> release() {
     begun = null;
+    unended = false;
     watch.cancel(false);
     return Optional.ofNullable(connection.getAndSet(null));
   }

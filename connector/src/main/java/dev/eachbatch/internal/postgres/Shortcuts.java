@@ -71,15 +71,7 @@ record Shortcuts(Session session, Route route) {
     long found = unique ? values.keys().size() : 0;
     while (!pending.isEmpty() && found <= affordable) {
       Range.Values next = pending.remove();
-      long rows =
-          unique
-              ? 0
-              : session
-                  .rows(
-                      route.target().walkSettings(),
-                      new ValuesSql(route.source()).count(next, batchRows + 1))
-                  .get(0)
-                  .number("rows");
+      long rows = unique ? 0 : count(next, batchRows + 1);
       if (rows <= batchRows) {
         batches.add(next);
         found += rows;
@@ -92,6 +84,19 @@ record Shortcuts(Session session, Route route) {
       }
     }
     return found <= affordable ? Optional.of(batches) : Optional.empty();
+  }
+
+  /** Whether neither the values nor their rows are more than a batch. */
+  boolean fitOneBatch(Range.Values values, boolean unique, long batchRows) {
+    return values.keys().size() <= batchRows
+        && (unique || values.keys().isEmpty() || count(values, batchRows + 1) <= batchRows);
+  }
+
+  private long count(Range.Values values, long most) {
+    return session
+        .rows(route.target().walkSettings(), new ValuesSql(route.source()).count(values, most))
+        .get(0)
+        .number("rows");
   }
 
   /** Whether the key's first column has a value within any of these sets of bounds. */

@@ -45,10 +45,32 @@ public final class StreamKey {
         !key.unique(),
         subject
             + "it is not unique, so a new row could tie with the checkpoint. Add the primary key's columns to key");
-    refuse(
-        target.server().standby() && !options.has(Option.SETTLE_TIME),
-        "a standby without settleTime: a standby cannot see the primary's open transactions. Set settleTime above the longest writing transaction plus the replication lag");
+    refuse(target.server().standby() && needsPrimary(target), StreamSql.STANDBY);
     return key;
+  }
+
+  /** Whether only the open transactions of a primary say how far the stream may read. */
+  public static boolean needsPrimary(Target target) {
+    return !target.options().has(Option.SETTLE_TIME);
+  }
+
+  static void refuseSubscriber(Target target, boolean subscribed) {
+    refuse(
+        subscribed && needsPrimary(target),
+        "a logical subscriber without settleTime: it cannot see the publisher's open transactions. Set settleTime above the longest writing transaction plus the replication lag");
+  }
+
+  static void refuseSequence(Target target, TextRow sequence) {
+    String subject =
+        "the sequence %s of %s".formatted(sequence.text("name"), target.table().name());
+    refuse(
+        sequence.number("seqincrement") < 0,
+        subject
+            + ": it counts down, so new rows would fall behind the checkpoint. Give another key");
+    refuse(
+        sequence.number("seqcache") > 1 && needsPrimary(target),
+        subject
+            + " without settleTime: it has CACHE above 1, so a connection may insert a low key at any later time. Give it CACHE 1, or set settleTime above the life of the connections that write");
   }
 
   /**

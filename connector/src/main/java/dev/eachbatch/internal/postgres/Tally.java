@@ -2,6 +2,7 @@ package dev.eachbatch.internal.postgres;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
@@ -24,16 +25,28 @@ public record Tally(Position position, String rows, long count, boolean done) {
   }
 
   public static Tally resume(Target target, String token) {
-    Tally tally =
+    JsonNode json =
         decode(token.strip())
-            .flatMap(json -> Json.read(json, Tally.class))
-            .filter(read -> read.position != null)
+            .flatMap(text -> Json.read(text, JsonNode.class))
+            .filter(read -> read.hasNonNull("position"))
             .orElseThrow(
                 () ->
                     new EachBatchException(
                         "\"%s\" is not a count token. Pass the token() of an earlier count, whole."
                             .formatted(token)));
-    tally.position.edge(target, "count token");
+    Position position = Position.parse(json.get("position"), Position.Use.TOKEN);
+    Tally tally =
+        new Tally(
+            position,
+            json.path("rows").asText(),
+            json.path("count").asLong(-1),
+            json.path("done").asBoolean());
+    boolean atStart = position.edge(target, Position.Use.TOKEN).equals(Edge.OPEN);
+    if (tally.count < 0
+        || !json.path("done").isBoolean()
+        || (atStart && tally.count > 0 && !tally.done)) {
+      throw Position.Use.TOKEN.damaged("its count is missing, or does not fit its place");
+    }
     if (!digest(target).equals(tally.rows)) {
       throw new EachBatchException(
           "The count token was made with another query, where, indexWhere or distinctKeys. Restore the options, or start anew without it.");

@@ -5,6 +5,7 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.plan.Column;
 import dev.eachbatch.internal.plan.Key;
+import dev.eachbatch.internal.plan.KeyColumn;
 import dev.eachbatch.internal.plan.Match;
 import dev.eachbatch.internal.plan.Strategy;
 import dev.eachbatch.internal.plan.Table;
@@ -12,7 +13,6 @@ import dev.eachbatch.internal.sql.IndexSql;
 import dev.eachbatch.internal.sql.Settings;
 import dev.eachbatch.internal.sql.Source;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 
 /**
@@ -20,7 +20,7 @@ import java.util.Optional;
  *
  * @param key present exactly when the strategy is INDEX
  * @param columns of the rows that come out, which batchQuery and distinctKeys change
- * @param relations the tables that batches read, by oid, for the checks under a snapshot
+ * @param hasPages whether reading its pages is allowed, and gives all of its rows
  */
 public record Target(
     Options options,
@@ -32,7 +32,7 @@ public record Target(
     List<Column> columns,
     Settings walkSettings,
     Settings batchSettings,
-    Map<Long, String> relations,
+    boolean hasPages,
     List<String> advice) {
 
   /** Describes it, failing quickly if the server cannot be reached. */
@@ -65,7 +65,24 @@ public record Target(
   /** Whether each action needs a snapshot of its own. */
   public boolean opensSnapshot() {
     return !options.has(Option.SNAPSHOT_ID)
-        && (options.get(Option.SNAPSHOT) || strategy == Strategy.PAGES);
+        && (options.get(Option.SNAPSHOT) || strategy == Strategy.PAGES || keyMayMove());
+  }
+
+  public boolean underSnapshot() {
+    return options.has(Option.SNAPSHOT_ID) || opensSnapshot();
+  }
+
+  /**
+   * Whether we chose a key that does not identify its rows, such as updated_at. An update would
+   * move a row from one batch to another.
+   */
+  public boolean keyMayMove() {
+    return key.isPresent()
+        && !key.get().unique()
+        && table.stored()
+        && !options.has(Option.KEY)
+        && !source.distinct()
+        && !key.get().columns().stream().map(KeyColumn::name).toList().equals(table.primaryKey());
   }
 
   /** The key, for work that cannot do without one. */

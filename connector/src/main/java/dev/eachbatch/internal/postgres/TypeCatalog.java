@@ -45,9 +45,7 @@ final class TypeCatalog {
               Quote.column(field.name(), type),
               type,
               field.oid(),
-              typmod(field, type),
-              1,
-              true));
+              typmod(field, type)));
     }
     return columns;
   }

@@ -26,8 +26,8 @@ import org.jspecify.annotations.Nullable;
 public record BatchSql(Source source, @Nullable Key key, Select select) implements Serializable {
   public static final long NO_LIMIT = Long.MAX_VALUE;
 
-  public String copy(Range range, long limit) {
-    return "COPY (" + query(range, limit) + ") TO STDOUT (FORMAT binary)";
+  public static String copy(String query) {
+    return "COPY (" + query + ") TO STDOUT (FORMAT binary)";
   }
 
   public String query(Range range, long limit) {
@@ -59,6 +59,17 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
   /** A statement with the batch's columns and no rows, which costs no planning of ranges. */
   public String describe() {
     return query(Range.Matching.NONE, 0);
+  }
+
+  /**
+   * Likewise, and it takes the locks that reading the range needs. COPY takes its snapshot before
+   * it waits for a lock, so a table that was reloaded or rewritten during the wait would look
+   * empty.
+   */
+  public String locking(Range range) {
+    return query(
+            source.distinct() && !(range instanceof Range.Keys) ? Range.Keys.ALL : range, NO_LIMIT)
+        + " LIMIT 0";
   }
 
   /** A condition that picks the range's rows out of the table. */

@@ -60,7 +60,8 @@ public final class CatalogSql {
   /** The readable columns. From PostgreSQL 18, a NOT NULL may be NOT VALID. */
   public static String columns(long table) {
     return """
-        SELECT a.attname, greatest(a.attndims, t.typndims) AS dimensions,
+        SELECT a.attname, a.attnum, a.atttypid, a.attcollation,
+          greatest(a.attndims, t.typndims) AS dimensions,
           a.attnotnull AND NOT EXISTS (
             SELECT FROM pg_constraint n WHERE n.conrelid = a.attrelid AND n.contype = 'n'
             AND n.conkey = ARRAY[a.attnum] AND NOT n.convalidated) AS not_null
@@ -68,6 +69,12 @@ public final class CatalogSql {
         WHERE a.attrelid = '%d' AND a.attnum > 0 AND NOT a.attisdropped
           AND has_column_privilege(a.attrelid, a.attnum, 'SELECT')
         ORDER BY a.attnum"""
+        .formatted(table);
+  }
+
+  /** The name and number of each column that it has or has had. */
+  public static String attributes(long table) {
+    return "SELECT attname, attnum FROM pg_attribute WHERE attrelid = '%d' AND attnum > 0"
         .formatted(table);
   }
 
@@ -79,6 +86,7 @@ public final class CatalogSql {
           coalesce(pg_relation_size(c.oid), 0) AS bytes,
           coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)), 0) AS toast_bytes,
           current_setting('block_size') AS page_bytes,
+          c.relam IN (SELECT oid FROM pg_am WHERE amhandler = 'pg_catalog.heap_tableam_handler'::regproc) AS heap,
           has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE')
             AND NOT row_security_active(c.oid) AS direct,
           coalesce(pg_get_partition_constraintdef(c.oid), '') AS bounds,
@@ -94,7 +102,8 @@ public final class CatalogSql {
     return """
         WITH RECURSIVE tree AS (
           SELECT %s AS oid
-          UNION SELECT i.inhrelid FROM pg_inherits i JOIN tree ON i.inhparent = tree.oid)
+          UNION SELECT i.inhrelid FROM pg_inherits i JOIN tree ON i.inhparent = tree.oid
+            WHERE NOT i.inhdetachpending)
         """
         .formatted(oid);
   }
@@ -179,17 +188,13 @@ public final class CatalogSql {
           AND ao.amoplefttype = oc.opcintype AND ao.amoprighttype = oc.opcintype""";
 
   /**
-   * For relations that a plan scans: each one's quoted name, and that of its partition root. Looked
-   * up by name, since a view's user may lack their schemas.
+   * The relations that a plan scans. Looked up by name, since a view's user may lack their schemas.
    */
   public static String scanned(List<String> schemas, List<String> names) {
     return """
-        SELECT c.oid, format('%%I.%%I', n.nspname, c.relname) AS sql,
-          format('%%s.%%I', r.relnamespace::regnamespace, r.relname) AS root, r.oid AS root_oid
-        FROM unnest(%s, %s) AS scanned (schema, name)
+        SELECT c.oid FROM unnest(%s, %s) AS scanned (schema, name)
         JOIN pg_namespace n ON n.nspname = scanned.schema
-        JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = scanned.name
-        JOIN pg_class r ON r.oid = coalesce(pg_partition_root(c.oid), c.oid)"""
+        JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = scanned.name"""
         .formatted(Quote.array(schemas, "name"), Quote.array(names, "name"));
   }
 

@@ -3,7 +3,6 @@ package dev.eachbatch.internal.sql;
 import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.plan.Edge;
 import dev.eachbatch.internal.plan.Key;
 import dev.eachbatch.internal.plan.KeyColumn;
 import dev.eachbatch.internal.plan.Range;
@@ -33,11 +32,10 @@ public record CountSql(Source source, Key key) {
         .formatted(names, wanted, wanted, marked(range, rows + 1), order, rows + 1, order.strip());
   }
 
-  /** Counts the wanted rows of one key value, however many it has. */
-  public String value(Edge.Boundary value) {
+  /** Counts the wanted rows of a range, however many it has. */
+  public String all(Range.Keys range) {
     Select count = new Select(List.of("count(*)"), List.of(), 0, Map.of(), false);
-    return new BatchSql(source, key, count)
-        .query(new Range.Keys(value, value.past()), BatchSql.NO_LIMIT);
+    return new BatchSql(source, key, count).query(range, BatchSql.NO_LIMIT);
   }
 
   /**

@@ -3,12 +3,14 @@ package dev.eachbatch.internal.sql;
 import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.internal.plan.Edge;
+import dev.eachbatch.internal.plan.Key;
 import dev.eachbatch.internal.plan.KeyColumn;
 import dev.eachbatch.internal.plan.Op;
 import dev.eachbatch.internal.plan.Ordering;
 import dev.eachbatch.internal.plan.PgType;
 import dev.eachbatch.internal.plan.Pieces;
 import dev.eachbatch.internal.plan.Range;
+import dev.eachbatch.internal.plan.Table;
 import dev.eachbatch.internal.plan.Term;
 import java.util.ArrayList;
 import java.util.List;
@@ -111,5 +113,37 @@ public final class KeySql {
     return collated(column)
         + direction
         + (implied ? "" : column.nullsFirst() ? " NULLS FIRST" : " NULLS LAST");
+  }
+
+  /**
+   * The statements that fail unless the table's key still orders its rows as it did, with no NULL
+   * where it had none. Another table that has taken its name may number its columns otherwise.
+   */
+  public static List<String> unchanged(Table table, Key key) {
+    if (!table.stored()) {
+      return List.of();
+    }
+    List<String> changes =
+        table.columnsOf(key).stream()
+            .map(
+                column ->
+                    "attname = %s AND (attrelid = '%d' AND attnum <> %d OR attcollation <> '%d'%s)"
+                        .formatted(
+                            Quote.text(column.name()),
+                            table.oid(),
+                            column.origin().orElseThrow().number(),
+                            column.origin().orElseThrow().collation(),
+                            column.nullable() ? "" : " OR NOT attnotnull"))
+            .toList();
+    return List.of(
+        "SELECT %s FROM pg_attribute WHERE attrelid = %s::regclass AND %s"
+            .formatted(
+                RaiseSql.error(
+                    Quote.text("the key column \""),
+                    "attname",
+                    Quote.text(
+                        "\" has changed since the work was planned: it was replaced, has another collation or now allows NULL. Load the table again")),
+                Quote.text(table.sql()),
+                Conditions.any(changes)));
   }
 }

@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.sql;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import java.io.Serializable;
@@ -28,6 +30,11 @@ public record Settings(Map<String, String> values, Duration timeout) implements 
   /** For one streamed statement, which no timeout of ours could halve. */
   public static Settings single(Options options) {
     return options.givenTimeout().map(unlimited(options)::limitedTo).orElse(unlimited(options));
+  }
+
+  /** Those of {@link #single}, in the same time zone as these. */
+  public Settings asSingle(Options options) {
+    return single(options).with("TimeZone", requireNonNull(values.get("TimeZone")));
   }
 
   /** For a range: without statistics, the planner might scan the whole table for each. */

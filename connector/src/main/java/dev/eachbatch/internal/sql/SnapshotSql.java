@@ -2,23 +2,39 @@ package dev.eachbatch.internal.sql;
 
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
 
-/** Holds, finds and checks exported snapshots. */
+/** Holds and imports exported snapshots. */
 public final class SnapshotSql {
   static final String BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 
   /** How a holder's application_name begins. */
   static final String HOLDER = "eachbatch snapshot ";
 
+  /**
+   * A snapshot that a standby exports loses its list of running transactions, once their
+   * subtransactions have overflowed. Whoever imports it takes them for aborted, and sets hint bits
+   * that mislead every other reader. Only a snapshot with no such list is provably safe.
+   */
+  private static final String UNSAFE =
+      "pg_is_in_recovery() AND pg_snapshot_xmin(pg_current_snapshot()) <> pg_snapshot_xmax(pg_current_snapshot())";
+
+  /** Comes right after an import, before any table is touched. */
+  static final String REFUSE_UNSAFE =
+      RaiseSql.when(
+          UNSAFE,
+          "the snapshot was taken on a standby while a transaction that writes was open on its primary, so it is not safe to use. Take it with EachBatch.snapshot, which waits for a safe moment");
+
+  public static final String EXPORT = "SELECT pg_export_snapshot()";
+
   private SnapshotSql() {}
 
   /**
-   * Returns a snapshot's id and leaves its transaction open. It locks no table: DDL would queue
-   * behind that lock, and our own batches behind the DDL. The server's timeouts give way to the
-   * snapshot's age limit, which thus holds even if this JVM freezes.
+   * Begins the transaction that holds a snapshot, and returns which transactions that shows and
+   * whether it is unsafe. It locks no table: DDL would queue behind that lock, and our own batches
+   * behind the DDL. The server's timeouts give way to the snapshot's age limit, which thus holds
+   * even if this JVM freezes.
    */
-  public static List<String> export(Duration maxAge) {
+  public static List<String> take(Duration maxAge) {
     String millis = Quote.text(Long.toString(maxAge.toMillis()));
     return List.of(
         BEGIN,
@@ -26,62 +42,11 @@ public final class SnapshotSql {
         // A running timer is only restarted by way of zero.
         "SELECT set_config(name, '0', true), set_config(name, %s, true) FROM pg_settings WHERE name = 'transaction_timeout'"
             .formatted(millis),
-        "SELECT pg_export_snapshot()");
+        "SELECT pg_current_snapshot() AS shows, " + UNSAFE + " AS unsafe");
   }
 
-  /** Shows the id in pg_stat_activity, where an executor can find it by the label. */
+  /** Shows the id in pg_stat_activity, under a name that streams know not to wait for. */
   public static String publish(String label, String id) {
     return "SET LOCAL application_name = " + Quote.text(HOLDER + label + " " + id);
-  }
-
-  public static String find(String label) {
-    String prefix = Quote.text(HOLDER + label + " ");
-    return ("SELECT substr(application_name, length(%s) + 1) FROM pg_stat_activity"
-            + " WHERE starts_with(application_name, %s) AND usename = session_user")
-        .formatted(prefix, prefix);
-  }
-
-  /**
-   * Returns a relation that a snapshot no longer shows truly, and what happened to it. A rewrite
-   * gives an old snapshot no rows or moved rows, and no error. Catalog tables are read as of the
-   * snapshot, while the catalog functions see the present.
-   *
-   * @param relations the qualified name of each, by its oid
-   * @param planned the leaves that a plan by pages knows of, or none for any other plan
-   */
-  public static String changes(Map<Long, String> relations, long table, List<Long> planned) {
-    return """
-        WITH RECURSIVE named AS (
-          SELECT * FROM unnest(%s, %s) AS named (oid, name)
-        ), past AS (
-          SELECT oid, oid AS root FROM named
-          UNION SELECT i.inhrelid, past.root FROM pg_inherits i JOIN past ON i.inhparent = past.oid
-        ), present AS (
-          SELECT relid::oid AS oid, named.oid AS root FROM named, pg_partition_tree(named.oid)
-        ), planned AS (
-          SELECT unnest(%s) AS oid
-        )
-        SELECT name, 'created, replaced or dropped' FROM named
-        WHERE (pg_identify_object('pg_class'::regclass, oid, 0)).identity IS DISTINCT FROM name
-          OR NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = named.oid AND c.relname = (parse_ident(name))[2])
-        UNION ALL
-        SELECT c.relname::text, 'rewritten (as by VACUUM FULL, CLUSTER, TRUNCATE or ALTER TABLE) or dropped'
-        FROM past JOIN pg_class c USING (oid)
-        WHERE c.relfilenode <> 0 AND c.relfilenode IS DISTINCT FROM pg_relation_filenode(c.oid)
-        UNION ALL
-        SELECT c.relname::text, 'attached or detached'
-        FROM ((TABLE present EXCEPT TABLE past) UNION ALL (TABLE past EXCEPT TABLE present)) moved
-        JOIN pg_class c USING (oid) WHERE moved.root IN (SELECT root FROM present)
-        UNION ALL
-        SELECT c.relname::text, 'attached or detached'
-        FROM ((SELECT oid FROM past WHERE root = '%d' EXCEPT TABLE planned)
-          UNION ALL (TABLE planned EXCEPT SELECT oid FROM past)) unplanned
-        JOIN pg_class c USING (oid) WHERE c.relkind <> 'p' AND EXISTS (TABLE planned)
-        LIMIT 1"""
-        .formatted(
-            Quote.array(relations.keySet(), "oid"),
-            Quote.array(relations.values(), "text"),
-            Quote.array(planned, "oid"),
-            table);
   }
 }

@@ -3,19 +3,35 @@ package dev.eachbatch.internal.sql;
 import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.internal.plan.Key;
+import dev.eachbatch.internal.plan.Range;
 import java.util.List;
 import java.util.stream.IntStream;
 
-/** Finds the transactions that could still commit a row below a key that a stream has seen. */
+/** Finds what could still commit a row below a key that a stream has seen, or already has. */
 public final class StreamSql {
+  public static final String STANDBY =
+      "a standby without settleTime: a standby cannot see the primary's open transactions. Set settleTime above the longest writing transaction plus the replication lag";
+
+  /** A URL or a pooler may lead to a standby at any time. */
+  public static final String ON_PRIMARY =
+      RaiseSql.retryWhen("pg_is_in_recovery()", "a stream cannot use " + STANDBY);
+
   private StreamSql() {}
 
   /**
-   * The sequence that fills a column, as a default or an identity, and how many values it caches.
+   * The sequence that fills a column, as a default or an identity, and its state. It is plain if
+   * its values are the keys as they are.
    */
   public static String sequence(String table, String column) {
     return """
-        SELECT s.seqrelid, s.seqrelid::regclass::text AS name, s.seqcache FROM pg_attribute a, pg_sequence s
+        SELECT s.seqrelid, s.seqrelid::regclass::text AS name, s.seqcache, s.seqincrement,
+          pg_relation_filenode(s.seqrelid) AS file, s::text AS definition,
+          CASE WHEN has_sequence_privilege(s.seqrelid, 'SELECT, USAGE')
+            AND (SELECT relpersistence = 'p' OR NOT pg_is_in_recovery() FROM pg_class WHERE oid = s.seqrelid)
+            THEN pg_sequence_last_value(s.seqrelid) END AS last,
+          NOT EXISTS (SELECT FROM pg_attrdef f WHERE f.adrelid = a.attrelid AND f.adnum = a.attnum
+            AND pg_get_expr(f.adbin, f.adrelid) NOT LIKE 'nextval(%%::regclass)') AS plain
+        FROM pg_attribute a, pg_sequence s
         WHERE a.attrelid = %s::regclass AND a.attname = %s AND s.seqrelid IN (
           SELECT d.refobjid FROM pg_attrdef f JOIN pg_depend d
             ON d.classid = 'pg_attrdef'::regclass AND d.objid = f.oid AND d.refclassid = 'pg_class'::regclass
@@ -36,7 +52,7 @@ public final class StreamSql {
         SELECT DISTINCT virtualtransaction AS id, pid FROM pg_locks
         WHERE locktype = 'relation' AND mode = 'RowExclusiveLock' AND pid IS NOT NULL
           AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-          AND (relation = '%d' OR relation IN (TABLE tree))"""
+          AND (relation = '%d' OR relation IN (TABLE tree)) AND NOT pg_is_in_recovery()"""
             .formatted(sequence);
   }
 
@@ -46,15 +62,53 @@ public final class StreamSql {
    */
   public static String everyone() {
     return """
-        SELECT l.virtualtransaction AS id, l.pid FROM pg_locks l JOIN pg_stat_activity a USING (pid)
+        SELECT l.virtualtransaction AS id, l.pid, split_part(l.virtualxid, '/', 2) AS serial,
+          (extract(epoch FROM a.xact_start) * 1e6)::int8 AS began, (extract(epoch FROM clock_timestamp()) * 1e6)::int8 AS clock
+        FROM pg_locks l JOIN pg_stat_activity a USING (pid)
         WHERE l.locktype = 'virtualxid' AND l.virtualxid = l.virtualtransaction
           AND l.pid <> pg_backend_pid() AND a.datname = current_database() AND a.usesysid IS NOT NULL
-          AND NOT starts_with(a.application_name, %s)"""
+          AND NOT starts_with(a.application_name, %s) AND NOT pg_is_in_recovery()"""
         .formatted(Quote.text(SnapshotSql.HOLDER));
   }
 
   public static String prepared() {
-    return "SELECT transaction::text AS id, gid FROM pg_prepared_xacts WHERE database = current_database()";
+    return "SELECT transaction::text AS id, gid FROM pg_prepared_xacts WHERE database = current_database() AND NOT pg_is_in_recovery()";
+  }
+
+  /** The table that has the name now, and whether logical replication fills it. */
+  public static String state(String table) {
+    String oid = Quote.text(table) + "::regclass::oid";
+    return CatalogSql.tree(oid)
+        + """
+        SELECT %1$s AS oid, pg_snapshot_xmin(pg_current_snapshot()) AS xmin, EXISTS (SELECT FROM pg_subscription_rel
+          WHERE srrelid IN (TABLE tree UNION SELECT relid FROM pg_partition_ancestors(%1$s))) AS subscribed"""
+            .formatted(oid);
+  }
+
+  /**
+   * The first keys of a range of the backward key.
+   *
+   * @param also more of the select list, starting with a comma
+   */
+  public static String last(WalkSql backward, Range.Keys range, int rows, String also) {
+    return "SELECT * FROM (%s) pieces%s LIMIT %d"
+        .formatted(
+            backward.rows(range, rows, also),
+            KeySql.orderBy(KeySql.renamed(backward.key().columns(), "k")),
+            rows);
+  }
+
+  /** The furthest of those keys, and how many they are. */
+  public static String reach(WalkSql backward, Range.Keys range, int rows) {
+    return "SELECT *, count(*) OVER () AS rows FROM (%s) last%s LIMIT 1"
+        .formatted(
+            last(backward, range, rows, ""),
+            KeySql.orderBy(KeySql.renamed(backward.key().reversed().columns(), "k")));
+  }
+
+  /** Whether a row was written by this transaction or a later one. */
+  public static String writtenSince(long xid) {
+    return "age(xmin) BETWEEN 0 AND age('%d'::xid8::xid)".formatted(xid);
   }
 
   /** The values, as PostgreSQL writes them. */

@@ -68,7 +68,12 @@ public final class TransactionSql {
   public List<String> begin(Settings settings, Optional<String> snapshotId) {
     List<String> begin =
         snapshotId
-            .map(id -> List.of(SnapshotSql.BEGIN, "SET TRANSACTION SNAPSHOT " + Quote.text(id)))
+            .map(
+                id ->
+                    List.of(
+                        SnapshotSql.BEGIN,
+                        "SET TRANSACTION SNAPSHOT " + Quote.text(id),
+                        SnapshotSql.REFUSE_UNSAFE))
             .orElse(List.of("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY"));
     return Conditions.concat(begin, prelude, settings.statements());
   }

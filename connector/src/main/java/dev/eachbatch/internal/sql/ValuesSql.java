@@ -1,14 +1,12 @@
 package dev.eachbatch.internal.sql;
 
-import static java.util.stream.Collectors.joining;
-
 import dev.eachbatch.internal.plan.KeyColumn;
 import dev.eachbatch.internal.plan.Op;
+import dev.eachbatch.internal.plan.PgType;
 import dev.eachbatch.internal.plan.Probe;
 import dev.eachbatch.internal.plan.Range;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.IntStream;
 
 /** Fetches the rows of given values through an index. */
 public record ValuesSql(Source source) {
@@ -16,28 +14,6 @@ public record ValuesSql(Source source) {
   public String count(Range.Values values, long most) {
     return "SELECT count(*) AS rows FROM (%s LIMIT %d) found"
         .formatted(found(values, "1", List.of()), most);
-  }
-
-  /**
-   * A COPY that fails with the message unless the columns of {@code typeCheck} have these types.
-   * SQL has no RAISE, so the message is cast to a number.
-   */
-  public static String checkedCopy(
-      String query, String typeCheck, List<Integer> oids, String message) {
-    List<String> names = IntStream.range(0, oids.size()).mapToObj(i -> "c" + i).toList();
-    // COALESCE with NULL turns a domain into its base type, which is what a result set reports.
-    return """
-        COPY (%s LIMIT (SELECT CASE WHEN ARRAY[%s]::oid[] <> %s THEN concat(%s)::int8 END \
-        FROM (SELECT) one LEFT JOIN (%s) types%s ON true)) TO STDOUT (FORMAT binary)"""
-        .formatted(
-            query,
-            names.stream()
-                .map(name -> "pg_typeof(COALESCE(" + name + ", NULL))")
-                .collect(joining(", ")),
-            Quote.array(oids, "oid"),
-            Quote.text("eachbatch<<" + message + ".>>"),
-            typeCheck,
-            names.isEmpty() ? "" : " (" + String.join(", ", names) + ")");
   }
 
   /** The fence keeps the order from drawing in another index. */
@@ -80,7 +56,12 @@ public record ValuesSql(Source source) {
 
   private static List<String> equal(Probe.Part part, String text) {
     KeyColumn column = part.column();
-    String value = text + "::" + column.type().sql();
+    // A cast would fail for a label that the enum does not have at this moment.
+    String value =
+        column.type().kind() == PgType.Kind.ENUM
+            ? "(SELECT label FROM unnest(enum_range(NULL::%s)) label WHERE label::text = %s)"
+                .formatted(column.type().sql(), text)
+            : text + "::" + column.type().sql();
     if (part.roundedTo() != Probe.EXACT) {
       return List.of(
           KeySql.compare(column, Op.GT, value + " - 1e-" + part.roundedTo()),

@@ -84,10 +84,8 @@ public record Finder(Mapping mapping) implements Serializable {
           .filter(
               string ->
                   !text.encoding().lacks(string)
-                      && (text.type().is("uuid")
-                          ? TextMapping.UUID_TEXT.matcher(string).matches()
-                          : text.type().kind() != PgType.Kind.ENUM
-                              || text.type().labels().contains(string)))
+                      && (!text.type().is("uuid")
+                          || TextMapping.UUID_TEXT.matcher(string).matches()))
           .stream()
           .toList();
     } else if (mapping instanceof NumericMapping) {

@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.spark.scan;
 
 import dev.eachbatch.internal.postgres.Route;
+import dev.eachbatch.internal.postgres.StreamKey;
 import dev.eachbatch.internal.spark.stream.EachBatchStream;
 import dev.eachbatch.internal.types.Field;
 import java.util.List;
@@ -69,8 +70,14 @@ final class EachBatchScan implements Scan, SupportsReportStatistics, SupportsRun
 
   @Override
   public MicroBatchStream toMicroBatchStream(String checkpointLocation) {
-    return new EachBatchStream(
-        read.requests().get(0), unfiltered.createReaderFactory(), spark.sparkContext());
+    ReaderFactory readers =
+        new ReaderFactory(
+            read.fields(),
+            spark.sparkContext().applicationId(),
+            "",
+            1,
+            StreamKey.needsPrimary(read.target()));
+    return new EachBatchStream(read.requests().get(0), readers, spark.sparkContext());
   }
 
   /** Otherwise Spark plans the partitions just to ask each of them. */

@@ -47,15 +47,19 @@ record Query(List<String> filters, List<Attribute> filtered) {
                     .noneMatch(Query::showsScale)
             ? usual.distinct(names(aggregates.inputs()), names(filtered)).orElse(usual)
             : usual;
-    return new Read(
-        List.of(
+    Function<Route, Request> by =
+        way ->
             new Request(
-                route,
+                way,
                 aggregates.select(filters),
                 columns(aggregates.inputs()),
                 BatchSql.NO_LIMIT,
-                List.of())),
-        fields);
+                List.of());
+    boolean skips = route.source().distinct() && !usual.source().distinct();
+    return new Read(
+        List.of(by.apply(route)),
+        fields,
+        Optional.of(by.apply(usual)).filter(request -> skips && !usual.target().underSnapshot()));
   }
 
   /** The min and the max of the key's first column are in its first and last rows, NULLs aside. */

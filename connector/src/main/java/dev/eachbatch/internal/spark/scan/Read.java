@@ -5,9 +5,19 @@ import dev.eachbatch.internal.postgres.Route;
 import dev.eachbatch.internal.postgres.Target;
 import dev.eachbatch.internal.types.Field;
 import java.util.List;
+import java.util.Optional;
 
-/** The requests whose rows, together, are a scan's, and the fields that those rows have. */
-record Read(List<Request> requests, List<Field> fields) {
+/**
+ * The requests whose rows, together, are a scan's, and the fields that those rows have.
+ *
+ * @param otherwise takes the place of a skip scan that would need several statements and has no
+ *     snapshot: between two, an update could move a row to a value that has been passed
+ */
+record Read(List<Request> requests, List<Field> fields, Optional<Request> otherwise) {
+  Read(List<Request> requests, List<Field> fields) {
+    this(requests, fields, Optional.empty());
+  }
+
   Route route() {
     return requests.get(0).route();
   }

@@ -2,10 +2,8 @@ package dev.eachbatch.internal.spark.scan;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.eachbatch.internal.postgres.Failure;
 import dev.eachbatch.internal.postgres.Fetcher;
 import dev.eachbatch.internal.types.Field;
-import dev.eachbatch.internal.types.Misfits;
 import java.util.List;
 import java.util.Optional;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
@@ -34,17 +32,13 @@ final class Reader implements PartitionReader<ColumnarBatch> {
   @Override
   public boolean next() {
     current = null;
-    try {
-      while (!chunks.hasNext()) {
-        if (!refill()) {
-          return false;
-        }
+    while (!chunks.hasNext()) {
+      if (!refill()) {
+        return false;
       }
-      current = chunks.next();
-      return true;
-    } catch (Failure failure) {
-      throw Misfits.explain(failure);
     }
+    current = chunks.next();
+    return true;
   }
 
   @Override

@@ -20,8 +20,11 @@ import org.apache.spark.sql.vectorized.ColumnarBatch;
  * Makes the readers. Spark reuses it for later actions, so it holds no snapshot's id.
  *
  * @param snapshotTag by which to find the action's snapshot, or empty if it has none of its own
+ * @param requests how many the scan has
+ * @param primaryOnly whether a standby may lack rows that the plan counts on
  */
-record ReaderFactory(List<Field> fields, String applicationId, String snapshotTag)
+record ReaderFactory(
+    List<Field> fields, String applicationId, String snapshotTag, int requests, boolean primaryOnly)
     implements PartitionReaderFactory {
 
   @Override
@@ -39,23 +42,23 @@ record ReaderFactory(List<Field> fields, String applicationId, String snapshotTa
     Task task = (Task) partition;
     Options options = task.job().options();
     TaskContext context = TaskContext.get();
+    Optional<String> snapshotId = options.find(Option.SNAPSHOT_ID);
+    if (!snapshotTag.isEmpty()) {
+      snapshotId =
+          ActionSnapshots.ask(snapshotTag, context, options.get(Option.SNAPSHOT), requests);
+      task = snapshotId.isPresent() ? task : task.alone();
+    }
     Session session =
         new Session(
             options,
             "%s p%d %s".formatted(applicationId, context.partitionId(), task.job().table()),
             context::isInterrupted);
-    try {
-      Optional<String> snapshotId =
-          snapshotTag.isEmpty()
-              ? options.find(Option.SNAPSHOT_ID)
-              : Optional.of(ActionSnapshots.await(session, snapshotTag, context));
-      return new Reader(
-          new Fetcher(session, task.job(), task.partition(), snapshotId),
-          fields,
-          task.job().limit() == BatchSql.NO_LIMIT && task.job().nanosPerRow() == 0);
-    } catch (RuntimeException e) {
-      session.close();
-      throw e;
+    if (primaryOnly) {
+      session.onlyOnPrimary();
     }
+    return new Reader(
+        new Fetcher(session, task.job(), task.partition(), snapshotId),
+        fields,
+        task.job().limit() == BatchSql.NO_LIMIT && task.job().nanosPerRow() == 0);
   }
 }

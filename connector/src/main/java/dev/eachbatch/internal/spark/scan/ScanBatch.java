@@ -63,7 +63,9 @@ final class ScanBatch implements Batch {
     return new ReaderFactory(
         read.fields(),
         spark.sparkContext().applicationId(),
-        read.target().opensSnapshot() ? snapshotTag : "");
+        read.target().opensSnapshot() ? snapshotTag : "",
+        read.requests().size(),
+        false);
   }
 
   /** Spark compares plan nodes by their batches. */
@@ -86,13 +88,22 @@ final class ScanBatch implements Batch {
     try (Session session =
         new Session(read.target().options(), spark.sparkContext().applicationId() + " plan")) {
       for (Request request : read.requests()) {
-        Planner planner = new Planner(session, request, spark.sparkContext().defaultParallelism());
-        Planner.Planned planned =
-            new RuntimeFilters(read).plan(planner, runtimeFilter).orElseGet(planner::plan);
+        Planner.Planned planned = plan(session, request);
         planned.advice().forEach(LOG::warn);
         all.addAll(Task.all(planned));
       }
     }
     return all;
+  }
+
+  private Planner.Planned plan(Session session, Request request) {
+    int parallelism = spark.sparkContext().defaultParallelism();
+    Planner planner = new Planner(session, request, parallelism);
+    if (read.otherwise().isPresent()) {
+      return planner
+          .planWhole()
+          .orElseGet(() -> new Planner(session, read.otherwise().get(), parallelism).plan());
+    }
+    return new RuntimeFilters(read).plan(planner, runtimeFilter).orElseGet(planner::plan);
   }
 }

@@ -1,12 +1,17 @@
 package dev.eachbatch.internal.spark.snapshot;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.eachbatch.internal.postgres.Timer;
 import java.time.Duration;
-import java.util.Collection;
 import java.util.HashSet;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One pass over an RDD's partitions, outside any SQL execution. It may take many jobs:
@@ -16,41 +21,66 @@ final class Pass {
   /** How long the snapshot waits for the pass's next job. */
   private static final Duration LINGER = Duration.ofMinutes(10);
 
-  private final Holder holder;
-  private final Set<Integer> stages = new HashSet<>();
+  private final int partitions;
+  private final Set<Integer> read = new HashSet<>();
+  private Optional<Integer> job = Optional.empty();
   private int unread;
   private Future<?> expiry = CompletableFuture.completedFuture(null);
+  private @Nullable Moment moment;
+  private boolean held;
 
-  Pass(Holder holder, int partitions) {
-    this.holder = holder;
+  Pass(int partitions) {
+    this.partitions = partitions;
     this.unread = partitions;
   }
 
-  void add(int stageId, int tasks, String label) {
+  /** Whether a stage that reads this partition is its next, and not the first of another pass. */
+  synchronized boolean goesOnWith(Stage stage, int partition) {
+    return stage.partitions() == partitions && !read.contains(partition);
+  }
+
+  /**
+   * Returns the stage's moment. If the pass has let go of its snapshot, it takes a fresh one, and
+   * gives the earlier one to be compared with that.
+   */
+  synchronized Moment add(Stage stage, Supplier<Moment> fresh, Consumer<Moment> earlier) {
     expiry.cancel(false);
-    stages.add(stageId);
-    unread -= tasks;
-    holder.publish(label);
-  }
-
-  boolean idle() {
-    return stages.isEmpty();
-  }
-
-  /** Takes note that a job with these stages has ended. Returns whether the pass is over. */
-  boolean ended(Collection<Integer> jobStages, boolean failed) {
-    if (!stages.removeAll(jobStages) || !idle()) {
-      return false;
-    } else if (failed || unread <= 0) {
-      close();
-      return true;
+    job = Optional.of(stage.job());
+    unread -= stage.info().numTasks();
+    if (!held) {
+      Optional.ofNullable(moment).ifPresent(earlier);
+      moment = fresh.get().retain();
+      held = true;
     }
-    expiry = Timer.after(LINGER, holder::close);
-    return false;
+    return requireNonNull(moment);
   }
 
-  void close() {
+  synchronized void reads(int jobId, int partition) {
+    if (job.equals(Optional.of(jobId))) {
+      read.add(partition);
+    }
+  }
+
+  /** Takes note that a job has ended. Returns whether the pass is over. */
+  synchronized boolean ended(int jobId, boolean failed) {
+    if (!job.equals(Optional.of(jobId))) {
+      return false;
+    }
+    job = Optional.empty();
+    boolean over = failed || unread <= 0;
+    expiry = Timer.after(over ? Duration.ZERO : LINGER, this::close);
+    return over;
+  }
+
+  synchronized boolean idle() {
+    return job.isEmpty();
+  }
+
+  synchronized void close() {
     expiry.cancel(false);
-    holder.close();
+    if (held) {
+      held = false;
+      requireNonNull(moment).release();
+    }
   }
 }

@@ -2,18 +2,18 @@ package dev.eachbatch.internal.spark.snapshot;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
+import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
-import java.util.Set;
 import java.util.UUID;
-import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
 import org.apache.spark.scheduler.JobFailed;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerApplicationEnd;
@@ -21,136 +21,93 @@ import org.apache.spark.scheduler.SparkListenerEvent;
 import org.apache.spark.scheduler.SparkListenerJobEnd;
 import org.apache.spark.scheduler.SparkListenerJobStart;
 import org.apache.spark.scheduler.SparkListenerStageSubmitted;
-import org.apache.spark.scheduler.SparkListenerTaskStart;
+import org.apache.spark.scheduler.SparkListenerUnpersistRDD;
 import org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionEnd;
-import org.apache.spark.storage.RDDInfo;
 
-/** Opens a snapshot when an action first needs one, and closes it when the action ends. */
+/** Follows Spark's jobs and stages, for the {@link Moments} of each database. */
 final class SnapshotListener extends SparkListener {
-  private final Map<List<Object>, String> tags = new ConcurrentHashMap<>();
-  private final Map<String, Options> optionsByTag = new ConcurrentHashMap<>();
+  /** Events arrive on a thread of their own, so a task may ask before its stage is known. */
+  private static final Duration PATIENCE = Duration.ofSeconds(60);
 
-  // Only Spark's listener thread touches the rest.
-  private final Map<String, Map<String, Holder>> holdersByExecution = new HashMap<>();
-  private final Set<String> endedExecutions = Collections.newSetFromMap(new Recent<>());
-  private final Map<Integer, List<Integer>> stagesByJob = new HashMap<>();
-  private final Map<Integer, List<Stage>> awaitingFirstTask = new HashMap<>();
-  private final Map<Pass, Integer> rddByPass = new HashMap<>();
+  private final Map<List<Object>, String> tags = new HashMap<>();
+  private final List<Moments> databases = new ArrayList<>();
+  private final Map<Integer, Integer> jobByStage = new HashMap<>();
+  private final Map<Integer, Stage> stages = new HashMap<>();
 
-  /** A stage, outside any running SQL execution, that has a tagged scan. */
-  private record Stage(String tag, String label, int rdd, int tasks, int partitions) {}
-
-  String tag(Options options) {
+  synchronized String tag(Options options) {
     return tags.computeIfAbsent(
         List.of(options.endpoint(), options.get(Option.SNAPSHOT_MAX_AGE)),
         unused -> {
           String tag = UUID.randomUUID().toString().substring(0, 8);
-          optionsByTag.put(tag, options);
+          Moments moments = new Moments(tag, options);
+          databases.add(moments);
+          SnapshotEndpoint.open(tag, question -> choose(moments, question).get());
           return tag;
         });
   }
 
+  /** A stage that two jobs share goes with the later one. */
   @Override
-  public void onJobStart(SparkListenerJobStart job) {
-    stagesByJob.put(job.jobId(), list(job, "stageIds", Integer.class));
+  public synchronized void onJobStart(SparkListenerJobStart job) {
+    Stage.list(job, "stageIds", Integer.class).forEach(id -> jobByStage.put(id, job.jobId()));
   }
 
   @Override
-  public void onStageSubmitted(SparkListenerStageSubmitted submitted) {
-    int stageId = submitted.stageInfo().stageId();
-    Optional<String> execution = ActionSnapshots.execution(submitted.properties());
-    // PySpark's toLocalIterator() runs its jobs under the id of an execution that has ended.
-    Optional<String> running = execution.filter(id -> !endedExecutions.contains(id));
-    List<RDDInfo> rdds = list(submitted.stageInfo(), "rddInfos", RDDInfo.class);
-    Map<String, Stage> stages = new HashMap<>();
-    for (RDDInfo rdd : rdds) {
-      String scope = rdd.scope().isDefined() ? rdd.scope().get().name() : "";
-      ActionSnapshots.tagIn(scope)
-          .filter(optionsByTag::containsKey)
-          .map(
-              tag ->
-                  new Stage(
-                      tag,
-                      ActionSnapshots.label(tag, execution, stageId),
-                      rdd.id(),
-                      submitted.stageInfo().numTasks(),
-                      rdds.get(0).numPartitions()))
-          .ifPresent(stage -> stages.putIfAbsent(stage.tag(), stage));
-    }
-    if (running.isPresent()) {
-      for (Stage stage : stages.values()) {
-        holdersByExecution
-            .computeIfAbsent(running.get(), id -> new HashMap<>())
-            .computeIfAbsent(stage.tag(), tag -> open(stage));
-      }
-    } else if (!stages.isEmpty() && submitted.stageInfo().attemptNumber() == 0) {
-      awaitingFirstTask.put(stageId, List.copyOf(stages.values()));
-    }
-  }
-
-  /** Only the first task's partition tells a new pass from the next job of an old one. */
-  @Override
-  public void onTaskStart(SparkListenerTaskStart task) {
-    for (Stage stage :
-        Objects.requireNonNullElse(awaitingFirstTask.remove(task.stageId()), List.<Stage>of())) {
-      Optional<Pass> earlier =
-          rddByPass.keySet().stream()
-              .filter(pass -> pass.idle() && Objects.equals(rddByPass.get(pass), stage.rdd()))
-              .findFirst();
-      boolean continues = stage.tasks() < stage.partitions() && task.taskInfo().partitionId() > 0;
-      if (earlier.isPresent() && !continues) {
-        rddByPass.remove(earlier.get());
-        earlier.get().close();
-      }
-      Pass pass =
-          earlier
-              .filter(unused -> continues)
-              .orElseGet(() -> new Pass(open(stage), stage.partitions()));
-      rddByPass.put(pass, stage.rdd());
-      pass.add(task.stageId(), stage.tasks(), stage.label());
+  public synchronized void onStageSubmitted(SparkListenerStageSubmitted submitted) {
+    int id = submitted.stageInfo().stageId();
+    Optional<Long> execution =
+        Optional.ofNullable(submitted.properties())
+            .map(properties -> properties.getProperty("spark.sql.execution.id"))
+            .map(Long::valueOf);
+    Integer job = jobByStage.get(id);
+    if (job != null) {
+      stages.putIfAbsent(id, new Stage(submitted.stageInfo(), job, execution));
+      notifyAll();
     }
   }
 
   @Override
-  public void onJobEnd(SparkListenerJobEnd job) {
-    List<Integer> stages = Objects.requireNonNullElse(stagesByJob.remove(job.jobId()), List.of());
-    stages.forEach(awaitingFirstTask::remove);
-    rddByPass.keySet().removeIf(pass -> pass.ended(stages, job.jobResult() instanceof JobFailed));
+  public synchronized void onJobEnd(SparkListenerJobEnd job) {
+    jobByStage.values().removeIf(id -> id == job.jobId());
+    stages.keySet().retainAll(jobByStage.keySet());
+    stages.replaceAll(
+        (id, stage) ->
+            new Stage(stage.info(), requireNonNull(jobByStage.get(id)), stage.execution()));
+    databases.forEach(
+        moments -> moments.jobEnded(job.jobId(), job.jobResult() instanceof JobFailed));
   }
 
   @Override
-  public void onOtherEvent(SparkListenerEvent event) {
+  public synchronized void onUnpersistRDD(SparkListenerUnpersistRDD event) {
+    databases.forEach(moments -> moments.unpersisted(event.rddId()));
+  }
+
+  @Override
+  public synchronized void onOtherEvent(SparkListenerEvent event) {
     if (event instanceof SparkListenerSQLExecutionEnd end) {
-      String execution = Long.toString(end.executionId());
-      endedExecutions.add(execution);
-      Optional.ofNullable(holdersByExecution.remove(execution))
-          .ifPresent(holders -> holders.values().forEach(Holder::close));
+      databases.forEach(moments -> moments.executionEnded(end.executionId()));
     }
   }
 
   @Override
-  public void onApplicationEnd(SparkListenerApplicationEnd end) {
-    holdersByExecution.values().forEach(holders -> holders.values().forEach(Holder::close));
-    rddByPass.keySet().forEach(Pass::close);
+  public synchronized void onApplicationEnd(SparkListenerApplicationEnd end) {
+    databases.forEach(Moments::close);
   }
 
-  private Holder open(Stage stage) {
-    return new Holder(requireNonNull(optionsByTag.get(stage.tag())), stage.label());
-  }
-
-  /** Calls a method that returns a Seq, which is a different class in Scala 2.12 and 2.13. */
-  private static <T> List<T> list(Object target, String method, Class<T> type) {
+  private synchronized Supplier<Optional<String>> choose(Moments moments, Question question) {
+    long deadline = System.nanoTime() + PATIENCE.toNanos();
     try {
-      scala.collection.Iterator<?> items =
-          ((scala.collection.Iterable<?>) target.getClass().getMethod(method).invoke(target))
-              .iterator();
-      List<T> list = new ArrayList<>();
-      while (items.hasNext()) {
-        list.add(type.cast(items.next()));
+      while (!stages.containsKey(question.stage()) && System.nanoTime() < deadline) {
+        TimeUnit.NANOSECONDS.timedWait(this, deadline - System.nanoTime());
       }
-      return list;
-    } catch (ReflectiveOperationException e) {
-      throw new LinkageError("This Spark has no " + method + "()", e);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
     }
+    Stage stage = stages.get(question.stage());
+    if (stage == null) {
+      throw new EachBatchException(
+          "The driver cannot open this action's snapshot, as Spark's listeners have not heard of its stage. See the driver's log for dropped events, and run the action again.");
+    }
+    return moments.answer(stage, question);
   }
 }

@@ -7,6 +7,7 @@ import dev.eachbatch.internal.plan.Key;
 import dev.eachbatch.internal.plan.Range;
 import dev.eachbatch.internal.postgres.Failure;
 import dev.eachbatch.internal.postgres.Horizon;
+import dev.eachbatch.internal.postgres.Lookback;
 import dev.eachbatch.internal.postgres.Planner;
 import dev.eachbatch.internal.postgres.Position;
 import dev.eachbatch.internal.postgres.Request;
@@ -53,6 +54,7 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
   private final Session session;
   private final Walker walker;
   private @Nullable Horizon horizon;
+  private @Nullable Lookback lookback;
   private volatile boolean stopped;
   private boolean availableNow;
 
@@ -74,18 +76,23 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
             target.options(),
             context.applicationId() + " stream",
             () -> stopped || runner.isInterrupted());
+    if (StreamKey.needsPrimary(target)) {
+      session.onlyOnPrimary();
+    }
     this.walker = new Walker(session, target.walkSettings(), target.source(), key);
     target.advice().forEach(LOG::warn);
   }
 
   @Override
   public Offset initialOffset() {
-    return new Checkpoint(Position.of(target, StreamKey.start(session, target, key)));
+    return new Checkpoint(Position.of(target, StreamKey.start(session, target, key)).json());
   }
 
   @Override
   public Offset deserializeOffset(String json) {
-    return new Checkpoint(Position.of(target, Position.parse(json).edge(target, "checkpoint")));
+    Checkpoint checkpoint = new Checkpoint(json);
+    edge(checkpoint);
+    return checkpoint;
   }
 
   @Override
@@ -101,7 +108,12 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
   @Override
   public Offset latestOffset(Offset start, ReadLimit limit) {
     Edge from = edge(start);
+    Position position = Position.parse(start.json());
     try {
+      if (lookback == null) {
+        lookback = new Lookback(session, target, key);
+        lookback.verify(position);
+      }
       if (goal == null || (goal.equals(from) && !availableNow)) {
         horizon = horizon == null ? new Horizon(session, target, key) : horizon;
         goal =
@@ -112,13 +124,14 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
                 .orElse(from);
       }
       if (goal.equals(from)) {
+        lookback.verify(position);
         return start;
       }
       walked =
           walk(
               new Range.Keys(from, goal),
               limit instanceof ReadMaxRows most ? most.maxRows() : Long.MAX_VALUE);
-      return new Checkpoint(Position.of(target, walked.get(walked.size() - 1).to()));
+      return new Checkpoint(lookback.advance(position, walked.get(walked.size() - 1).to()).json());
     } catch (Failure failure) {
       throw stopping(failure);
     }
@@ -184,7 +197,7 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
   }
 
   private Edge edge(Offset offset) {
-    return Position.parse(offset.json()).edge(target, "checkpoint");
+    return Position.parse(offset.json()).edge(target, Position.Use.CHECKPOINT);
   }
 
   /** Spark takes an error for part of a requested stop only if it wraps an interruption. */
@@ -197,8 +210,8 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
   private static final class Checkpoint extends Offset {
     private final String json;
 
-    Checkpoint(Position position) {
-      this.json = position.json();
+    Checkpoint(String json) {
+      this.json = json;
     }
 
     @Override

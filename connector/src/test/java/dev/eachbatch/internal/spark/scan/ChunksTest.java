@@ -28,7 +28,7 @@ class ChunksTest {
         Chunks.of(
             List.of(
                 new Mappings(new Encoding("UTF8"), ZoneOffset.UTC, false, false)
-                    .field(new Column("c", "c", bytea, 17, -1, 1, true), Optional.empty())));
+                    .field(new Column("c", "c", bytea, 17, -1), Optional.empty())));
     Chunks spare = chunks.spare();
     for (int statement = 0; statement < 5; statement++) {
       chunks.start();

@@ -1,0 +1,93 @@
+package dev.eachbatch.internal.postgres;
+
+import dev.eachbatch.internal.options.SqlText;
+import dev.eachbatch.internal.plan.Column;
+import dev.eachbatch.internal.plan.Footprint;
+import dev.eachbatch.internal.plan.Leaf;
+import dev.eachbatch.internal.plan.Range;
+import dev.eachbatch.internal.plan.Strategy;
+import dev.eachbatch.internal.plan.Table;
+import dev.eachbatch.internal.sql.BatchSql;
+import dev.eachbatch.internal.sql.Conditions;
+import dev.eachbatch.internal.sql.KeySql;
+import dev.eachbatch.internal.sql.Quote;
+import dev.eachbatch.internal.sql.Select;
+import dev.eachbatch.internal.sql.Source;
+import dev.eachbatch.internal.sql.WalkSql;
+import java.io.Serializable;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+
+/**
+ * What a task must find unchanged since its read was planned.
+ *
+ * @param columns a query whose columns must have the types {@code oids}
+ * @param oneLeaf whether every range of the table takes the same locks
+ * @param key statements that fail if the key has changed
+ */
+public record Checks(
+    BatchSql columns, List<Integer> oids, boolean oneLeaf, List<String> key, Footprint footprint)
+    implements Serializable {
+  /** For a route whose statements use these columns of its rows. */
+  static Checks of(Route route, Source source, List<Column> columns) {
+    Table table = route.target().table();
+    return new Checks(
+        new BatchSql(
+            source,
+            route.key().orElse(null),
+            Select.of(columns.stream().map(column -> Quote.name(column.name())).toList())),
+        columns.stream().map(Column::oid).toList(),
+        table.kind() == Table.Kind.PLAIN,
+        route.key().map(key -> KeySql.unchanged(table, key)).orElse(List.of()),
+        footprint(route, columns));
+  }
+
+  /** The statements that come before a batch, and take its locks. */
+  List<String> before(Range batch) {
+    // Planning a thousand values twice would slow each lookup.
+    Range locked = oneLeaf && batch instanceof Range.Values ? Range.Matching.ALL : batch;
+    return Conditions.concat(List.of(columns.locking(locked)), key);
+  }
+
+  /** Likewise under a snapshot, which no wait for a lock can change. */
+  List<String> beforeAny() {
+    return Conditions.concat(List.of(columns.describe()), key);
+  }
+
+  /** Takes answers that end with those to {@link #before}. */
+  void verify(List<Answer> answers) {
+    if (!answers.get(answers.size() - 1 - key.size()).oids().equals(oids)) {
+      throw Failure.permanent(
+          "a column's type has changed since the read was planned. Load the table again", null);
+    }
+  }
+
+  private static Footprint footprint(Route route, List<Column> columns) {
+    Table table = route.target().table();
+    Source source = route.target().source();
+    Set<String> words = new HashSet<>();
+    Conditions.concat(
+            source.indexed(),
+            source.filters(),
+            List.of(source.batchQuery(), table.kind() == Table.Kind.QUERY ? table.sql() : ""))
+        .forEach(sql -> words.addAll(SqlText.names(sql)));
+    Set<String> mentioned = new HashSet<>(words);
+    route.key().ifPresent(key -> table.columnsOf(key).forEach(c -> mentioned.add(c.name())));
+    Map<String, Long> selected = new LinkedHashMap<>();
+    columns.forEach(c -> c.origin().ifPresent(origin -> selected.put(c.name(), origin.type())));
+    boolean pages = route.strategy() == Strategy.PAGES;
+    return new Footprint(
+        table.oid(),
+        table.name(),
+        selected,
+        mentioned,
+        !source.batchQuery().isEmpty() || words.contains(SqlText.fold(table.alias())),
+        words,
+        pages ? table.leaves().stream().collect(Collectors.toMap(Leaf::oid, Leaf::sql)) : null,
+        pages && table.kind() == Table.Kind.INHERITED ? WalkSql.touching(source, "true") : null);
+  }
+}

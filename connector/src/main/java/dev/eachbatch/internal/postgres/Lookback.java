@@ -1,0 +1,219 @@
+package dev.eachbatch.internal.postgres;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.plan.Edge;
+import dev.eachbatch.internal.plan.Key;
+import dev.eachbatch.internal.plan.Range;
+import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.sql.StreamSql;
+import dev.eachbatch.internal.sql.WalkSql;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.zip.CRC32;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Finds out that rows have fallen behind a stream's checkpoint, where it would never read them. A
+ * checkpoint carries a {@link Trail}; rows may leave that, but none may join it.
+ */
+public final class Lookback {
+  private static final int HASHED = 32;
+  private static final int COUNTED = 10_000;
+
+  /** An idle stream looks no more often than this, and counts no more often than that. */
+  private static final Duration PAUSE = Duration.ofMillis(100);
+
+  private static final Duration RECOUNT = Duration.ofSeconds(1);
+
+  private final Session session;
+  private final Target target;
+  private final Key key;
+  private final WalkSql backward;
+  private final Settings settings;
+
+  private long looked = System.nanoTime() - RECOUNT.toNanos();
+  private long counted = looked;
+
+  public Lookback(Session session, Target target, Key key) {
+    this.session = session;
+    this.target = target;
+    this.key = key;
+    this.backward = new WalkSql(target.source(), key.reversed());
+    // A time's text must not depend on the JVM that runs the stream.
+    this.settings = target.walkSettings().with("TimeZone", "UTC");
+  }
+
+  /** The checkpoint at a new place, if nothing has fallen behind the old one. */
+  public Position advance(Position from, Edge to) {
+    List<@Nullable String> start = from.startAfter();
+    Range.Keys behind = behind(to, null, start);
+    List<List<TextRow>> answers =
+        rows(
+            List.of(
+                state(),
+                sequence(),
+                StreamSql.last(backward, behind, HASHED, ""),
+                StreamSql.reach(backward, behind, COUNTED)));
+    List<TextRow> last = answers.get(2);
+    Optional<TextRow> reach = answers.get(3).stream().findFirst();
+    long count = reach.map(row -> row.number("rows")).orElse(0L);
+    Trail trail =
+        new Trail(
+            start,
+            last.stream().map(this::hash).toList(),
+            last.size() < HASHED ? null : values(last.get(HASHED - 1)),
+            types(),
+            Math.max(count, last.size()),
+            count < COUNTED ? null : values(reach.orElseThrow()),
+            answers.get(0).get(0).number("xmin"),
+            sequence(answers.get(1)).orElse(null));
+    // Afterward, so that no row can slip into the new trail unnoticed.
+    verify(from, true);
+    return Position.of(target, to, trail);
+  }
+
+  /** Fails if something has fallen behind a checkpoint that stays where it is. */
+  public void verify(Position position) {
+    session.pause(PAUSE.minusNanos(System.nanoTime() - looked));
+    verify(position, System.nanoTime() - counted >= RECOUNT.toNanos());
+  }
+
+  private void verify(Position position, boolean recount) {
+    looked = System.nanoTime();
+    counted = recount ? looked : counted;
+    List<List<TextRow>> answers = rows(List.of(state(), sequence()));
+    TextRow state = answers.get(0).get(0);
+    if (state.number("oid") != target.table().oid()) {
+      throw Position.Use.CHECKPOINT.ofAnotherTable(target.table().name());
+    }
+    StreamKey.refuseSubscriber(target, state.flag("subscribed"));
+    Trail trail = position.trail();
+    if (trail == null
+        || !(position.edge(target, Position.Use.CHECKPOINT) instanceof Edge.Boundary at)) {
+      return;
+    }
+    Optional<Trail.Sequence> sequence = sequence(answers.get(1));
+    if (sequence.isPresent() && trail.sequence() != null) {
+      verifySequence(at, trail, trail.sequence(), sequence.get(), answers.get(1).get(0));
+    }
+    // An old row may come to match indexWhere, as it may come to match where.
+    if (sequence.isEmpty() || !target.options().has(Option.INDEX_WHERE)) {
+      verifyKeys(at, trail, recount);
+    }
+  }
+
+  private void verifySequence(
+      Edge.Boundary at, Trail trail, Trail.Sequence then, Trail.Sequence now, TextRow row) {
+    String name = row.text("name");
+    Long last = now.last();
+    if (last != null
+        && !last.equals(then.last())
+        && row.flag("plain")
+        && key.first().type().is("int2", "int4", "int8")
+        && last < Long.parseLong(requireNonNull(at.values().get(0)))) {
+      throw fallen(at, "its sequence %s has given the key %d".formatted(name, last));
+    }
+    if (now.file() != then.file()
+        && now.definition().equals(then.definition())
+        && trail.types().equals(types())) {
+      String isNew = target.table().hasCtid() ? StreamSql.writtenSince(trail.xmin()) : "true";
+      List<TextRow> rows =
+          session.rows(
+              settings,
+              StreamSql.last(
+                  backward,
+                  behind(at, null, trail.startAfter()),
+                  HASHED,
+                  ", " + isNew + " AS new"));
+      if (!rows.isEmpty() && rows.stream().allMatch(found -> found.flag("new"))) {
+        throw fallen(
+            at, "its sequence %s was restarted, and new rows have old keys".formatted(name));
+      }
+    }
+  }
+
+  private void verifyKeys(Edge.Boundary at, Trail trail, boolean recount) {
+    for (TextRow row :
+        session.rows(
+            settings,
+            StreamSql.last(
+                backward, behind(at, trail.hashedFrom(), trail.startAfter()), HASHED + 1, ""))) {
+      if (trail.types().equals(types()) && !trail.hashes().contains(hash(row))) {
+        throw fallen(at, "a row has appeared with the key " + row.boundary(key.columns().size()));
+      }
+    }
+    if (recount) {
+      String count =
+          backward.count(behind(at, trail.countedFrom(), trail.startAfter()), trail.count() + 1);
+      if (session.rows(settings, count).get(0).number("rows") > trail.count()) {
+        throw fallen(at, "rows have appeared with lower keys");
+      }
+    }
+  }
+
+  private EachBatchException fallen(Edge.Boundary at, String why) {
+    return new EachBatchException(
+        "The stream of %s would skip rows: %s, behind the checkpoint (%s). Each new row's key (%s) must be above all earlier ones; settleTime allows for keys that come late. Mend that, and use a new checkpointLocation, with startAfter if the old rows are not wanted again."
+            .formatted(target.table().name(), why, at, key));
+  }
+
+  /** In the backward key: from a place to these values, or else to the stream's start. */
+  private Range.Keys behind(
+      Edge place,
+      @Nullable List<@Nullable String> from,
+      @Nullable List<@Nullable String> startAfter) {
+    List<@Nullable String> values = from == null ? startAfter : from;
+    if (values != null && !key.admits(values)) {
+      throw Position.Use.CHECKPOINT.damaged(
+          "%s is no value of the key (%s)".formatted(values, key));
+    }
+    return new Range.Keys(
+        place.mirrored(),
+        values == null ? Edge.OPEN : new Edge.Boundary(values, from == null).mirrored());
+  }
+
+  private List<List<TextRow>> rows(List<String> queries) {
+    List<Answer> answers = Retries.run(Retries.PATIENT, () -> session.answers(settings, queries));
+    return answers.stream().skip(answers.size() - queries.size()).map(Answer::rows).toList();
+  }
+
+  private String state() {
+    return StreamSql.state(target.table().name());
+  }
+
+  private String sequence() {
+    return StreamSql.sequence(target.table().name(), key.first().name());
+  }
+
+  private static Optional<Trail.Sequence> sequence(List<TextRow> rows) {
+    return rows.stream()
+        .filter(row -> rows.size() == 1)
+        .map(
+            row ->
+                new Trail.Sequence(
+                    row.number("file"),
+                    row.text("definition"),
+                    row.find("last").map(Long::valueOf).orElse(null)))
+        .findFirst();
+  }
+
+  private String types() {
+    return key.columns().stream().map(column -> column.type().name()).collect(joining(", "));
+  }
+
+  private List<@Nullable String> values(TextRow row) {
+    return row.boundary(key.columns().size()).values();
+  }
+
+  private long hash(TextRow row) {
+    CRC32 hash = new CRC32();
+    hash.update(Json.write(values(row)).getBytes(UTF_8));
+    return hash.getValue();
+  }
+}

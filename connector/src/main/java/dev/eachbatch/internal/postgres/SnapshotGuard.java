@@ -1,0 +1,172 @@
+package dev.eachbatch.internal.postgres;
+
+import dev.eachbatch.internal.options.SqlText;
+import dev.eachbatch.internal.plan.Fact;
+import dev.eachbatch.internal.plan.Footprint;
+import dev.eachbatch.internal.sql.CatalogSql;
+import dev.eachbatch.internal.sql.Conditions;
+import dev.eachbatch.internal.sql.FactSql;
+import dev.eachbatch.internal.sql.Settings;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.OptionalInt;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Fails a read once its snapshot no longer shows the rows truly. PostgreSQL itself would give no
+ * rows, moved rows or another column's values, and no error.
+ *
+ * <p>It learns once what the catalog said at the snapshot's moment. After each statement, while
+ * that still has its locks, it tests those facts, and looks for relations that it has not yet met.
+ */
+final class SnapshotGuard {
+  private final Session session;
+  private final Footprint read;
+  private final Settings settings;
+  private final Set<Long> roots = new LinkedHashSet<>();
+  private final Set<Long> known = new HashSet<>();
+  private final Set<List<String>> knownNames = new HashSet<>();
+  private List<Fact> facts = List.of();
+  private @Nullable String tests;
+
+  /** EXPLAIN shows neither views nor what functions read. pg_locks does, at a higher price. */
+  private boolean asksLocks;
+
+  SnapshotGuard(Session session, Footprint read) {
+    this.session = session;
+    this.read = read;
+    this.settings = Settings.basic(session.options()).off("enable_seqscan");
+    this.asksLocks = !read.words().isEmpty();
+    if (read.table() != 0) {
+      roots.add(read.table());
+    }
+  }
+
+  /** The statements to run after a query, in its transaction. Call it before that begins. */
+  List<String> checks(String query) {
+    String facts = tests == null ? learn() : tests;
+    return List.of(facts, asksLocks ? FactSql.USED : CatalogSql.explain(query));
+  }
+
+  /** Takes answers that end with those to the {@link #checks}. */
+  void verify(String query, List<Answer> answers) {
+    require(answers.get(answers.size() - 2).rows());
+    List<TextRow> used = Session.last(answers).rows();
+    if (asksLocks) {
+      asksLocks = callsFunctions();
+      meet(used);
+      return;
+    }
+    Set<List<String>> scanned = QueryPlan.parse(used.get(0).text(0)).relationNames();
+    if (!knownNames.containsAll(scanned)) {
+      meet(Session.last(answers(List.of(CatalogSql.explain(query), FactSql.USED))).rows());
+      knownNames.addAll(scanned);
+    }
+  }
+
+  /** Checks before a query whose first rows are handed on while it still runs. */
+  void verifyAhead(String query) {
+    verify(query, answers(Conditions.concat(List.of(CatalogSql.explain(query)), checks(query))));
+  }
+
+  private void meet(List<TextRow> used) {
+    Set<Long> met = new HashSet<>();
+    used.stream()
+        .map(row -> row.number("relation"))
+        .filter(oid -> !known.contains(oid))
+        .forEach(met::add);
+    if (met.isEmpty()) {
+      return;
+    }
+    roots.addAll(met);
+    require(session.rows(settings, learn()));
+    met.removeAll(known);
+    if (!met.isEmpty()) {
+      session.rows(settings, FactSql.newcomers(met)).forEach(this::admit);
+      known.addAll(met);
+    }
+  }
+
+  /** A new partition or heir does no harm, as long as the snapshot shows none of its rows. */
+  private void admit(TextRow newcomer) {
+    String name = newcomer.text("identity");
+    if (newcomer.flag("replaces") || read.words().contains(newcomer.text("relname"))) {
+      throw Snapshots.outdated(name + " was created, replaced or dropped");
+    } else if (newcomer.flag("maybe_frozen")
+        && !(newcomer.flag("readable")
+            && session.rows(settings, FactSql.firstPage(name)).isEmpty())) {
+      throw Snapshots.outdated(name + " was created and filled with frozen rows");
+    }
+  }
+
+  /** Returns the statement that tests the facts. */
+  private String learn() {
+    List<String> queries = new ArrayList<>(List.of(FactSql.facts(read, roots)));
+    if (read.leaves() != null) {
+      queries.add(FactSql.unplanned(read.table(), read.leaves()));
+    }
+    List<Answer> answers = answers(queries);
+    facts =
+        answers.stream()
+            .skip(answers.size() - queries.size())
+            .flatMap(answer -> answer.rows().stream())
+            .map(SnapshotGuard::fact)
+            .sorted(Comparator.comparing(Fact::test))
+            .toList();
+    List<Fact> relations =
+        facts.stream()
+            .filter(
+                fact ->
+                    fact.number() == 0
+                        && (fact.test() == Fact.Test.NAME || fact.test() == Fact.Test.PART_NAME))
+            .toList();
+    if (read.table() != 0
+        && relations.stream()
+            .noneMatch(fact -> fact.oid() == read.table() && fact.expected().equals(read.name()))) {
+      throw Snapshots.outdated(read.name() + " was created, replaced or dropped");
+    } else if (read.ownPages() != null
+        && QueryPlan.of(session, Settings.basic(session.options()), read.ownPages())
+            .needsExtension()) {
+      throw Failure.permanent(
+          "an extension now keeps some of its rows outside its own pages. Load the table again",
+          null);
+    }
+    for (Fact relation : relations) {
+      known.add(relation.oid());
+      knownNames.add(SqlText.split(relation.expected(), ".").stream().map(SqlText::fold).toList());
+    }
+    asksLocks |= callsFunctions();
+    tests = FactSql.failing(facts);
+    return tests;
+  }
+
+  private boolean callsFunctions() {
+    return facts.stream()
+        .anyMatch(
+            fact -> fact.test() == Fact.Test.FUNCTION && !fact.expected().matches("c|internal"));
+  }
+
+  private void require(List<TextRow> failing) {
+    OptionalInt first = failing.stream().mapToInt(row -> (int) row.number("place")).min();
+    if (first.isPresent()) {
+      throw Snapshots.outdated(facts.get(first.getAsInt()).change());
+    }
+  }
+
+  private List<Answer> answers(List<String> queries) {
+    return Retries.run(Retries.PATIENT, () -> session.answers(settings, queries));
+  }
+
+  private static Fact fact(TextRow row) {
+    return new Fact(
+        Fact.Test.valueOf(row.text("test")),
+        row.number("oid"),
+        (int) row.number("number"),
+        row.text("expected"),
+        row.text("change"));
+  }
+}

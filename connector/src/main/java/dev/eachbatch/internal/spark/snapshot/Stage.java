@@ -1,0 +1,114 @@
+package dev.eachbatch.internal.spark.snapshot;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import org.apache.spark.scheduler.StageInfo;
+import org.apache.spark.sql.execution.QueryExecution;
+import org.apache.spark.sql.execution.SQLExecution;
+import org.apache.spark.storage.RDDInfo;
+
+/**
+ * A stage that has been submitted.
+ *
+ * @param execution the id of the SQL execution that its thread was in, or had inherited
+ */
+record Stage(StageInfo info, int job, Optional<Long> execution) {
+  /** An RDD that is one of our scans, and the cached RDDs of this stage that it feeds. */
+  record Scan(int rdd, List<RDDInfo> caches) {}
+
+  int id() {
+    return info.stageId();
+  }
+
+  long submitted() {
+    return info.submissionTime().isDefined() ? (Long) info.submissionTime().get() : 0;
+  }
+
+  int partitions() {
+    return rdds().get(0).numPartitions();
+  }
+
+  /** Whether it leaves some of its partitions to other jobs. */
+  boolean partial() {
+    return info.numTasks() < partitions();
+  }
+
+  Optional<Integer> shuffle() {
+    return info.shuffleDepId().isDefined()
+        ? Optional.of((Integer) info.shuffleDepId().get())
+        : Optional.empty();
+  }
+
+  /**
+   * The query whose action this stage is part of, if that is still running. A micro-batch that runs
+   * foreachBatch is no action: the user's code has actions of its own.
+   */
+  Optional<QueryExecution> query() {
+    return execution.map(SQLExecution::getQueryExecution).filter(query -> !runsUserCode(query));
+  }
+
+  List<Scan> scans(String tag) {
+    return rdds().stream()
+        .filter(
+            rdd ->
+                rdd.scope().isDefined()
+                    && ActionSnapshots.tagIn(rdd.scope().get().name()).equals(Optional.of(tag)))
+        // A scan's node may add RDDs on top of the one that reads.
+        .filter(rdd -> list(rdd, "parentIds", Integer.class).isEmpty())
+        .map(rdd -> new Scan(rdd.id(), caches(rdd.id())))
+        .toList();
+  }
+
+  /**
+   * An RDD is made after its parents, so one pass in the order of the ids finds all that a scan
+   * feeds.
+   */
+  private List<RDDInfo> caches(int scan) {
+    Set<Integer> fed = new HashSet<>(Set.of(scan));
+    List<RDDInfo> caches = new ArrayList<>();
+    for (RDDInfo rdd : rdds().stream().sorted(Comparator.comparing(RDDInfo::id)).toList()) {
+      if (!Collections.disjoint(fed, list(rdd, "parentIds", Integer.class))) {
+        fed.add(rdd.id());
+      }
+      if (fed.contains(rdd.id()) && rdd.storageLevel().isValid()) {
+        caches.add(rdd);
+      }
+    }
+    return caches;
+  }
+
+  private List<RDDInfo> rdds() {
+    return list(info, "rddInfos", RDDInfo.class);
+  }
+
+  private static boolean runsUserCode(QueryExecution query) {
+    for (var parts = query.logical().productIterator(); parts.hasNext(); ) {
+      Object part = parts.next();
+      if (part != null && part.getClass().getName().endsWith(".ForeachBatchSink")) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** Calls a method that returns a Seq, which is a different class in Scala 2.12 and 2.13. */
+  static <T> List<T> list(Object target, String method, Class<T> type) {
+    try {
+      scala.collection.Iterator<?> items =
+          ((scala.collection.Iterable<?>) target.getClass().getMethod(method).invoke(target))
+              .iterator();
+      List<T> list = new ArrayList<>();
+      while (items.hasNext()) {
+        list.add(type.cast(items.next()));
+      }
+      return list;
+    } catch (ReflectiveOperationException e) {
+      throw new LinkageError("This Spark has no " + method + "()", e);
+    }
+  }
+}

@@ -1,0 +1,206 @@
+package dev.eachbatch.internal.sql;
+
+import dev.eachbatch.internal.plan.Fact;
+import dev.eachbatch.internal.plan.Footprint;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.StringJoiner;
+
+/**
+ * Finds out whether the catalog still gives a snapshot's rows the meaning that they had. Under a
+ * snapshot, catalog tables show the past, while queries and the catalog functions use the present.
+ */
+public final class FactSql {
+  /** The tables and views that this transaction has used, also inside functions. */
+  public static final String USED =
+      """
+      SELECT DISTINCT relation FROM pg_locks WHERE pid = pg_backend_pid() AND relation >= 16384
+        AND (pg_identify_object('pg_class'::regclass, relation, 0)).type ~ '^(foreign )?table|view$'""";
+
+  /**
+   * Whether the catalog row c has been updated or deleted since the snapshot. Its xmax lacks the
+   * epoch, and may be that of a transaction that was rolled back.
+   */
+  private static final String REPLACED =
+      """
+      CASE WHEN c.xmax::text <> '0' THEN (
+        SELECT pg_xact_status((base + ahead)::text::xid8) = 'committed'
+        FROM (SELECT pg_snapshot_xmin(pg_current_snapshot())::text::int8) s (base),
+          LATERAL (SELECT (c.xmax::text::int8 - base) & 4294967295) x (ahead)
+        WHERE ahead < 2147483648) END""";
+
+  /** Begins a query that has the relation {@code used}: all that the roots lead to, in the past. */
+  private static final String CLOSURE =
+      """
+      WITH RECURSIVE used (kind, oid) AS (
+        (SELECT 'relation'::text, unnest(%1$s)
+          UNION ALL SELECT 'function', f.oid FROM pg_proc f WHERE %2$s)
+        UNION SELECT next.* FROM used u, LATERAL (
+          SELECT 'heir', inhrelid FROM pg_inherits WHERE u.kind IN ('relation', 'heir') AND inhparent = u.oid
+          UNION ALL SELECT 'view', r.oid FROM pg_rewrite r JOIN pg_class c ON c.oid = r.ev_class
+            WHERE u.kind = 'relation' AND c.oid = u.oid AND c.relkind = 'v' AND r.ev_type = '1'
+          UNION ALL SELECT 'policy', p.oid FROM pg_policy p
+            WHERE u.kind = 'relation' AND p.polrelid = u.oid AND p.polcmd IN ('r', '*') AND row_security_active(u.oid)
+          UNION ALL SELECT v.* FROM pg_attribute a, LATERAL (VALUES ('type', a.atttypid), ('formula',
+              (SELECT d.oid FROM pg_attrdef d WHERE a.attgenerated = 'v' AND d.adrelid = a.attrelid AND d.adnum = a.attnum))) v
+            WHERE u.kind = 'relation' AND a.attrelid = u.oid AND a.attnum > 0 AND (%4$s OR a.attname = ANY (%5$s))
+          UNION ALL SELECT v.* FROM pg_type t,
+              LATERAL (VALUES ('type', t.typbasetype), ('type', t.typelem), ('relation', t.typrelid)) v
+            WHERE u.kind = 'type' AND t.oid = u.oid
+          UNION ALL SELECT 'function', f.oid FROM pg_proc p, pg_proc f WHERE u.kind = 'function' AND p.oid = u.oid AND %3$s
+          UNION ALL SELECT CASE d.refclassid WHEN 'pg_class'::regclass THEN 'relation' WHEN 'pg_proc'::regclass THEN 'function'
+              WHEN 'pg_type'::regclass THEN 'type' END, d.refobjid FROM pg_depend d
+            WHERE u.kind IN ('view', 'policy', 'formula', 'function') AND d.objid = u.oid AND d.classid = CASE u.kind
+              WHEN 'view' THEN 'pg_rewrite'::regclass WHEN 'policy' THEN 'pg_policy'::regclass
+              WHEN 'formula' THEN 'pg_attrdef'::regclass ELSE 'pg_proc'::regclass END
+        ) next (kind, oid) WHERE next.oid >= 16384
+      ), relations AS (
+        SELECT c.oid, c.relname, c.relfilenode, format('%%I.%%I', n.nspname, c.relname) AS name,
+          bool_or(u.kind = 'heir') AS heir
+        FROM used u JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE u.kind IN ('relation', 'heir') AND c.relkind <> 'S' AND NOT pg_is_other_temp_schema(n.oid)
+        GROUP BY 1, 2, 3, 4
+      )
+      """;
+
+  /** The words of the body of the function p. PostgreSQL does not record what that refers to. */
+  private static final String BODY =
+      "regexp_split_to_array(lower(p.prosrc), '[^[:alnum:]_]+')::name[]";
+
+  private FactSql() {}
+
+  /** The facts of a read that uses these relations. */
+  public static String facts(Footprint read, Collection<Long> roots) {
+    String sensitive =
+        "%b OR a.attrelid <> '%d' OR a.attname = ANY (%s)"
+            .formatted(read.wholeRow(), read.table(), Quote.array(read.mentioned(), "name"));
+    String selected = Quote.array(read.selected().keySet(), "name");
+    return CLOSURE.formatted(
+            Quote.array(roots, "oid"),
+            called(Quote.array(read.words(), "name")),
+            called(BODY),
+            sensitive,
+            selected)
+        + """
+        SELECT CASE WHEN heir THEN 'PART_NAME' ELSE 'NAME' END AS test, oid, 0 AS number, name AS expected,
+          name || ' was created, replaced or dropped' AS change FROM relations
+        UNION ALL SELECT 'FILE', oid, 0, relfilenode::text,
+          relname || ' was rewritten (as by VACUUM FULL, CLUSTER, TRUNCATE or ALTER TABLE) or dropped'
+          FROM relations WHERE relfilenode <> 0
+        UNION ALL SELECT 'PARENT', oid, 0, '', relname || ' was attached or detached' FROM relations WHERE heir
+        UNION ALL SELECT CASE WHEN a.atttypid = s.type OR ARRAY[a.atttypid, s.type] <@ ARRAY['text', 'varchar']::regtype[]::oid[]
+            THEN 'PART_NAME' ELSE 'FAILED' END, r.oid, coalesce(a.attnum, 0), format('%%s.%%I', r.name, s.name),
+          format('column %%I of %%s was renamed, replaced or given another type', s.name, r.name)
+          FROM relations r CROSS JOIN unnest(%2$s, %3$s) s (name, type)
+          LEFT JOIN pg_attribute a ON a.attrelid = '%4$d' AND a.attname = s.name WHERE r.oid = '%4$d'
+        UNION ALL SELECT 'COLUMN', r.oid, a.attnum, '', CASE WHEN r.oid = '%4$d'
+            THEN format('column %%I of %%s was changed', a.attname, r.name)
+            ELSE format('%%s was attached or detached, or its column %%I was changed,', r.name, a.attname) END
+          FROM relations r JOIN pg_attribute a ON a.attrelid = r.oid WHERE NOT r.heir AND a.attnum > 0 AND NOT a.attisdropped
+            AND (%1$s OR a.attname IN (SELECT unnest(%5$s) FROM used u JOIN pg_proc p USING (oid) WHERE u.kind = 'function'))
+        UNION ALL SELECT upper(u.kind), u.oid, 0, '', CASE u.kind
+            WHEN 'view' THEN (SELECT format('view %%I was replaced', c.relname)
+              FROM pg_rewrite r JOIN pg_class c ON c.oid = r.ev_class WHERE r.oid = u.oid)
+            WHEN 'policy' THEN (SELECT format('policy %%I was changed', polname) FROM pg_policy WHERE oid = u.oid)
+            ELSE 'the expression of a generated column was changed' END
+          FROM used u WHERE u.kind IN ('view', 'policy', 'formula')
+        UNION ALL SELECT 'FUNCTION', p.oid, 0, (SELECT lanname::text FROM pg_language WHERE oid = p.prolang),
+          format('function %%I was replaced', p.proname) FROM used u JOIN pg_proc p USING (oid) WHERE u.kind = 'function'
+        UNION ALL SELECT 'LABELS', t.oid, 0, '', format('a label of %%I was renamed', t.typname)
+          FROM used u JOIN pg_type t USING (oid) WHERE u.kind = 'type' AND t.typtype = 'e'"""
+            .formatted(
+                sensitive,
+                selected,
+                Quote.array(read.selected().values(), "oid"),
+                read.table(),
+                BODY);
+  }
+
+  /** As facts that have failed: the differences between a plan's leaves and the snapshot's. */
+  public static String unplanned(long table, Map<Long, String> leaves) {
+    return CatalogSql.tree("'" + table + "'::oid")
+        + """
+        , past AS (
+          SELECT c.oid, format('%%I.%%I', n.nspname, c.relname) AS name
+          FROM tree JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace
+          WHERE c.relkind <> 'p' AND NOT pg_is_other_temp_schema(n.oid)
+        ), planned AS (SELECT * FROM unnest(%s, %s) planned (oid, name))
+        SELECT 'FAILED' AS test, oid, 0 AS number, '' AS expected, name || ' was attached or detached' AS change FROM (
+          (TABLE past EXCEPT TABLE planned)
+          UNION ALL SELECT * FROM (TABLE planned EXCEPT TABLE past) extra
+          WHERE pg_relation_filenode(oid) IS NULL OR EXISTS (SELECT FROM pg_class c WHERE c.oid = extra.oid)) moved"""
+            .formatted(Quote.array(leaves.keySet(), "oid"), Quote.array(leaves.values(), "text"));
+  }
+
+  /** Returns the position of each of these facts that no longer holds. */
+  public static String failing(List<Fact> facts) {
+    Map<String, List<List<String>>> byCondition = new LinkedHashMap<>();
+    for (int i = 0; i < facts.size(); i++) {
+      Fact fact = facts.get(i);
+      byCondition
+          .computeIfAbsent(fails(fact.test()), unused -> new ArrayList<>())
+          .add(List.of("" + i, "" + fact.oid(), "" + fact.number(), fact.expected()));
+    }
+    StringJoiner union = new StringJoiner(" UNION ALL ").setEmptyValue("SELECT WHERE false");
+    byCondition.forEach(
+        (condition, rows) -> {
+          List<String> arrays = Quote.columns(rows, 4).stream().map(Quote::text).toList();
+          union.add(
+              "SELECT place FROM unnest(%s::int[], %s::oid[], %s::int[], %s::text[]) f (place, oid, number, expected) WHERE %s"
+                  .formatted(
+                      arrays.get(0), arrays.get(1), arrays.get(2), arrays.get(3), condition));
+        });
+    return union.toString();
+  }
+
+  /**
+   * Describes relations that were created after the snapshot. COPY FREEZE fills the visibility map.
+   */
+  public static String newcomers(Collection<Long> relations) {
+    return """
+        SELECT o.identity, parts[2] AS relname,
+          o.type <> 'table' OR EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+            WHERE n.nspname = parts[1]::name AND c.relname = parts[2]::name) AS replaces,
+          pg_relation_size(r.oid, 'vm') > 0 AS maybe_frozen,
+          has_table_privilege(r.oid, 'SELECT') AND has_schema_privilege(parts[1], 'USAGE') AS readable
+        FROM unnest(%s) r (oid), pg_identify_object('pg_class'::regclass, r.oid, 0) o, parse_ident(o.identity) parts
+        WHERE o.identity IS NOT NULL"""
+        .formatted(Quote.array(relations, "oid"));
+  }
+
+  /** Returns a row if the first page of the table shows one. */
+  public static String firstPage(String table) {
+    return "SELECT FROM ONLY " + table + " WHERE ctid < '(1,0)' LIMIT 1";
+  }
+
+  /** Whether these words may name the function f. */
+  private static String called(String words) {
+    return """
+        f.proname = ANY (%1$s) AND f.oid >= 16384 AND f.pronamespace IN (
+          SELECT oid FROM pg_namespace WHERE nspname = ANY (current_schemas(true) || %1$s))"""
+        .formatted(words);
+  }
+
+  private static String fails(Fact.Test test) {
+    return switch (test) {
+      case NAME, PART_NAME ->
+          "(pg_identify_object('pg_class'::regclass, f.oid, f.number)).identity IS DISTINCT FROM f.expected";
+      case FILE -> "pg_relation_filenode(f.oid)::text IS DISTINCT FROM f.expected";
+      case PARENT -> replaced("pg_inherits", "c.inhrelid = f.oid");
+      case COLUMN -> replaced("pg_attribute", "c.attrelid = f.oid AND c.attnum = f.number");
+      case VIEW -> replaced("pg_rewrite", "c.oid = f.oid");
+      case POLICY -> replaced("pg_policy", "c.oid = f.oid");
+      case FUNCTION -> replaced("pg_proc", "c.oid = f.oid");
+      case FORMULA -> replaced("pg_attrdef", "c.oid = f.oid");
+      case LABELS -> replaced("pg_enum", "c.enumtypid = f.oid");
+      case FAILED -> "true";
+    };
+  }
+
+  private static String replaced(String catalog, String rows) {
+    return "(SELECT bool_or(%s) FROM %s c WHERE %s)".formatted(REPLACED, catalog, rows);
+  }
+}
