@@ -24,6 +24,11 @@ public record PgType(
     OTHER
   }
 
+  /** The type of its elements, if it is an array; or else itself. */
+  public PgType scalar() {
+    return element == null ? this : element;
+  }
+
   public boolean is(String... builtInNames) {
     return kind == Kind.BUILT_IN && Arrays.asList(builtInNames).contains(name);
   }

@@ -130,6 +130,8 @@ public record WriteJob(
                 // The driver reads nothing while it sends a COPY, so a trigger's notices would fill
                 // the socket.
                 .with("client_min_messages", "error")
+                // Any stored value is content, but not each is a document.
+                .with("xmloption", "content")
                 .with("TimeZone", target.server().zone()),
             keyColumns,
             values.size(),
@@ -139,7 +141,9 @@ public record WriteJob(
               case "delete" -> sql.delete();
               default -> sql.insert();
             },
-            operation.equals("insert") && takesCopy(session, target)
+            operation.equals("insert")
+                    && values.stream().noneMatch(WriteSql.Value::amount)
+                    && takesCopy(session, target)
                 ? new Copy(
                     sql.copy(binary),
                     binary,

@@ -56,6 +56,8 @@ public record Settings(Map<String, String> values, Duration timeout) implements 
   private static Settings unlimited(Options options) {
     return new Settings(Map.of(), Duration.ZERO)
         .with("lock_timeout", millis(options.get(Option.LOCK_TIMEOUT)))
+        // Or NULL in the text of an array would be a string.
+        .with("array_nulls", "on")
         .with("extra_float_digits", "3");
   }
 

@@ -7,7 +7,6 @@ import dev.eachbatch.internal.plan.KeyColumn;
 import dev.eachbatch.internal.plan.Op;
 import dev.eachbatch.internal.plan.PgType;
 import java.util.List;
-import java.util.Objects;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 
@@ -27,8 +26,9 @@ public record WriteSql(
    *     that is exact
    * @param near for a key whose reading is not exact: what follows the column in a condition that
    *     an index answers, and that holds for all that is read as the value {@code %s}; or empty
+   * @param amount whether it is money that is sent as a number
    */
-  public record Value(Column column, String asRead, String near) {}
+  public record Value(Column column, String asRead, String near, boolean amount) {}
 
   public String insert() {
     return "INSERT INTO %s (%s) %s".formatted(table, names(values), incoming(values.size()));
@@ -111,11 +111,19 @@ public record WriteSql(
   private String incoming(int columns) {
     String rows =
         IntStream.range(0, columns)
-            .mapToObj(i -> Quote.unnest("?", values.get(i).column().type()) + " AS c" + i)
+            .mapToObj(i -> parsed(values.get(i)) + " AS c" + i)
             .collect(joining(", ", "SELECT ", ""));
     return anyDuplicate
         ? "SELECT DISTINCT ON (%s) * FROM (%s) given".formatted(keys(), rows)
         : rows;
+  }
+
+  private static String parsed(Value value) {
+    PgType type = value.column().type();
+    return value.amount()
+        ? "unnest(?::text[])::numeric%s::%s"
+            .formatted(type.element() == null ? "" : "[]", type.sql())
+        : Quote.unnest("?", type);
   }
 
   private String keys() {
@@ -168,7 +176,7 @@ public record WriteSql(
    */
   private String differs(int i, String incoming) {
     Column column = values.get(i).column();
-    PgType scalar = Objects.requireNonNullElse(column.type().element(), column.type());
+    PgType scalar = column.type().scalar();
     String differs;
     if (column.type().is("numeric") && column.typmod() >= 0) {
       differs =

@@ -17,6 +17,7 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.sql.types.DecimalType;
+import org.apache.spark.sql.types.NumericType;
 import org.apache.spark.unsafe.types.UTF8String;
 import org.jspecify.annotations.Nullable;
 
@@ -40,6 +41,14 @@ public record TextEncoders(ZoneId zone) {
           .map(element -> array(element, array.elementType(), nested, delimiter));
     }
     return Optional.ofNullable(scalar(from, to));
+  }
+
+  /** Whether numbers go into money. Its own text would take their point as lc_monetary says. */
+  public static boolean amount(DataType from, PgType to) {
+    if (from instanceof ArrayType array) {
+      return amount(array.elementType(), to);
+    }
+    return from instanceof NumericType && to.scalar().is("money");
   }
 
   /**
@@ -95,10 +104,12 @@ public record TextEncoders(ZoneId zone) {
   private @Nullable TextEncoder scalar(DataType from, PgType to) {
     boolean floating = from.equals(DataTypes.FloatType) || from.equals(DataTypes.DoubleType);
     boolean exact =
-        to.is("int2", "int4", "int8", "oid", "numeric", "float4", "float8", "text", "varchar");
+        to.is(
+            "int2", "int4", "int8", "oid", "numeric", "float4", "float8", "money", "text",
+            "varchar");
     if (IntegerMapping.max(from) > 0 && exact) {
       return Object::toString;
-    } else if (from instanceof DecimalType && (exact || to.is("money"))) {
+    } else if (from instanceof DecimalType && exact) {
       // A declared scale pads it again; a bare numeric would keep the zeros, and an integer refuse
       // them.
       boolean strip = !to.is("text", "varchar");

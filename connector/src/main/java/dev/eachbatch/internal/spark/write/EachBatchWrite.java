@@ -94,7 +94,8 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
                         new WriteSql.Value(
                             pair.column(),
                             encoders.asRead(pair.field().dataType(), pair.column()),
-                            encoders.near(pair.field().dataType(), pair.column())))
+                            encoders.near(pair.field().dataType(), pair.column()),
+                            TextEncoders.amount(pair.field().dataType(), pair.column().type())))
                 .toList(),
             keys.size(),
             keys.stream().anyMatch(EachBatchWrite::loose),
