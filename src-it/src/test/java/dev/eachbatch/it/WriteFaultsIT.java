@@ -1,10 +1,12 @@
 package dev.eachbatch.it;
 
+import static dev.eachbatch.it.fixture.Sparks.failure;
 import static dev.eachbatch.it.fixture.Sparks.lines;
 import static dev.eachbatch.it.fixture.Sparks.spark;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.eachbatch.it.fixture.Cost;
 import dev.eachbatch.it.fixture.InSchema;
 import java.util.List;
 import org.apache.spark.sql.Dataset;
@@ -74,5 +76,62 @@ class WriteFaultsIT extends InSchema {
         "sessionInitStatement=SET array_nulls = off; SET DateStyle = 'ISO, DMY'; SET IntervalStyle = sql_standard; SET xmloption = document; SET bytea_output = escape";
     write(db.read(settings), settings, "dbtable=copy", "operation=" + operation);
     assertThat(db.column("SELECT copy::text FROM copy")).isEqualTo(rows());
+  }
+
+  private void caseless(String key) {
+    db.extension("citext");
+    db.run(
+        "CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
+        "CREATE TABLE t (n serial, k %s, v int DEFAULT 0)".formatted(key));
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {"extensions.citext", "text COLLATE caseless", "varchar(9) COLLATE caseless"})
+  void anUpdateOrDeleteFindsItsOwnSpellingOnly(String type) {
+    caseless(type);
+    db.run("CREATE INDEX ON t (k)", "INSERT INTO t (k) VALUES ('a'), ('A'), ('B')");
+    String both = "SELECT * FROM VALUES ('a', 1), ('A', 2), ('b', 3) AS x (k, v)";
+    for (String duplicates : List.of("onDuplicateKey=fail", "onDuplicateKey=any")) {
+      db.run("UPDATE t SET v = 0");
+      write(both, "operation=update", "matchKey=k", "numPartitions=1", duplicates);
+      assertThat(rows()).containsExactly("(1,a,1)", "(2,A,2)", "(3,B,0)");
+    }
+    assertThat(
+            failure(
+                () ->
+                    write(
+                        "SELECT 'b' AS k", "operation=delete", "matchKey=k", "onMissingRow=fail")))
+        .contains("no row has the key b");
+    db.run("INSERT INTO t (k) SELECT g::text FROM generate_series(1, 20000) g", "ANALYZE t");
+    assertThat(
+            Cost.of(db, () -> write("SELECT 'a' AS k", "operation=delete", "matchKey=k")).buffers())
+        .isBetween(1L, 50L);
+    assertThat(db.column("SELECT k FROM t WHERE n <= 3 ORDER BY n")).containsExactly("A", "B");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"extensions.citext", "text COLLATE caseless"})
+  void anUpsertGoesByItsUniqueIndex(String type) {
+    caseless(type + " UNIQUE");
+    db.run("INSERT INTO t (k) VALUES ('A')");
+    write("SELECT 'a' AS k, 1 AS v", "operation=upsert", "matchKey=k");
+    String both = "SELECT * FROM VALUES ('a', 2), ('A', 3) AS x (k, v)";
+    assertThat(failure(() -> write(both, "operation=upsert", "matchKey=k", "numPartitions=1")))
+        .contains("more than once");
+    assertThat(rows()).containsExactly("(1,A,1)");
+  }
+
+  @Test
+  void aStringKeyIsParsedBeforeItIsCompared() {
+    db.run(
+        "CREATE TABLE t (n int, id uuid, amount numeric(5,2), code char(3), span interval)",
+        "CREATE INDEX ON t (id, amount, code, span)",
+        "INSERT INTO t SELECT n, repeat('a', 32)::uuid, 1.5, 'x', span::interval FROM (VALUES (1, '1 day'), (2, '24 hours')) x (n, span)");
+    write(
+        "SELECT repeat('A', 32) AS id, '1.5' AS amount, 'x  ' AS code, 'P1D' AS span",
+        "operation=delete",
+        "matchKey=id, amount, code, span");
+    assertThat(db.column("SELECT n FROM t")).containsExactly("2");
   }
 }

@@ -118,6 +118,7 @@ public record WriteJob(
             operation.equals("insert")
                 ? key.stream().map(Column::plain).toList()
                 : match(target, operation, key),
+            !operation.equals("upsert"),
             loose && any && sets);
     WriteJob job =
         new WriteJob(

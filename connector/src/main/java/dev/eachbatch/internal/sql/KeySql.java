@@ -98,7 +98,7 @@ public final class KeySql {
     return column.sql() + (isNull ? " IS NULL" : " IS NOT NULL");
   }
 
-  private static String collated(KeyColumn column) {
+  static String collated(KeyColumn column) {
     String collation = column.ordering().collation();
     return collation.isEmpty() ? column.sql() : column.sql() + " COLLATE " + collation;
   }

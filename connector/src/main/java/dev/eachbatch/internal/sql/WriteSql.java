@@ -15,10 +15,17 @@ import java.util.stream.IntStream;
  * them.
  *
  * @param values the columns that are written, those of the key first
+ * @param spelled whether a string finds only its own spelling, and not all that its index calls
+ *     equal
  * @param anyDuplicate whether to take one of the rows whose keys only PostgreSQL knows to be equal
  */
 public record WriteSql(
-    String table, List<Value> values, List<KeyColumn> key, boolean anyDuplicate) {
+    String table, List<Value> values, List<KeyColumn> key, boolean spelled, boolean anyDuplicate) {
+  /** The types whose own equality is the one that we want. */
+  private static final String[] BY_VALUE = {
+    "bool", "int2", "int4", "int8", "numeric", "uuid", "date", "timestamp", "timestamptz", "bytea"
+  };
+
   /**
    * One column.
    *
@@ -98,8 +105,12 @@ public record WriteSql(
 
   /** Returns a key that comes twice. */
   public String duplicate() {
-    return "SELECT * FROM (%s) incoming WHERE num_nulls(%s) = 0 GROUP BY %s HAVING count(*) > 1 LIMIT 1"
-        .formatted(incoming(key.size()), keys(), keys());
+    return "SELECT %s FROM (%s) incoming WHERE num_nulls(%s) = 0 GROUP BY %s HAVING count(*) > 1 LIMIT 1"
+        .formatted(
+            keys(i -> "min(c" + i + "::text)"),
+            incoming(key.size()),
+            keys(i -> "c" + i),
+            keys(this::identity));
   }
 
   private String updating() {
@@ -114,7 +125,7 @@ public record WriteSql(
             .mapToObj(i -> parsed(values.get(i)) + " AS c" + i)
             .collect(joining(", ", "SELECT ", ""));
     return anyDuplicate
-        ? "SELECT DISTINCT ON (%s) * FROM (%s) given".formatted(keys(), rows)
+        ? "SELECT DISTINCT ON (%s) * FROM (%s) given".formatted(keys(this::identity), rows)
         : rows;
   }
 
@@ -126,8 +137,38 @@ public record WriteSql(
         : Quote.unnest("?", type);
   }
 
-  private String keys() {
-    return IntStream.range(0, key.size()).mapToObj(i -> "c" + i).collect(joining(", "));
+  private String keys(IntFunction<String> each) {
+    return IntStream.range(0, key.size()).mapToObj(each).collect(joining(", "));
+  }
+
+  /** What is equal in two incoming keys that find the same row. */
+  private String identity(int i) {
+    KeyColumn column = key.get(i);
+    if (bySpelling(i)) {
+      return spelling("c" + i);
+    }
+    // The subquery only lends its column's collation.
+    return column.canonical()
+        ? "c" + i
+        : KeySql.collated(
+            column.at(
+                "coalesce(c%d, (SELECT %s FROM %s WHERE false))"
+                    .formatted(i, column.sql(), table)));
+  }
+
+  /**
+   * So it is for the types that are read as strings, where equal values can differ in their text.
+   */
+  private boolean bySpelling(int i) {
+    PgType type = key.get(i).type().scalar();
+    return spelled
+        && !key.get(i).canonical()
+        && !type.is(BY_VALUE)
+        && !type.is("float4", "float8", "time", "timetz");
+  }
+
+  private static String spelling(String value) {
+    return value + "::text COLLATE pg_catalog.\"C\"";
   }
 
   private String found() {
@@ -138,6 +179,11 @@ public record WriteSql(
   private String found(int i) {
     String incoming = "incoming.c" + i;
     String equal = KeySql.compare(key.get(i).at("target." + key.get(i).sql()), Op.EQ, incoming);
+    if (bySpelling(i)) {
+      return equal
+          + " AND "
+          + Conditions.opaque(List.of(spelling(stored(i)) + " = " + spelling(incoming)));
+    }
     String near = values.get(i).near();
     return near.isEmpty()
         ? equal
@@ -182,17 +228,7 @@ public record WriteSql(
       differs =
           "%s IS DISTINCT FROM round(%s, %d)"
               .formatted(stored(i), incoming, Column.scale(column.typmod()));
-    } else if (scalar.is(
-        "bool",
-        "int2",
-        "int4",
-        "int8",
-        "numeric",
-        "uuid",
-        "date",
-        "timestamp",
-        "timestamptz",
-        "bytea")) {
+    } else if (scalar.is(BY_VALUE)) {
       differs = stored(i) + " IS DISTINCT FROM " + incoming;
     } else {
       String cast = scalar.is("bpchar") ? "" : "::text";
