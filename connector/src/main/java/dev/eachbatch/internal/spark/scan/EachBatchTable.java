@@ -35,7 +35,7 @@ public final class EachBatchTable implements SupportsRead, SupportsWrite {
   private final long loadedAt = System.nanoTime();
   private final AtomicBoolean scanned = new AtomicBoolean();
 
-  /** It has comments exactly if it is in a catalog, where it is also the target of INSERT INTO. */
+  /** It has comments exactly if it is in a catalog. */
   public EachBatchTable(SparkSession spark, Options options, Optional<Listing.Comments> comments) {
     this.spark = spark;
     this.comments = comments;

@@ -1,7 +1,5 @@
 package dev.eachbatch.internal.spark.write;
 
-import static java.util.stream.Collectors.joining;
-
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.plan.Column;
 import dev.eachbatch.internal.postgres.Names;
@@ -9,12 +7,9 @@ import dev.eachbatch.internal.postgres.Target;
 import dev.eachbatch.internal.types.TextEncoder;
 import dev.eachbatch.internal.types.TextEncoders;
 import java.util.List;
-import java.util.Optional;
 import java.util.stream.IntStream;
-import org.apache.spark.SparkContext;
 import org.apache.spark.sql.catalyst.plans.logical.AppendData;
-import org.apache.spark.sql.execution.QueryExecution;
-import org.apache.spark.sql.execution.SQLExecution;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
@@ -26,68 +21,58 @@ record Columns(Target target, StructType schema) {
   /** One column of the DataFrame, and where it goes. */
   record Pair(int ordinal, StructField field, Column column) {}
 
-  /** How a statement has asked for its columns to be matched. */
-  enum Matching {
-    BY_NAME,
-    BY_POSITION,
-    UNKNOWN;
-
-    /** A write is not told, but the plan of the running command has it. */
-    static Matching ofRunningCommand(SparkContext context) {
-      return Optional.ofNullable(context.getLocalProperty(SQLExecution.EXECUTION_ID_KEY()))
-          .map(id -> SQLExecution.getQueryExecution(Long.parseLong(id)))
-          .map(QueryExecution::logical)
-          .filter(AppendData.class::isInstance)
-          .map(append -> ((AppendData) append).isByName() ? BY_NAME : BY_POSITION)
-          .orElse(UNKNOWN);
+  /** As the command says: INSERT INTO with no list of columns, and insertInto, go by position. */
+  List<Pair> pairs(AppendData append) {
+    List<String> given = List.of(schema.fieldNames());
+    if (append.isByName()) {
+      return pairs(given);
     }
+    // A view keeps the columns that its table had when it was made.
+    List<String> shown = List.of(((LogicalPlan) append.table()).schema().fieldNames());
+    List<String> all = shown.size() == given.size() ? shown : names();
+    if (all.size() == given.size()) {
+      return pairs(all);
+    } else if (IntStream.range(0, given.size()).allMatch(this::inPlace)) {
+      return pairs(given);
+    }
+    throw new EachBatchException(
+        "INSERT INTO gives %d columns, and %s has %d. List the columns after the table's name."
+            .formatted(given.size(), target.table().name(), all.size()));
   }
 
   /**
-   * An INSERT INTO with no list of columns goes by position. If that is not known, the names must
-   * leave no doubt.
+   * With no command to ask, by name. If that cannot be, and it is {@code lenient}, by position;
+   * unless a name says otherwise.
    */
-  List<Pair> pairs(Matching matching) {
+  List<Pair> pairs(boolean lenient) {
     List<String> given = List.of(schema.fieldNames());
-    List<Column> all = target.columns();
-    List<Integer> places =
-        given.stream()
-            .map(
-                name ->
-                    IntStream.range(0, all.size())
-                        .filter(i -> all.get(i).name().equalsIgnoreCase(name))
-                        .findFirst()
-                        .orElse(-1))
-            .toList();
-    boolean values =
-        places.contains(-1)
-            && IntStream.range(0, given.size()).allMatch(i -> given.get(i).equals("col" + (i + 1)));
-    boolean positional = given.size() == all.size() && (matching != Matching.BY_NAME || values);
-    if (matching == Matching.BY_POSITION && !positional) {
-      throw new EachBatchException(
-          "INSERT INTO gives %d columns, and %s has %d. List the columns after the table's name."
-              .formatted(given.size(), target.table().name(), all.size()));
-    } else if (positional
-        && matching == Matching.UNKNOWN
-        && !values
-        && IntStream.range(0, given.size())
-            .anyMatch(
-                i -> places.get(i) >= 0 && !all.get(i).name().equalsIgnoreCase(given.get(i)))) {
-      throw new EachBatchException(
-          "The columns (%s) are not in the order of %s, so they could go by name or by position. Put them in its order: %s."
-              .formatted(
-                  String.join(", ", given),
-                  target.table().name(),
-                  all.stream().map(Column::name).collect(joining(", "))));
-    } else if (given.isEmpty()) {
+    boolean positional =
+        lenient
+            && given.size() == names().size()
+            && IntStream.range(0, given.size())
+                .allMatch(
+                    i -> inPlace(i) || names().stream().noneMatch(given.get(i)::equalsIgnoreCase));
+    return pairs(positional ? names() : given);
+  }
+
+  private List<Pair> pairs(List<String> names) {
+    if (names.isEmpty()) {
       throw new EachBatchException(
           "The DataFrame has no column to write to " + target.table().name() + ".");
     }
-    List<Column> columns =
-        positional ? all : new Names(target).columns("The DataFrame's column", given);
-    return IntStream.range(0, given.size())
+    List<Column> columns = new Names(target).columns("The DataFrame's column", names);
+    return IntStream.range(0, names.size())
         .mapToObj(i -> new Pair(i, schema.fields()[i], columns.get(i)))
         .toList();
+  }
+
+  private boolean inPlace(int i) {
+    return i < target.columns().size()
+        && target.columns().get(i).name().equalsIgnoreCase(schema.fields()[i].name());
+  }
+
+  private List<String> names() {
+    return target.columns().stream().map(Column::name).toList();
   }
 
   TextEncoder encoder(TextEncoders encoders, Pair pair) {

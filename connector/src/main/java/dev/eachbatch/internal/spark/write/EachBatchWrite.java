@@ -13,9 +13,11 @@ import dev.eachbatch.internal.types.BinaryEncoders;
 import dev.eachbatch.internal.types.TextEncoders;
 import java.time.ZoneId;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.spark.SparkContext;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.plans.logical.AppendData;
 import org.apache.spark.sql.connector.distributions.Distribution;
 import org.apache.spark.sql.connector.distributions.Distributions;
 import org.apache.spark.sql.connector.expressions.Expression;
@@ -43,8 +45,11 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
   private final List<String> key;
   private final List<String> spread;
 
+  /** It comes from SQL whose plan was not found. That is as it should be only under EXPLAIN. */
+  private final boolean explained;
+
   /** A stream in update mode gives the rows that changed, which is what an upsert wants. */
-  public record Builder(SparkSession spark, Options options, StructType schema, boolean sql)
+  public record Builder(SparkSession spark, Options options, StructType schema, boolean inCatalog)
       implements WriteBuilder, SupportsStreamingUpdateAsAppend {
     @Override
     public Write build() {
@@ -56,11 +61,13 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
 
   private EachBatchWrite(Builder builder, Session session, Target target) {
     Columns columns = new Columns(target, builder.schema());
+    SparkContext context = builder.spark().sparkContext();
+    Optional<AppendData> append = Plans.append(context);
+    this.explained = append.isEmpty() && Plans.fromSql();
     List<Columns.Pair> given =
-        columns.pairs(
-            builder.sql()
-                ? Columns.Matching.ofRunningCommand(builder.spark().sparkContext())
-                : Columns.Matching.BY_NAME);
+        append.isPresent()
+            ? columns.pairs(append.get())
+            : columns.pairs(explained || builder.inCatalog());
     List<Column> matched = WriteJob.key(target, given.stream().map(Columns.Pair::column).toList());
     List<Columns.Pair> keys =
         matched.stream()
@@ -83,7 +90,6 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
                         columns.encoder(encoders, pair),
                         binary.of(pair.field().dataType(), pair.column().type()).orElse(null)))
             .toList();
-    SparkContext context = builder.spark().sparkContext();
     WriteJob job =
         WriteJob.check(
             session,
@@ -147,6 +153,11 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
     return new BatchWrite() {
       @Override
       public DataWriterFactory createBatchWriterFactory(PhysicalWriteInfo info) {
+        if (explained) {
+          throw new EachBatchException(
+              "Cannot tell how this INSERT INTO %s matches its columns, since it was planned before it ran. Run it with spark.sql()."
+                  .formatted(writers.job().table()));
+        }
         return writers;
       }
 

@@ -1,0 +1,75 @@
+package dev.eachbatch.internal.spark.write;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.apache.spark.SparkContext;
+import org.apache.spark.sql.catalyst.plans.logical.AppendData;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.trees.CurrentOrigin;
+import org.apache.spark.sql.catalyst.trees.Origin;
+import org.apache.spark.sql.execution.QueryExecution;
+import org.apache.spark.sql.execution.SQLExecution;
+
+/** Spark tells a write only its schema. The rest is in the plans of this thread's command. */
+final class Plans {
+  private Plans() {}
+
+  static Optional<QueryExecution> running(SparkContext context) {
+    return Optional.ofNullable(context.getLocalProperty(SQLExecution.EXECUTION_ID_KEY()))
+        .map(id -> SQLExecution.getQueryExecution(Long.parseLong(id)));
+  }
+
+  /**
+   * The append whose write is being built; none for a stream, or under EXPLAIN. Spark builds each
+   * of a statement's several under its place in the text.
+   */
+  static Optional<AppendData> append(SparkContext context) {
+    List<AppendData> all =
+        running(context)
+            .map(command -> nodes(command.logical(), AppendData.class))
+            .orElse(List.of());
+    return all.stream()
+        .filter(append -> all.size() == 1 || samePlace(append.origin(), CurrentOrigin.get()))
+        .findFirst();
+  }
+
+  /** Whether the write that is being built comes from SQL text. */
+  static boolean fromSql() {
+    return CurrentOrigin.get().sqlText().isDefined();
+  }
+
+  static boolean samePlace(Origin one, Origin other) {
+    return one.startIndex().isDefined()
+        && one.startIndex().equals(other.startIndex())
+        && one.sqlText().equals(other.sqlText());
+  }
+
+  /** The plan's nodes of a class, each before its children. */
+  static <T> List<T> nodes(LogicalPlan plan, Class<T> type) {
+    List<T> nodes = new ArrayList<>();
+    if (type.isInstance(plan)) {
+      nodes.add(type.cast(plan));
+    }
+    list(plan, "children", LogicalPlan.class).forEach(child -> nodes.addAll(nodes(child, type)));
+    return nodes;
+  }
+
+  /** Calls a method that returns a Seq, which is a different class in Scala 2.12 and 2.13. */
+  static <T> List<T> list(Object target, String method, Class<T> type) {
+    try {
+      return items(target.getClass().getMethod(method).invoke(target), type);
+    } catch (ReflectiveOperationException e) {
+      throw new LinkageError("This Spark has no " + method + "()", e);
+    }
+  }
+
+  static <T> List<T> items(Object seq, Class<T> type) {
+    List<T> list = new ArrayList<>();
+    for (scala.collection.Iterator<?> items = ((scala.collection.Iterable<?>) seq).iterator();
+        items.hasNext(); ) {
+      list.add(type.cast(items.next()));
+    }
+    return list;
+  }
+}
