@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import dev.eachbatch.it.fixture.InSchema;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.AfterEach;
@@ -116,5 +117,94 @@ class InsertIntoIT extends InSchema {
                         .mode("append")
                         .save()))
         .contains("column \"col1\" is not in");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"view", "catalog"})
+  void defaultIsTheColumnsDefaultAndNullIsNull(String way) {
+    through(way);
+    sql(
+        "INSERT INTO $ "
+            + (way.equals("view")
+                ? "VALUES (DEFAULT, default, DEFAULT)"
+                : "SELECT DEFAULT, default, DEFAULT"));
+    sql("INSERT INTO $ SELECT DEFAULT, 1, DEFAULT");
+    sql("INSERT INTO $ VALUES (11, DEFAULT, NULL), (12, NULL, DEFAULT), (DEFAULT, 1, 2)");
+    sql("INSERT INTO $ (dst, n) VALUES (DEFAULT, 13), (/* default */ NULL, 14)");
+    sql("INSERT INTO $ (src, n, dst) SELECT DEFAULT, 15, NULL AS default");
+    sql("INSERT INTO $ SELECT c, b, a FROM VALUES (DEFAULT, 1, 16), (2, NULL, 17) AS x (a, b, c)");
+    session.sql("INSERT INTO " + target + " VALUES (:n, DEFAULT, 2)", Map.of("n", 18));
+    assertThat(String.join(" ", rows()))
+        .isEqualTo(
+            "(1,7,8) (2,1,8) (3,1,2) (11,7,) (12,,8) (13,7,8) (14,7,) (15,7,) (16,1,8) (17,,2) (18,7,2)");
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "row_number() OVER (ORDER BY id), DEFAULT, 1 FROM range(1)",
+        "explode(array(1)), DEFAULT, 1",
+        "1 AS a, DEFAULT, a FROM range(5) ORDER BY id LIMIT 1"
+      })
+  void defaultOutlastsWhatSparkMakesOfASelect(String query) {
+    through("view");
+    sql("INSERT INTO v SELECT " + query);
+    assertThat(rows()).containsExactly("(1,7,1)");
+  }
+
+  @Test
+  void theServerWorksOutEachDefault() {
+    db.run(
+        "CREATE DOMAIN tag AS text DEFAULT 'none'",
+        """
+        CREATE TABLE u (id int GENERATED ALWAYS AS IDENTITY, token uuid DEFAULT gen_random_uuid(),
+          tag tag, at timestamptz, twice int GENERATED ALWAYS AS (id * 2) STORED)""");
+    view("dbtable 'u'");
+    String row = "(DEFAULT, DEFAULT, %s, current_timestamp(), DEFAULT)";
+    sql(
+        "INSERT INTO v VALUES "
+            + String.join(", ", row, row, row).formatted("DEFAULT", "NULL", "DEFAULT"));
+    assertThat(
+            db.column(
+                "SELECT concat_ws(' ', sum(id), count(DISTINCT token), count(tag), count(at), sum(twice)) FROM u"))
+        .containsExactly("6 3 2 3 12");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"update", "upsert"})
+  void defaultReplacesAStoredValue(String operation) {
+    db.run("INSERT INTO t VALUES (1, 0, 0), (2, 0, 0)");
+    view("dbtable 't', operation '" + operation + "'");
+    sql("INSERT INTO v VALUES (1, DEFAULT, 0), (2, NULL, DEFAULT), (3, DEFAULT, 1)");
+    assertThat(String.join(" ", rows()))
+        .isEqualTo("(1,7,0) (2,,8)" + (operation.equals("upsert") ? " (3,7,1)" : ""));
+    assertThat(failure(() -> sql("INSERT INTO v VALUES (1, 1, 1), (DEFAULT, 1, 1)")))
+        .contains("column \"n\", which cannot be DEFAULT");
+    assertThat(failure(() -> sql("INSERT INTO v VALUES (1, DEFAULT, 1), (1, 1, 1)")))
+        .contains("more than once");
+  }
+
+  @Test
+  void aDefaultThatSparkWouldComputeWithIsRefused() {
+    through("view");
+    assertThat(failure(() -> sql("INSERT INTO v SELECT 1, col2 + 1, 1 FROM VALUES (1, DEFAULT)")))
+        .contains("Cannot tell which values are DEFAULT", "leave the column out");
+    assertThat(rows()).isEmpty();
+  }
+
+  @Test
+  void eachStatementOfAScriptHasItsOwnDefaults() {
+    assumeSparkFour();
+    through("view");
+    session.conf().set("spark.sql.scripting.enabled", "true");
+    session.sql(
+        """
+        BEGIN
+          INSERT INTO v VALUES (1, DEFAULT, NULL);
+          INSERT INTO v VALUES (2, NULL, NULL);
+          INSERT INTO v VALUES (3, NULL, DEFAULT);
+        END""");
+    sql("EXECUTE IMMEDIATE 'INSERT INTO v VALUES (?, DEFAULT, NULL)' USING 4");
+    assertThat(rows()).containsExactly("(1,7,)", "(2,,)", "(3,,8)", "(4,7,)");
   }
 }

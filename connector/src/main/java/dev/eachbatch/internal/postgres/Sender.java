@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.postgres;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.groupingBy;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.options.Option;
@@ -28,7 +29,7 @@ public final class Sender {
 
   /** A row that is not written yet. If it has bytes for COPY, it keeps only its key as values. */
   @SuppressWarnings("ArrayRecordComponent") // Never compared.
-  private record Waiting(List<@Nullable String> values, byte[] bytes, long characters) {}
+  private record Waiting(List<@Nullable String> values, byte[] bytes, int shape, long characters) {}
 
   private final Session session;
   private final WriteJob job;
@@ -65,10 +66,10 @@ public final class Sender {
     }
   }
 
-  /** Takes a row as text, with null for NULL. */
-  public void add(List<@Nullable String> row) {
+  /** Takes a row as text, with null for NULL, and the number of its shape. */
+  public void add(List<@Nullable String> row, int shape) {
     if (job.copy() == null) {
-      add(row, NO_BYTES);
+      add(row, NO_BYTES, shape);
     } else {
       add(new ArrayList<>(row.subList(0, job.keyColumns())), Quote.copyLine(row).getBytes(UTF_8));
     }
@@ -76,6 +77,10 @@ public final class Sender {
 
   /** Takes a row as COPY's bytes, with at least its key as text. */
   public void add(List<@Nullable String> values, byte[] bytes) {
+    add(values, bytes, 0);
+  }
+
+  private void add(List<@Nullable String> values, byte[] bytes, int shape) {
     if (repeats(values.subList(0, job.keyColumns()))) {
       return;
     }
@@ -83,7 +88,7 @@ public final class Sender {
     while (rows.size() >= pace.rows() || characters >= MOST_CHARACTERS) {
       send();
     }
-    Waiting waiting = new Waiting(values, bytes, characters(values) + bytes.length);
+    Waiting waiting = new Waiting(values, bytes, shape, characters(values) + bytes.length);
     rows.add(waiting);
     characters += waiting.characters();
   }
@@ -151,7 +156,7 @@ public final class Sender {
       TextRow id = transaction.rows(TransactionSql.IDENTIFY).get(0);
       Copy copy = job.copy();
       if (copy == null) {
-        sendArrays(transaction, rows.stream().limit(size).map(Waiting::values).toList());
+        sendArrays(transaction, rows.subList(0, size));
       } else {
         copy.send(transaction, rows.stream().limit(size).map(Waiting::bytes).toList());
       }
@@ -166,12 +171,10 @@ public final class Sender {
     return size;
   }
 
-  private void sendArrays(Transaction transaction, List<List<@Nullable String>> batch) {
-    List<String> arrays = Quote.columns(batch, job.columns());
-    List<String> keys = arrays.subList(0, job.keyColumns());
+  private void sendArrays(Transaction transaction, List<Waiting> batch) {
     if (!job.duplicateCheck().isEmpty()) {
       transaction
-          .bound(job.duplicateCheck(), keys)
+          .bound(job.duplicateCheck(), arrays(batch, job.keyColumns()))
           .forEach(
               key -> {
                 throw duplicate(key.values());
@@ -179,7 +182,7 @@ public final class Sender {
     }
     if (checksMissing) {
       transaction
-          .bound(job.missingCheck(), keys)
+          .bound(job.missingCheck(), arrays(batch, job.keyColumns()))
           .forEach(
               key -> {
                 throw new EachBatchException(
@@ -187,10 +190,21 @@ public final class Sender {
                         .formatted(operation, job.table(), describe(key.values())));
               });
     }
-    if (!job.lock().isEmpty()) {
-      transaction.bound(job.lock(), arrays);
-    }
-    transaction.bound(job.sql(), arrays);
+    batch.stream()
+        .collect(groupingBy(Waiting::shape))
+        .forEach(
+            (shape, alike) -> {
+              WriteJob.Change change = job.changes().get(shape);
+              List<String> arrays = arrays(alike, job.columns());
+              if (!change.lock().isEmpty()) {
+                transaction.bound(change.lock(), arrays);
+              }
+              transaction.bound(change.sql(), arrays);
+            });
+  }
+
+  private static List<String> arrays(List<Waiting> batch, int columns) {
+    return Quote.columns(batch.stream().map(Waiting::values).toList(), columns);
   }
 
   private boolean committed(Doubt unanswered) {

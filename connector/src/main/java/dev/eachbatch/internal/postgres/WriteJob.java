@@ -26,8 +26,8 @@ import org.slf4j.LoggerFactory;
  *
  * @param keyColumns how many those are; none for an insert that does not have the key
  * @param columns how many a row has
- * @param copy runs in place of {@code sql}; or is null
- * @param lock runs before {@code sql}, with the same parameters; or is empty
+ * @param changes one for each shape of row
+ * @param copy runs in place of the one change; or is null
  * @param duplicateCheck returns a key that a batch has twice; or is empty
  * @param missingCheck returns a key of a batch that the table lacks; or is empty
  * @param tasks how many run at once, and so share maxRowsPerSecond
@@ -38,14 +38,20 @@ public record WriteJob(
     Settings settings,
     int keyColumns,
     int columns,
-    String sql,
+    List<Change> changes,
     @Nullable Copy copy,
-    String lock,
     String duplicateCheck,
     String missingCheck,
     int tasks,
     int replicas)
     implements Serializable {
+  /**
+   * The statement that writes rows.
+   *
+   * @param lock runs before it, with the same parameters; or is empty
+   */
+  record Change(String lock, String sql) implements Serializable {}
+
   /**
    * The columns that find a row, if the operation has any: an insert does only if it happens to
    * have them.
@@ -86,6 +92,7 @@ public record WriteJob(
   /**
    * Checks the statements against the database, on the driver.
    *
+   * @param shapes the sets of columns that are DEFAULT in a row; as a rule, one that is empty
    * @param loose whether keys whose text differs may be equal to PostgreSQL
    * @param binary whether every column has a binary form
    */
@@ -93,6 +100,7 @@ public record WriteJob(
       Session session,
       Target target,
       List<WriteSql.Value> values,
+      List<Set<Column>> shapes,
       int keyColumns,
       boolean loose,
       boolean binary,
@@ -111,15 +119,34 @@ public record WriteJob(
     boolean locks =
         (operation.equals("upsert") && values.size() > keyColumns)
             || (target.server().skipsChangedRows() && operation.matches("update|delete"));
-    WriteSql sql =
-        new WriteSql(
-            table.name(),
-            values,
-            operation.equals("insert")
-                ? key.stream().map(Column::plain).toList()
-                : match(target, operation, key),
-            !operation.equals("upsert"),
-            loose && any && sets);
+    List<KeyColumn> match =
+        operation.equals("insert")
+            ? key.stream().map(Column::plain).toList()
+            : match(target, operation, key);
+    for (Column column : key) {
+      refuse(
+          !operation.equals("insert") && shapes.stream().anyMatch(shape -> shape.contains(column)),
+          "operation=%s finds rows by column \"%s\", which cannot be DEFAULT. Give its value, or insert those rows."
+              .formatted(operation, column.name()));
+    }
+    List<WriteSql> sqls =
+        shapes.stream()
+            .map(
+                defaults ->
+                    new WriteSql(
+                        table.name(),
+                        values,
+                        defaults,
+                        match,
+                        !operation.equals("upsert"),
+                        loose && any && sets))
+            .toList();
+    WriteSql sql = sqls.get(0);
+    boolean copies =
+        operation.equals("insert")
+            && shapes.equals(List.of(Set.of()))
+            && values.stream().noneMatch(WriteSql.Value::amount)
+            && takesCopy(session, target);
     WriteJob job =
         new WriteJob(
             options,
@@ -136,22 +163,16 @@ public record WriteJob(
                 .with("TimeZone", target.server().zone()),
             keyColumns,
             values.size(),
-            switch (operation) {
-              case "update" -> sql.update();
-              case "upsert" -> sql.upsert();
-              case "delete" -> sql.delete();
-              default -> sql.insert();
-            },
-            operation.equals("insert")
-                    && values.stream().noneMatch(WriteSql.Value::amount)
-                    && takesCopy(session, target)
+            sqls.stream()
+                .map(each -> new Change(locks ? each.lock() : "", statement(operation, each)))
+                .toList(),
+            copies
                 ? new Copy(
                     sql.copy(binary),
                     binary,
                     sql.describe(),
                     values.stream().map(value -> value.column().oid()).toList())
                 : null,
-            locks ? sql.lock() : "",
             loose && !any && sets ? sql.duplicate() : "",
             options.get(Option.ON_MISSING_ROW).equals("fail") && operation.matches("update|delete")
                 ? sql.missing()
@@ -159,11 +180,14 @@ public record WriteJob(
             (int) Math.min(options.writers(), parallelism),
             Brakes.check(session));
     try {
-      Transaction.run(
-          session,
-          job.settings,
-          transaction ->
-              transaction.bound("EXPLAIN " + job.sql, Collections.nCopies(values.size(), "{}")));
+      for (Change change : job.changes) {
+        Transaction.run(
+            session,
+            job.settings,
+            transaction ->
+                transaction.bound(
+                    "EXPLAIN " + change.sql, Collections.nCopies(values.size(), "{}")));
+      }
     } catch (Failure failure) {
       throw failure.during("Cannot write to " + table.name());
     }
@@ -177,6 +201,15 @@ public record WriteJob(
   /** Whether rows are sent as binary COPY, and not as text. */
   public boolean binary() {
     return copy != null && copy.binary();
+  }
+
+  private static String statement(String operation, WriteSql sql) {
+    return switch (operation) {
+      case "update" -> sql.update();
+      case "upsert" -> sql.upsert();
+      case "delete" -> sql.delete();
+      default -> sql.insert();
+    };
   }
 
   /**

@@ -7,6 +7,7 @@ import dev.eachbatch.internal.plan.KeyColumn;
 import dev.eachbatch.internal.plan.Op;
 import dev.eachbatch.internal.plan.PgType;
 import java.util.List;
+import java.util.Set;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 
@@ -15,12 +16,18 @@ import java.util.stream.IntStream;
  * them.
  *
  * @param values the columns that are written, those of the key first
+ * @param defaults those that get their default, whatever is sent for them
  * @param spelled whether a string finds only its own spelling, and not all that its index calls
  *     equal
  * @param anyDuplicate whether to take one of the rows whose keys only PostgreSQL knows to be equal
  */
 public record WriteSql(
-    String table, List<Value> values, List<KeyColumn> key, boolean spelled, boolean anyDuplicate) {
+    String table,
+    List<Value> values,
+    Set<Column> defaults,
+    List<KeyColumn> key,
+    boolean spelled,
+    boolean anyDuplicate) {
   /** The types whose own equality is the one that we want. */
   private static final String[] BY_VALUE = {
     "bool", "int2", "int4", "int8", "numeric", "uuid", "date", "timestamp", "timestamptz", "bytea"
@@ -38,7 +45,8 @@ public record WriteSql(
   public record Value(Column column, String asRead, String near, boolean amount) {}
 
   public String insert() {
-    return "INSERT INTO %s (%s) %s".formatted(table, names(values), incoming(values.size()));
+    return "INSERT INTO %s%s FROM (%s) incoming"
+        .formatted(table, inserted(), incoming(values.size()));
   }
 
   /** The same in half the server's time, or less. It takes rows in place of parameters. */
@@ -62,12 +70,12 @@ public record WriteSql(
    */
   public String upsert() {
     boolean onlyKey = values.size() == key.size();
-    return "WITH incoming AS (%s)%s INSERT INTO %s AS target (%s) SELECT * FROM incoming WHERE %s ON CONFLICT (%s) DO %s"
+    return "WITH incoming AS (%s)%s INSERT INTO %s AS target%s FROM incoming WHERE %s ON CONFLICT (%s) DO %s"
         .formatted(
             incoming(values.size()),
             onlyKey ? "" : ", updated AS (" + updating() + ")",
             table,
-            names(values),
+            inserted(),
             absent(),
             names(values.subList(0, key.size())),
             onlyKey
@@ -111,6 +119,22 @@ public record WriteSql(
             incoming(key.size()),
             keys(i -> "c" + i),
             keys(this::identity));
+  }
+
+  /** The list of columns and the select list of an INSERT, without those that get their default. */
+  private String inserted() {
+    List<Integer> given =
+        IntStream.range(0, values.size()).filter(i -> !isDefault(i)).boxed().toList();
+    return given.isEmpty()
+        ? " SELECT"
+        : " (%s) SELECT %s"
+            .formatted(
+                names(given.stream().map(values::get).toList()),
+                given.stream().map(i -> "c" + i).collect(joining(", ")));
+  }
+
+  private boolean isDefault(int i) {
+    return defaults.contains(values.get(i).column());
   }
 
   private String updating() {
@@ -198,21 +222,23 @@ public record WriteSql(
   private String assignments(IntFunction<String> incoming) {
     return IntStream.range(key.size(), values.size())
         .mapToObj(
-            i ->
-                Quote.name(values.get(i).column().name())
-                    + " = "
-                    + (values.get(i).asRead().isEmpty()
-                        ? incoming.apply(i)
-                        : "CASE WHEN %s THEN %s ELSE %s END"
-                            .formatted(
-                                readsAs(i, incoming.apply(i)), stored(i), incoming.apply(i))))
+            i -> Quote.name(values.get(i).column().name()) + " = " + assigned(i, incoming.apply(i)))
         .collect(joining(", "));
+  }
+
+  private String assigned(int i, String incoming) {
+    if (isDefault(i)) {
+      return "DEFAULT";
+    }
+    return values.get(i).asRead().isEmpty()
+        ? incoming
+        : "CASE WHEN %s THEN %s ELSE %s END".formatted(readsAs(i, incoming), stored(i), incoming);
   }
 
   private String changed(IntFunction<String> incoming) {
     return Conditions.any(
         IntStream.range(key.size(), values.size())
-            .mapToObj(i -> differs(i, incoming.apply(i)))
+            .mapToObj(i -> isDefault(i) ? "true" : differs(i, incoming.apply(i)))
             .toList());
   }
 

@@ -12,11 +12,17 @@ import dev.eachbatch.internal.sql.WriteSql;
 import dev.eachbatch.internal.types.BinaryEncoders;
 import dev.eachbatch.internal.types.TextEncoders;
 import java.time.ZoneId;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.function.BiPredicate;
 import java.util.stream.Stream;
 import org.apache.spark.SparkContext;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.plans.logical.AppendData;
 import org.apache.spark.sql.connector.distributions.Distribution;
 import org.apache.spark.sql.connector.distributions.Distributions;
@@ -33,15 +39,20 @@ import org.apache.spark.sql.connector.write.WriteBuilder;
 import org.apache.spark.sql.connector.write.WriterCommitMessage;
 import org.apache.spark.sql.connector.write.streaming.StreamingDataWriterFactory;
 import org.apache.spark.sql.connector.write.streaming.StreamingWrite;
+import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.internal.connector.SupportsStreamingUpdateAsAppend;
 import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A write. Spark deals the rows among the tasks by key and sorts them, which caps the connections,
  * keeps tasks from locking each other's rows, and brings the rows of one key together.
  */
 public final class EachBatchWrite implements Write, RequiresDistributionAndOrdering {
-  private final WriterFactory writers;
+  private final SparkSession spark;
+  private final WriteJob job;
+  private final RowEncoder encoder;
+  private final DefaultCells defaults;
   private final List<String> key;
   private final List<String> spread;
 
@@ -61,13 +72,18 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
 
   private EachBatchWrite(Builder builder, Session session, Target target) {
     Columns columns = new Columns(target, builder.schema());
-    SparkContext context = builder.spark().sparkContext();
+    this.spark = builder.spark();
+    SparkContext context = spark.sparkContext();
     Optional<AppendData> append = Plans.append(context);
     this.explained = append.isEmpty() && Plans.fromSql();
-    List<Columns.Pair> given =
+    List<Columns.Pair> all =
         append.isPresent()
             ? columns.pairs(append.get())
             : columns.pairs(explained || builder.inCatalog());
+    this.defaults =
+        append.map(found -> DefaultCells.of(builder.spark(), found)).orElse(DefaultCells.NONE);
+    boolean inserts = target.options().get(Option.OPERATION).equals("insert");
+    List<Columns.Pair> given = inserts ? defaults.needed(all) : all;
     List<Column> matched = WriteJob.key(target, given.stream().map(Columns.Pair::column).toList());
     List<Columns.Pair> keys =
         matched.stream()
@@ -79,18 +95,18 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
             : Stream.concat(keys.stream(), given.stream()).distinct().toList();
     TextEncoders encoders = new TextEncoders(ZoneId.systemDefault());
     BinaryEncoders binary = new BinaryEncoders(encoders.zone());
-    List<WriterFactory.Input> inputs =
+    List<RowEncoder.Input> inputs =
         pairs.stream()
             .map(
                 pair ->
-                    new WriterFactory.Input(
+                    new RowEncoder.Input(
                         pair.ordinal(),
                         pair.column().name(),
                         pair.field().dataType(),
                         columns.encoder(encoders, pair),
                         binary.of(pair.field().dataType(), pair.column().type()).orElse(null)))
             .toList();
-    WriteJob job =
+    this.job =
         WriteJob.check(
             session,
             target,
@@ -103,18 +119,43 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
                             encoders.near(pair.field().dataType(), pair.column()),
                             TextEncoders.amount(pair.field().dataType(), pair.column().type())))
                 .toList(),
+            defaults.shapes(pairs),
             keys.size(),
             keys.stream().anyMatch(EachBatchWrite::loose),
             inputs.stream().allMatch(input -> input.binary() != null),
             context.defaultParallelism());
-    this.writers = new WriterFactory(job, inputs, context.applicationId());
-    this.key = keys.stream().map(pair -> pair.field().name()).toList();
+    this.encoder = new RowEncoder(job.table(), inputs);
     List<String> names = List.of(builder.schema().fieldNames());
-    this.spread = key.isEmpty() ? names : key;
-    if (spread.stream().anyMatch(name -> names.indexOf(name) != names.lastIndexOf(name))) {
+    List<String> unique = unique(names);
+    List<String> keyNames = keys.stream().map(pair -> pair.field().name()).toList();
+    if (!unique.containsAll(keyNames)
+        && (!inserts || target.options().get(Option.ON_DUPLICATE_KEY).equals("any"))) {
       throw new EachBatchException(
           "The columns " + names + " do not have different names. Name each with AS.");
     }
+    this.key = unique.containsAll(keyNames) ? keyNames : List.of();
+    this.spread = key.isEmpty() ? unique : key;
+  }
+
+  /** The names by which Spark can find one column. */
+  private static List<String> unique(List<String> names) {
+    BiPredicate<String, String> same =
+        SQLConf.get().caseSensitiveAnalysis() ? String::equals : String::equalsIgnoreCase;
+    return names.stream()
+        .filter(name -> names.stream().filter(other -> same.test(name, other)).count() == 1)
+        .toList();
+  }
+
+  private WriterFactory writers() {
+    Map<List<@Nullable String>, List<Integer>> byText = new HashMap<>();
+    List<Set<Integer>> shapes = defaults.shapes();
+    List<InternalRow> rows = shapes.size() == 1 ? List.of() : defaults.evaluated(spark, this);
+    for (int i = 0; i < rows.size(); i++) {
+      byText
+          .computeIfAbsent(encoder.texts(rows.get(i), job.columns()), text -> new ArrayList<>())
+          .add(shapes.indexOf(defaults.rows().get(i)));
+    }
+    return new WriterFactory(job, encoder, byText, spark.sparkContext().applicationId());
   }
 
   /**
@@ -127,18 +168,20 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
 
   @Override
   public String description() {
-    return "eachbatch " + writers.job().operation() + " " + writers.job().table();
+    return "eachbatch " + job.operation() + " " + job.table();
   }
 
   @Override
   public Distribution requiredDistribution() {
     return Distributions.clustered(
-        spread.stream().map(Relation::reference).toArray(Expression[]::new));
+        spread.isEmpty()
+            ? new Expression[] {Expressions.literal(0)}
+            : spread.stream().map(Relation::reference).toArray(Expression[]::new));
   }
 
   @Override
   public int requiredNumPartitions() {
-    return (int) writers.job().options().writers();
+    return (int) job.options().writers();
   }
 
   @Override
@@ -156,9 +199,9 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
         if (explained) {
           throw new EachBatchException(
               "Cannot tell how this INSERT INTO %s matches its columns, since it was planned before it ran. Run it with spark.sql()."
-                  .formatted(writers.job().table()));
+                  .formatted(job.table()));
         }
-        return writers;
+        return writers();
       }
 
       @Override
@@ -173,14 +216,14 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
 
   @Override
   public StreamingWrite toStreaming() {
-    if (writers.job().operation().equals("delete") && !writers.job().missingCheck().isEmpty()) {
+    if (job.operation().equals("delete") && !job.missingCheck().isEmpty()) {
       throw new EachBatchException(
           "A stream cannot delete with onMissingRow=fail: after a restart it repeats a micro-batch, whose rows are then gone.");
     }
     return new StreamingWrite() {
       @Override
       public StreamingDataWriterFactory createStreamingWriterFactory(PhysicalWriteInfo info) {
-        return writers;
+        return writers();
       }
 
       @Override

@@ -6,8 +6,11 @@ import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.postgres.Sender;
 import dev.eachbatch.internal.postgres.Session;
 import dev.eachbatch.internal.types.CopyRow;
-import java.util.ArrayList;
+import java.util.ArrayDeque;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Queue;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.write.DataWriter;
 import org.apache.spark.sql.connector.write.WriterCommitMessage;
@@ -21,6 +24,8 @@ final class Writer implements DataWriter<InternalRow> {
   private record Outcome(@Nullable EachBatchException error) implements WriterCommitMessage {}
 
   private final WriterFactory factory;
+  private final RowEncoder encoder;
+  private final Map<List<@Nullable String>, Queue<Integer>> shapes = new HashMap<>();
   private final Session session;
   private final Sender sender;
   private final CopyRow copyRow = new CopyRow();
@@ -28,6 +33,8 @@ final class Writer implements DataWriter<InternalRow> {
 
   Writer(WriterFactory factory, Session session, Sender sender) {
     this.factory = factory;
+    this.encoder = factory.encoder();
+    factory.shapes().forEach((row, numbers) -> shapes.put(row, new ArrayDeque<>(numbers)));
     this.session = session;
     this.sender = sender;
   }
@@ -46,9 +53,11 @@ final class Writer implements DataWriter<InternalRow> {
     unlessFailed(
         () -> {
           if (factory.job().binary()) {
-            sender.add(texts(row, factory.job().keyColumns()), binary(row));
+            sender.add(
+                encoder.texts(row, factory.job().keyColumns()), encoder.binary(row, copyRow));
           } else {
-            sender.add(texts(row, factory.inputs().size()));
+            List<@Nullable String> texts = encoder.texts(row, factory.job().columns());
+            sender.add(texts, shape(texts));
           }
         });
   }
@@ -69,41 +78,9 @@ final class Writer implements DataWriter<InternalRow> {
     session.close();
   }
 
-  private List<@Nullable String> texts(InternalRow row, int columns) {
-    List<@Nullable String> texts = new ArrayList<>(columns);
-    for (WriterFactory.Input input : factory.inputs().subList(0, columns)) {
-      try {
-        texts.add(
-            row.isNullAt(input.ordinal())
-                ? null
-                : input.encoder().text(row.get(input.ordinal(), input.type())));
-      } catch (IllegalArgumentException value) {
-        throw unfit(input, value);
-      }
-    }
-    return texts;
-  }
-
-  private byte[] binary(InternalRow row) {
-    copyRow.start(factory.inputs().size());
-    for (WriterFactory.Input input : factory.inputs()) {
-      try {
-        if (row.isNullAt(input.ordinal())) {
-          copyRow.addNull();
-        } else {
-          requireNonNull(input.binary()).encode(row, input.ordinal(), copyRow);
-        }
-      } catch (IllegalArgumentException value) {
-        throw unfit(input, value);
-      }
-    }
-    return copyRow.finish();
-  }
-
-  private EachBatchException unfit(WriterFactory.Input input, IllegalArgumentException value) {
-    return new EachBatchException(
-        "Cannot write to %s: column \"%s\" holds %s. Clean it in the DataFrame."
-            .formatted(factory.job().table(), input.name(), value.getMessage()));
+  /** Rows that look alike come to one task, and it is all one which of them gets which shape. */
+  private int shape(List<@Nullable String> row) {
+    return shapes.isEmpty() ? 0 : requireNonNull(shapes.get(row)).remove();
   }
 
   private void unlessFailed(Runnable step) {

@@ -3,26 +3,26 @@ package dev.eachbatch.internal.spark.write;
 import dev.eachbatch.internal.postgres.Sender;
 import dev.eachbatch.internal.postgres.Session;
 import dev.eachbatch.internal.postgres.WriteJob;
-import dev.eachbatch.internal.types.BinaryEncoder;
-import dev.eachbatch.internal.types.TextEncoder;
-import java.io.Serializable;
 import java.util.List;
+import java.util.Map;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.write.DataWriter;
 import org.apache.spark.sql.connector.write.DataWriterFactory;
 import org.apache.spark.sql.connector.write.streaming.StreamingDataWriterFactory;
-import org.apache.spark.sql.types.DataType;
 import org.jspecify.annotations.Nullable;
 
-/** Makes the writers, of a batch job or a stream. */
-record WriterFactory(WriteJob job, List<Input> inputs, String applicationId)
+/**
+ * Makes the writers, of a batch job or a stream.
+ *
+ * @param shapes of the rows that have each text; or empty, if all rows have one shape
+ */
+record WriterFactory(
+    WriteJob job,
+    RowEncoder encoder,
+    Map<List<@Nullable String>, List<Integer>> shapes,
+    String applicationId)
     implements DataWriterFactory, StreamingDataWriterFactory {
-  /** Where a column that is written is in Spark's rows, and how it is sent. */
-  record Input(
-      int ordinal, String name, DataType type, TextEncoder encoder, @Nullable BinaryEncoder binary)
-      implements Serializable {}
-
   @Override
   public DataWriter<InternalRow> createWriter(int partition, long task) {
     TaskContext context = TaskContext.get();

@@ -1,0 +1,204 @@
+package dev.eachbatch.internal.spark.write;
+
+import static java.util.stream.Collectors.toSet;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.plan.Column;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Set;
+import java.util.stream.IntStream;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.analysis.ResolvedInlineTable;
+import org.apache.spark.sql.catalyst.analysis.UnresolvedAttribute;
+import org.apache.spark.sql.catalyst.analysis.UnresolvedInlineTable;
+import org.apache.spark.sql.catalyst.expressions.Alias;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.Literal;
+import org.apache.spark.sql.catalyst.parser.ParseException;
+import org.apache.spark.sql.catalyst.plans.logical.AppendData;
+import org.apache.spark.sql.catalyst.plans.logical.LocalRelation;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.Project;
+import org.apache.spark.sql.catalyst.plans.logical.SubqueryAlias;
+import org.apache.spark.sql.connector.write.Write;
+import org.apache.spark.sql.types.DataTypes;
+
+/**
+ * Where an INSERT INTO says DEFAULT. Spark, which does not know PostgreSQL's defaults, has put NULL
+ * there.
+ *
+ * @param rows the ordinals of those columns, for each row of VALUES; or once, for all of a SELECT
+ */
+record DefaultCells(List<Set<Integer>> rows) {
+  static final DefaultCells NONE = new DefaultCells(List.of(Set.of()));
+
+  static DefaultCells of(SparkSession spark, AppendData append) {
+    if (append.origin().sqlText().isEmpty()
+        || !append.origin().sqlText().get().toUpperCase(Locale.ROOT).contains("DEFAULT")) {
+      return NONE;
+    }
+    List<LogicalPlan> nodes = Plans.nodes(append.query(), LogicalPlan.class);
+    List<Expression> sources = sources(append.query(), nodes);
+    LogicalPlan leaf = nodes.get(nodes.size() - 1);
+    List<List<Expression>> values =
+        leaf instanceof LocalRelation || leaf instanceof ResolvedInlineTable
+            ? values(spark, append)
+            : List.of();
+    List<Attribute> columns = Plans.list(leaf, "output", Attribute.class);
+    List<Set<Integer>> rows = new ArrayList<>();
+    for (List<Expression> row : values.isEmpty() ? List.of(List.<Expression>of()) : values) {
+      List<Attribute> defaults =
+          IntStream.range(0, row.size())
+              .filter(i -> isDefault(row.get(i)))
+              .mapToObj(columns::get)
+              .toList();
+      if (!defaults.isEmpty() && !onlyPassedOn(nodes.subList(0, nodes.size() - 1))) {
+        throw unclear();
+      }
+      rows.add(
+          IntStream.range(0, sources.size())
+              .filter(
+                  i ->
+                      wasDefault(sources.get(i))
+                          || defaults.stream().anyMatch(sources.get(i)::semanticEquals))
+              .boxed()
+              .collect(toSet()));
+    }
+    return new DefaultCells(rows);
+  }
+
+  /** The different sets of columns that are DEFAULT in a row. */
+  List<Set<Integer>> shapes() {
+    return rows.stream().distinct().toList();
+  }
+
+  /** The same, as the table's columns. */
+  List<Set<Column>> shapes(List<Columns.Pair> pairs) {
+    return shapes().stream()
+        .map(
+            shape ->
+                pairs.stream()
+                    .filter(pair -> shape.contains(pair.ordinal()))
+                    .map(Columns.Pair::column)
+                    .collect(toSet()))
+        .toList();
+  }
+
+  /**
+   * An insert need not send a column that is always DEFAULT; but it counts rows by one at least.
+   */
+  List<Columns.Pair> needed(List<Columns.Pair> pairs) {
+    List<Columns.Pair> given =
+        pairs.stream()
+            .filter(pair -> !rows.stream().allMatch(row -> row.contains(pair.ordinal())))
+            .toList();
+    return given.isEmpty() ? pairs : given;
+  }
+
+  /** The rows as the write will get them, in the order of {@link #rows}. Only once it runs. */
+  List<InternalRow> evaluated(SparkSession spark, Write write) {
+    return Plans.running(spark.sparkContext()).stream()
+        .flatMap(command -> Plans.nodes(command.optimizedPlan(), AppendData.class).stream())
+        .filter(append -> append.write().contains(write))
+        .flatMap(
+            append ->
+                Plans.nodes(append, LocalRelation.class).stream()
+                    .filter(values -> values.sameOutput(append.query())))
+        .map(values -> Plans.list(values, "data", InternalRow.class))
+        .filter(data -> data.size() == rows.size())
+        .findFirst()
+        .orElseThrow(DefaultCells::unclear);
+  }
+
+  /** What each column of the query is, behind its renamings. */
+  private static List<Expression> sources(LogicalPlan query, List<LogicalPlan> nodes) {
+    List<Expression> sources = Plans.list(query, "output", Expression.class);
+    for (LogicalPlan node : nodes) {
+      for (Alias alias : aliases(node)) {
+        sources.replaceAll(
+            source ->
+                source instanceof Attribute column && column.exprId().equals(alias.exprId())
+                    ? renames(alias) ? alias.child() : alias
+                    : source);
+      }
+    }
+    return sources;
+  }
+
+  /** In a SELECT it leaves its name, on a NULL that has a type and no cast, as no SQL could. */
+  private static boolean wasDefault(Expression source) {
+    return source instanceof Alias alias
+        && alias.name().equalsIgnoreCase("DEFAULT")
+        && alias.child() instanceof Literal literal
+        && literal.value() == null
+        && !literal.dataType().equals(DataTypes.NullType);
+  }
+
+  /** Whether the nodes keep the rows as they are, and compute nothing from them. */
+  private static boolean onlyPassedOn(List<LogicalPlan> nodes) {
+    return nodes.stream()
+        .allMatch(
+            node ->
+                (node instanceof Project || node instanceof SubqueryAlias)
+                    && aliases(node).stream()
+                        .allMatch(alias -> renames(alias) || alias.references().isEmpty()));
+  }
+
+  private static List<Alias> aliases(LogicalPlan node) {
+    return Plans.list(node, "expressions", Expression.class).stream()
+        .filter(Alias.class::isInstance)
+        .map(Alias.class::cast)
+        .toList();
+  }
+
+  private static boolean renames(Alias alias) {
+    return alias.child() instanceof Attribute;
+  }
+
+  /** The rows of the statement's VALUES as they were written, if any has a DEFAULT. */
+  private static List<List<Expression>> values(SparkSession spark, AppendData append) {
+    LogicalPlan parsed;
+    try {
+      parsed = spark.sessionState().sqlParser().parsePlan(append.origin().sqlText().get());
+    } catch (ParseException e) {
+      throw unclear();
+    }
+    LogicalPlan statement =
+        !parsed.nodeName().equals("CompoundBody")
+            ? parsed
+            : Plans.nodes(parsed, LogicalPlan.class).stream()
+                .filter(node -> holds(node, append))
+                .findFirst()
+                .orElseThrow(DefaultCells::unclear);
+    return Plans.nodes(statement, UnresolvedInlineTable.class).stream()
+        .map(
+            table ->
+                Plans.list(table, "rows", Object.class).stream()
+                    .map(row -> Plans.items(row, Expression.class))
+                    .toList())
+        .filter(rows -> rows.stream().flatMap(List::stream).anyMatch(DefaultCells::isDefault))
+        .findFirst()
+        .orElse(List.of());
+  }
+
+  /** Whether it is the statement of a script that has this append. */
+  private static boolean holds(LogicalPlan node, AppendData append) {
+    return node.nodeName().equals("SingleStatement")
+        && node.productElement(0) instanceof LogicalPlan statement
+        && Plans.nodes(statement, LogicalPlan.class).stream()
+            .anyMatch(part -> Plans.samePlace(part.origin(), append.origin()));
+  }
+
+  private static boolean isDefault(Expression cell) {
+    return cell instanceof UnresolvedAttribute name && name.name().equalsIgnoreCase("DEFAULT");
+  }
+
+  private static EachBatchException unclear() {
+    return new EachBatchException(
+        "Cannot tell which values are DEFAULT in this INSERT INTO. Put VALUES right after the table's name, or leave the column out of its list of columns.");
+  }
+}
