@@ -35,7 +35,6 @@ public final class Sender {
   private final WriteJob job;
   private final String operation;
   private final boolean anyDuplicate;
-  private final boolean checksMissing;
   private final Pace pace;
   private final Brakes brakes;
   private final Throttle throttle;
@@ -43,27 +42,30 @@ public final class Sender {
   private final List<Waiting> rows = new ArrayList<>();
 
   private long characters;
+  private long written;
+  private long repeated;
   private List<@Nullable String> lastKey = List.of();
   private @Nullable Doubt doubt;
   private boolean begun;
 
-  /**
-   * A task that is {@code retried} cannot tell a missing row from one that it has deleted already.
-   */
-  public Sender(Session session, WriteJob job, boolean retried) {
+  public Sender(Session session, WriteJob job) {
     this.session = session;
     this.job = job;
     this.operation = job.operation();
     this.anyDuplicate = job.options().get(Option.ON_DUPLICATE_KEY).equals("any");
-    this.checksMissing = !job.missingCheck().isEmpty() && !(retried && operation.equals("delete"));
     this.pace = new Pace(job.options(), job.tasks());
     this.brakes = new Brakes(session, job.replicas());
     this.throttle = Throttle.shared(session, job.tasks());
-    if (retried && operation.equals("insert")) {
-      LOG.warn(
-          "This task is a retry: rows that an earlier attempt inserted into {} are inserted again.",
-          job.table());
-    }
+  }
+
+  /** An earlier attempt may have deleted so many of the first rows, which are then not missing. */
+  public void repeating(long count) {
+    repeated = count;
+  }
+
+  /** The most rows that it may have committed. */
+  public long written() {
+    return written + (doubt == null ? 0 : doubt.rows());
   }
 
   /** Takes a row as text, with null for NULL, and the number of its shape. */
@@ -128,6 +130,7 @@ public final class Sender {
     try {
       List<Waiting> sent = rows.subList(0, pace.run(this::attempt, failure -> false));
       sent.forEach(row -> characters -= row.characters());
+      written += sent.size();
       sent.clear();
     } catch (Failure failure) {
       throw failure.during(
@@ -160,11 +163,7 @@ public final class Sender {
       } else {
         copy.send(transaction, rows.stream().limit(size).map(Waiting::bytes).toList());
       }
-      // Any other batch can simply be written again.
-      doubt =
-          operation.equals("insert") || (operation.equals("delete") && checksMissing)
-              ? new Doubt(id, size)
-              : null;
+      doubt = job.repeatable() ? null : new Doubt(id, size);
       transaction.commit(List.of());
       doubt = null;
     }
@@ -180,9 +179,10 @@ public final class Sender {
                 throw duplicate(key.values());
               });
     }
-    if (checksMissing) {
+    if (!job.missingCheck().isEmpty()) {
+      List<Waiting> fresh = batch.stream().skip(Math.max(0, repeated - written)).toList();
       transaction
-          .bound(job.missingCheck(), arrays(batch, job.keyColumns()))
+          .bound(job.missingCheck(), arrays(fresh, job.keyColumns()))
           .forEach(
               key -> {
                 throw new EachBatchException(

@@ -198,6 +198,12 @@ public record WriteJob(
     return options.get(Option.OPERATION);
   }
 
+  /** Whether a batch that is written again does what it did the first time, and no more. */
+  public boolean repeatable() {
+    return !operation().equals("insert")
+        && (!operation().equals("delete") || missingCheck.isEmpty());
+  }
+
   /** Whether rows are sent as binary COPY, and not as text. */
   public boolean binary() {
     return copy != null && copy.binary();

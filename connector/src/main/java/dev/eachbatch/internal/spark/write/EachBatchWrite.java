@@ -31,13 +31,9 @@ import org.apache.spark.sql.connector.expressions.Expressions;
 import org.apache.spark.sql.connector.expressions.SortDirection;
 import org.apache.spark.sql.connector.expressions.SortOrder;
 import org.apache.spark.sql.connector.write.BatchWrite;
-import org.apache.spark.sql.connector.write.DataWriterFactory;
-import org.apache.spark.sql.connector.write.PhysicalWriteInfo;
 import org.apache.spark.sql.connector.write.RequiresDistributionAndOrdering;
 import org.apache.spark.sql.connector.write.Write;
 import org.apache.spark.sql.connector.write.WriteBuilder;
-import org.apache.spark.sql.connector.write.WriterCommitMessage;
-import org.apache.spark.sql.connector.write.streaming.StreamingDataWriterFactory;
 import org.apache.spark.sql.connector.write.streaming.StreamingWrite;
 import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.internal.connector.SupportsStreamingUpdateAsAppend;
@@ -146,7 +142,7 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
         .toList();
   }
 
-  private WriterFactory writers() {
+  private WriterFactory writers(Attempts attempts) {
     Map<List<@Nullable String>, List<Integer>> byText = new HashMap<>();
     List<Set<Integer>> shapes = defaults.shapes();
     List<InternalRow> rows = shapes.size() == 1 ? List.of() : defaults.evaluated(spark, this);
@@ -155,7 +151,12 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
           .computeIfAbsent(encoder.texts(rows.get(i), job.columns()), text -> new ArrayList<>())
           .add(shapes.indexOf(defaults.rows().get(i)));
     }
-    return new WriterFactory(job, encoder, byText, spark.sparkContext().applicationId());
+    return new WriterFactory(
+        job,
+        encoder,
+        byText,
+        job.repeatable() ? "" : attempts.start(),
+        spark.sparkContext().applicationId());
   }
 
   /**
@@ -193,25 +194,15 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
 
   @Override
   public BatchWrite toBatch() {
-    return new BatchWrite() {
-      @Override
-      public DataWriterFactory createBatchWriterFactory(PhysicalWriteInfo info) {
-        if (explained) {
-          throw new EachBatchException(
-              "Cannot tell how this INSERT INTO %s matches its columns, since it was planned before it ran. Run it with spark.sql()."
-                  .formatted(job.table()));
-        }
-        return writers();
-      }
-
-      @Override
-      public void commit(WriterCommitMessage[] messages) {
-        Writer.raise(messages);
-      }
-
-      @Override
-      public void abort(WriterCommitMessage[] messages) {}
-    };
+    return new Dispatch(
+        attempts -> {
+          if (explained) {
+            throw new EachBatchException(
+                "Cannot tell how this INSERT INTO %s matches its columns, since it was planned before it ran. Run it with spark.sql()."
+                    .formatted(job.table()));
+          }
+          return writers(attempts);
+        });
   }
 
   @Override
@@ -220,19 +211,6 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
       throw new EachBatchException(
           "A stream cannot delete with onMissingRow=fail: after a restart it repeats a micro-batch, whose rows are then gone.");
     }
-    return new StreamingWrite() {
-      @Override
-      public StreamingDataWriterFactory createStreamingWriterFactory(PhysicalWriteInfo info) {
-        return writers();
-      }
-
-      @Override
-      public void commit(long epoch, WriterCommitMessage[] messages) {
-        Writer.raise(messages);
-      }
-
-      @Override
-      public void abort(long epoch, WriterCommitMessage[] messages) {}
-    };
+    return new Dispatch(this::writers);
   }
 }

@@ -5,72 +5,85 @@ import static java.util.Objects.requireNonNull;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.postgres.Sender;
 import dev.eachbatch.internal.postgres.Session;
+import dev.eachbatch.internal.postgres.WriteJob;
+import dev.eachbatch.internal.spark.write.Attempts.Trace;
 import dev.eachbatch.internal.types.CopyRow;
+import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
+import org.apache.spark.executor.CommitDeniedException;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.write.DataWriter;
 import org.apache.spark.sql.connector.write.WriterCommitMessage;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One task's writer. It reports an error to the driver rather than throw it: Spark would run the
- * task again, up to the same error, and insert its earlier batches once more each time.
+ * One attempt at one partition. Most writes can simply be done again; for the others, one attempt
+ * runs at a time, and learns what those before it have left.
  */
 final class Writer implements DataWriter<InternalRow> {
-  private record Outcome(@Nullable EachBatchException error) implements WriterCommitMessage {}
+  private record Done() implements WriterCommitMessage {}
 
   private final WriterFactory factory;
-  private final RowEncoder encoder;
+  private final WriteJob job;
   private final Map<List<@Nullable String>, Queue<Integer>> shapes = new HashMap<>();
+  private final TaskContext task = TaskContext.get();
   private final Session session;
   private final Sender sender;
   private final CopyRow copyRow = new CopyRow();
-  private @Nullable EachBatchException error;
+  private @Nullable Trace earlier;
+  private String error = "";
 
-  Writer(WriterFactory factory, Session session, Sender sender) {
+  Writer(WriterFactory factory, Session session) {
     this.factory = factory;
-    this.encoder = factory.encoder();
+    this.job = factory.job();
     factory.shapes().forEach((row, numbers) -> shapes.put(row, new ArrayDeque<>(numbers)));
     this.session = session;
-    this.sender = sender;
+    this.sender = new Sender(session, job);
   }
 
-  /** On the driver: throws the first error that a task reported. */
-  static void raise(WriterCommitMessage[] messages) {
-    for (WriterCommitMessage message : messages) {
-      if (message instanceof Outcome outcome && outcome.error() != null) {
-        throw outcome.error();
+  @Override
+  public void write(InternalRow row) throws IOException {
+    RowEncoder encoder = factory.encoder();
+    try {
+      if (earlier == null && !job.repeatable()) {
+        claim();
       }
+      if (job.binary()) {
+        sender.add(encoder.texts(row, job.keyColumns()), encoder.binary(row, copyRow));
+      } else {
+        List<@Nullable String> texts = encoder.texts(row, job.columns());
+        sender.add(texts, shape(texts));
+      }
+    } catch (EachBatchException e) {
+      throw failed(e);
     }
   }
 
   @Override
-  public void write(InternalRow row) {
-    unlessFailed(
-        () -> {
-          if (factory.job().binary()) {
-            sender.add(
-                encoder.texts(row, factory.job().keyColumns()), encoder.binary(row, copyRow));
-          } else {
-            List<@Nullable String> texts = encoder.texts(row, factory.job().columns());
-            sender.add(texts, shape(texts));
-          }
-        });
-  }
-
-  @Override
   public WriterCommitMessage commit() {
-    unlessFailed(sender::finish);
-    return new Outcome(error);
+    try {
+      sender.finish();
+    } catch (EachBatchException e) {
+      throw failed(e);
+    }
+    return new Done();
   }
 
   @Override
   public void abort() {
     session.close();
+    if (earlier != null) {
+      Attempts.swap(
+          factory.attempts(),
+          task.partitionId(),
+          earlier.rows() >= sender.written() ? earlier : new Trace(sender.written(), error));
+    }
   }
 
   @Override
@@ -78,19 +91,37 @@ final class Writer implements DataWriter<InternalRow> {
     session.close();
   }
 
+  private void claim() throws IOException {
+    int partition = task.partitionId();
+    if (!SparkEnv.get()
+        .outputCommitCoordinator()
+        .canCommit(task.stageId(), task.stageAttemptNumber(), partition, task.attemptNumber())) {
+      // Spark does not count this against the task, whose other attempt goes on.
+      throw new IOException(
+          new CommitDeniedException(
+              "Another attempt is writing these rows.",
+              task.stageId(),
+              partition,
+              task.attemptNumber()));
+    }
+    earlier = Attempts.swap(factory.attempts(), partition, Trace.UNKNOWN);
+    if (earlier.rows() > 0 && job.operation().equals("insert")) {
+      throw new EachBatchException(
+          earlier.error().isEmpty()
+              ? "Cannot write to %s: task %d was lost after it began to insert, and would now insert rows twice. Its batches stay: remove them and write again, or write with operation=upsert."
+                  .formatted(job.table(), partition)
+              : earlier.error());
+    }
+    sender.repeating(earlier.rows());
+  }
+
   /** Rows that look alike come to one task, and it is all one which of them gets which shape. */
   private int shape(List<@Nullable String> row) {
     return shapes.isEmpty() ? 0 : requireNonNull(shapes.get(row)).remove();
   }
 
-  private void unlessFailed(Runnable step) {
-    try {
-      if (error == null) {
-        step.run();
-      }
-    } catch (EachBatchException e) {
-      error = e;
-      session.close();
-    }
+  private TaskFailure failed(EachBatchException e) {
+    error = String.valueOf(e.getMessage());
+    return new TaskFailure(e);
   }
 }

@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.spark.write;
 
-import dev.eachbatch.internal.postgres.Sender;
 import dev.eachbatch.internal.postgres.Session;
 import dev.eachbatch.internal.postgres.WriteJob;
 import java.util.List;
@@ -16,11 +15,13 @@ import org.jspecify.annotations.Nullable;
  * Makes the writers, of a batch job or a stream.
  *
  * @param shapes of the rows that have each text; or empty, if all rows have one shape
+ * @param attempts the name of the {@link Attempts}; or empty, if the job is repeatable
  */
 record WriterFactory(
     WriteJob job,
     RowEncoder encoder,
     Map<List<@Nullable String>, List<Integer>> shapes,
+    String attempts,
     String applicationId)
     implements DataWriterFactory, StreamingDataWriterFactory {
   @Override
@@ -31,10 +32,7 @@ record WriterFactory(
             job.options(),
             "%s p%d write %s".formatted(applicationId, partition, job.table()),
             context::isInterrupted);
-    return new Writer(
-        this,
-        session,
-        new Sender(session, job, context.attemptNumber() > 0 || context.stageAttemptNumber() > 0));
+    return new Writer(this, session);
   }
 
   @Override

@@ -1,0 +1,25 @@
+package dev.eachbatch.internal.spark.write;
+
+import dev.eachbatch.EachBatchException;
+import org.apache.spark.SparkThrowable;
+
+/** Spark 4 throws a task's error to the caller as it is, and not wrapped, if it has a condition. */
+final class TaskFailure extends EachBatchException implements SparkThrowable {
+  private static final long serialVersionUID = 1L;
+
+  TaskFailure(EachBatchException error) {
+    super(String.valueOf(error.getMessage()), error.getCause());
+    setStackTrace(error.getStackTrace());
+  }
+
+  @Override
+  public String getCondition() {
+    return "EACHBATCH_WRITE_FAILED";
+  }
+
+  @Override
+  @SuppressWarnings("deprecation") // Spark 3.5 requires it.
+  public String getErrorClass() {
+    return getCondition();
+  }
+}
