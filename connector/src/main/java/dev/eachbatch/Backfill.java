@@ -1,6 +1,7 @@
 package dev.eachbatch;
 
 import dev.eachbatch.internal.backfill.Definition;
+import dev.eachbatch.internal.backfill.Entry;
 import dev.eachbatch.internal.backfill.Ledger;
 import dev.eachbatch.internal.backfill.Run;
 import dev.eachbatch.internal.backfill.Work;
@@ -203,10 +204,7 @@ public final class Backfill {
     try (Session session = session()) {
       Ledger ledger = Ledger.of(session, table, name);
       Optional<String> other =
-          ledger
-              .read()
-              .map(entry -> entry.definition().get(0))
-              .filter(owner -> !owner.equals(table.name()));
+          ledger.read().map(Entry::table).filter(owner -> !owner.equals(table.name()));
       if (other.isPresent()) {
         throw new EachBatchException(
             "Backfill \"%s\" is of %s, not of %s. Use that table, or another name."

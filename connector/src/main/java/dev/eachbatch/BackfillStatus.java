@@ -9,7 +9,7 @@ import java.util.Optional;
  * @param percent of its keys that are behind it; an estimate until it is done
  * @param rows that its statements changed; {@code forEach} counts none
  * @param waiting why a task is waiting, if one is
- * @param error why the last run stopped, if it failed
+ * @param error why the last run stopped, if it failed; or why the ledger cannot be trusted
  */
 public record BackfillStatus(
     String name,
@@ -25,7 +25,10 @@ public record BackfillStatus(
     /** It has work left. A runner may or may not be at it. */
     IN_PROGRESS,
     PAUSED,
-    /** Its last run stopped at an error. Running it again resumes it. */
+    /**
+     * Its last run stopped at an error. Running it again resumes it, unless the error says
+     * otherwise.
+     */
     FAILED,
     DONE
   }
@@ -45,14 +48,16 @@ public record BackfillStatus(
                     entry.sum(Entry.Part::changed),
                     entry.sum(Entry.Part::batches),
                     entry.waiting(),
-                    entry.error()))
+                    entry.damage().or(entry::error)))
         .orElse(
             new BackfillStatus(
                 name, State.NOT_STARTED, 0, 0, 0, Optional.empty(), Optional.empty()));
   }
 
   private static State state(Entry entry) {
-    if (entry.done()) {
+    if (entry.damage().isPresent()) {
+      return State.FAILED;
+    } else if (entry.done()) {
       return State.DONE;
     } else if (entry.paused()) {
       return State.PAUSED;

@@ -57,7 +57,7 @@ class BackfillIT extends InSchema {
     assertThat(
             db.column(
                 "SELECT concat_ws(' ', version, key, work, work_sql) FROM eachbatch_backfills"))
-        .containsExactly("1 n set v = v + 1");
+        .containsExactly("2 n set v = v + 1");
     assertThat(
             db.column(
                 "SELECT concat_ws(' ', count(*), sum(planned_rows), sum(scanned_rows), bool_and(done)) FROM eachbatch_backfills_partitions"))
@@ -86,8 +86,8 @@ class BackfillIT extends InSchema {
     assertThat(raise().run().rows()).isEqualTo(6);
     assertThat(db.column("SELECT n FROM t WHERE v = 0 ORDER BY n"))
         .containsExactly("1", "2", "3", "10");
-    db.run("UPDATE eachbatch_backfills SET version = 2");
-    assertThat(failure(() -> raise().run())).contains("format version 2", "Upgrade");
+    db.run("UPDATE eachbatch_backfills SET version = 3");
+    assertThat(failure(() -> raise().run())).contains("format version 3", "Upgrade");
   }
 
   @Test

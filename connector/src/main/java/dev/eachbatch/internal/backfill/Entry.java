@@ -13,6 +13,9 @@ import java.util.Optional;
  * @param id new after each restart
  * @param definition a value for each of {@link LedgerSql#DEFINITION}
  * @param clock the server's time, in milliseconds
+ * @param partitions how many it was entered with; version 1 does not say
+ * @param replaced whether its table's name is now another table's, or none's
+ * @param damage the error that says why it cannot be trusted
  */
 public record Entry(
     String id,
@@ -21,10 +24,14 @@ public record Entry(
     boolean paused,
     Optional<String> error,
     long clock,
-    List<Part> parts) {
+    List<Part> parts,
+    Optional<Long> partitions,
+    boolean replaced,
+    Optional<String> damage) {
   /** One partition, and the range that it has left. */
   public record Part(
       int number,
+      Edge start,
       Range.Keys rest,
       boolean done,
       long planned,
@@ -36,8 +43,10 @@ public record Entry(
       Edge end = row.edge("end_key");
       return new Part(
           (int) row.number("partition"),
+          row.edge("start_key"),
           new Range.Keys(
-              row.edge("next_key"), row.flag("end_included") ? ((Edge.Boundary) end).past() : end),
+              row.edge("next_key"),
+              row.flag("end_included") && end instanceof Edge.Boundary last ? last.past() : end),
           row.flag("done"),
           row.number("planned_rows"),
           row.number("scanned_rows"),
@@ -62,11 +71,32 @@ public record Entry(
                     rows.stream()
                         .filter(part -> part.find("partition").isPresent())
                         .map(Part::of)
-                        .toList()));
+                        .toList(),
+                    ifThere(row, "partitions").map(Long::valueOf),
+                    ifThere(row, "table_id").isPresent()
+                        && !row.find("table_id").equals(row.find("table_now")),
+                    Optional.empty()));
+  }
+
+  private static Optional<String> ifThere(TextRow row, String column) {
+    return row.names().contains(column) ? row.find(column) : Optional.empty();
+  }
+
+  Entry with(Optional<String> found) {
+    return new Entry(
+        id, definition, zone, paused, error, clock, parts, partitions, replaced, found);
+  }
+
+  public String table() {
+    return definition.get(0);
+  }
+
+  String key() {
+    return definition.get(1);
   }
 
   public boolean done() {
-    return parts.stream().allMatch(Part::done);
+    return damage.isEmpty() && parts.stream().allMatch(Part::done);
   }
 
   public long sum(java.util.function.ToLongFunction<Part> figure) {
@@ -79,6 +109,9 @@ public record Entry(
   }
 
   public double percent() {
+    if (damage.isPresent()) {
+      return 0;
+    }
     return done() ? 100 : 100.0 * sum(Part::scanned) / (sum(Part::scanned) + rowsLeft());
   }
 

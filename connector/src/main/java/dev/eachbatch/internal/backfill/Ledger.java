@@ -20,6 +20,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
+import org.slf4j.LoggerFactory;
 
 /** One backfill's rows in the ledger, as the driver and other processes use them. */
 public final class Ledger {
@@ -64,7 +65,7 @@ public final class Ledger {
         schemas.stream()
             .flatMap(
                 schema -> new Ledger(session, new LedgerSql(schema, table, name)).read().stream())
-            .map(entry -> entry.definition().get(0))
+            .map(Entry::table)
             .toList();
     if (tables.size() > 1) {
       throw new EachBatchException(
@@ -85,14 +86,18 @@ public final class Ledger {
             return Optional.empty();
           }
           for (TextRow row : session.rows(settings, sql.version())) {
-            if (row.number("version") != LedgerSql.VERSION) {
+            if (row.number("version") < 1 || row.number("version") > LedgerSql.VERSION) {
               throw new EachBatchException(
-                  "Backfill \"%s\" in %s has format version %s, and this eachbatch reads version %d. Upgrade eachbatch."
+                  "Backfill \"%s\" in %s has format version %s, and this eachbatch reads versions up to %d. Upgrade eachbatch."
                       .formatted(
                           sql.name(), sql.backfills(), row.text("version"), LedgerSql.VERSION));
             }
           }
-          return Entry.of(session.rows(settings, sql.read()));
+          List<TextRow> rows = session.rows(settings, sql.read());
+          return Entry.of(rows)
+              .map(
+                  entry ->
+                      entry.with(new Damage(sql).of(entry).or(() -> emptied(entry, rows.get(0)))));
         });
   }
 
@@ -118,12 +123,25 @@ public final class Ledger {
     }
   }
 
-  Entry enter(List<String> definition, String zone, Map<Range.Keys, Long> ranges) {
+  Entry enter(List<String> definition, String zone, Map<Range.Keys, Long> ranges, long tableOid) {
+    boolean exists = explained(this::exists);
     write(
         Conditions.concat(
-            explained(this::exists) ? List.of() : sql.create(),
-            List.of(sql.enter(definition, zone, ranges))));
+            exists ? List.of() : sql.create(),
+            List.of(
+                sql.enter(
+                    definition,
+                    zone,
+                    ranges,
+                    Optional.of(tableOid).filter(oid -> !exists || extend())))));
     return read().orElseThrow(() -> restarted(sql));
+  }
+
+  /** Records what an entry of version 1 lacks, as it is now. */
+  void upgrade(Entry entry, long tableOid) {
+    if (entry.partitions().isEmpty() && extend()) {
+      write(List.of(sql.upgrade(entry.id(), tableOid, entry.parts().size())));
+    }
   }
 
   /** Records why the backfill has stopped, which stops its other tasks too; or clears that. */
@@ -142,6 +160,42 @@ public final class Ledger {
     return new EachBatchException(
         "Backfill \"%s\" was restarted, or removed from %s, while it ran. Run it again to begin anew."
             .formatted(sql.name(), sql.backfills()));
+  }
+
+  /**
+   * Returns whether the ledger has the columns of version 2, or could be given them. It tries once,
+   * and briefly: every batch of every backfill waits behind it.
+   */
+  private boolean extend() {
+    if (!explained(() -> session.rows(settings, sql.extended())).isEmpty()) {
+      return true;
+    }
+    try (Transaction transaction = new Transaction(session, settings.with("lock_timeout", "2s"))) {
+      transaction.commit(List.of(sql.extend()));
+      return true;
+    } catch (Failure failure) {
+      LoggerFactory.getLogger(Ledger.class)
+          .warn(
+              "The ledger stays at version 1, which does not notice a table that is replaced between runs. As its owner, run: {};",
+              sql.extend());
+      return false;
+    }
+  }
+
+  /**
+   * In version 1, a backfill that has lost every partition looks like one of an empty table. Only a
+   * row that is older than the entry tells them apart.
+   */
+  private Optional<String> emptied(Entry entry, TextRow row) {
+    if (!entry.parts().isEmpty()
+        || entry.partitions().isPresent()
+        || !row.text("index_where_sql").isEmpty()) {
+      return Optional.empty();
+    }
+    return row.find("table_now")
+        .filter(table -> !session.rows(settings, sql.olderRow(table)).isEmpty())
+        .flatMap(
+            table -> new Damage(sql).damaged("it has no partition, though the table had rows"));
   }
 
   private void awaitBatches(Entry entry) {

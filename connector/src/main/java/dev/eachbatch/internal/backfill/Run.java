@@ -54,8 +54,17 @@ public final class Run {
                     ledger.enter(
                         definition.stored(),
                         definition.target().server().zone(),
-                        Layout.of(session, definition)));
-    definition.requireSame(name, before);
+                        Layout.of(session, definition),
+                        tableOid()));
+    Optional<String> damage = damage(before);
+    if (damage.isPresent()) {
+      if (before.damage().isEmpty()) {
+        // status() has no key to find this with.
+        ledger.error(before, damage);
+      }
+      throw new EachBatchException(damage.get());
+    }
+    ledger.upgrade(before, tableOid());
     if (before.error().isPresent()) {
       ledger.error(before, Optional.empty());
     }
@@ -82,14 +91,25 @@ public final class Run {
     return new Outcome(before, now);
   }
 
+  /** Fails if the entry is of another backfill. */
+  private Optional<String> damage(Entry entry) {
+    definition.requireSame(name, entry);
+    return entry.damage().or(() -> new Damage(ledger.sql()).of(entry, session, definition.table()));
+  }
+
+  private long tableOid() {
+    return definition.target().table().oid();
+  }
+
   private Entry current(Entry before) {
     Entry now =
         ledger
             .read()
             .filter(entry -> entry.id().equals(before.id()))
             .orElseThrow(() -> Ledger.restarted(ledger.sql()));
-    if (now.error().isPresent()) {
-      throw new EachBatchException(now.error().get());
+    Optional<String> error = now.damage().or(now::error);
+    if (error.isPresent()) {
+      throw new EachBatchException(error.get());
     }
     return now;
   }
@@ -139,6 +159,7 @@ public final class Run {
         session.options(),
         ledger.sql(),
         entry.id(),
+        tableOid(),
         new Walkable(
             table.name(),
             table.source(),
@@ -160,7 +181,10 @@ public final class Run {
   public Preview preview() {
     Brakes.check(session);
     Optional<Entry> entry = ledger.read();
-    entry.ifPresent(found -> definition.requireSame(name, found));
+    Optional<String> damage = entry.flatMap(this::damage);
+    if (damage.isPresent()) {
+      throw new EachBatchException(damage.get());
+    }
     Map<Range.Keys, Long> left = new LinkedHashMap<>();
     entry.ifPresentOrElse(
         found ->

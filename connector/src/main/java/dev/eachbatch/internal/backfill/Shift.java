@@ -22,6 +22,7 @@ public record Shift(
     Options options,
     LedgerSql ledger,
     String id,
+    long tableOid,
     Walkable table,
     Work work,
     ChangeSql change,

@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.backfill;
 
+import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.plan.Cut;
 import dev.eachbatch.internal.plan.Range;
@@ -87,6 +88,10 @@ final class Worker {
               .filter(found -> found.id().equals(shift.id()))
               .orElseThrow(() -> Ledger.restarted(ledger));
       Entry.Part part = entry.parts().get(0);
+      Optional<String> damage = new Damage(ledger).of(part, shift.table().key().columns().size());
+      if (damage.isPresent()) {
+        throw new EachBatchException(damage.get());
+      }
       Optional<String> reason = entry.paused() ? Optional.of("paused") : brake;
       boolean waits = reason.isPresent() || answers.get(0).isEmpty();
       Duration left = Duration.ofMillis(shift.deadline() - entry.clock());
@@ -125,6 +130,9 @@ final class Worker {
   /** Returns whether the partition has more. */
   private boolean batch(Transaction transaction, String transactionId, Entry.Part part) {
     Walkable table = shift.table();
+    if (transaction.answers(LedgerSql.sameTable(table.name(), shift.tableOid())).get(1).isEmpty()) {
+      throw new EachBatchException(new Damage(ledger).replaced(table.name()));
+    }
     long rows = pace.rows();
     pace.trying(rows);
     Cut<Range.Keys> cut =

@@ -4,6 +4,8 @@ import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.internal.plan.Cut;
 import dev.eachbatch.internal.plan.Edge;
+import dev.eachbatch.internal.plan.Key;
+import dev.eachbatch.internal.plan.KeyColumn;
 import dev.eachbatch.internal.plan.Range;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -18,7 +20,7 @@ import java.util.Optional;
  * @param name the backfill's
  */
 public record LedgerSql(String schema, String table, String name) implements Serializable {
-  public static final int VERSION = 1;
+  public static final int VERSION = 2;
   public static final String SUFFIX = "_partitions";
 
   /** The columns that say what a backfill does. */
@@ -60,7 +62,9 @@ public record LedgerSql(String schema, String table, String name) implements Ser
           time_zone text NOT NULL,
           paused boolean NOT NULL DEFAULT false,
           error text,
-          created_at timestamptz NOT NULL DEFAULT now())"""
+          created_at timestamptz NOT NULL DEFAULT now(),
+          table_id regclass,
+          partitions int)"""
             .formatted(backfills()),
         """
         CREATE TABLE IF NOT EXISTS %s (
@@ -81,19 +85,45 @@ public record LedgerSql(String schema, String table, String name) implements Ser
             .formatted(partitions(), backfills()));
   }
 
+  /** Returns a row if the ledger has the columns that version 2 added. */
+  public String extended() {
+    return "SELECT FROM pg_attribute WHERE attrelid = %s::regclass AND attname = 'table_id'"
+        .formatted(Quote.text(backfills()));
+  }
+
+  public String extend() {
+    return "ALTER TABLE %s ADD IF NOT EXISTS table_id regclass, ADD IF NOT EXISTS partitions int"
+        .formatted(backfills());
+  }
+
+  /** Makes an entry one of version 2. */
+  public String upgrade(String id, long tableOid, int partitions) {
+    return "UPDATE %s SET version = %d, table_id = %s, partitions = %d%s AND id = %s AND partitions IS NULL"
+        .formatted(backfills(), VERSION, tableOid, partitions, named(), Quote.text(id));
+  }
+
+  /** For a user to run: it takes the table that now has the name for the one that had it. */
+  public String adopt(String tableName) {
+    return "UPDATE " + backfills() + " SET table_id = " + Quote.text(tableName) + named();
+  }
+
   /**
    * Enters a backfill with its partitions, and the rows of each; unless another runner just has.
+   * With no table's oid, it is of version 1.
    */
-  public String enter(List<String> definition, String zone, Map<Range.Keys, Long> ranges) {
+  public String enter(
+      List<String> definition, String zone, Map<Range.Keys, Long> ranges, Optional<Long> tableOid) {
     String entered =
-        "INSERT INTO %s (name, version, %s, time_zone) VALUES (%s, %d, %s, %s) ON CONFLICT (name) DO NOTHING"
+        "INSERT INTO %s (name, version, %s, time_zone%s) VALUES (%s, %d, %s, %s%s) ON CONFLICT (name) DO NOTHING"
             .formatted(
                 backfills(),
                 String.join(", ", DEFINITION),
+                tableOid.isPresent() ? ", table_id, partitions" : "",
                 Quote.text(name),
-                VERSION,
+                tableOid.isPresent() ? VERSION : 1,
                 definition.stream().map(Quote::text).collect(joining(", ")),
-                Quote.text(zone));
+                Quote.text(zone),
+                tableOid.map(oid -> ", " + oid + ", " + ranges.size()).orElse(""));
     List<String> rows = new ArrayList<>();
     ranges.forEach(
         (range, planned) ->
@@ -127,6 +157,43 @@ public record LedgerSql(String schema, String table, String name) implements Ser
 
   public String read(int partition) {
     return read(" AND partition = " + partition);
+  }
+
+  /** Returns a row if the table's first row was there before the entry was last written. */
+  public String olderRow(String tableName) {
+    return "SELECT FROM (SELECT xmin AS born FROM %s LIMIT 1) first_row, %s%s AND age(xmin) BETWEEN 0 AND age(born) - 1"
+        .formatted(tableName, backfills(), named());
+  }
+
+  /**
+   * Returns the place of a key that PostgreSQL would sort earlier. The table lends its collations.
+   */
+  public static String misplaced(Source source, Key key, List<Edge.Boundary> keys) {
+    List<String> rows = new ArrayList<>();
+    for (Edge.Boundary boundary : keys) {
+      List<String> values = new ArrayList<>();
+      for (KeyColumn column : key.columns()) {
+        String value = boundary.values().get(values.size());
+        values.add((value == null ? "NULL" : Quote.text(value)) + "::" + column.type().sql());
+      }
+      rows.add("(" + String.join(", ", values) + ", " + rows.size() + ")");
+    }
+    return """
+        SELECT place FROM (SELECT place, row_number() OVER (%s, place) - 1 AS sorted
+          FROM (SELECT %s, 0 AS place%s WHERE false UNION ALL VALUES %s) given) ranked
+        WHERE place > sorted"""
+        .formatted(
+            KeySql.orderBy(KeySql.renamed(key.columns(), "k")).strip(),
+            KeySql.select(key.columns()),
+            source.from(),
+            String.join(", ", rows));
+  }
+
+  /** Locks a table against renaming, and then returns a row if the name is that table's. */
+  public static List<String> sameTable(String tableName, long oid) {
+    return List.of(
+        "SELECT FROM ONLY " + tableName + " WHERE false",
+        "SELECT WHERE to_regclass(%s) = '%s'::oid".formatted(Quote.text(tableName), oid));
   }
 
   /** Returns the transaction's id, unless another runner has the partition. */
@@ -198,11 +265,24 @@ public record LedgerSql(String schema, String table, String name) implements Ser
 
   private String read(String condition) {
     return """
-        SELECT b.*, partition, to_json(next_key) AS next_key, to_json(end_key) AS end_key, end_included, done,
+        SELECT b.*, to_regclass(table_name) AS table_now, partition, %s, %s, %s, end_included, done,
           planned_rows, scanned_rows, changed_rows, batches, waiting,
           (extract(epoch FROM clock_timestamp()) * 1000)::int8 AS clock
         FROM %s b LEFT JOIN %s USING (name)%s%s ORDER BY partition"""
-        .formatted(backfills(), partitions(), named(), condition);
+        .formatted(
+            json("start_key"),
+            json("next_key"),
+            json("end_key"),
+            backfills(),
+            partitions(),
+            named(),
+            condition);
+  }
+
+  /** An array of arrays is no key's values. */
+  private static String json(String column) {
+    return "CASE WHEN array_ndims(%1$s) > 1 THEN '[]' ELSE to_json(%1$s) END AS %1$s"
+        .formatted(column);
   }
 
   private String partitions() {
