@@ -55,7 +55,7 @@ class WriteFaultsIT extends InSchema {
     assertThat(db.column("TABLE amounts"))
         .containsExactly(
             "1.50 7.00 {7.00,NULL} {7.00}", "12.34 -1234.50 {-1234.50,NULL} {-1234.50}");
-    write(row.formatted("12.34", "0.25"), GERMAN, "operation=update", "onMissingRow=fail");
+    write(row.formatted("12.34", "0.25D"), GERMAN, "operation=update", "onMissingRow=fail");
     write("SELECT 1.5 AS n", GERMAN, "operation=delete");
     db.run("CREATE TABLE copy (LIKE t)");
     write(db.read(GERMAN), GERMAN, "dbtable=copy");

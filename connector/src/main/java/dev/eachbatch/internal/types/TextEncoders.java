@@ -119,7 +119,7 @@ public record TextEncoders(ZoneId zone) {
       };
     } else if (floating && to.is("float8")) {
       return value -> Double.toString(((Number) value).doubleValue());
-    } else if ((floating && to.is("float4", "numeric"))
+    } else if ((floating && to.is("float4", "numeric", "money"))
         || (from.equals(DataTypes.BooleanType) && to.is("bool"))) {
       return Object::toString;
     } else if (from.equals(DataTypes.BooleanType) && to.is("bit")) {
