@@ -22,6 +22,7 @@ import org.apache.spark.SparkException;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerTaskEnd;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.streaming.Trigger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -61,6 +62,25 @@ class WriteAttemptsIT extends InSchema {
     } finally {
       spark().sparkContext().removeSparkListener(listener);
     }
+  }
+
+  @Test
+  void aStreamsNextMicroBatchIsNoRetry(@TempDir Path directory) throws Exception {
+    db.numbers(30);
+    db.run("CREATE TABLE copy (v int, n int)");
+    spark()
+        .readStream()
+        .format("eachbatch")
+        .options(db.options("maxRowsPerTrigger=20"))
+        .load()
+        .writeStream()
+        .format("eachbatch")
+        .options(db.options("dbtable=copy", "numPartitions=1"))
+        .trigger(Trigger.AvailableNow())
+        .option("checkpointLocation", directory.toString())
+        .start()
+        .awaitTermination();
+    Sparks.assertEachOnce(db.read("dbtable=copy").select("n"), 30);
   }
 
   @Test
