@@ -1,0 +1,119 @@
+package dev.eachbatch.it.queries;
+
+import static dev.eachbatch.it.fixture.Sparks.spark;
+
+import dev.eachbatch.it.fixture.Schema;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+
+/**
+ * Two Spark sessions with the same table names: one reads PostgreSQL through the connector, and the
+ * other Parquet copies that Spark's own JDBC source made.
+ */
+public final class Engines {
+  /** Small tables that are Parquet in both sessions. */
+  static final String FEW = "few";
+
+  static final String SOME = "some_more";
+
+  private final SparkSession connector = session();
+  private final SparkSession parquet = session();
+  private final Schema db;
+  private final Path directory;
+
+  public Engines(Schema db, Path directory) {
+    this.db = db;
+    this.directory = directory;
+    for (Table table : Table.values()) {
+      table.statements().forEach(db::run);
+      copy(table.sqlName(), "TABLE " + table.sqlName());
+    }
+    share(FEW, Table.rows("g", 12, 20));
+    share(SOME, Table.rows("nullif(g % 25 * 7, 0)", 40, 21));
+    connector.conf().set("spark.sql.catalog.pg", "dev.eachbatch.spark.EachBatchCatalog");
+    connector.conf().set("spark.sql.catalog.pg.url", db.url());
+    // The plainest plans are the quickest here, and the least likely to share a bug of Spark's.
+    parquet.conf().set("spark.sql.adaptive.enabled", false);
+    parquet.conf().set("spark.sql.codegen.wholeStage", false);
+    parquet.conf().set("spark.sql.codegen.factoryMode", "NO_CODEGEN");
+    parquet.conf().set("spark.sql.shuffle.partitions", 1);
+    parquet.conf().set("spark.sql.autoBroadcastJoinThreshold", -1);
+  }
+
+  /** An isolated session asks the driver for each class name that generated code might mean. */
+  private static SparkSession session() {
+    SparkSession session = spark().newSession();
+    session.conf().set("spark.sql.artifact.isolation.enabled", false);
+    return session;
+  }
+
+  private void share(String name, String rows) {
+    connector.read().parquet(copy(name, rows)).createOrReplaceTempView(name);
+  }
+
+  /** The oracle reads each copy only once, since to open Parquet takes longer than a query here. */
+  private String copy(String name, String rows) {
+    String path = directory.resolve(name).toString();
+    Dataset<Row> copy =
+        spark()
+            .read()
+            .format("jdbc")
+            .option("url", db.url())
+            .option(
+                "query",
+                "SELECT id, ref, name::text, v, tag, nullif(price, 'NaN')::numeric(8, 2) AS price FROM (%s) t"
+                    .formatted(rows))
+            .load();
+    copy.write().parquet(path);
+    parquet
+        .read()
+        .schema(copy.schema())
+        .parquet(path)
+        .localCheckpoint(false)
+        .createOrReplaceTempView(name);
+    return path;
+  }
+
+  public List<Row> overParquet(Query query) {
+    query
+        .cached()
+        .ifPresent(
+            sql ->
+                parquet.sql(sql.replace(Query.CATALOG, "")).createOrReplaceTempView(Query.CACHED));
+    return parquet.sql(query.sql().replace(Query.CATALOG, "")).collectAsList();
+  }
+
+  /** Gives the query's DataFrame to some actions. */
+  public void overPostgres(
+      Query query, Map<String, String> settings, Consumer<Dataset<Row>> actions) {
+    SparkSession.setActiveSession(connector);
+    try {
+      settings.forEach(connector.conf()::set);
+      for (Table table : query.tables()) {
+        connector
+            .read()
+            .format("eachbatch")
+            .options(db.options("dbtable=" + table.sqlName()))
+            .load()
+            .createOrReplaceTempView(table.sqlName());
+      }
+      query.cached().ifPresent(sql -> sql(sql).cache().createOrReplaceTempView(Query.CACHED));
+      actions.accept(sql(query.sql()));
+    } finally {
+      connector.catalog().clearCache();
+      settings.keySet().forEach(connector.conf()::unset);
+      SparkSession.setActiveSession(spark());
+    }
+  }
+
+  /** The catalog needs Spark 4, so before that the views stand in for it. */
+  private Dataset<Row> sql(String sql) {
+    String prefix = spark().version().startsWith("3.") ? "" : "pg." + db.name() + ".";
+    return connector.sql(sql.replace(Query.CATALOG, prefix));
+  }
+}
