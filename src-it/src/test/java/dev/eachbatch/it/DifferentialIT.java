@@ -6,17 +6,17 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.it.fixture.Schema;
+import dev.eachbatch.it.fixture.Seeds;
+import dev.eachbatch.it.fixture.Sparks;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.Stream;
-import net.jqwik.api.ForAll;
-import net.jqwik.api.Property;
-import net.jqwik.api.ShrinkingMode;
-import net.jqwik.api.lifecycle.AfterContainer;
-import net.jqwik.api.lifecycle.BeforeContainer;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
 
 /** Random queries over edge values give the same rows with pushdown on and off. */
 class DifferentialIT {
@@ -111,7 +111,7 @@ class DifferentialIT {
 
   private static Schema db;
 
-  @BeforeContainer
+  @BeforeAll
   static void fill() {
     db = new Schema();
     db.extension("citext");
@@ -140,25 +140,64 @@ class DifferentialIT {
     }
     // So that a sum of bigints overflows a batch or two, but not in all.
     db.run("UPDATE t SET i8 = 0 WHERE abs(i8) > 2 AND n > 1", "VACUUM ANALYZE t");
+    // By default a value that Spark cannot hold is not NULL, and lies beyond every other. So a
+    // query that does not fail must answer as if one that Spark can hold stood there.
+    db.run(
+        """
+        CREATE TABLE stand_ins AS TABLE t;
+        ALTER TABLE stand_ins ALTER price TYPE numeric(13,2);
+        UPDATE stand_ins SET price = 9e10 WHERE price = 'NaN';
+        UPDATE stand_ins SET bare = least(greatest(bare, -9e19), 9e19) WHERE bare IS NOT NULL;
+        UPDATE stand_ins SET instant = '200000-01-01' WHERE instant = '294276-01-01';
+        UPDATE stand_ins SET wall = '200000-01-01' WHERE wall = '294276-01-01'""");
     for (boolean ntz : List.of(false, true)) {
-      Dataset<Row> all =
-          db.read(
-              "onUnrepresentable=null",
-              "preferTimestampNTZ=" + ntz,
-              "pushDownPredicate=false",
-              "pushDownAggregate=false",
-              "pushDownLimit=false");
-      all.localCheckpoint().createOrReplaceTempView("unpushed_" + ntz);
+      for (String table : List.of("t", "stand_ins")) {
+        Dataset<Row> all =
+            db.read(
+                "dbtable=" + table,
+                "onUnrepresentable=" + (table.equals("t") ? "null" : "fail"),
+                "preferTimestampNTZ=" + ntz,
+                "pushDownPredicate=false",
+                "pushDownAggregate=false",
+                "pushDownLimit=false");
+        all.localCheckpoint().createOrReplaceTempView("unpushed_" + table + "_" + ntz);
+      }
     }
   }
 
-  @AfterContainer
+  @AfterAll
   static void drop() throws SQLException {
     db.close();
   }
 
-  @Property(tries = 200, seed = "19991231", shrinking = ShrinkingMode.OFF)
-  void sameRows(@ForAll long seed) {
+  @Test
+  void sameRows() {
+    for (long seed : Seeds.of(19991231, 200)) {
+      assertThat(answers(seed, "onUnrepresentable=null", "t")).as("seed %d", seed).isTrue();
+    }
+  }
+
+  @Test
+  void byDefaultTheSameRowsOrARefusal() {
+    int answered = 0;
+    int refused = 0;
+    for (long seed : Seeds.of(20000101, 100)) {
+      if (answers(seed, "onUnrepresentable=", "stand_ins")) {
+        answered++;
+      } else {
+        refused++;
+      }
+    }
+    System.out.printf("%d queries answered, %d refused%n", answered, refused);
+    if (!Seeds.replaying()) {
+      assertThat(100.0 * answered / (answered + refused))
+          .as("percentage answered")
+          .isBetween(50.0, 95.0);
+    }
+  }
+
+  /** Checks one query's answer; or returns false, if it met a value that Spark cannot hold. */
+  private static boolean answers(long seed, String onUnrepresentable, String oracle) {
     Random random = new Random(seed);
     Col focus = pick(random, COLUMNS);
     boolean ntz = random.nextBoolean();
@@ -202,19 +241,30 @@ class DifferentialIT {
           default -> "SELECT n FROM %s" + where.replace("%", "%%");
         };
     String key = random.nextBoolean() ? "key=" + focus.name() + ", n" : "key=";
-    List<String> pushed =
-        lines(
-            db.sql(
-                query.formatted("t"),
-                key,
-                "onUnrepresentable=null",
-                "preferTimestampNTZ=" + ntz,
-                "numPartitions=2",
-                "batchRows=" + pick(random, List.of(15, 50))));
+    String[] options = {
+      key,
+      onUnrepresentable,
+      "preferTimestampNTZ=" + ntz,
+      "numPartitions=2",
+      "batchRows=" + pick(random, List.of(15, 50))
+    };
+    String story =
+        "%s with %s. Replay it with -Dseed=%d"
+            .formatted(query.formatted("t"), List.of(options), seed);
+    List<String> pushed;
+    try {
+      pushed = lines(db.sql(query.formatted("t"), options));
+    } catch (Exception e) {
+      if (Sparks.isUnrepresentable(e)) {
+        return false;
+      }
+      throw new AssertionError(story, e);
+    }
     assertThat(pushed)
-        .as("%s with %s, ntz %s", query, key, ntz)
+        .as("%s", story)
         .containsExactlyInAnyOrderElementsOf(
-            lines(spark().sql(query.formatted("unpushed_" + ntz))));
+            lines(spark().sql(query.formatted("unpushed_" + oracle + "_" + ntz))));
+    return true;
   }
 
   private static String predicate(Random random, Col focus, int depth) {
