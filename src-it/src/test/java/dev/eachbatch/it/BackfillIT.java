@@ -266,21 +266,29 @@ class BackfillIT extends InSchema {
     assertThat(run.join()).contains("was restarted");
   }
 
+  /**
+   * A slow machine only lowers the count. A second can hold one batch and the start of the next.
+   */
+  @ParameterizedTest
+  @CsvSource({"maxRowsPerSecond=10, batchRows=", "batchPause=600ms, batchRows=10"})
+  void theRateAndThePauseHoldBatchesBack(String brake, String size) {
+    db.numbers(50);
+    BackfillResult result =
+        db.table(brake, size, "numPartitions=1")
+            .backfill("stamp")
+            .set("v = floor(extract(epoch FROM now()))::bigint % 86400")
+            .run();
+    assertThat(result.rows()).isEqualTo(50);
+    assertThat(db.number("SELECT count(*) FROM t GROUP BY v ORDER BY 1 DESC"))
+        .as("the most rows in one second")
+        .isLessThanOrEqualTo(20);
+  }
+
   @Test
-  void theRateAndThePauseHoldBatchesBack() {
-    db.numbers(1000);
-    assertThat(
-            raise("maxRowsPerSecond=100", "numPartitions=1")
-                .maxRunTime(Duration.ofSeconds(1))
-                .run()
-                .rows())
-        .isBetween(100L, 200L);
-    assertThat(
-            raise("batchPause=1h", "batchRows=10")
-                .maxRunTime(Duration.ofSeconds(1))
-                .run()
-                .batches())
-        .isEqualTo(1);
+  void aPauseEndsWithTheRunsTime() {
+    db.numbers(100);
+    Backfill resting = raise("batchPause=1h", "batchRows=10", "numPartitions=1");
+    assertThat(resting.maxRunTime(Duration.ofSeconds(2)).run().batches()).isEqualTo(1);
   }
 
   @Test

@@ -8,12 +8,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.eachbatch.Backfill;
 import dev.eachbatch.BackfillResult;
 import dev.eachbatch.EachBatch;
-import dev.eachbatch.it.fixture.Background;
 import dev.eachbatch.it.fixture.Cluster;
 import dev.eachbatch.it.fixture.CommitCutter;
 import dev.eachbatch.it.fixture.Cost;
 import dev.eachbatch.it.fixture.Forked;
 import dev.eachbatch.it.fixture.InSchema;
+import dev.eachbatch.it.fixture.Killer;
 import dev.eachbatch.it.fixture.Schema;
 import dev.eachbatch.it.fixture.Sparks;
 import java.io.IOException;
@@ -26,11 +26,11 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
-import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
@@ -78,33 +78,24 @@ class ExactlyOnceIT extends InSchema {
   @Test
   void despiteLostCommitsKilledConnectionsAndASecondRunner() throws Exception {
     db.numbers(3000);
+    int rounds = 0;
     try (CommitCutter proxy = new CommitCutter(db, "v = v + 1");
-        Background killer =
-            new Background(
-                db,
-                (connection, random) -> {
-                  Schema.column(
-                      connection,
-                      "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name LIKE 'eachbatch % p_ backfill%' AND random() < 0.5");
-                  LockSupport.parkNanos(random.nextInt(300_000_000));
-                })) {
-      Backfill backfill =
-          db.table(proxy.option(), "batchRows=50", "numPartitions=1")
-              .backfill("raise")
-              .set("v = v + 1");
+        Killer killer = new Killer(db, "^eachbatch .* p. backfill")) {
+      EachBatch table = db.table(proxy.option(), "batchRows=50", "numPartitions=1");
       ExecutorService threads = Executors.newFixedThreadPool(2);
-      for (Future<BackfillResult> run :
-          threads.invokeAll(
-              List.<java.util.concurrent.Callable<BackfillResult>>of(
-                  backfill::run, backfill::run))) {
-        assertThat(run.get().done()).isTrue();
+      for (; rounds < 5 && killer.kills() < 5; rounds++) {
+        Backfill backfill = table.backfill("raise" + rounds).set("v = v + 1");
+        for (Future<BackfillResult> run :
+            threads.invokeAll(List.<Callable<BackfillResult>>of(backfill::run, backfill::run))) {
+          assertThat(run.get().done()).isTrue();
+        }
+        assertThat(backfill.status().rows()).isEqualTo(3000);
       }
       threads.shutdown();
-      assertThat(proxy.cuts()).isGreaterThan(10);
-      assertThat(killer.rounds()).isGreaterThan(1);
-      assertThat(backfill.status().rows()).isEqualTo(3000);
+      assertThat(proxy.cuts()).as("cuts").isGreaterThan(10);
+      assertThat(killer.kills()).as("kills").isGreaterThanOrEqualTo(5);
     }
-    assertThat(BackfillIT.values(db)).containsExactly("1 x 3000");
+    assertThat(BackfillIT.values(db)).containsExactly(rounds + " x 3000");
   }
 
   @ParameterizedTest

@@ -9,6 +9,7 @@ import dev.eachbatch.examples.Export;
 import dev.eachbatch.examples.Recipes;
 import dev.eachbatch.it.fixture.Forked;
 import dev.eachbatch.it.fixture.InSchema;
+import dev.eachbatch.it.fixture.Logs;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -55,7 +56,6 @@ class ExamplesIT extends InSchema {
   @Test
   void theRecipesRun() throws Exception {
     assertEachOnce(Recipes.read(spark(), db.url()), 100);
-    Recipes.walk(spark(), db.url());
     assertThat(Recipes.count(db.table("dbtable=users"))).isEqualTo(100);
     assertThat(lines(Recipes.join(spark(), db.url())))
         .hasSize(6)
@@ -64,6 +64,22 @@ class ExamplesIT extends InSchema {
     Recipes.resumable(spark(), db.url(), directory + "/b");
     assertEachOnce(spark().read().parquet(directory + "/a/users"), 100);
     assertEachOnce(spark().read().parquet(directory + "/b/orders"), 60);
+  }
+
+  @Test
+  void theWalkingRecipePrintsAPlanAndConditionsThatHoldEachRowOnce() {
+    SparkSession session = spark().newSession();
+    session.conf().set("spark.datasource.eachbatch.batchRows", 30);
+    String printed = Logs.printed(() -> Recipes.walk(session, db.url()));
+    assertThat(printed).contains("id (the primary key)", "4 of 30 rows");
+    List<String> conditions = printed.lines().filter(line -> line.matches("\\(*\"id\".*")).toList();
+    assertThat(conditions).as(printed).hasSize(4);
+    assertEachOnce(
+        conditions.stream()
+            .flatMap(condition -> db.column("SELECT id FROM users WHERE " + condition).stream())
+            .map(Long::valueOf)
+            .toList(),
+        100);
   }
 
   @Test

@@ -5,19 +5,16 @@ import static dev.eachbatch.it.fixture.Sparks.failure;
 import static dev.eachbatch.it.fixture.Sparks.numbers;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.eachbatch.it.fixture.Background;
 import dev.eachbatch.it.fixture.Cluster;
 import dev.eachbatch.it.fixture.Cost;
 import dev.eachbatch.it.fixture.Gate;
 import dev.eachbatch.it.fixture.InSchema;
+import dev.eachbatch.it.fixture.Killer;
 import dev.eachbatch.it.fixture.Logs;
 import dev.eachbatch.it.fixture.Schema;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.locks.LockSupport;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.Test;
@@ -31,20 +28,16 @@ class FaultsIT extends InSchema {
   @ValueSource(strings = {"index", "pages"})
   void backendsKilledAtRandom(String strategy) throws Exception {
     db.numbers(60_000);
-    AtomicLong kills = new AtomicLong();
-    String kill =
-        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name ~ '^eachbatch (?!snapshot)' ORDER BY random() LIMIT 1";
-    try (Background killer =
-        new Background(
-            db,
-            (connection, random) -> {
-              LockSupport.parkNanos(Duration.ofMillis(20 + random.nextInt(250)).toNanos());
-              kills.addAndGet(Schema.column(connection, kill).size());
-            })) {
-      while (kills.get() < 15) {
-        assertEachOnce(db.read("batchRows=300", "numPartitions=4", "strategy=" + strategy), 60_000);
+    String[] options = {"batchRows=300", "numPartitions=4", "strategy=" + strategy};
+    try (Killer killer = new Killer(db, "^eachbatch (?!snapshot)")) {
+      // A kill can hit a backend whose work is done, so only the retries show that one mattered.
+      int retries = 0;
+      for (int reads = 0; reads < 100 && retries < 15; reads++) {
+        String log = Logs.during(() -> assertEachOnce(db.read(options), 60_000));
+        retries += log.split("Trying again", -1).length - 1;
       }
-      assertThat(killer.rounds()).isPositive();
+      assertThat(killer.kills()).as("kills").isGreaterThanOrEqualTo(10);
+      assertThat(retries).as("retries").isGreaterThanOrEqualTo(15);
     }
   }
 

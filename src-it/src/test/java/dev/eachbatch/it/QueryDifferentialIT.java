@@ -51,6 +51,7 @@ class QueryDifferentialIT extends InSchema {
 
   @Test
   void sameRowsAsOverParquet(@TempDir Path directory) {
+    Cost.reset(db);
     engines = new Engines(db, directory);
     List<AssertionError> failures = new ArrayList<>();
     int cases = 0;
@@ -107,11 +108,9 @@ class QueryDifferentialIT extends InSchema {
 
   private void check(Query query, Map<String, String> settings, boolean again) {
     List<String> expected = lines(query, engines.overParquet(query));
+    Cost.reset(db);
     try {
-      Cost.of(
-          db,
-          () ->
-              engines.overPostgres(query, settings, rows -> compare(query, rows, expected, again)));
+      engines.overPostgres(query, settings, rows -> compare(query, rows, expected, again));
     } catch (Exception e) {
       if (settings.containsKey(ON_UNREPRESENTABLE)
           || !query.tables().contains(Table.WITH_NAN)

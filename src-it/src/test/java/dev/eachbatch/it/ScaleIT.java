@@ -165,12 +165,23 @@ class ScaleIT {
                                   for (int i = 0; i < 2500 && rows.hasNext(); i++) {
                                     rows.next();
                                   }
-                                  Thread.sleep(500);
+                                  await(
+                                      "a fourth batch is fetched",
+                                      () -> Cost.calls(db, "TO STDOUT") >= 4);
+                                  await("reading ahead has stopped", ScaleIT::readingAheadWaits);
                                   return List.of(db.backends("state <> 'idle'")).iterator();
                                 })
                             .collect())
                     .containsExactly(0L));
     assertThat(cost.copies()).isEqualTo(4);
     await("its backend is gone", () -> db.backends("true") == 0);
+  }
+
+  private static boolean readingAheadWaits() {
+    return Thread.getAllStackTraces().keySet().stream()
+        .anyMatch(
+            thread ->
+                thread.getName().equals("eachbatch-read-ahead")
+                    && thread.getState() == Thread.State.WAITING);
   }
 }

@@ -10,6 +10,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.eachbatch.it.fixture.CommitCutter;
+import dev.eachbatch.it.fixture.Cost;
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.Schema;
 import java.io.IOException;
@@ -207,6 +208,7 @@ class WriterIT extends InSchema {
         "CREATE TABLE seen (place serial, n int, xid xid8 DEFAULT pg_current_xact_id())",
         "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.003); INSERT INTO seen (n) VALUES (NEW.n); RETURN NEW; END $$",
         "CREATE TRIGGER slow BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION slow()");
+    Cost.reset(db);
     CompletableFuture<Void> run =
         CompletableFuture.runAsync(
             () ->
@@ -216,7 +218,9 @@ class WriterIT extends InSchema {
                     "numPartitions=1",
                     "statementTimeout=300ms",
                     "throttleQuery=TABLE busy"));
-    await("the task waits", () -> db.backends("application_name LIKE '% write %'") > 0);
+    // The driver asks once, and a task that did not wait would write between its own questions.
+    await(
+        "the task has asked three times", () -> run.isDone() || Cost.calls(db, "TABLE busy") >= 4);
     assertThat(db.number("SELECT sum(v) FROM t")).isZero();
     db.run("UPDATE busy SET busy = false");
     run.join();
