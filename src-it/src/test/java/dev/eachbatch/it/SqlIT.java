@@ -26,7 +26,6 @@ class SqlIT extends InSchema {
   void configure() {
     db.numbers(100);
     session = spark().newSession();
-    SparkSession.setActiveSession(session);
     session.conf().set("spark.sql.catalog.pg", "dev.eachbatch.spark.EachBatchCatalog");
     session.conf().set("spark.sql.catalog.pg.url", db.url());
   }
@@ -40,6 +39,8 @@ class SqlIT extends InSchema {
   private Dataset<Row> query(String sql) {
     assumeTrue(
         !sql.contains("pg") || !spark().version().startsWith("3."), "the catalog needs Spark 4");
+    // Not in configure(), which runs on another thread than the test.
+    SparkSession.setActiveSession(session);
     return session.sql(sql.replace("$", db.name()));
   }
 
