@@ -56,9 +56,12 @@ class QueryDifferentialIT extends InSchema {
     List<AssertionError> failures = new ArrayList<>();
     int cases = 0;
     for (long seed : Seeds.of(2183, 50)) {
-      cases++;
       Random random = new Random(seed);
       Query query = Generator.query(random);
+      if (!engines.canRun(query)) {
+        continue;
+      }
+      cases++;
       Map<String, String> settings = settings(random);
       try {
         check(query, settings, random.nextInt(4) == 0);

@@ -79,13 +79,32 @@ public final class Engines {
     return path;
   }
 
+  /** Spark 3 refuses a subquery that aggregates and is correlated with an expression. */
+  public boolean canRun(Query query) {
+    try {
+      if (isSpark3()) {
+        oracle(query);
+      }
+      return true;
+    } catch (Exception e) {
+      if (String.valueOf(e.getMessage()).contains("CORRELATED_COLUMN_IS_NOT_ALLOWED")) {
+        return false;
+      }
+      throw e;
+    }
+  }
+
   public List<Row> overParquet(Query query) {
+    return oracle(query).collectAsList();
+  }
+
+  private Dataset<Row> oracle(Query query) {
     query
         .cached()
         .ifPresent(
             sql ->
                 parquet.sql(sql.replace(Query.CATALOG, "")).createOrReplaceTempView(Query.CACHED));
-    return parquet.sql(query.sql().replace(Query.CATALOG, "")).collectAsList();
+    return parquet.sql(query.sql().replace(Query.CATALOG, ""));
   }
 
   /** Gives the query's DataFrame to some actions. */
@@ -113,7 +132,11 @@ public final class Engines {
 
   /** The catalog needs Spark 4, so before that the views stand in for it. */
   private Dataset<Row> sql(String sql) {
-    String prefix = spark().version().startsWith("3.") ? "" : "pg." + db.name() + ".";
+    String prefix = isSpark3() ? "" : "pg." + db.name() + ".";
     return connector.sql(sql.replace(Query.CATALOG, prefix));
+  }
+
+  private static boolean isSpark3() {
+    return spark().version().startsWith("3.");
   }
 }
