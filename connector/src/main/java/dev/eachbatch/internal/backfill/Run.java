@@ -8,6 +8,7 @@ import dev.eachbatch.internal.postgres.Failure;
 import dev.eachbatch.internal.postgres.Pace;
 import dev.eachbatch.internal.postgres.Session;
 import dev.eachbatch.internal.postgres.Walkable;
+import dev.eachbatch.internal.sql.KeySql;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -160,6 +161,7 @@ public final class Run {
         ledger.sql(),
         entry.id(),
         tableOid(),
+        KeySql.unchanged(definition.target().table(), table.key()),
         new Walkable(
             table.name(),
             table.source(),

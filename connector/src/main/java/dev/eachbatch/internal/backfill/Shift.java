@@ -23,6 +23,7 @@ public record Shift(
     LedgerSql ledger,
     String id,
     long tableOid,
+    List<String> keyChecks,
     Walkable table,
     Work work,
     ChangeSql change,

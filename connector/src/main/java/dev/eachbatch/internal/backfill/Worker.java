@@ -133,6 +133,7 @@ final class Worker {
     if (transaction.answers(LedgerSql.sameTable(table.name(), shift.tableOid())).get(1).isEmpty()) {
       throw new EachBatchException(new Damage(ledger).replaced(table.name()));
     }
+    transaction.first(shift.keyChecks());
     long rows = pace.rows();
     pace.trying(rows);
     Cut<Range.Keys> cut =

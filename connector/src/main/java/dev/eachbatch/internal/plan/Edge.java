@@ -14,12 +14,15 @@ public sealed interface Edge extends Serializable {
   Edge OPEN = new Open();
 
   /** The same gap, in the key read backward. */
-  default Edge mirrored() {
-    return this instanceof Boundary b ? new Boundary(b.values(), !b.after()) : this;
-  }
+  Edge mirrored();
 
   /** No bound on this side. */
   record Open() implements Edge {
+    @Override
+    public Edge mirrored() {
+      return this;
+    }
+
     @Override
     public String toString() {
       return "..";
@@ -34,6 +37,11 @@ public sealed interface Edge extends Serializable {
   record Boundary(List<@Nullable String> values, boolean after) implements Edge {
     public Boundary {
       values = Collections.unmodifiableList(new ArrayList<>(values));
+    }
+
+    @Override
+    public Edge mirrored() {
+      return new Boundary(values, !after);
     }
 
     public Boundary past() {

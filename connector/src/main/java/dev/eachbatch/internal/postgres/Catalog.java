@@ -35,6 +35,8 @@ final class Catalog {
   private static final int FIXED_WIDTH = 8;
   private static final int VARYING_WIDTH = 32;
 
+  private static final int MOST_TRIES = 5;
+
   private final Session session;
   private final Options options;
   private final Settings settings;
@@ -55,7 +57,31 @@ final class Catalog {
     if (!RELATION.matcher(name).matches()) {
       return query();
     }
+    // A description takes several statements, and DDL between two would leave it half old.
     List<TextRow> found = session.rows(settings, CatalogSql.relation(name));
+    for (int tries = 0; tries < MOST_TRIES; tries++) {
+      List<TextRow> before = found;
+      try {
+        Table table = named(name, before);
+        found = session.rows(settings, CatalogSql.relation(name));
+        if (found.equals(before)) {
+          return table;
+        }
+      } catch (EachBatchException e) {
+        boolean mayBeDdl =
+            !(e instanceof Failure failure) || failure.kind() == Failure.Kind.PERMANENT;
+        found = mayBeDdl ? session.rows(settings, CatalogSql.relation(name)) : before;
+        if (found.equals(before)) {
+          throw e;
+        }
+      }
+    }
+    throw new EachBatchException(
+        "Table %s changed while it was being described, %d times. Load it again when its migration is over."
+            .formatted(name, MOST_TRIES));
+  }
+
+  private Table named(String name, List<TextRow> found) {
     if (found.isEmpty()) {
       List<String> parts = SqlText.tokens(name);
       throw new EachBatchException(

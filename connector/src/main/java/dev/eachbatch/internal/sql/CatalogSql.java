@@ -33,7 +33,8 @@ public final class CatalogSql {
     return """
         SELECT c.oid, format('%%I.%%I', n.nspname, c.relname) AS sql, c.relname, c.relkind,
           row_security_active(c.oid) AS row_security,
-          has_table_privilege(c.oid, 'SELECT') AS all_columns
+          has_table_privilege(c.oid, 'SELECT') AS all_columns,
+          ARRAY(SELECT a.xmin FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 ORDER BY a.attnum) AS column_versions
         FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
         WHERE c.oid = to_regclass(%s)"""
         .formatted(Quote.text(name));

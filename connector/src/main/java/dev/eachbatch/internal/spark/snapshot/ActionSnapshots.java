@@ -48,8 +48,7 @@ public final class ActionSnapshots {
    * @param statements how many the scan would need in that case
    */
   public static Optional<String> ask(String tag, TaskContext task, boolean shared, int statements) {
-    return SnapshotEndpoint.ask(
-        tag, new Question(task.stageId(), task.partitionId(), shared, statements));
+    return new Question(task.stageId(), task.partitionId(), shared, statements).ask(tag);
   }
 
   static Optional<String> tagIn(String scope) {

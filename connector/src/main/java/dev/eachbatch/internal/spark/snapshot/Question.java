@@ -1,13 +1,33 @@
 package dev.eachbatch.internal.spark.snapshot;
 
+import dev.eachbatch.internal.spark.compat.DriverEndpoint;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Function;
+
 /** What a task tells the driver when it asks for its snapshot. See {@link ActionSnapshots#ask}. */
 record Question(int stage, int partition, boolean shared, int statements) {
-  /** Spark's RPC cannot load a class that came with {@code --jars}. */
-  int[] message() {
-    return new int[] {stage, partition, shared ? 1 : 0, statements};
+  /** In a task. */
+  Optional<String> ask(String tag) {
+    return DriverEndpoint.ask(endpoint(tag), List.of(stage, partition, shared, statements)).stream()
+        .map(String.class::cast)
+        .findFirst();
   }
 
-  static Question of(int[] message) {
-    return new Question(message[0], message[1], message[2] == 1, message[3]);
+  /** On the driver, from now on. */
+  static void answer(String tag, Function<Question, Optional<String>> answers) {
+    new DriverEndpoint(parts -> answers.apply(of(parts)).stream().toList()).start(endpoint(tag));
+  }
+
+  private static Question of(List<?> parts) {
+    return new Question(
+        (Integer) parts.get(0),
+        (Integer) parts.get(1),
+        (Boolean) parts.get(2),
+        (Integer) parts.get(3));
+  }
+
+  private static String endpoint(String tag) {
+    return "eachbatch-snapshots-" + tag;
   }
 }

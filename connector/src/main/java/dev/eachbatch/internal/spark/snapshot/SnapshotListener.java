@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.spark.compat.Seqs;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -41,7 +42,7 @@ final class SnapshotListener extends SparkListener {
           String tag = UUID.randomUUID().toString().substring(0, 8);
           Moments moments = new Moments(tag, options);
           databases.add(moments);
-          SnapshotEndpoint.open(tag, question -> choose(moments, question).get());
+          Question.answer(tag, question -> choose(moments, question).get());
           return tag;
         });
   }
@@ -49,7 +50,7 @@ final class SnapshotListener extends SparkListener {
   /** A stage that two jobs share goes with the later one. */
   @Override
   public synchronized void onJobStart(SparkListenerJobStart job) {
-    Stage.list(job, "stageIds", Integer.class).forEach(id -> jobByStage.put(id, job.jobId()));
+    Seqs.of(job, "stageIds", Integer.class).forEach(id -> jobByStage.put(id, job.jobId()));
   }
 
   @Override

@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.spark.snapshot;
 
+import dev.eachbatch.internal.spark.compat.Seqs;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -59,7 +60,7 @@ record Stage(StageInfo info, int job, Optional<Long> execution) {
                 rdd.scope().isDefined()
                     && ActionSnapshots.tagIn(rdd.scope().get().name()).equals(Optional.of(tag)))
         // A scan's node may add RDDs on top of the one that reads.
-        .filter(rdd -> list(rdd, "parentIds", Integer.class).isEmpty())
+        .filter(rdd -> Seqs.of(rdd, "parentIds", Integer.class).isEmpty())
         .map(rdd -> new Scan(rdd.id(), caches(rdd.id())))
         .toList();
   }
@@ -72,7 +73,7 @@ record Stage(StageInfo info, int job, Optional<Long> execution) {
     Set<Integer> fed = new HashSet<>(Set.of(scan));
     List<RDDInfo> caches = new ArrayList<>();
     for (RDDInfo rdd : rdds().stream().sorted(Comparator.comparing(RDDInfo::id)).toList()) {
-      if (!Collections.disjoint(fed, list(rdd, "parentIds", Integer.class))) {
+      if (!Collections.disjoint(fed, Seqs.of(rdd, "parentIds", Integer.class))) {
         fed.add(rdd.id());
       }
       if (fed.contains(rdd.id()) && rdd.storageLevel().isValid()) {
@@ -83,7 +84,7 @@ record Stage(StageInfo info, int job, Optional<Long> execution) {
   }
 
   private List<RDDInfo> rdds() {
-    return list(info, "rddInfos", RDDInfo.class);
+    return Seqs.of(info, "rddInfos", RDDInfo.class);
   }
 
   private static boolean runsUserCode(QueryExecution query) {
@@ -94,21 +95,5 @@ record Stage(StageInfo info, int job, Optional<Long> execution) {
       }
     }
     return false;
-  }
-
-  /** Calls a method that returns a Seq, which is a different class in Scala 2.12 and 2.13. */
-  static <T> List<T> list(Object target, String method, Class<T> type) {
-    try {
-      scala.collection.Iterator<?> items =
-          ((scala.collection.Iterable<?>) target.getClass().getMethod(method).invoke(target))
-              .iterator();
-      List<T> list = new ArrayList<>();
-      while (items.hasNext()) {
-        list.add(type.cast(items.next()));
-      }
-      return list;
-    } catch (ReflectiveOperationException e) {
-      throw new LinkageError("This Spark has no " + method + "()", e);
-    }
   }
 }

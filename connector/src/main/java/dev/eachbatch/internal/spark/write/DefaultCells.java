@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.plan.Column;
+import dev.eachbatch.internal.spark.compat.Seqs;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -48,7 +49,7 @@ record DefaultCells(List<Set<Integer>> rows) {
         leaf instanceof LocalRelation || leaf instanceof ResolvedInlineTable
             ? values(spark, append)
             : List.of();
-    List<Attribute> columns = Plans.list(leaf, "output", Attribute.class);
+    List<Attribute> columns = Seqs.of(leaf, "output", Attribute.class);
     List<Set<Integer>> rows = new ArrayList<>();
     for (List<Expression> row : values.isEmpty() ? List.of(List.<Expression>of()) : values) {
       List<Attribute> defaults =
@@ -108,7 +109,7 @@ record DefaultCells(List<Set<Integer>> rows) {
             append ->
                 Plans.nodes(append, LocalRelation.class).stream()
                     .filter(values -> values.sameOutput(append.query())))
-        .map(values -> Plans.list(values, "data", InternalRow.class))
+        .map(values -> Seqs.of(values, "data", InternalRow.class))
         .filter(data -> data.size() == rows.size())
         .findFirst()
         .orElseThrow(DefaultCells::unclear);
@@ -116,7 +117,7 @@ record DefaultCells(List<Set<Integer>> rows) {
 
   /** What each column of the query is, behind its renamings. */
   private static List<Expression> sources(LogicalPlan query, List<LogicalPlan> nodes) {
-    List<Expression> sources = Plans.list(query, "output", Expression.class);
+    List<Expression> sources = Seqs.of(query, "output", Expression.class);
     for (LogicalPlan node : nodes) {
       for (Alias alias : aliases(node)) {
         sources.replaceAll(
@@ -149,7 +150,7 @@ record DefaultCells(List<Set<Integer>> rows) {
   }
 
   private static List<Alias> aliases(LogicalPlan node) {
-    return Plans.list(node, "expressions", Expression.class).stream()
+    return Seqs.of(node, "expressions", Expression.class).stream()
         .filter(Alias.class::isInstance)
         .map(Alias.class::cast)
         .toList();
@@ -177,8 +178,8 @@ record DefaultCells(List<Set<Integer>> rows) {
     return Plans.nodes(statement, UnresolvedInlineTable.class).stream()
         .map(
             table ->
-                Plans.list(table, "rows", Object.class).stream()
-                    .map(row -> Plans.items(row, Expression.class))
+                Seqs.of(table, "rows", Object.class).stream()
+                    .map(row -> Seqs.items(row, Expression.class))
                     .toList())
         .filter(rows -> rows.stream().flatMap(List::stream).anyMatch(DefaultCells::isDefault))
         .findFirst()

@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.spark.write;
 
+import dev.eachbatch.internal.spark.compat.Seqs;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -51,25 +52,7 @@ final class Plans {
     if (type.isInstance(plan)) {
       nodes.add(type.cast(plan));
     }
-    list(plan, "children", LogicalPlan.class).forEach(child -> nodes.addAll(nodes(child, type)));
+    Seqs.of(plan, "children", LogicalPlan.class).forEach(child -> nodes.addAll(nodes(child, type)));
     return nodes;
-  }
-
-  /** Calls a method that returns a Seq, which is a different class in Scala 2.12 and 2.13. */
-  static <T> List<T> list(Object target, String method, Class<T> type) {
-    try {
-      return items(target.getClass().getMethod(method).invoke(target), type);
-    } catch (ReflectiveOperationException e) {
-      throw new LinkageError("This Spark has no " + method + "()", e);
-    }
-  }
-
-  static <T> List<T> items(Object seq, Class<T> type) {
-    List<T> list = new ArrayList<>();
-    for (scala.collection.Iterator<?> items = ((scala.collection.Iterable<?>) seq).iterator();
-        items.hasNext(); ) {
-      list.add(type.cast(items.next()));
-    }
-    return list;
   }
 }

@@ -1,0 +1,69 @@
+package dev.eachbatch.internal.spark.compat;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.postgres.Timer;
+import java.util.List;
+import java.util.function.UnaryOperator;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.rpc.RpcCallContext;
+import org.apache.spark.rpc.RpcEndpoint;
+import org.apache.spark.rpc.RpcEnv;
+import org.apache.spark.util.RpcUtils;
+import scala.PartialFunction;
+import scala.reflect.ClassTag;
+import scala.runtime.BoxedUnit;
+
+/**
+ * Answers tasks on the driver, over Spark's own RPC. That may not see our classes, so questions and
+ * answers are lists of the JDK's.
+ */
+public final class DriverEndpoint implements RpcEndpoint {
+  private final RpcEnv env = SparkEnv.get().rpcEnv();
+  private final UnaryOperator<List<?>> answers;
+
+  /** The function may block, and may throw an EachBatchException, which the task then throws. */
+  public DriverEndpoint(UnaryOperator<List<?>> answers) {
+    this.answers = answers;
+  }
+
+  /** Answers under this name until {@link #stop}. */
+  public void start(String name) {
+    env.setupEndpoint(name, this);
+  }
+
+  /** In a task. */
+  public static List<?> ask(String name, List<?> question) {
+    SparkEnv spark = SparkEnv.get();
+    Object answer =
+        RpcUtils.makeDriverRef(name, spark.conf(), spark.rpcEnv())
+            .askSync(question, ClassTag.Object());
+    if (answer instanceof String error) {
+      throw new EachBatchException(error);
+    }
+    return (List<?>) answer;
+  }
+
+  @Override
+  public RpcEnv rpcEnv() {
+    return env;
+  }
+
+  @Override
+  public PartialFunction<Object, BoxedUnit> receiveAndReply(RpcCallContext call) {
+    return scala.Function.unlift(
+        question -> {
+          Timer.now(() -> reply(call, (List<?>) question));
+          return scala.Option.apply(BoxedUnit.UNIT);
+        });
+  }
+
+  private void reply(RpcCallContext call, List<?> question) {
+    try {
+      call.reply(answers.apply(question));
+    } catch (EachBatchException e) {
+      call.reply(String.valueOf(e.getMessage()));
+    } catch (RuntimeException | Error e) {
+      call.sendFailure(e);
+    }
+  }
+}
