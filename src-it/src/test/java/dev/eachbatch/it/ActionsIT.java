@@ -20,6 +20,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.MapOutputTrackerMaster;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.function.VoidFunction2;
@@ -137,7 +138,7 @@ class ActionsIT extends InSchema {
     lose.run();
     db.run(MOVE);
     assertThat(failure(rows::collect))
-        .contains("cached at an earlier moment", "Run the action again");
+        .contains("at an earlier moment", "Run the action again");
     assertOneMoment(rows.collect());
     rows.unpersist();
   }
@@ -156,7 +157,38 @@ class ActionsIT extends InSchema {
   }
 
   @Test
-  void actionsInsideForeachBatchSeeEachOthersWrites() throws Exception {
+  void anIteratorOverAJoinHasTheMomentOfItsBroadcast() throws Exception {
+    Dataset<Row> both =
+        db.read("snapshot=true", "batchRows=1000").as("a").join(db.read("snapshot=true").hint("broadcast").as("b"), "n").selectExpr("a.v - b.v");
+    try (Background moves = new Background(db, (connection, random) -> Schema.column(connection, MOVE))) {
+      assertThat(linesAround(both, () -> {})).hasSize(ROWS).containsOnly("0");
+      assertThat(moves.rounds()).isPositive();
+    }
+  }
+
+  @Test
+  void aLostPartOfAShuffleIsNotWrittenFromAnotherMoment() {
+    JavaRDD<Row> rows = db.read("batchRows=1000").javaRDD().repartition(2);
+    assertOneMoment(rows.collect());
+    MapOutputTrackerMaster outputs = (MapOutputTrackerMaster) SparkEnv.get().mapOutputTracker();
+    int shuffle = spark().sparkContext().newShuffleId() - 1;
+    outputs.unregisterMapOutput(shuffle, 0, SparkEnv.get().blockManager().shuffleServerId());
+    db.run(MOVE);
+    assertThat(failure(rows::collect)).contains("at an earlier moment", "Run the action again");
+    assertOneMoment(rows.collect());
+  }
+
+  @Test
+  void aSecondActionFindsAValueThatSpoilsItsTopN() {
+    db.run("CREATE TABLE prices (price numeric(5, 2) PRIMARY KEY); INSERT INTO prices VALUES (1), (2)");
+    Dataset<Row> least = db.read("dbtable=prices", "onUnrepresentable=null").orderBy("price").limit(1);
+    assertThat(explain(least)).contains("PushedTopN");
+    assertThat(least.collectAsList().get(0).getDecimal(0)).isEqualByComparingTo("1");
+    db.run("INSERT INTO prices VALUES ('NaN')");
+    assertThat(least.collectAsList().get(0).isNullAt(0)).isTrue();
+  }
+
+  @Test void actionsInsideForeachBatchSeeEachOthersWrites() throws Exception {
     db.run("CREATE TABLE source AS SELECT 1 AS n; ALTER TABLE source ADD PRIMARY KEY (n)");
     List<Long> counts = new CopyOnWriteArrayList<>();
     Dataset<Row> rows = db.read();

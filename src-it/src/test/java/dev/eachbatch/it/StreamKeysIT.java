@@ -31,7 +31,14 @@ class StreamKeysIT extends InSchema {
   private static final String VERSION_1 =
       "{\"version\":1,\"table\":\"%s.t\",\"key\":\"n\",\"values\":[\"10\"],\"after\":true}";
 
-  @TempDir Path directory;
+  /** As version 2 wrote it after the keys 1 to 3. */
+  private static final String VERSION_2 =
+      """
+      {"version":2,"table":"%s.t","key":"n","values":["3"],"after":true,"oid":%d,"order":"<","trail":{\
+      "startAfter":null,"hashes":[396320466,375207141,337349308],"hashedFrom":null,"types":"int4",\
+      "count":3,"countedFrom":null,"xmin":750,"sequence":null}}""";
+
+@TempDir Path directory;
 
   @Test
   void aLaterUpdateInTheCheckpointsSecondArrives() throws Exception {
@@ -154,6 +161,30 @@ class StreamKeysIT extends InSchema {
     StreamIT.replaceCheckpoint(directory, sample);
     db.run("INSERT INTO t VALUES (11)");
     assertEachOnce(export(), 11);
+  }
+
+  @Test
+  void aCheckpointOfVersion2GoesOnWithItsTrail() throws Exception {
+    db.numbers(3);
+    export();
+    String sample = VERSION_2.formatted(db.name(), db.number("SELECT 't'::regclass::oid"));
+    for (String field : List.of("oid", "trail", "hashes", "count")) {
+      StreamIT.replaceCheckpoint(directory, sample.replace("\"" + field + "\"", "\"lost\""));
+      assertThat(failure(this::export)).contains("The checkpoint is damaged");
+    }
+    StreamIT.replaceCheckpoint(directory, sample);
+    db.run("INSERT INTO t VALUES (0), (4)");
+    assertThat(failure(this::export)).contains("a row has appeared with the key 0");
+    db.run("DELETE FROM t WHERE n = 0");
+    assertEachOnce(export(), 4);
+  }
+
+  @Test
+  void rowsUpToStartAfterMayComeAndGo() throws Exception {
+    db.run("CREATE TABLE t (n int PRIMARY KEY); INSERT INTO t VALUES (1)");
+    export("startAfter=0");
+    db.run("INSERT INTO t VALUES (0), (2)");
+    assertEachOnce(export(), 2);
   }
 
   private void serial() {

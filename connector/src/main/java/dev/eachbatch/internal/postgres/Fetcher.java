@@ -44,7 +44,8 @@ public final class Fetcher implements AutoCloseable {
   private long idleAt = System.nanoTime();
   private String query = "";
   private List<String> afterward = List.of();
-  private long wanted;
+  private List<String> spoilers;
+ private long wanted;
   private long batches;
   private long attempts;
   private long bytes;
@@ -65,6 +66,7 @@ public final class Fetcher implements AutoCloseable {
     this.walker =
         key == null ? null : new Walker(session, job.walkSettings(), job.sql().source(), key);
     this.wanted = job.limit();
+ this.spoilers = job.spoilers();
     session.under(snapshotId);
   }
 
@@ -95,8 +97,12 @@ public final class Fetcher implements AutoCloseable {
     }
     String where = job.table();
     try {
-      Range batch = cursor.batch();
-      where = origin(batch);
+      // Spark keeps a plan for later actions, so what the driver found may be old.
+      if (spoilers.stream().anyMatch(probe -> !session.rows(job.walkSettings(), probe).isEmpty())) {
+        wanted = BatchSql.NO_LIMIT;
+      }
+      spoilers = List.of();
+      Range batch = cursor.batch(); where = origin(batch);
       if (running == null) {
         fetchBatch(sink);
       } else {
@@ -111,7 +117,7 @@ public final class Fetcher implements AutoCloseable {
       throw RowSink.unreadable(where, e);
     }
     bytes += sink.bytes();
-    wanted -= job.limit() == BatchSql.NO_LIMIT ? 0 : sink.rows();
+    wanted -= wanted == BatchSql.NO_LIMIT ? 0 : sink.rows();
     return true;
   }
 

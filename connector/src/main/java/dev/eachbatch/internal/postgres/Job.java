@@ -12,6 +12,7 @@ import java.util.List;
 /**
  * All that a task needs to read a partition.
  *
+ * @param spoilers queries for rows that Spark sorts elsewhere than the key, which void the limit
  * @param whole whether each range must be read by one statement, and so is never halved
  * @param nanosPerRow this task's share of maxRowsPerSecond, or 0
  */
@@ -22,8 +23,7 @@ public record Job(
     Settings walkSettings,
     Settings batchSettings,
     long batchRows,
-    long limit,
-    Checks checks,
+    long limit, List<String> spoilers, Checks checks,
     boolean whole,
     long nanosPerRow)
     implements Serializable {
@@ -44,9 +44,7 @@ public record Job(
         walkSettings,
         batchSettings.asSingle(options),
         batchRows,
-        limit,
-        checks,
-        true,
+        limit, spoilers, checks, true,
         nanosPerRow(options, 1));
   }
 

@@ -57,7 +57,7 @@ record Shortcuts(Session session, Route route) {
    * many.
    */
   Optional<List<Range.Values>> batches(Range.Values values, boolean unique, long batchRows) {
-    long affordable = Math.max(batchRows, table().rows() / LOOKUP_COST);
+    long affordable = affordable(batchRows);
     List<Range.Values> batches = new ArrayList<>();
     Deque<Range.Values> pending = new ArrayDeque<>();
     int keys = (int) Math.min(batchRows, Probe.KEYS_EACH);
@@ -86,6 +86,11 @@ record Shortcuts(Session session, Route route) {
     return found <= affordable ? Optional.of(batches) : Optional.empty();
   }
 
+  /** The most rows that are worth fetching by their keys. */
+  long affordable(long batchRows) {
+    return Math.max(batchRows, table().rows() / LOOKUP_COST);
+  }
+
   /** Whether neither the values nor their rows are more than a batch. */
   boolean fitOneBatch(Range.Values values, boolean unique, long batchRows) {
     return values.keys().size() <= batchRows
@@ -101,17 +106,23 @@ record Shortcuts(Session session, Route route) {
 
   /** Whether the key's first column has a value within any of these sets of bounds. */
   boolean anyWithin(List<List<Bound>> sets) {
+    return within(sets).stream().anyMatch(this::finds);
+  }
+
+  /** For each set, a query that returns a row if it has. */
+  List<String> within(List<List<Bound>> sets) {
     return sets.stream()
-        .anyMatch(
+        .map(
             bounds -> {
               Key key = route.key().orElseThrow();
               List<Term> terms = new ArrayList<>(key.pinned());
               terms.addAll(new Narrowing(table(), bounds).terms(key.first()));
-              return exceeds(terms, 0);
-            });
+              return WalkSql.exceeds(route.source(), terms, 0);
+            })
+        .toList();
   }
 
-  /** The route's bounds as plain conditions, for PostgreSQL to do its best with. */
+/** The route's bounds as plain conditions, for PostgreSQL to do its best with. */
   List<Term> plainTerms(Predicate<String> onColumn) {
     Narrowing narrowing = new Narrowing(table(), route.bounds());
     return table().columns().stream()
@@ -162,10 +173,12 @@ record Shortcuts(Session session, Route route) {
   }
 
   private boolean exceeds(List<Term> terms, long rows) {
+    return finds(WalkSql.exceeds(route.source(), terms, rows));
+  }
+
+  private boolean finds(String query) {
     try {
-      return !session
-          .rows(route.target().walkSettings(), WalkSql.exceeds(route.source(), terms, rows))
-          .isEmpty();
+      return !session.rows(route.target().walkSettings(), query).isEmpty();
     } catch (Failure failure) {
       if (failure.kind() == Failure.Kind.TIMEOUT) {
         return true;

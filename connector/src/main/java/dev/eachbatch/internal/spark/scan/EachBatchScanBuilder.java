@@ -38,7 +38,7 @@ final class EachBatchScanBuilder
   private final SparkSession spark;
   private final Relation relation;
   private final Options options;
-  private final String snapshotTag;
+  private final String table;
   private final List<Predicate> offered = new ArrayList<>();
   private final List<Predicate> pushed = new ArrayList<>();
   private StructType required;
@@ -48,11 +48,11 @@ final class EachBatchScanBuilder
   private boolean averagesLongs;
 
   EachBatchScanBuilder(
-      SparkSession spark, Relation relation, StructType loaded, String snapshotTag) {
+      SparkSession spark, Relation relation, StructType loaded, String table) {
     this.spark = spark;
     this.relation = relation;
     this.options = relation.target().options();
-    this.snapshotTag = snapshotTag;
+    this.table = table;
     this.required = loaded;
   }
 
@@ -161,7 +161,7 @@ final class EachBatchScanBuilder
     if (limit != BatchSql.NO_LIMIT) {
       pushdown.add((topN.isPresent() ? "PushedTopN: " : "PushedLimit: ") + limit);
     }
-    return new EachBatchScan(spark, read, String.join(", ", pushdown), snapshotTag);
+    return new EachBatchScan(spark, read, String.join(", ", pushdown), table);
   }
 
   private Route route(boolean keepIndex) {

@@ -1,5 +1,8 @@
 package dev.eachbatch.internal.spark.scan;
 
+import org.jspecify.annotations.Nullable;
+import dev.eachbatch.internal.spark.snapshot.Ticket;
+
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.Fetcher;
@@ -19,12 +22,11 @@ import org.apache.spark.sql.vectorized.ColumnarBatch;
 /**
  * Makes the readers. Spark reuses it for later actions, so it holds no snapshot's id.
  *
- * @param snapshotTag by which to find the action's snapshot, or empty if it has none of its own
- * @param requests how many the scan has
+ * @param ticket by which to get the action's snapshot, if it has one of its own
  * @param primaryOnly whether a standby may lack rows that the plan counts on
  */
 record ReaderFactory(
-    List<Field> fields, String applicationId, String snapshotTag, int requests, boolean primaryOnly)
+    List<Field> fields, String applicationId, @Nullable Ticket ticket, boolean primaryOnly)
     implements PartitionReaderFactory {
 
   @Override
@@ -43,10 +45,8 @@ record ReaderFactory(
     Options options = task.job().options();
     TaskContext context = TaskContext.get();
     Optional<String> snapshotId = options.find(Option.SNAPSHOT_ID);
-    if (!snapshotTag.isEmpty()) {
-      snapshotId =
-          ActionSnapshots.ask(snapshotTag, context, options.get(Option.SNAPSHOT), requests);
-      task = snapshotId.isPresent() ? task : task.alone();
+    if (ticket != null) { snapshotId = ticket.snapshotId(context);
+task = snapshotId.isPresent() ? task : task.alone();
     }
     Session session =
         new Session(

@@ -1,5 +1,8 @@
 package dev.eachbatch.internal.spark.scan;
 
+import java.util.Optional;
+import dev.eachbatch.internal.spark.snapshot.Ticket;
+
 import dev.eachbatch.internal.postgres.Planner;
 import dev.eachbatch.internal.postgres.Request;
 import dev.eachbatch.internal.postgres.Session;
@@ -24,7 +27,7 @@ final class ScanBatch implements Batch {
   private final SparkSession spark;
   private final Read read;
   private final String pushdown;
-  private final String snapshotTag;
+  private final Optional<Ticket> ticket;
   private final List<Predicate> runtimeFilter;
   private final AtomicLong planningMillis;
   private @Nullable List<Task> tasks;
@@ -33,19 +36,18 @@ final class ScanBatch implements Batch {
       SparkSession spark,
       Read read,
       String pushdown,
-      String snapshotTag,
-      List<Predicate> runtimeFilter,
+      Optional<Ticket> ticket, List<Predicate> runtimeFilter,
       AtomicLong planningMillis) {
     this.spark = spark;
     this.read = read;
     this.pushdown = pushdown;
-    this.snapshotTag = snapshotTag;
+    this.ticket = ticket;
     this.runtimeFilter = runtimeFilter;
     this.planningMillis = planningMillis;
   }
 
   ScanBatch filtered(List<Predicate> filter) {
-    return new ScanBatch(spark, read, pushdown, snapshotTag, filter, planningMillis);
+    return new ScanBatch(spark, read, pushdown, ticket, filter, planningMillis);
   }
 
   @Override
@@ -63,8 +65,7 @@ final class ScanBatch implements Batch {
     return new ReaderFactory(
         read.fields(),
         spark.sparkContext().applicationId(),
-        read.target().opensSnapshot() ? snapshotTag : "",
-        read.requests().size(),
+        ticket.orElse(null),
         false);
   }
 
@@ -74,7 +75,7 @@ final class ScanBatch implements Batch {
     return other instanceof ScanBatch that
         && read.same(that.read)
         && pushdown.equals(that.pushdown)
-        && snapshotTag.equals(that.snapshotTag)
+        && ticket.map(Ticket::tag).equals(that.ticket.map(Ticket::tag))
         && runtimeFilter.equals(that.runtimeFilter);
   }
 

@@ -41,7 +41,9 @@ final class Cache {
     return filled().size() == partitions;
   }
 
-  /** The moment that it is being filled from, for the caller to release. */
+  synchronized boolean held() { return held.isPresent(); }
+
+/** The moment that it is being filled from, for the caller to release. */
   synchronized Optional<Moment> retain() {
     return held.map(Moment::retain);
   }

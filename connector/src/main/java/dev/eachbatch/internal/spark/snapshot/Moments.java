@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.spark.snapshot;
 
+import java.util.stream.Stream;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;
@@ -27,9 +29,6 @@ final class Moments {
   private record Choice(
       int job, Moment moment, List<Integer> scans, CompletableFuture<Optional<String>> checked) {}
 
-  /** What the first action on a DataFrame read. Later ones reuse its shuffles and broadcasts. */
-  private record FirstRun(long execution, Moment moment, Set<Integer> scans) {}
-
   private final String tag;
   private final Options options;
   private final Map<Integer, Choice> byStage = new HashMap<>();
@@ -38,7 +37,8 @@ final class Moments {
   private final Map<Pass, List<Integer>> passes = new HashMap<>();
   private final Map<Integer, Cache> caches = new HashMap<>();
   private final Map<Integer, Moment> byShuffle = new Recent<>();
-  private final Map<QueryExecution, FirstRun> firstRuns = new WeakHashMap<>();
+  private final Map<Integer, FirstRun> firstRunByScan = new Recent<>();
+ private final Map<Long, FirstRun> firstRunByExecution = new HashMap<>();
 
   Moments(String tag, Options options) {
     this.tag = tag;
@@ -49,8 +49,11 @@ final class Moments {
   synchronized Supplier<Optional<String>> answer(Stage stage, Question question) {
     Choice choice = byStage.computeIfAbsent(stage.id(), id -> choose(stage, question));
     passes.keySet().forEach(pass -> pass.reads(stage.job(), question.partition()));
-    return () -> {
-      Optional<String> id = choice.moment().id(question, choice.scans());
+    FirstRun first = firstRunByScan.get(question.scan());
+    if (first != null && stage.execution().isPresent()) {
+      first.reads(stage.execution().get(), question.scan(), choice.scans());
+    }
+    return () -> { Optional<String> id = choice.moment().id(question, choice.scans());
       choice
           .checked()
           .join()
@@ -74,6 +77,7 @@ final class Moments {
 
   synchronized void executionEnded(long execution) {
     endedExecutions.add(execution);
+ Optional.ofNullable(firstRunByExecution.remove(execution)).ifPresent(FirstRun::ended);
     Optional.ofNullable(byOwner.remove("x" + execution)).ifPresent(Moment::release);
   }
 
@@ -91,51 +95,63 @@ final class Moments {
   }
 
   private Choice choose(Stage stage, Question question) {
-    List<Stage.Scan> scans = stage.scans(tag);
+    List<Stage.Scan> scans = stage.scans(tag, question.table());
     List<Integer> rdds = scans.stream().map(Stage.Scan::rdd).toList();
     // PySpark's toLocalIterator() runs its jobs under the id of an execution that has ended.
     Optional<QueryExecution> query =
         stage.query().filter(unused -> !endedExecutions.contains(stage.execution().orElseThrow()));
-    List<Cache> filling =
-        scans.stream()
-            .flatMap(scan -> scan.caches().stream())
-            .map(rdd -> caches.computeIfAbsent(rdd.id(), id -> new Cache(id, rdd.numPartitions())))
-            .distinct()
-            .filter(cache -> !cache.full())
-            .toList();
-    boolean onlyFills = scans.stream().noneMatch(scan -> scan.caches().isEmpty());
-    Optional<Moment> pinned =
-        filling.stream()
-            .filter(cache -> onlyFills)
-            .map(Cache::retain)
-            .filter(Optional::isPresent)
-            .findFirst()
-            .map(Optional::get);
+    List<Cache> filling = scans.stream().flatMap(this::caches).distinct().filter(cache -> !cache.full()).toList();
+    Optional<FirstRun> first = Optional.ofNullable(firstRunByScan.get(question.scan()));
+    Optional<Moment> earlier =
+        ofCaches(scans, filling).or(() -> first.filter(unused -> query.isEmpty()).flatMap(run -> run.retainFor(question.scan())));
     String owner = query.isPresent() ? "x" + stage.execution().orElseThrow() : "j" + stage.job();
-    Supplier<Moment> own =
-        () ->
-            pinned.orElseGet(
-                () -> byOwner.computeIfAbsent(owner, unused -> new Moment(options, tag + owner)));
-    List<Moment> kept = new ArrayList<>();
-    Optional<Pass> pass = pass(stage, query.isPresent(), rdds, question.partition());
-    Moment moment = pass.map(goesOn -> goesOn.add(stage, own, kept::add)).orElseGet(own).retain();
-    pinned.ifPresent(Moment::release);
+    Supplier<Moment> own = () -> earlier.orElseGet(() -> byOwner.computeIfAbsent(owner, unused -> new Moment(options, tag + owner)));
+    Kept kept = new Kept();
+    Moment moment =
+        pass(stage, query.isPresent(), rdds, question.partition()).map(pass -> pass.add(stage, own, kept::other)).orElseGet(own).retain();
+    earlier.ifPresent(Moment::release);
 
-    Map<Cache, Set<Moment>> cached = new HashMap<>();
-    filling.forEach(cache -> cached.put(cache, cache.fill(stage, moment)));
-    stage.shuffle().flatMap(id -> keptShuffle(id, stage, moment)).ifPresent(kept::add);
-    query
-        .filter(unused -> question.shared())
-        .flatMap(q -> keptStages(q, stage, scans, moment))
-        .ifPresent(kept::add);
-    return new Choice(
-        stage.job(),
-        moment,
-        rdds,
-        CompletableFuture.supplyAsync(() -> mixture(moment, cached, kept), Timer::now));
+    filling.forEach(cache -> kept.cache(cache, cache.fill(stage, moment)));
+    stage.shuffle().ifPresent(id -> shuffle(id, stage, moment, kept));
+    if (first.isPresent()) {
+      first.get().keptBeside(rdds).ifPresent(kept::other);
+    } else if (question.shared() && query.isPresent()) {
+      firstRun(stage.execution().orElseThrow(), Stage.scansOf(query.get(), tag), question.scan(), moment);
+    }
+    return new Choice(stage.job(), moment, rdds, CompletableFuture.supplyAsync(() -> kept.mixture(moment), Timer::now));
   }
 
-  /**
+  private Stream<Cache> caches(Stage.Scan scan) {
+    return scan.caches().stream().map(rdd -> caches.computeIfAbsent(rdd.id(), id -> new Cache(id, rdd.numPartitions())));
+  }
+
+  /** Retains the moment at which an earlier action began to fill a cache, if no scan needs a fresh one. */
+  private Optional<Moment> ofCaches(List<Stage.Scan> scans, List<Cache> filling) {
+    if (!scans.stream().allMatch(scan -> caches(scan).anyMatch(cache -> cache.held() || !filling.contains(cache)))) {
+      return Optional.empty();
+    }
+    return filling.stream().filter(Cache::held).findFirst().flatMap(Cache::retain);
+  }
+
+  /** A scan that is not among the query's own fills a cache, whose rows may be older. */
+  private void firstRun(long execution, Set<Integer> scans, int scan, Moment moment) {
+    if (scans.contains(scan) && scans.size() > 1) {
+      FirstRun run = firstRunByExecution.computeIfAbsent(execution, unused -> new FirstRun(execution, moment, scans));
+      scans.forEach(each -> firstRunByScan.put(each, run));
+    }
+  }
+
+  /** A stage may write only what is missing of a shuffle. */
+  private void shuffle(int id, Stage stage, Moment moment, Kept kept) {
+    Moment rest = byShuffle.get(id);
+    if (stage.partial() && rest != null) {
+      kept.shuffle(id, rest);
+    } else {
+      byShuffle.put(id, moment);
+    }
+  }
+
+/**
    * The pass that the stage is part of, if any. Others over the same scans are likely abandoned.
    */
   private Optional<Pass> pass(Stage stage, boolean inQuery, List<Integer> scans, int partition) {
@@ -155,47 +171,4 @@ final class Moments {
     return fresh;
   }
 
-  /** The moment of the rest of a shuffle, of which the stage writes only what is missing. */
-  private Optional<Moment> keptShuffle(int shuffle, Stage stage, Moment moment) {
-    return Optional.ofNullable(
-            stage.partial()
-                ? byShuffle.putIfAbsent(shuffle, moment)
-                : byShuffle.put(shuffle, moment))
-        .filter(earlier -> stage.partial());
-  }
-
-  /** The moment of the query's other scans, if an earlier action has read them for good. */
-  private Optional<Moment> keptStages(
-      QueryExecution query, Stage stage, List<Stage.Scan> scans, Moment moment) {
-    long execution = stage.execution().orElseThrow();
-    List<Integer> uncached =
-        scans.stream().filter(scan -> scan.caches().isEmpty()).map(Stage.Scan::rdd).toList();
-    if (uncached.isEmpty()) {
-      return Optional.empty();
-    }
-    FirstRun first =
-        firstRuns.computeIfAbsent(
-            query, unused -> new FirstRun(execution, moment, new HashSet<>()));
-    if (first.execution() == execution) {
-      first.scans().addAll(uncached);
-    }
-    return Optional.of(first.moment()).filter(unused -> !uncached.containsAll(first.scans()));
-  }
-
-  private static Optional<String> mixture(
-      Moment moment, Map<Cache, Set<Moment>> cached, List<Moment> kept) {
-    List<Cache> stale =
-        cached.keySet().stream()
-            .filter(
-                cache -> !requireNonNull(cached.get(cache)).stream().allMatch(moment::agreesWith))
-            .toList();
-    stale.forEach(Cache::empty);
-    if (!stale.isEmpty()) {
-      return Optional.of(
-          "Some of these rows were cached at an earlier moment, and the database has changed since, so the rest could repeat or miss rows. The cache has been emptied. Run the action again.");
-    }
-    return Optional.of(
-            "Some of the rows that this action needs were read earlier and kept, and the database has changed since, so the result would mix two moments. Run the action on a new DataFrame, such as df.select(\"*\").")
-        .filter(error -> !kept.stream().allMatch(moment::agreesWith));
-  }
 }

@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.spark.write;
 
+import dev.eachbatch.internal.spark.compat.Nodes;
+
 import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.EachBatchException;
@@ -42,7 +44,7 @@ record DefaultCells(List<Set<Integer>> rows) {
         || !append.origin().sqlText().get().toUpperCase(Locale.ROOT).contains("DEFAULT")) {
       return NONE;
     }
-    List<LogicalPlan> nodes = Plans.nodes(append.query(), LogicalPlan.class);
+    List<LogicalPlan> nodes = Nodes.of(append.query(), LogicalPlan.class);
     List<Expression> sources = sources(append.query(), nodes);
     LogicalPlan leaf = nodes.get(nodes.size() - 1);
     List<List<Expression>> values =
@@ -103,11 +105,11 @@ record DefaultCells(List<Set<Integer>> rows) {
   /** The rows as the write will get them, in the order of {@link #rows}. Only once it runs. */
   List<InternalRow> evaluated(SparkSession spark, Write write) {
     return Plans.running(spark.sparkContext()).stream()
-        .flatMap(command -> Plans.nodes(command.optimizedPlan(), AppendData.class).stream())
+        .flatMap(command -> Nodes.of(command.optimizedPlan(), AppendData.class).stream())
         .filter(append -> append.write().contains(write))
         .flatMap(
             append ->
-                Plans.nodes(append, LocalRelation.class).stream()
+                Nodes.of(append, LocalRelation.class).stream()
                     .filter(values -> values.sameOutput(append.query())))
         .map(values -> Seqs.of(values, "data", InternalRow.class))
         .filter(data -> data.size() == rows.size())
@@ -171,11 +173,11 @@ record DefaultCells(List<Set<Integer>> rows) {
     LogicalPlan statement =
         !parsed.nodeName().equals("CompoundBody")
             ? parsed
-            : Plans.nodes(parsed, LogicalPlan.class).stream()
+            : Nodes.of(parsed, LogicalPlan.class).stream()
                 .filter(node -> holds(node, append))
                 .findFirst()
                 .orElseThrow(DefaultCells::unclear);
-    return Plans.nodes(statement, UnresolvedInlineTable.class).stream()
+    return Nodes.of(statement, UnresolvedInlineTable.class).stream()
         .map(
             table ->
                 Seqs.of(table, "rows", Object.class).stream()
@@ -190,7 +192,7 @@ record DefaultCells(List<Set<Integer>> rows) {
   private static boolean holds(LogicalPlan node, AppendData append) {
     return node.nodeName().equals("SingleStatement")
         && node.productElement(0) instanceof LogicalPlan statement
-        && Plans.nodes(statement, LogicalPlan.class).stream()
+        && Nodes.of(statement, LogicalPlan.class).stream()
             .anyMatch(part -> Plans.samePlace(part.origin(), append.origin()));
   }
 

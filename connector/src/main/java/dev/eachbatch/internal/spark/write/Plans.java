@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.spark.write;
 
+import dev.eachbatch.internal.spark.compat.Nodes;
+
 import dev.eachbatch.internal.spark.compat.Seqs;
 import java.util.ArrayList;
 import java.util.List;
@@ -28,7 +30,7 @@ final class Plans {
   static Optional<AppendData> append(SparkContext context) {
     List<AppendData> all =
         running(context)
-            .map(command -> nodes(command.logical(), AppendData.class))
+            .map(command -> Nodes.of(command.logical(), AppendData.class))
             .orElse(List.of());
     return all.stream()
         .filter(append -> all.size() == 1 || samePlace(append.origin(), CurrentOrigin.get()))
@@ -46,13 +48,4 @@ final class Plans {
         && one.sqlText().equals(other.sqlText());
   }
 
-  /** The plan's nodes of a class, each before its children. */
-  static <T> List<T> nodes(LogicalPlan plan, Class<T> type) {
-    List<T> nodes = new ArrayList<>();
-    if (type.isInstance(plan)) {
-      nodes.add(type.cast(plan));
-    }
-    Seqs.of(plan, "children", LogicalPlan.class).forEach(child -> nodes.addAll(nodes(child, type)));
-    return nodes;
-  }
 }

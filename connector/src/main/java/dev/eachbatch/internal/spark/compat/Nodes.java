@@ -1,0 +1,29 @@
+package dev.eachbatch.internal.spark.compat;
+
+import java.util.List;
+import java.util.ArrayList;
+
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+
+/** Looks into Spark's logical plans. */
+public final class Nodes {
+  private Nodes() {}
+
+  /** The plan's nodes of a class, each before its children. */
+  public static <T> List<T> of(LogicalPlan plan, Class<T> type) {
+    List<T> nodes = new ArrayList<>();
+    if (type.isInstance(plan)) {
+      nodes.add(type.cast(plan));
+    }
+    Seqs.of(plan, "children", LogicalPlan.class).forEach(child -> nodes.addAll(of(child, type)));
+    return nodes;
+  }
+
+
+  /** Likewise, with those of its subqueries. */
+  public static <T> List<T> withSubqueries(LogicalPlan plan, Class<T> type) {
+    List<T> nodes = of(plan, type);
+    Seqs.of(plan, "subqueriesAll", LogicalPlan.class).forEach(subquery -> nodes.addAll(of(subquery, type)));
+    return nodes;
+  }
+}
