@@ -11,6 +11,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.eachbatch.Count;
 import dev.eachbatch.it.fixture.Background;
 import dev.eachbatch.it.fixture.Cost;
+import dev.eachbatch.it.fixture.Gate;
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.Schema;
 import java.nio.file.Path;
@@ -19,8 +20,9 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.MapOutputTrackerMaster;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.function.VoidFunction2;
@@ -137,8 +139,7 @@ class ActionsIT extends InSchema {
     assertOneMoment(rows.collect());
     lose.run();
     db.run(MOVE);
-    assertThat(failure(rows::collect))
-        .contains("at an earlier moment", "Run the action again");
+    assertThat(failure(rows::collect)).contains("at an earlier moment", "Run the action again");
     assertOneMoment(rows.collect());
     rows.unpersist();
   }
@@ -159,8 +160,12 @@ class ActionsIT extends InSchema {
   @Test
   void anIteratorOverAJoinHasTheMomentOfItsBroadcast() throws Exception {
     Dataset<Row> both =
-        db.read("snapshot=true", "batchRows=1000").as("a").join(db.read("snapshot=true").hint("broadcast").as("b"), "n").selectExpr("a.v - b.v");
-    try (Background moves = new Background(db, (connection, random) -> Schema.column(connection, MOVE))) {
+        db.read("snapshot=true", "batchRows=1000")
+            .as("a")
+            .join(db.read("snapshot=true").hint("broadcast").as("b"), "n")
+            .selectExpr("a.v - b.v");
+    try (Background moves =
+        new Background(db, (connection, random) -> Schema.column(connection, MOVE))) {
       assertThat(linesAround(both, () -> {})).hasSize(ROWS).containsOnly("0");
       assertThat(moves.rounds()).isPositive();
     }
@@ -180,15 +185,38 @@ class ActionsIT extends InSchema {
 
   @Test
   void aSecondActionFindsAValueThatSpoilsItsTopN() {
-    db.run("CREATE TABLE prices (price numeric(5, 2) PRIMARY KEY); INSERT INTO prices VALUES (1), (2)");
-    Dataset<Row> least = db.read("dbtable=prices", "onUnrepresentable=null").orderBy("price").limit(1);
+    db.run(
+        "CREATE TABLE prices (price numeric(5, 2) PRIMARY KEY); INSERT INTO prices VALUES (1), (2)");
+    Dataset<Row> least =
+        db.read("dbtable=prices", "onUnrepresentable=null").orderBy("price").limit(1);
     assertThat(explain(least)).contains("PushedTopN");
     assertThat(least.collectAsList().get(0).getDecimal(0)).isEqualByComparingTo("1");
     db.run("INSERT INTO prices VALUES ('NaN')");
     assertThat(least.collectAsList().get(0).isNullAt(0)).isTrue();
   }
 
-  @Test void actionsInsideForeachBatchSeeEachOthersWrites() throws Exception {
+  @ParameterizedTest
+  @ValueSource(ints = {0, 1})
+  void aStageThatTwoJobsShareKeepsItsMomentWhenOneIsCancelled(int cancelled) throws Exception {
+    try (Gate gate = new Gate(db)) {
+      JavaRDD<Row> rows =
+          db.read("batchRows=500", "where=CASE WHEN n IN (1, 1000) THEN gate() ELSE true END")
+              .javaRDD()
+              .repartition(2);
+      List<JavaFutureAction<List<Row>>> jobs = List.of(rows.collectAsync(), rows.collectAsync());
+      gate.awaitArrival();
+      jobs.get(cancelled).cancel(true);
+      await(
+          "the job has ended",
+          () -> spark().sparkContext().statusTracker().getActiveJobIds().length == 1);
+      db.run(MOVE);
+      gate.open();
+      assertOneMoment(jobs.get(1 - cancelled).get());
+    }
+  }
+
+  @Test
+  void actionsInsideForeachBatchSeeEachOthersWrites() throws Exception {
     db.run("CREATE TABLE source AS SELECT 1 AS n; ALTER TABLE source ADD PRIMARY KEY (n)");
     List<Long> counts = new CopyOnWriteArrayList<>();
     Dataset<Row> rows = db.read();

@@ -62,11 +62,15 @@ class CountIT extends InSchema {
     String json =
         VERSION_1
             .replace(":1,", ":2,")
-            .replace("false},", "false,\"oid\":%d,\"order\":\"<\",\"trail\":null},".formatted(db.number("SELECT 't'::regclass::oid")));
+            .replace(
+                "false},",
+                "false,\"oid\":%d,\"order\":\"<\",\"trail\":null},"
+                    .formatted(db.number("SELECT 't'::regclass::oid")));
     assertThat(db.table().count().resumeFrom(token(json)).run().count()).isEqualTo(100);
   }
 
-  @Test void opensATokenOfVersion1() {
+  @Test
+  void opensATokenOfVersion1() {
     assertThat(db.table().count().resumeFrom(token(VERSION_1)).run().count()).isEqualTo(100);
   }
 

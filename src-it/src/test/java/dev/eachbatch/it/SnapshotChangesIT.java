@@ -42,7 +42,8 @@ class SnapshotChangesIT extends InSchema {
         INSERT INTO stranger SELECT generate_series(31, 40);
         CREATE TABLE parts (n int PRIMARY KEY) PARTITION BY RANGE (n);
         CREATE TABLE part PARTITION OF parts FOR VALUES FROM (1) TO (31);
-        INSERT INTO parts SELECT generate_series(1, 30);
+        CREATE TABLE rest PARTITION OF parts DEFAULT;
+        INSERT INTO parts SELECT generate_series(1, 35);
         CREATE VIEW inner_view AS SELECT n, price FROM t;
         CREATE VIEW outer_view AS TABLE inner_view;
         CREATE FUNCTION listed(int) RETURNS boolean STABLE LANGUAGE plpgsql
@@ -70,14 +71,18 @@ class SnapshotChangesIT extends InSchema {
         "dbtable=parent | ALTER TABLE stranger INHERIT parent | stranger was attached or detached",
         "dbtable=parent | ALTER TABLE heir NO INHERIT parent | heir was attached or detached",
         "query=SELECT n FROM t WHERE n IN (TABLE parent) | ALTER TABLE stranger INHERIT parent | stranger was attached or detached",
-        "dbtable=parts | BEGIN; ALTER TABLE parts DETACH PARTITION part; ALTER TABLE parts ATTACH PARTITION part DEFAULT; COMMIT | part was attached or detached",
+        "dbtable=parts | BEGIN; ALTER TABLE parts DETACH PARTITION part; ALTER TABLE parts ATTACH PARTITION part FOR VALUES FROM (0) TO (31); COMMIT | part was attached or detached",
         "dbtable=inner_view | " + REPLACED_VIEW + " | view inner_view was replaced",
         "dbtable=outer_view | " + REPLACED_VIEW + " | view inner_view was replaced",
         "query=TABLE outer_view | " + REPLACED_VIEW + " | view inner_view was replaced",
         "query=TABLE outer_view | DROP VIEW outer_view; CREATE VIEW outer_view AS SELECT n, cost AS price FROM t | outer_view was created, replaced or dropped",
         "dbtable=listed_view | " + REPLACED_FUNCTION + " | function listed was replaced",
         "where=listed(n) | " + REPLACED_FUNCTION + " | function listed was replaced",
-        "dbtable=listed_view | TRUNCATE stranger | stranger was rewritten"
+        "dbtable=listed_view | TRUNCATE stranger | stranger was rewritten",
+        "query=SELECT * FROM stranger | ALTER TABLE stranger ADD more int; UPDATE stranger SET more = 1 | was added to",
+        "dbtable=parent | DELETE FROM heir WHERE n < 25; ALTER TABLE heir ADD CHECK (n >= 25) | a constraint was added",
+        "query=SELECT s.n FROM stranger s LEFT JOIN t ON t.name = s.n::text | DELETE FROM t; CREATE UNIQUE INDEX ON t (name) | unique index",
+        "dbtable=parts | CREATE TABLE more (LIKE parts); INSERT INTO more TABLE rest; DELETE FROM rest; ALTER TABLE parts ATTACH PARTITION more FOR VALUES FROM (31) TO (99) | a new partition took over"
       })
   void aChangeOfMeaningIsAnError(String option, String change, String expected) {
     try (Snapshot snapshot = EachBatch.snapshot(spark(), db.options())) {
@@ -129,7 +134,8 @@ class SnapshotChangesIT extends InSchema {
           .unwrap(PGConnection.class)
           .getCopyAPI()
           .copyIn("COPY loaded FROM STDIN (FREEZE)", new java.io.StringReader("77\n"));
-      Schema.column(loader, "ALTER TABLE parts ATTACH PARTITION loaded DEFAULT; COMMIT");
+      Schema.column(
+          loader, "ALTER TABLE parts ATTACH PARTITION loaded FOR VALUES FROM (70) TO (80); COMMIT");
       assertThat(failure(() -> db.read("snapshotId=" + snapshot.id(), "dbtable=parts").count()))
           .contains("loaded was created and filled with frozen rows");
     }
@@ -145,6 +151,9 @@ class SnapshotChangesIT extends InSchema {
         "t | CREATE INDEX ON t (cost); ALTER TYPE mood ADD VALUE 'mad'; COMMENT ON TABLE t IS 'x'; GRANT SELECT ON t TO PUBLIC; ANALYZE t",
         "t | BEGIN; TRUNCATE t; ALTER TYPE mood RENAME VALUE 'sad' TO 'mad'; ROLLBACK",
         "parent | CREATE TABLE later (PRIMARY KEY (n)) INHERITS (parent); INSERT INTO later VALUES (99)",
+        "t | ALTER TABLE t ALTER n SET STATISTICS 500",
+        "outer_view | ALTER TABLE t ALTER name SET DEFAULT 'y', ADD more int; CREATE INDEX ON t (cost)",
+        "parts | ALTER TABLE parts ADD more int; CREATE TABLE later PARTITION OF parts FOR VALUES FROM (70) TO (80); INSERT INTO parts VALUES (77)",
         "outer_view | BEGIN; " + REPLACED_VIEW + "; ROLLBACK; DELETE FROM t"
       })
   void aHarmlessChangeLeavesTheSnapshotsValues(String table, String change) {
@@ -177,6 +186,7 @@ class SnapshotChangesIT extends InSchema {
   void pagesLeaveOutAPartitionThatIsHalfDetached() throws Exception {
     try (Connection reader = db.connect();
         Connection detacher = db.connect()) {
+      db.run("DROP TABLE rest");
       Schema.column(reader, "BEGIN; TABLE parts");
       Schema.column(detacher, "SET lock_timeout = 50");
       assertThatThrownBy(

@@ -35,10 +35,10 @@ class StreamKeysIT extends InSchema {
   private static final String VERSION_2 =
       """
       {"version":2,"table":"%s.t","key":"n","values":["3"],"after":true,"oid":%d,"order":"<","trail":{\
-      "startAfter":null,"hashes":[396320466,375207141,337349308],"hashedFrom":null,"types":"int4",\
+      "startAfter":null,"rows":223132457,"hashes":[396320466,375207141,337349308],"hashedFrom":null,"types":"int4",\
       "count":3,"countedFrom":null,"xmin":750,"sequence":null}}""";
 
-@TempDir Path directory;
+  @TempDir Path directory;
 
   @Test
   void aLaterUpdateInTheCheckpointsSecondArrives() throws Exception {
@@ -111,6 +111,19 @@ class StreamKeysIT extends InSchema {
     export();
     db.run(after);
     assertThat(failure(this::export)).contains(expected, "checkpoint", "new checkpointLocation");
+  }
+
+  @Test
+  void withIndexWhereItIsANewRowAndNotOneThatComesToMatch() throws Exception {
+    serial();
+    db.run(
+        "CREATE INDEX ON t (n) WHERE v > 50; INSERT INTO t VALUES (1000000, 99); GRANT SELECT ON t TO PUBLIC");
+    String[] options = {db.role("pw"), "indexWhere=v > 50"};
+    export(options);
+    db.run("UPDATE t SET v = 99");
+    assertThat(export(options).count()).isEqualTo(51);
+    db.run("INSERT INTO t (v) VALUES (99)");
+    assertThat(failure(() -> export(options))).contains("a row has appeared with the key 101");
   }
 
   @Test

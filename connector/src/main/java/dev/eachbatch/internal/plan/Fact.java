@@ -18,12 +18,23 @@ public record Fact(Test test, long oid, int number, String expected, String chan
     /** An heir, or a column, has the expected name. */
     PART_NAME,
     COLUMN,
+    CHECKS,
+    /** It has no unique index, and no column that the user's SQL names, that it did not have. */
+    ADDITIONS,
     VIEW,
     POLICY,
     FUNCTION,
     FORMULA,
     LABELS,
     /** The plan already differs from the snapshot. */
-    FAILED
+    FAILED;
+
+    /**
+     * Whether a failure is only a suspicion, until the present catalog shows more than was
+     * expected.
+     */
+    public boolean suspects() {
+      return this == COLUMN || this == CHECKS || this == ADDITIONS;
+    }
   }
 }

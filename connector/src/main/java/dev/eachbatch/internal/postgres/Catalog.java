@@ -18,6 +18,7 @@ import dev.eachbatch.internal.sql.Settings;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -228,7 +229,7 @@ final class Catalog {
     List<TextRow> past =
         options
             .find(Option.SNAPSHOT_ID)
-            .map(id -> session.rowsUnder(id, settings, CatalogSql.attributes(oid)))
+            .map(id -> session.rowsUnder(Optional.of(id), settings, CatalogSql.attributes(oid)))
             .orElse(List.of());
     Set<String> names = past.stream().map(row -> row.text("attname")).collect(toSet());
     return columns.stream()

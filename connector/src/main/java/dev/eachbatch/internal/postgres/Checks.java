@@ -4,6 +4,7 @@ import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.plan.Column;
 import dev.eachbatch.internal.plan.Footprint;
 import dev.eachbatch.internal.plan.Leaf;
+import dev.eachbatch.internal.plan.Op;
 import dev.eachbatch.internal.plan.Range;
 import dev.eachbatch.internal.plan.Strategy;
 import dev.eachbatch.internal.plan.Table;
@@ -21,6 +22,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
  * What a task must find unchanged since its read was planned.
@@ -75,7 +77,15 @@ public record Checks(
             source.filters(),
             List.of(source.batchQuery(), table.kind() == Table.Kind.QUERY ? table.sql() : ""))
         .forEach(sql -> words.addAll(SqlText.names(sql)));
+    if (table.kind() == Table.Kind.QUERY) {
+      // A star may stand for them.
+      columns.forEach(column -> words.add(column.name()));
+    }
     Set<String> mentioned = new HashSet<>(words);
+    // From PostgreSQL 17, a NOT NULL that has been added since makes IS NULL false.
+    Stream.concat(route.bounds().stream(), route.alternatives().stream().flatMap(List::stream))
+        .filter(bound -> bound.op() == Op.IS_NULL)
+        .forEach(bound -> mentioned.add(bound.column()));
     route.key().ifPresent(key -> table.columnsOf(key).forEach(c -> mentioned.add(c.name())));
     Map<String, Long> selected = new LinkedHashMap<>();
     columns.forEach(c -> c.origin().ifPresent(origin -> selected.put(c.name(), origin.type())));

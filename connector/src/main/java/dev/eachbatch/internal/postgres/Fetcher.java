@@ -45,7 +45,7 @@ public final class Fetcher implements AutoCloseable {
   private String query = "";
   private List<String> afterward = List.of();
   private List<String> spoilers;
- private long wanted;
+  private long wanted;
   private long batches;
   private long attempts;
   private long bytes;
@@ -66,7 +66,7 @@ public final class Fetcher implements AutoCloseable {
     this.walker =
         key == null ? null : new Walker(session, job.walkSettings(), job.sql().source(), key);
     this.wanted = job.limit();
- this.spoilers = job.spoilers();
+    this.spoilers = job.spoilers();
     session.under(snapshotId);
   }
 
@@ -102,7 +102,8 @@ public final class Fetcher implements AutoCloseable {
         wanted = BatchSql.NO_LIMIT;
       }
       spoilers = List.of();
-      Range batch = cursor.batch(); where = origin(batch);
+      Range batch = cursor.batch();
+      where = origin(batch);
       if (running == null) {
         fetchBatch(sink);
       } else {

@@ -23,7 +23,9 @@ public record Job(
     Settings walkSettings,
     Settings batchSettings,
     long batchRows,
-    long limit, List<String> spoilers, Checks checks,
+    long limit,
+    List<String> spoilers,
+    Checks checks,
     boolean whole,
     long nanosPerRow)
     implements Serializable {
@@ -44,7 +46,10 @@ public record Job(
         walkSettings,
         batchSettings.asSingle(options),
         batchRows,
-        limit, spoilers, checks, true,
+        limit,
+        spoilers,
+        checks,
+        true,
         nanosPerRow(options, 1));
   }
 

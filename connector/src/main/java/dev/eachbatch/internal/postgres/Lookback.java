@@ -7,7 +7,9 @@ import static java.util.stream.Collectors.joining;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.plan.Edge;
+import dev.eachbatch.internal.plan.Index;
 import dev.eachbatch.internal.plan.Key;
+import dev.eachbatch.internal.plan.KeyChoice;
 import dev.eachbatch.internal.plan.Range;
 import dev.eachbatch.internal.sql.Settings;
 import dev.eachbatch.internal.sql.StreamSql;
@@ -34,9 +36,11 @@ public final class Lookback {
   private final Session session;
   private final Target target;
   private final Key key;
-  private final WalkSql backward;
+
   private final Settings settings;
 
+  private final WalkSql backward;
+  private final boolean watchesKeys;
   private long looked = System.nanoTime() - RECOUNT.toNanos();
   private long counted = looked;
 
@@ -44,9 +48,25 @@ public final class Lookback {
     this.session = session;
     this.target = target;
     this.key = key;
-    this.backward = new WalkSql(target.source(), key.reversed());
-    // A time's text must not depend on the JVM that runs the stream.
-    this.settings = target.walkSettings().with("TimeZone", "UTC");
+    this.settings = target.walkSettings();
+    Optional<WalkSql> watched =
+        backward(target, key, !session.rows(settings, sequence()).isEmpty());
+    this.backward = watched.orElseGet(() -> new WalkSql(target.source(), key.reversed()));
+    this.watchesKeys = watched.isPresent();
+  }
+
+  /**
+   * An old row may come to match indexWhere, as it may come to match where. So the keys of a
+   * sequence are watched whole, or else not at all.
+   */
+  private static Optional<WalkSql> backward(Target target, Key key, boolean sequence) {
+    if (!sequence || !target.options().has(Option.INDEX_WHERE)) {
+      return Optional.of(new WalkSql(target.source(), key.reversed()));
+    }
+    return KeyChoice.best(target.table(), Index::walkable).stream()
+        .filter(whole -> whole.columns().equals(key.columns()))
+        .map(whole -> new WalkSql(target.source().fenced(), whole.reversed()))
+        .findFirst();
   }
 
   /** The checkpoint at a new place, if nothing has fallen behind the old one. */
@@ -66,6 +86,7 @@ public final class Lookback {
     Trail trail =
         new Trail(
             start,
+            rowsHash(),
             last.stream().map(this::hash).toList(),
             last.size() < HASHED ? null : values(last.get(HASHED - 1)),
             types(),
@@ -102,8 +123,7 @@ public final class Lookback {
     if (sequence.isPresent() && trail.sequence() != null) {
       verifySequence(at, trail, trail.sequence(), sequence.get(), answers.get(1).get(0));
     }
-    // An old row may come to match indexWhere, as it may come to match where.
-    if (sequence.isEmpty() || !target.options().has(Option.INDEX_WHERE)) {
+    if (watchesKeys && trail.rows() == rowsHash()) {
       verifyKeys(at, trail, recount);
     }
   }
@@ -203,8 +223,18 @@ public final class Lookback {
         .findFirst();
   }
 
+  /** A trail says nothing of the rows that another indexWhere picks. */
+  private long rowsHash() {
+    return hash(backward.source().indexed());
+  }
+
   private String types() {
-    return key.columns().stream().map(column -> column.type().name()).collect(joining(", "));
+    return key.columns().stream()
+        .map(
+            column ->
+                column.type().name()
+                    + (column.type().is("timestamptz") ? " " + target.server().zone() : ""))
+        .collect(joining(", "));
   }
 
   private List<@Nullable String> values(TextRow row) {
@@ -212,8 +242,12 @@ public final class Lookback {
   }
 
   private long hash(TextRow row) {
+    return hash(values(row));
+  }
+
+  private static long hash(List<? extends @Nullable String> texts) {
     CRC32 hash = new CRC32();
-    hash.update(Json.write(values(row)).getBytes(UTF_8));
+    hash.update(Json.write(texts).getBytes(UTF_8));
     return hash.getValue();
   }
 }

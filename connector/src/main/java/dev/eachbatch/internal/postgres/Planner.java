@@ -121,7 +121,10 @@ public final class Planner {
           .map(batches -> planned(Partition.group(batches, mostPartitions)));
     }
     // A batch of the table's usual size beats a walk of all of it in smaller ones.
-    long most = target.options().has(Option.MAX_ROWS_PER_SECOND) ? batchRows : Math.max(batchRows, target.table().batchRows());
+    long most =
+        target.options().has(Option.MAX_ROWS_PER_SECOND)
+            ? batchRows
+            : Math.max(batchRows, target.table().batchRows());
     return shortcuts.fitOneBatch(values, unique, Math.min(most, shortcuts.affordable(batchRows)))
         ? Optional.of(planned(values.keys().isEmpty() ? List.of() : one(values), true))
         : Optional.empty();
@@ -356,7 +359,9 @@ public final class Planner {
             target.walkSettings(),
             batchSettings,
             batchRows,
-            limit, limit == BatchSql.NO_LIMIT ? List.of() : shortcuts.within(request.misplaced()), Checks.of(route, needed, request.columns()),
+            limit,
+            limit == BatchSql.NO_LIMIT ? List.of() : shortcuts.within(request.misplaced()),
+            Checks.of(route, needed, request.columns()),
             whole,
             Job.nanosPerRow(target.options(), partitions.size()));
     return new Planned(job, partitions, List.copyOf(advice), seeds);

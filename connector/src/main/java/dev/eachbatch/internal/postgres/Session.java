@@ -35,7 +35,11 @@ public final class Session implements AutoCloseable {
   private static final Duration GRACE = Duration.ofSeconds(30);
 
   /** A transaction that was begun ahead of its use. */
-  private record Begun(Settings settings, List<String> statements, List<Answer> answers) {}
+  private record Begun(
+      Optional<String> snapshotId,
+      Settings settings,
+      List<String> statements,
+      List<Answer> answers) {}
 
   private Options options;
   private final String applicationName;
@@ -96,10 +100,10 @@ public final class Session implements AutoCloseable {
     return answer(settings, sql).rows();
   }
 
-  /** Likewise, as of a snapshot. */
-  List<TextRow> rowsUnder(String id, Settings settings, String sql) {
+  /** Likewise, as of another snapshot, or of the present. */
+  List<TextRow> rowsUnder(Optional<String> id, Settings settings, String sql) {
     Optional<String> own = snapshotId;
-    snapshotId = Optional.of(id);
+    snapshotId = id;
     try {
       return rows(settings, sql);
     } finally {
@@ -126,6 +130,7 @@ public final class Session implements AutoCloseable {
     begun = null;
     unended = false;
     if (early != null
+        && early.snapshotId().equals(snapshotId)
         && early.settings().equals(settings)
         && early.statements().equals(statements)) {
       return early.answers();
@@ -143,7 +148,7 @@ public final class Session implements AutoCloseable {
   List<Answer> endAndBegin(List<String> queries, Settings settings, List<String> statements) {
     List<Answer> answers =
         begin(Conditions.concat(queries, List.of(transactions.end())), settings, statements);
-    begun = new Begun(settings, statements, answers);
+    begun = new Begun(snapshotId, settings, statements, answers);
     return answers.subList(0, queries.size());
   }
 

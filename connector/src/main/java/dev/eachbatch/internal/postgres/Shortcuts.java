@@ -122,7 +122,7 @@ record Shortcuts(Session session, Route route) {
         .toList();
   }
 
-/** The route's bounds as plain conditions, for PostgreSQL to do its best with. */
+  /** The route's bounds as plain conditions, for PostgreSQL to do its best with. */
   List<Term> plainTerms(Predicate<String> onColumn) {
     Narrowing narrowing = new Narrowing(table(), route.bounds());
     return table().columns().stream()

@@ -6,14 +6,17 @@ import dev.eachbatch.internal.plan.Footprint;
 import dev.eachbatch.internal.sql.CatalogSql;
 import dev.eachbatch.internal.sql.Conditions;
 import dev.eachbatch.internal.sql.FactSql;
+import dev.eachbatch.internal.sql.NewcomerSql;
 import dev.eachbatch.internal.sql.Settings;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.OptionalInt;
+import java.util.NavigableMap;
+import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -86,7 +89,8 @@ final class SnapshotGuard {
     require(session.rows(settings, learn()));
     met.removeAll(known);
     if (!met.isEmpty()) {
-      session.rows(settings, FactSql.newcomers(met)).forEach(this::admit);
+      session.rows(settings, NewcomerSql.describe(met)).forEach(this::admit);
+      session.rows(settings, NewcomerSql.defaults(met)).forEach(this::requireWithinBounds);
       known.addAll(met);
     }
   }
@@ -98,8 +102,18 @@ final class SnapshotGuard {
       throw Snapshots.outdated(name + " was created, replaced or dropped");
     } else if (newcomer.flag("maybe_frozen")
         && !(newcomer.flag("readable")
-            && session.rows(settings, FactSql.firstPage(name)).isEmpty())) {
+            && session.rows(settings, NewcomerSql.firstPage(name)).isEmpty())) {
       throw Snapshots.outdated(name + " was created and filled with frozen rows");
+    }
+  }
+
+  private void requireWithinBounds(TextRow partition) {
+    String name = partition.text("name");
+    if (!partition.flag("readable")
+        || !session
+            .rows(settings, NewcomerSql.outside(name, partition.find("bounds").orElse("true")))
+            .isEmpty()) {
+      throw Snapshots.outdated("a new partition took over a part of " + name);
     }
   }
 
@@ -151,10 +165,25 @@ final class SnapshotGuard {
   }
 
   private void require(List<TextRow> failing) {
-    OptionalInt first = failing.stream().mapToInt(row -> (int) row.number("place")).min();
-    if (first.isPresent()) {
-      throw Snapshots.outdated(facts.get(first.getAsInt()).change());
+    NavigableMap<Integer, Fact> failed = byPlace(failing);
+    NavigableMap<Integer, Fact> suspects = new TreeMap<>(failed);
+    suspects.values().removeIf(fact -> !fact.test().suspects());
+    if (!suspects.isEmpty()) {
+      failed.keySet().removeAll(suspects.keySet());
+      failed.putAll(
+          byPlace(session.rowsUnder(Optional.empty(), settings, FactSql.exceeded(read, suspects))));
     }
+    if (!failed.isEmpty()) {
+      throw Snapshots.outdated(failed.firstEntry().getValue().change());
+    }
+  }
+
+  private NavigableMap<Integer, Fact> byPlace(List<TextRow> rows) {
+    NavigableMap<Integer, Fact> found = new TreeMap<>();
+    rows.stream()
+        .map(row -> (int) row.number("place"))
+        .forEach(place -> found.put(place, facts.get(place)));
+    return found;
   }
 
   private List<Answer> answers(List<String> queries) {

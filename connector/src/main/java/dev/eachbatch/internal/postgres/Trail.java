@@ -7,8 +7,10 @@ import org.jspecify.annotations.Nullable;
  * What lay just behind a checkpoint when it was made. The JSON names are a released format.
  *
  * @param startAfter the stream's, up to which no row is wanted
+ * @param rows a hash of the conditions that its rows meet
  * @param hashes of the last few keys, which begin at {@code hashedFrom}
- * @param types of the key's columns, on which their text and so their hashes depend
+ * @param types of the key's columns, with any time zone, on which their text and so their hashes
+ *     depend
  * @param count of the last many keys, which begin at {@code countedFrom}. A beginning is null if it
  *     is the stream's.
  * @param xmin every transaction before this one had ended
@@ -16,6 +18,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record Trail(
     @Nullable List<@Nullable String> startAfter,
+    long rows,
     List<Long> hashes,
     @Nullable List<@Nullable String> hashedFrom,
     String types,

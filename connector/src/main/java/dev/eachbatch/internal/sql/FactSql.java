@@ -8,6 +8,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.StringJoiner;
+import java.util.TreeMap;
 
 /**
  * Finds out whether the catalog still gives a snapshot's rows the meaning that they had. Under a
@@ -96,7 +97,10 @@ public final class FactSql {
           format('column %%I of %%s was renamed, replaced or given another type', s.name, r.name)
           FROM relations r CROSS JOIN unnest(%2$s, %3$s) s (name, type)
           LEFT JOIN pg_attribute a ON a.attrelid = '%4$d' AND a.attname = s.name WHERE r.oid = '%4$d'
-        UNION ALL SELECT 'COLUMN', r.oid, a.attnum, '', CASE WHEN r.oid = '%4$d'
+        UNION ALL SELECT 'CHECKS', r.oid, 0, %7$s, format('a constraint was added to %%s', r.name) FROM relations r WHERE heir
+        UNION ALL SELECT 'ADDITIONS', r.oid, 0, %8$s, format('a column or a unique index that the query may use was added to %%s', r.name)
+          FROM relations r WHERE NOT heir AND (%9$b OR EXISTS (SELECT FROM used WHERE kind = 'view'))
+        UNION ALL SELECT 'COLUMN', r.oid, a.attnum, %6$s, CASE WHEN r.oid = '%4$d'
             THEN format('column %%I of %%s was changed', a.attname, r.name)
             ELSE format('%%s was attached or detached, or its column %%I was changed,', r.name, a.attname) END
           FROM relations r JOIN pg_attribute a ON a.attrelid = r.oid WHERE NOT r.heir AND a.attnum > 0 AND NOT a.attisdropped
@@ -116,7 +120,11 @@ public final class FactSql {
                 selected,
                 Quote.array(read.selected().values(), "oid"),
                 read.table(),
-                BODY);
+                BODY,
+                meaning(Fact.Test.COLUMN, read, "r.oid", "a.attnum"),
+                meaning(Fact.Test.CHECKS, read, "r.oid", ""),
+                meaning(Fact.Test.ADDITIONS, read, "r.oid", ""),
+                !read.words().isEmpty());
   }
 
   /** As facts that have failed: the differences between a plan's leaves and the snapshot's. */
@@ -137,43 +145,64 @@ public final class FactSql {
 
   /** Returns the position of each of these facts that no longer holds. */
   public static String failing(List<Fact> facts) {
-    Map<String, List<List<String>>> byCondition = new LinkedHashMap<>();
+    Map<String, Map<Integer, Fact>> byCondition = new LinkedHashMap<>();
     for (int i = 0; i < facts.size(); i++) {
-      Fact fact = facts.get(i);
       byCondition
-          .computeIfAbsent(fails(fact.test()), unused -> new ArrayList<>())
-          .add(List.of("" + i, "" + fact.oid(), "" + fact.number(), fact.expected()));
+          .computeIfAbsent(fails(facts.get(i).test()), unused -> new TreeMap<>())
+          .put(i, facts.get(i));
     }
     StringJoiner union = new StringJoiner(" UNION ALL ").setEmptyValue("SELECT WHERE false");
-    byCondition.forEach(
-        (condition, rows) -> {
-          List<String> arrays = Quote.columns(rows, 4).stream().map(Quote::text).toList();
-          union.add(
-              "SELECT place FROM unnest(%s::int[], %s::oid[], %s::int[], %s::text[]) f (place, oid, number, expected) WHERE %s"
-                  .formatted(
-                      arrays.get(0), arrays.get(1), arrays.get(2), arrays.get(3), condition));
-        });
+    byCondition.forEach((condition, alike) -> union.add(where(alike, condition)));
     return union.toString();
   }
 
   /**
-   * Describes relations that were created after the snapshot. COPY FREEZE fills the visibility map.
+   * Returns the position of each of these facts for which the catalog has more than was expected.
    */
-  public static String newcomers(Collection<Long> relations) {
-    return """
-        SELECT o.identity, parts[2] AS relname,
-          o.type <> 'table' OR EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-            WHERE n.nspname = parts[1]::name AND c.relname = parts[2]::name) AS replaces,
-          pg_relation_size(r.oid, 'vm') > 0 AS maybe_frozen,
-          has_table_privilege(r.oid, 'SELECT') AND has_schema_privilege(parts[1], 'USAGE') AS readable
-        FROM unnest(%s) r (oid), pg_identify_object('pg_class'::regclass, r.oid, 0) o, parse_ident(o.identity) parts
-        WHERE o.identity IS NOT NULL"""
-        .formatted(Quote.array(relations, "oid"));
+  public static String exceeded(Footprint read, Map<Integer, Fact> facts) {
+    StringJoiner union = new StringJoiner(" UNION ALL ");
+    for (Fact.Test test : facts.values().stream().map(Fact::test).distinct().toList()) {
+      Map<Integer, Fact> alike = new TreeMap<>(facts);
+      alike.values().removeIf(fact -> fact.test() != test);
+      union.add(
+          where(
+              alike,
+              "NOT %s::text[] <@ f.expected::text[]"
+                  .formatted(meaning(test, read, "f.oid", "f.number"))));
+    }
+    return union.toString();
   }
 
-  /** Returns a row if the first page of the table shows one. */
-  public static String firstPage(String table) {
-    return "SELECT FROM ONLY " + table + " WHERE ctid < '(1,0)' LIMIT 1";
+  /**
+   * The text of an array of what the planner may rely on. It skips a table by a constraint, and a
+   * join by a unique index, that the snapshot's rows need not meet.
+   */
+  private static String meaning(Fact.Test test, Footprint read, String oid, String number) {
+    String rows =
+        switch (test) {
+          case COLUMN ->
+              """
+              SELECT unnest(ARRAY[concat_ws(' ', m.attname, nullif(nullif(m.atttypid, 'text'::regtype), 'varchar'::regtype), m.attcollation,
+                  ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = m.attrelid ORDER BY 1)), 'null', CASE WHEN m.attnotnull THEN 'not null' ELSE 'null' END])
+              FROM pg_attribute m WHERE m.attrelid = %1$s AND m.attnum = %2$s""";
+          case CHECKS ->
+              "SELECT m.oid::text FROM pg_constraint m WHERE m.conrelid = %1$s AND m.contype = 'c' AND m.convalidated";
+          default ->
+              """
+              SELECT m.indkey::text FROM pg_index m WHERE m.indrelid = %1$s AND m.indisunique AND m.indisvalid
+              UNION ALL SELECT m.attname::text FROM pg_attribute m WHERE m.attrelid = %1$s AND m.attname = ANY (%3$s)""";
+        };
+    return "ARRAY(" + rows.formatted(oid, number, Quote.array(read.words(), "name")) + ")::text";
+  }
+
+  private static String where(Map<Integer, Fact> facts, String condition) {
+    List<List<String>> rows = new ArrayList<>();
+    facts.forEach(
+        (place, fact) ->
+            rows.add(List.of("" + place, "" + fact.oid(), "" + fact.number(), fact.expected())));
+    List<String> arrays = Quote.columns(rows, 4).stream().map(Quote::text).toList();
+    return "SELECT place FROM unnest(%s::int[], %s::oid[], %s::int[], %s::text[]) f (place, oid, number, expected) WHERE %s"
+        .formatted(arrays.get(0), arrays.get(1), arrays.get(2), arrays.get(3), condition);
   }
 
   /** Whether these words may name the function f. */
@@ -191,12 +220,16 @@ public final class FactSql {
       case FILE -> "pg_relation_filenode(f.oid)::text IS DISTINCT FROM f.expected";
       case PARENT -> replaced("pg_inherits", "c.inhrelid = f.oid");
       case COLUMN -> replaced("pg_attribute", "c.attrelid = f.oid AND c.attnum = f.number");
+      case CHECKS ->
+          replaced("pg_class", "c.oid = f.oid")
+              + " OR "
+              + replaced("pg_constraint", "c.conrelid = f.oid");
+      case ADDITIONS, FAILED -> "true";
       case VIEW -> replaced("pg_rewrite", "c.oid = f.oid");
       case POLICY -> replaced("pg_policy", "c.oid = f.oid");
       case FUNCTION -> replaced("pg_proc", "c.oid = f.oid");
       case FORMULA -> replaced("pg_attrdef", "c.oid = f.oid");
       case LABELS -> replaced("pg_enum", "c.enumtypid = f.oid");
-      case FAILED -> "true";
     };
   }
 

@@ -33,6 +33,8 @@ public record Misfits(String column, boolean asNull) implements Serializable {
   String guard(String stored, String fits, String value, DataType type) {
     String raise =
         " WHEN "
+            + stored
+            + " IS NULL THEN NULL WHEN "
             + RaiseSql.error(Quote.text(subject()), stored + "::text", Quote.text(verdict(type)))
             + " THEN NULL";
     return "CASE WHEN " + fits + " THEN " + value + (asNull ? "" : raise) + " END";

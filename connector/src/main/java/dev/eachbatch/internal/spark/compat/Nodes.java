@@ -1,8 +1,7 @@
 package dev.eachbatch.internal.spark.compat;
 
-import java.util.List;
 import java.util.ArrayList;
-
+import java.util.List;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 
 /** Looks into Spark's logical plans. */
@@ -19,11 +18,11 @@ public final class Nodes {
     return nodes;
   }
 
-
   /** Likewise, with those of its subqueries. */
   public static <T> List<T> withSubqueries(LogicalPlan plan, Class<T> type) {
     List<T> nodes = of(plan, type);
-    Seqs.of(plan, "subqueriesAll", LogicalPlan.class).forEach(subquery -> nodes.addAll(of(subquery, type)));
+    Seqs.of(plan, "subqueriesAll", LogicalPlan.class)
+        .forEach(subquery -> nodes.addAll(of(subquery, type)));
     return nodes;
   }
 }

@@ -1,17 +1,15 @@
 package dev.eachbatch.internal.spark.scan;
 
-import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.spark.snapshot.ActionSnapshots;
-
-import java.util.Optional;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.spark.snapshot.Ticket;
-
+import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.Route;
 import dev.eachbatch.internal.postgres.StreamKey;
+import dev.eachbatch.internal.spark.snapshot.ActionSnapshots;
+import dev.eachbatch.internal.spark.snapshot.Ticket;
 import dev.eachbatch.internal.spark.stream.EachBatchStream;
 import dev.eachbatch.internal.types.Field;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.expressions.NamedReference;
@@ -28,14 +26,15 @@ import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
 /** A scan. Nothing is walked until Spark asks for its partitions, so explain() is free. */
-final class EachBatchScan implements Scan, SupportsReportStatistics, SupportsRuntimeV2Filtering, Ticket.Bearer {
+final class EachBatchScan
+    implements Scan, SupportsReportStatistics, SupportsRuntimeV2Filtering, Ticket.Bearer {
 
   private final SparkSession spark;
   private final Read read;
   private final String pushdown;
 
   private final Optional<Ticket> ticket;
- private final ScanBatch unfiltered;
+  private final ScanBatch unfiltered;
 
   /**
    * Several plan nodes may hold this scan, on several threads. Each gives its runtime filter and
@@ -47,20 +46,29 @@ final class EachBatchScan implements Scan, SupportsReportStatistics, SupportsRun
   private final AtomicLong planningMillis = new AtomicLong();
 
   EachBatchScan(SparkSession spark, Read read, String pushdown, String table) {
- Options options = read.target().options();
+    Options options = read.target().options();
     this.spark = spark;
     this.read = read;
     this.pushdown = pushdown;
     this.ticket =
         read.target().opensSnapshot()
-            ? Optional.of(new Ticket(ActionSnapshots.tag(spark.sparkContext(), options), table, options.get(Option.SNAPSHOT), read.requests().size()))
+            ? Optional.of(
+                new Ticket(
+                    ActionSnapshots.tag(spark.sparkContext(), options),
+                    table,
+                    options.get(Option.SNAPSHOT),
+                    read.requests().size()))
             : Optional.empty();
     this.unfiltered = new ScanBatch(spark, read, pushdown, ticket, List.of(), planningMillis);
   }
 
-  @Override public Optional<Ticket> ticket() { return ticket; }
+  @Override
+  public Optional<Ticket> ticket() {
+    return ticket;
+  }
 
-@Override public StructType readSchema() {
+  @Override
+  public StructType readSchema() {
     return Field.schema(read.fields());
   }
 

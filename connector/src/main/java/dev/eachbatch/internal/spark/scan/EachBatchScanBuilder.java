@@ -47,8 +47,7 @@ final class EachBatchScanBuilder
   private long limit = BatchSql.NO_LIMIT;
   private boolean averagesLongs;
 
-  EachBatchScanBuilder(
-      SparkSession spark, Relation relation, StructType loaded, String table) {
+  EachBatchScanBuilder(SparkSession spark, Relation relation, StructType loaded, String table) {
     this.spark = spark;
     this.relation = relation;
     this.options = relation.target().options();

@@ -1,8 +1,7 @@
 package dev.eachbatch.internal.spark.scan;
 
-import dev.eachbatch.internal.options.Option;
-
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.Listing;
 import dev.eachbatch.internal.postgres.Target;
@@ -107,7 +106,9 @@ public final class EachBatchTable implements SupportsRead, SupportsWrite {
       return relation;
     }
     Relation current = relation.within(Relation.of(Target.reload(options), spark));
-    if (current.target().opensSnapshot() && snapshotTag.isEmpty() && (options.get(Option.SNAPSHOT) || !current.target().keyMayMove())) {
+    if (current.target().opensSnapshot()
+        && snapshotTag.isEmpty()
+        && (options.get(Option.SNAPSHOT) || !current.target().keyMayMove())) {
       throw new EachBatchException(
           name()
               + " now needs a snapshot for each action, which must be known when it is loaded. If it has lost its index, load it again; if a query gave snapshot or strategy, set spark.datasource.eachbatch.snapshot instead.");

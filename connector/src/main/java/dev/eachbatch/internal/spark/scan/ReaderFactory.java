@@ -1,13 +1,10 @@
 package dev.eachbatch.internal.spark.scan;
 
-import org.jspecify.annotations.Nullable;
-import dev.eachbatch.internal.spark.snapshot.Ticket;
-
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.Fetcher;
 import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.spark.snapshot.ActionSnapshots;
+import dev.eachbatch.internal.spark.snapshot.Ticket;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.types.Field;
 import java.util.List;
@@ -18,6 +15,7 @@ import org.apache.spark.sql.connector.read.InputPartition;
 import org.apache.spark.sql.connector.read.PartitionReader;
 import org.apache.spark.sql.connector.read.PartitionReaderFactory;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Makes the readers. Spark reuses it for later actions, so it holds no snapshot's id.
@@ -45,8 +43,9 @@ record ReaderFactory(
     Options options = task.job().options();
     TaskContext context = TaskContext.get();
     Optional<String> snapshotId = options.find(Option.SNAPSHOT_ID);
-    if (ticket != null) { snapshotId = ticket.snapshotId(context);
-task = snapshotId.isPresent() ? task : task.alone();
+    if (ticket != null) {
+      snapshotId = ticket.snapshotId(context);
+      task = snapshotId.isPresent() ? task : task.alone();
     }
     Session session =
         new Session(

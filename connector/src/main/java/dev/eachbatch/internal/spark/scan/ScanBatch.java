@@ -1,14 +1,13 @@
 package dev.eachbatch.internal.spark.scan;
 
-import java.util.Optional;
-import dev.eachbatch.internal.spark.snapshot.Ticket;
-
 import dev.eachbatch.internal.postgres.Planner;
 import dev.eachbatch.internal.postgres.Request;
 import dev.eachbatch.internal.postgres.Session;
+import dev.eachbatch.internal.spark.snapshot.Ticket;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.spark.sql.SparkSession;
@@ -36,7 +35,8 @@ final class ScanBatch implements Batch {
       SparkSession spark,
       Read read,
       String pushdown,
-      Optional<Ticket> ticket, List<Predicate> runtimeFilter,
+      Optional<Ticket> ticket,
+      List<Predicate> runtimeFilter,
       AtomicLong planningMillis) {
     this.spark = spark;
     this.read = read;
@@ -63,10 +63,7 @@ final class ScanBatch implements Batch {
   @Override
   public PartitionReaderFactory createReaderFactory() {
     return new ReaderFactory(
-        read.fields(),
-        spark.sparkContext().applicationId(),
-        ticket.orElse(null),
-        false);
+        read.fields(), spark.sparkContext().applicationId(), ticket.orElse(null), false);
   }
 
   /** Spark compares plan nodes by their batches. */

@@ -2,12 +2,8 @@ package dev.eachbatch.internal.spark.snapshot;
 
 import dev.eachbatch.internal.options.Options;
 import java.util.Map;
-import java.util.Optional;
 import java.util.WeakHashMap;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import org.apache.spark.SparkContext;
-import org.apache.spark.TaskContext;
 
 /**
  * How a scan gets one snapshot for each action. Spark tells a source nothing of actions, and reuses
@@ -37,5 +33,4 @@ public final class ActionSnapshots {
   public static String mark(String table, String tag) {
     return tag.isEmpty() ? table : table + " (snapshot " + tag + ")";
   }
-
 }

@@ -26,11 +26,11 @@ final class Cache {
   private final BlockManagerMaster blocks = SparkEnv.get().blockManager().master();
   private final int rdd;
   private final int partitions;
-  private final Set<Integer> fillingJobs = new HashSet<>();
+  private final Set<Integer> fillingStages = new HashSet<>();
   private final Set<Moment> shown = new HashSet<>();
   private Optional<Moment> held = Optional.empty();
   private long emptiedAt = Long.MIN_VALUE;
-  private long jobsEnded;
+  private long stagesEnded;
 
   Cache(int rdd, int partitions) {
     this.rdd = rdd;
@@ -41,9 +41,11 @@ final class Cache {
     return filled().size() == partitions;
   }
 
-  synchronized boolean held() { return held.isPresent(); }
+  synchronized boolean held() {
+    return held.isPresent();
+  }
 
-/** The moment that it is being filled from, for the caller to release. */
+  /** The moment that it is being filled from, for the caller to release. */
   synchronized Optional<Moment> retain() {
     return held.map(Moment::retain);
   }
@@ -57,13 +59,13 @@ final class Cache {
     letGo();
     held = Optional.of(from);
     shown.add(from);
-    fillingJobs.add(stage.job());
+    fillingStages.add(stage.id());
     return Set.copyOf(shown);
   }
 
-  synchronized void ended(int job) {
-    if (fillingJobs.remove(job)) {
-      long turn = ++jobsEnded;
+  synchronized void ended(int stage) {
+    if (fillingStages.remove(stage)) {
+      long turn = ++stagesEnded;
       Timer.now(() -> settle(turn, false));
       Future<?> unused = Timer.after(LINGER, () -> settle(turn, true));
     }
@@ -82,7 +84,7 @@ final class Cache {
 
   private void settle(long turn, boolean late) {
     synchronized (this) {
-      if (held.isEmpty() || turn != jobsEnded || !fillingJobs.isEmpty()) {
+      if (held.isEmpty() || turn != stagesEnded || !fillingStages.isEmpty()) {
         return;
       } else if (full()) {
         letGo();

@@ -1,12 +1,12 @@
 package dev.eachbatch.internal.spark.snapshot;
 
 import dev.eachbatch.internal.postgres.Timer;
-import java.util.Optional;
 import java.time.Duration;
-import java.util.concurrent.Future;
-import java.util.Set;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.Future;
 
 /**
  * The first action on a DataFrame whose tables must share a moment. Whatever runs it later reuses
@@ -46,7 +46,7 @@ final class FirstRun {
   }
 
   synchronized void ended() {
-      Future<?> unused = Timer.after(unread.isEmpty() ? Duration.ZERO : LINGER, this::letGo);
+    Future<?> unused = Timer.after(unread.isEmpty() ? Duration.ZERO : LINGER, this::letGo);
   }
 
   private synchronized void letGo() {

@@ -1,12 +1,11 @@
 package dev.eachbatch.internal.spark.snapshot;
 
-import java.util.Optional;
-import java.util.Map;
-import java.util.Set;
-import java.util.List;
 import java.util.ArrayList;
 import java.util.HashMap;
-
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
 import org.apache.spark.MapOutputTrackerMaster;
 import org.apache.spark.SparkEnv;
 

@@ -1,23 +1,17 @@
 package dev.eachbatch.internal.spark.snapshot;
 
-import java.util.stream.Stream;
-
-import static java.util.Objects.requireNonNull;
-
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.Timer;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.WeakHashMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.apache.spark.sql.execution.QueryExecution;
 
 /**
@@ -27,7 +21,7 @@ import org.apache.spark.sql.execution.QueryExecution;
 final class Moments {
   /** A stage's moment, unless an error has been found with it. All its tasks get the same. */
   private record Choice(
-      int job, Moment moment, List<Integer> scans, CompletableFuture<Optional<String>> checked) {}
+      Moment moment, List<Integer> scans, CompletableFuture<Optional<String>> checked) {}
 
   private final String tag;
   private final Options options;
@@ -38,7 +32,7 @@ final class Moments {
   private final Map<Integer, Cache> caches = new HashMap<>();
   private final Map<Integer, Moment> byShuffle = new Recent<>();
   private final Map<Integer, FirstRun> firstRunByScan = new Recent<>();
- private final Map<Long, FirstRun> firstRunByExecution = new HashMap<>();
+  private final Map<Long, FirstRun> firstRunByExecution = new HashMap<>();
 
   Moments(String tag, Options options) {
     this.tag = tag;
@@ -53,7 +47,8 @@ final class Moments {
     if (first != null && stage.execution().isPresent()) {
       first.reads(stage.execution().get(), question.scan(), choice.scans());
     }
-    return () -> { Optional<String> id = choice.moment().id(question, choice.scans());
+    return () -> {
+      Optional<String> id = choice.moment().id(question, choice.scans());
       choice
           .checked()
           .join()
@@ -65,19 +60,23 @@ final class Moments {
     };
   }
 
+  synchronized void stageEnded(int stage) {
+    Choice choice = byStage.remove(stage);
+    if (choice != null) {
+      choice.moment().release();
+      caches.values().forEach(cache -> cache.ended(stage));
+    }
+  }
+
   synchronized void jobEnded(int job, boolean failed) {
-    byStage.values().stream()
-        .filter(choice -> choice.job() == job)
-        .forEach(choice -> choice.moment().release());
-    byStage.values().removeIf(choice -> choice.job() == job);
     passes.keySet().removeIf(pass -> pass.ended(job, failed));
-    caches.values().forEach(cache -> cache.ended(job));
+
     Optional.ofNullable(byOwner.remove("j" + job)).ifPresent(Moment::release);
   }
 
   synchronized void executionEnded(long execution) {
     endedExecutions.add(execution);
- Optional.ofNullable(firstRunByExecution.remove(execution)).ifPresent(FirstRun::ended);
+    Optional.ofNullable(firstRunByExecution.remove(execution)).ifPresent(FirstRun::ended);
     Optional.ofNullable(byOwner.remove("x" + execution)).ifPresent(Moment::release);
   }
 
@@ -100,15 +99,27 @@ final class Moments {
     // PySpark's toLocalIterator() runs its jobs under the id of an execution that has ended.
     Optional<QueryExecution> query =
         stage.query().filter(unused -> !endedExecutions.contains(stage.execution().orElseThrow()));
-    List<Cache> filling = scans.stream().flatMap(this::caches).distinct().filter(cache -> !cache.full()).toList();
+    List<Cache> filling =
+        scans.stream().flatMap(this::caches).distinct().filter(cache -> !cache.full()).toList();
     Optional<FirstRun> first = Optional.ofNullable(firstRunByScan.get(question.scan()));
     Optional<Moment> earlier =
-        ofCaches(scans, filling).or(() -> first.filter(unused -> query.isEmpty()).flatMap(run -> run.retainFor(question.scan())));
+        ofCaches(scans, filling)
+            .or(
+                () ->
+                    first
+                        .filter(unused -> query.isEmpty())
+                        .flatMap(run -> run.retainFor(question.scan())));
     String owner = query.isPresent() ? "x" + stage.execution().orElseThrow() : "j" + stage.job();
-    Supplier<Moment> own = () -> earlier.orElseGet(() -> byOwner.computeIfAbsent(owner, unused -> new Moment(options, tag + owner)));
+    Supplier<Moment> own =
+        () ->
+            earlier.orElseGet(
+                () -> byOwner.computeIfAbsent(owner, unused -> new Moment(options, tag + owner)));
     Kept kept = new Kept();
     Moment moment =
-        pass(stage, query.isPresent(), rdds, question.partition()).map(pass -> pass.add(stage, own, kept::other)).orElseGet(own).retain();
+        pass(stage, query.isPresent(), rdds, question.partition())
+            .map(pass -> pass.add(stage, own, kept::other))
+            .orElseGet(own)
+            .retain();
     earlier.ifPresent(Moment::release);
 
     filling.forEach(cache -> kept.cache(cache, cache.fill(stage, moment)));
@@ -116,18 +127,29 @@ final class Moments {
     if (first.isPresent()) {
       first.get().keptBeside(rdds).ifPresent(kept::other);
     } else if (question.shared() && query.isPresent()) {
-      firstRun(stage.execution().orElseThrow(), Stage.scansOf(query.get(), tag), question.scan(), moment);
+      firstRun(
+          stage.execution().orElseThrow(),
+          Stage.scansOf(query.get(), tag),
+          question.scan(),
+          moment);
     }
-    return new Choice(stage.job(), moment, rdds, CompletableFuture.supplyAsync(() -> kept.mixture(moment), Timer::now));
+    return new Choice(
+        moment, rdds, CompletableFuture.supplyAsync(() -> kept.mixture(moment), Timer::now));
   }
 
   private Stream<Cache> caches(Stage.Scan scan) {
-    return scan.caches().stream().map(rdd -> caches.computeIfAbsent(rdd.id(), id -> new Cache(id, rdd.numPartitions())));
+    return scan.caches().stream()
+        .map(rdd -> caches.computeIfAbsent(rdd.id(), id -> new Cache(id, rdd.numPartitions())));
   }
 
-  /** Retains the moment at which an earlier action began to fill a cache, if no scan needs a fresh one. */
+  /**
+   * Retains the moment at which an earlier action began to fill a cache, if no scan needs a fresh
+   * one.
+   */
   private Optional<Moment> ofCaches(List<Stage.Scan> scans, List<Cache> filling) {
-    if (!scans.stream().allMatch(scan -> caches(scan).anyMatch(cache -> cache.held() || !filling.contains(cache)))) {
+    if (!scans.stream()
+        .allMatch(
+            scan -> caches(scan).anyMatch(cache -> cache.held() || !filling.contains(cache)))) {
       return Optional.empty();
     }
     return filling.stream().filter(Cache::held).findFirst().flatMap(Cache::retain);
@@ -136,7 +158,9 @@ final class Moments {
   /** A scan that is not among the query's own fills a cache, whose rows may be older. */
   private void firstRun(long execution, Set<Integer> scans, int scan, Moment moment) {
     if (scans.contains(scan) && scans.size() > 1) {
-      FirstRun run = firstRunByExecution.computeIfAbsent(execution, unused -> new FirstRun(execution, moment, scans));
+      FirstRun run =
+          firstRunByExecution.computeIfAbsent(
+              execution, unused -> new FirstRun(execution, moment, scans));
       scans.forEach(each -> firstRunByScan.put(each, run));
     }
   }
@@ -151,7 +175,7 @@ final class Moments {
     }
   }
 
-/**
+  /**
    * The pass that the stage is part of, if any. Others over the same scans are likely abandoned.
    */
   private Optional<Pass> pass(Stage stage, boolean inQuery, List<Integer> scans, int partition) {
@@ -170,5 +194,4 @@ final class Moments {
     fresh.ifPresent(pass -> passes.put(pass, scans));
     return fresh;
   }
-
 }

@@ -1,15 +1,17 @@
 package dev.eachbatch.internal.spark.snapshot;
 
 import dev.eachbatch.internal.spark.compat.DriverEndpoint;
+import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
-import java.util.List;
 
 /** What a task tells the driver when it asks for its snapshot. */
 record Question(int stage, int partition, String table, int scan, boolean shared, int statements) {
   /** In a task. */
   Optional<String> ask(String tag) {
-    return DriverEndpoint.ask(endpoint(tag), List.of(stage, partition, table, scan, shared, statements)).stream()
+    return DriverEndpoint.ask(
+            endpoint(tag), List.of(stage, partition, table, scan, shared, statements))
+        .stream()
         .map(String.class::cast)
         .findFirst();
   }
@@ -20,7 +22,13 @@ record Question(int stage, int partition, String table, int scan, boolean shared
   }
 
   private static Question of(List<?> parts) {
-    return new Question((Integer) parts.get(0), (Integer) parts.get(1), (String) parts.get(2), (Integer) parts.get(3), (Boolean) parts.get(4), (Integer) parts.get(5));
+    return new Question(
+        (Integer) parts.get(0),
+        (Integer) parts.get(1),
+        (String) parts.get(2),
+        (Integer) parts.get(3),
+        (Boolean) parts.get(4),
+        (Integer) parts.get(5));
   }
 
   private static String endpoint(String tag) {

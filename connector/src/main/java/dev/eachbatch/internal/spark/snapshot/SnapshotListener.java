@@ -12,6 +12,8 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
 import java.util.UUID;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
@@ -32,7 +34,7 @@ final class SnapshotListener extends SparkListener {
 
   private final Map<List<Object>, String> tags = new HashMap<>();
   private final List<Moments> databases = new ArrayList<>();
-  private final Map<Integer, Integer> jobByStage = new HashMap<>();
+  private final Map<Integer, Set<Integer>> jobsByStage = new HashMap<>();
   private final Map<Integer, Stage> stages = new HashMap<>();
 
   synchronized String tag(Options options) {
@@ -47,10 +49,10 @@ final class SnapshotListener extends SparkListener {
         });
   }
 
-  /** A stage that two jobs share goes with the later one. */
   @Override
   public synchronized void onJobStart(SparkListenerJobStart job) {
-    Seqs.of(job, "stageIds", Integer.class).forEach(id -> jobByStage.put(id, job.jobId()));
+    Seqs.of(job, "stageIds", Integer.class)
+        .forEach(id -> jobsByStage.computeIfAbsent(id, unused -> new TreeSet<>()).add(job.jobId()));
   }
 
   @Override
@@ -60,22 +62,25 @@ final class SnapshotListener extends SparkListener {
         Optional.ofNullable(submitted.properties())
             .map(properties -> properties.getProperty("spark.sql.execution.id"))
             .map(Long::valueOf);
-    Integer job = jobByStage.get(id);
-    if (job != null) {
-      stages.putIfAbsent(id, new Stage(submitted.stageInfo(), job, execution));
+    if (jobsByStage.containsKey(id)) {
+      stages.putIfAbsent(id, new Stage(submitted.stageInfo(), firstJob(id), execution));
       notifyAll();
     }
   }
 
   @Override
   public synchronized void onJobEnd(SparkListenerJobEnd job) {
-    jobByStage.values().removeIf(id -> id == job.jobId());
-    stages.keySet().retainAll(jobByStage.keySet());
-    stages.replaceAll(
-        (id, stage) ->
-            new Stage(stage.info(), requireNonNull(jobByStage.get(id)), stage.execution()));
-    databases.forEach(
-        moments -> moments.jobEnded(job.jobId(), job.jobResult() instanceof JobFailed));
+    // A stage that two jobs share goes on until both have ended.
+    jobsByStage.values().forEach(jobs -> jobs.remove(job.jobId()));
+    jobsByStage.values().removeIf(Set::isEmpty);
+    List<Integer> over =
+        stages.keySet().stream().filter(id -> !jobsByStage.containsKey(id)).toList();
+    over.forEach(stages::remove);
+    stages.replaceAll((id, stage) -> new Stage(stage.info(), firstJob(id), stage.execution()));
+    for (Moments moments : databases) {
+      over.forEach(moments::stageEnded);
+      moments.jobEnded(job.jobId(), job.jobResult() instanceof JobFailed);
+    }
   }
 
   @Override
@@ -93,6 +98,10 @@ final class SnapshotListener extends SparkListener {
   @Override
   public synchronized void onApplicationEnd(SparkListenerApplicationEnd end) {
     databases.forEach(Moments::close);
+  }
+
+  private int firstJob(int stage) {
+    return requireNonNull(jobsByStage.get(stage)).iterator().next();
   }
 
   private synchronized Supplier<Optional<String>> choose(Moments moments, Question question) {

@@ -1,9 +1,8 @@
 package dev.eachbatch.internal.spark.snapshot;
 
-import dev.eachbatch.internal.spark.compat.Nodes;
-import java.util.stream.Stream;
 import static java.util.stream.Collectors.toSet;
 
+import dev.eachbatch.internal.spark.compat.Nodes;
 import dev.eachbatch.internal.spark.compat.Seqs;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -12,11 +11,12 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.apache.spark.scheduler.StageInfo;
 import org.apache.spark.sql.execution.QueryExecution;
 import org.apache.spark.sql.execution.SQLExecution;
-import org.apache.spark.storage.RDDInfo;
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2ScanRelation;
+import org.apache.spark.storage.RDDInfo;
 
 /**
  * A stage that has been submitted.
@@ -61,17 +61,21 @@ record Stage(StageInfo info, int job, Optional<Long> execution) {
   /** The numbers of all the query's scans that have this tag, in whichever stage. */
   static Set<Integer> scansOf(QueryExecution query, String tag) {
     return Nodes.withSubqueries(query.optimizedPlan(), DataSourceV2ScanRelation.class).stream()
-        .flatMap(node -> node.scan() instanceof Ticket.Bearer scan ? scan.ticket().stream() : Stream.empty())
+        .flatMap(
+            node ->
+                node.scan() instanceof Ticket.Bearer scan ? scan.ticket().stream() : Stream.empty())
         .filter(ticket -> ticket.tag().equals(tag))
         .map(Ticket::scan)
         .collect(toSet());
   }
 
-  /** Those of tables that were loaded with the tag, and of this one, which may have come to need it. */
-List<Scan> scans(String tag, String table) {
+  /**
+   * Those of tables that were loaded with the tag, and of this one, which may have come to need it.
+   */
+  List<Scan> scans(String tag, String table) {
     return rdds().stream()
         .filter(rdd -> rdd.scope().isDefined() && scans(rdd.scope().get().name(), tag, table))
-// A scan's node may add RDDs on top of the one that reads.
+        // A scan's node may add RDDs on top of the one that reads.
         .filter(rdd -> Seqs.of(rdd, "parentIds", Integer.class).isEmpty())
         .map(rdd -> new Scan(rdd.id(), caches(rdd.id())))
         .toList();
@@ -96,7 +100,8 @@ List<Scan> scans(String tag, String table) {
   }
 
   private static boolean scans(String node, String tag, String table) {
-    return node.equals("BatchScan " + table) || (node.startsWith("BatchScan ") && node.endsWith(ActionSnapshots.mark("", tag)));
+    return node.equals("BatchScan " + table)
+        || (node.startsWith("BatchScan ") && node.endsWith(ActionSnapshots.mark("", tag)));
   }
 
   private List<RDDInfo> rdds() {

@@ -1,9 +1,9 @@
 package dev.eachbatch.internal.spark.snapshot;
 
-import java.util.Optional;
-import org.apache.spark.TaskContext;
 import java.io.Serializable;
+import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.spark.TaskContext;
 
 /**
  * A scan's claim to its action's snapshot.
@@ -13,7 +13,8 @@ import java.util.concurrent.atomic.AtomicInteger;
  * @param shared whether the user asked for all the action's tables to have one moment
  * @param statements how many it needs if it gets no snapshot
  */
-public record Ticket(String tag, String table, int scan, boolean shared, int statements) implements Serializable {
+public record Ticket(String tag, String table, int scan, boolean shared, int statements)
+    implements Serializable {
   private static final AtomicInteger SCANS = new AtomicInteger();
 
   /** A scan that may have one. */
@@ -26,10 +27,11 @@ public record Ticket(String tag, String table, int scan, boolean shared, int sta
   }
 
   /**
-   * On an executor: the id of the snapshot of the task's action. Empty if a standby has no safe one,
-   * and one statement must do.
+   * On an executor: the id of the snapshot of the task's action. Empty if a standby has no safe
+   * one, and one statement must do.
    */
   public Optional<String> snapshotId(TaskContext task) {
-    return new Question(task.stageId(), task.partitionId(), table, scan, shared, statements).ask(tag);
+    return new Question(task.stageId(), task.partitionId(), table, scan, shared, statements)
+        .ask(tag);
   }
 }

@@ -1,11 +1,10 @@
 package dev.eachbatch.internal.spark.write;
 
-import dev.eachbatch.internal.spark.compat.Nodes;
-
 import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.plan.Column;
+import dev.eachbatch.internal.spark.compat.Nodes;
 import dev.eachbatch.internal.spark.compat.Seqs;
 import java.util.ArrayList;
 import java.util.List;

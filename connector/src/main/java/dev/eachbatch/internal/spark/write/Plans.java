@@ -1,14 +1,10 @@
 package dev.eachbatch.internal.spark.write;
 
 import dev.eachbatch.internal.spark.compat.Nodes;
-
-import dev.eachbatch.internal.spark.compat.Seqs;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import org.apache.spark.SparkContext;
 import org.apache.spark.sql.catalyst.plans.logical.AppendData;
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.trees.CurrentOrigin;
 import org.apache.spark.sql.catalyst.trees.Origin;
 import org.apache.spark.sql.execution.QueryExecution;
@@ -47,5 +43,4 @@ final class Plans {
         && one.startIndex().equals(other.startIndex())
         && one.sqlText().equals(other.sqlText());
   }
-
 }
