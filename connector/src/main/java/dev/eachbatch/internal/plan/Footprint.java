@@ -3,11 +3,13 @@ package dev.eachbatch.internal.plan;
 import java.io.Serializable;
 import java.util.Map;
 import java.util.Set;
+import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
  * What a read takes from the catalog, as far as its plan knows.
  *
+ * @param id new for each plan
  * @param table 0 for a query
  * @param selected the table's columns that Spark asked for, with the oid of each one's type
  * @param mentioned those that the key or the user's SQL may use
@@ -16,6 +18,7 @@ import org.jspecify.annotations.Nullable;
  * @param ownPages for a read by pages of a table with heirs: a query that must need no extension
  */
 public record Footprint(
+    UUID id,
     long table,
     String name,
     Map<String, Long> selected,

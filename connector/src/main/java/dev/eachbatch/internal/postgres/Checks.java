@@ -21,6 +21,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.UUID;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -43,19 +44,23 @@ public record Checks(
             route.key().orElse(null),
             Select.of(columns.stream().map(column -> Quote.name(column.name())).toList())),
         columns.stream().map(Column::oid).toList(),
-        table.kind() == Table.Kind.PLAIN,
+        table.kind() == Table.Kind.PLAIN
+            && !table.rowSecurity()
+            && !source.hasUserSql()
+            && source.indexed().isEmpty(),
         route.key().map(key -> KeySql.unchanged(table, key)).orElse(List.of()),
         footprint(route, columns));
   }
 
   /** The statements that come before a batch, and take its locks. */
   List<String> before(Range batch) {
-    // Planning a thousand values twice would slow each lookup.
-    Range locked = oneLeaf && batch instanceof Range.Values ? Range.Matching.ALL : batch;
-    return Conditions.concat(List.of(columns.locking(locked)), key);
+    return oneLeaf ? beforeAny() : Conditions.concat(List.of(columns.locking(batch)), key);
   }
 
-  /** Likewise under a snapshot, which no wait for a lock can change. */
+  /**
+   * Likewise, where the range does not matter: for one leaf, or under a snapshot, which no wait can
+   * change.
+   */
   List<String> beforeAny() {
     return Conditions.concat(List.of(columns.describe()), key);
   }
@@ -91,6 +96,7 @@ public record Checks(
     columns.forEach(c -> c.origin().ifPresent(origin -> selected.put(c.name(), origin.type())));
     boolean pages = route.strategy() == Strategy.PAGES;
     return new Footprint(
+        UUID.randomUUID(),
         table.oid(),
         table.name(),
         selected,

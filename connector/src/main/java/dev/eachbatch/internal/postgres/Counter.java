@@ -46,7 +46,7 @@ public final class Counter {
                 target, target.strategy(), target.key(), target.source(), List.of(), List.of()),
             target.source(),
             List.of());
-    this.guard = snapshotId.map(id -> new SnapshotGuard(session, checks.footprint()));
+    this.guard = snapshotId.map(id -> new SnapshotGuard(session, id, checks.footprint()));
     session.under(snapshotId);
   }
 

@@ -54,7 +54,9 @@ public final class Fetcher implements AutoCloseable {
     this.session = session;
     this.job = job;
     this.guard =
-        snapshotId.isPresent() ? new SnapshotGuard(session, job.checks().footprint()) : null;
+        snapshotId.isPresent()
+            ? new SnapshotGuard(session, snapshotId.get(), job.checks().footprint())
+            : null;
     this.cursor =
         new Cursor(
             partition,

@@ -9,10 +9,12 @@ import dev.eachbatch.internal.sql.FactSql;
 import dev.eachbatch.internal.sql.NewcomerSql;
 import dev.eachbatch.internal.sql.Settings;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Optional;
 import java.util.Set;
@@ -27,7 +29,12 @@ import org.jspecify.annotations.Nullable;
  * that still has its locks, it tests those facts, and looks for relations that it has not yet met.
  */
 final class SnapshotGuard {
+  /** The past does not change, so the tasks of a read that run in one JVM ask for it once. */
+  private static final Map<List<Object>, List<Fact>> LEARNED =
+      Collections.synchronizedMap(new Recent<>(32));
+
   private final Session session;
+  private final String snapshotId;
   private final Footprint read;
   private final Settings settings;
   private final Set<Long> roots = new LinkedHashSet<>();
@@ -39,8 +46,9 @@ final class SnapshotGuard {
   /** EXPLAIN shows neither views nor what functions read. pg_locks does, at a higher price. */
   private boolean asksLocks;
 
-  SnapshotGuard(Session session, Footprint read) {
+  SnapshotGuard(Session session, String snapshotId, Footprint read) {
     this.session = session;
+    this.snapshotId = snapshotId;
     this.read = read;
     this.settings = Settings.basic(session.options()).off("enable_seqscan");
     this.asksLocks = !read.words().isEmpty();
@@ -119,18 +127,10 @@ final class SnapshotGuard {
 
   /** Returns the statement that tests the facts. */
   private String learn() {
-    List<String> queries = new ArrayList<>(List.of(FactSql.facts(read, roots)));
-    if (read.leaves() != null) {
-      queries.add(FactSql.unplanned(read.table(), read.leaves()));
-    }
-    List<Answer> answers = answers(queries);
-    facts =
-        answers.stream()
-            .skip(answers.size() - queries.size())
-            .flatMap(answer -> answer.rows().stream())
-            .map(SnapshotGuard::fact)
-            .sorted(Comparator.comparing(Fact::test))
-            .toList();
+    List<Object> key = List.of(read.id(), snapshotId, Set.copyOf(roots));
+    List<Fact> learned = LEARNED.get(key);
+    facts = learned == null ? ask() : learned;
+    LEARNED.put(key, facts);
     List<Fact> relations =
         facts.stream()
             .filter(
@@ -142,12 +142,6 @@ final class SnapshotGuard {
         && relations.stream()
             .noneMatch(fact -> fact.oid() == read.table() && fact.expected().equals(read.name()))) {
       throw Snapshots.outdated(read.name() + " was created, replaced or dropped");
-    } else if (read.ownPages() != null
-        && QueryPlan.of(session, Settings.basic(session.options()), read.ownPages())
-            .needsExtension()) {
-      throw Failure.permanent(
-          "an extension now keeps some of its rows outside its own pages. Load the table again",
-          null);
     }
     for (Fact relation : relations) {
       known.add(relation.oid());
@@ -156,6 +150,27 @@ final class SnapshotGuard {
     asksLocks |= callsFunctions();
     tests = FactSql.failing(facts);
     return tests;
+  }
+
+  private List<Fact> ask() {
+    if (read.ownPages() != null
+        && QueryPlan.of(session, Settings.basic(session.options()), read.ownPages())
+            .needsExtension()) {
+      throw Failure.permanent(
+          "an extension now keeps some of its rows outside its own pages. Load the table again",
+          null);
+    }
+    List<String> queries = new ArrayList<>(List.of(FactSql.facts(read, roots)));
+    if (read.leaves() != null) {
+      queries.add(FactSql.unplanned(read.table(), read.leaves()));
+    }
+    List<Answer> answers = answers(queries);
+    return answers.stream()
+        .skip(answers.size() - queries.size())
+        .flatMap(answer -> answer.rows().stream())
+        .map(SnapshotGuard::fact)
+        .sorted(Comparator.comparing(Fact::test))
+        .toList();
   }
 
   private boolean callsFunctions() {

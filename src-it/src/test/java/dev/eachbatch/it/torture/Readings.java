@@ -50,6 +50,8 @@ final class Readings {
   private final String streamKey;
   private final Map<Long, List<Long>> microBatches = new ConcurrentHashMap<>();
 
+  private int runtimeFilters;
+
   /** The front is a Parquet table of the numbers up to {@link Bank#FRONT}, behind a filter. */
   Readings(Schema db, Random random, Path checkpoint, Dataset<Row> front) {
     this.db = db;
@@ -57,6 +59,11 @@ final class Readings {
     this.checkpoint = checkpoint;
     this.front = front;
     this.streamKey = random.nextBoolean() ? "key=id" : "key=at, id";
+  }
+
+  /** How many of its joins have been given one. */
+  int runtimeFilters() {
+    return runtimeFilters;
   }
 
   /** It calls {@code ready} once the catalog may change. */
@@ -93,10 +100,12 @@ final class Readings {
                   .select("tag")
                   .inner(),
               Bank.ROWS);
-      case RUNTIME_FILTER ->
-          assertTags(
-              db.read(with(options)).join(front, col(coin ? "id" : "place").equalTo(col("number"))),
-              Bank.FRONT);
+      case RUNTIME_FILTER -> {
+        Dataset<Row> joined =
+            db.read(with(options)).join(front, col(coin ? "id" : "place").equalTo(col("number")));
+        assertTags(joined, Bank.FRONT);
+        runtimeFilters += explain(joined).contains("dynamicpruning") ? 1 : 0;
+      }
       case STREAM ->
           stream(
               with(

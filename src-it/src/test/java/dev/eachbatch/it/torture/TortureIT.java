@@ -95,6 +95,7 @@ class TortureIT {
         assertThat(outcomes.get("right on the " + server))
             .isGreaterThan(outcomes.get("refused") / 2);
       }
+      assertThat(outcomes.get("runtime filters")).isPositive();
       assertThat(outcomes.get("right despite a change")).isGreaterThan(outcomes.get("refused"));
     }
   }
@@ -128,6 +129,7 @@ class TortureIT {
               e);
         }
       }
+      outcomes.merge("runtime filters", readings.runtimeFilters(), Integer::sum);
     }
   }
 

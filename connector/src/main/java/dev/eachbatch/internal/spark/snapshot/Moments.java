@@ -2,6 +2,7 @@ package dev.eachbatch.internal.spark.snapshot;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.postgres.Recent;
 import dev.eachbatch.internal.postgres.Timer;
 import java.util.Collections;
 import java.util.HashMap;
@@ -23,15 +24,17 @@ final class Moments {
   private record Choice(
       Moment moment, List<Integer> scans, CompletableFuture<Optional<String>> checked) {}
 
+  private static final int REMEMBERED = 1000;
+
   private final String tag;
   private final Options options;
   private final Map<Integer, Choice> byStage = new HashMap<>();
   private final Map<String, Moment> byOwner = new HashMap<>();
-  private final Set<Long> endedExecutions = Collections.newSetFromMap(new Recent<>());
+  private final Set<Long> endedExecutions = Collections.newSetFromMap(new Recent<>(REMEMBERED));
   private final Map<Pass, List<Integer>> passes = new HashMap<>();
   private final Map<Integer, Cache> caches = new HashMap<>();
-  private final Map<Integer, Moment> byShuffle = new Recent<>();
-  private final Map<Integer, FirstRun> firstRunByScan = new Recent<>();
+  private final Map<Integer, Moment> byShuffle = new Recent<>(REMEMBERED);
+  private final Map<Integer, FirstRun> firstRunByScan = new Recent<>(REMEMBERED);
   private final Map<Long, FirstRun> firstRunByExecution = new HashMap<>();
 
   Moments(String tag, Options options) {
