@@ -69,10 +69,13 @@ final class Catalog {
           return table;
         }
       } catch (EachBatchException e) {
-        boolean mayBeDdl =
-            !(e instanceof Failure failure) || failure.kind() == Failure.Kind.PERMANENT;
-        found = mayBeDdl ? session.rows(settings, CatalogSql.relation(name)) : before;
-        if (found.equals(before)) {
+        if (e instanceof Failure failure && failure.kind() != Failure.Kind.PERMANENT) {
+          throw e;
+        }
+        // A catalog function meets an internal error when a partition is detached under it.
+        boolean internal = e instanceof Failure failure && failure.state().equals("XX000");
+        found = session.rows(settings, CatalogSql.relation(name));
+        if (internal ? tries == MOST_TRIES - 1 : found.equals(before)) {
           throw e;
         }
       }
