@@ -49,6 +49,9 @@ public final class Engines {
   private static SparkSession session() {
     SparkSession session = spark().newSession();
     session.conf().set("spark.sql.artifact.isolation.enabled", false);
+    // This rule moves a scalar subquery's join between an ORDER BY and its LIMIT, over Parquet too.
+    String rule = "org.apache.spark.sql.catalyst.optimizer.PushProjectionThroughLimit";
+    session.conf().set("spark.sql.optimizer.excludedRules", rule + "," + rule + "AndOffset");
     return session;
   }
 
@@ -79,15 +82,17 @@ public final class Engines {
     return path;
   }
 
-  /** Spark 3 refuses a subquery that aggregates and is correlated with an expression. */
+  /**
+   * Spark 3 refuses a subquery that aggregates and is correlated with an expression. And Spark's
+   * optimizer fails on a scalar subquery over some unions of a CTE.
+   */
   public boolean canRun(Query query) {
     try {
-      if (isSpark3()) {
-        oracle(query);
-      }
+      oracle(query).queryExecution().optimizedPlan();
       return true;
     } catch (Exception e) {
-      if (String.valueOf(e.getMessage()).contains("CORRELATED_COLUMN_IS_NOT_ALLOWED")) {
+      if (String.valueOf(e.getMessage())
+          .matches("(?s).*CORRELATED_COLUMN_IS_NOT_ALLOWED.*|key not found: .*")) {
         return false;
       }
       throw e;
