@@ -80,12 +80,12 @@ class ActionsIT extends InSchema {
         "UPDATE t SET v = n; ALTER TABLE t ADD PRIMARY KEY (n); CREATE INDEX ON t (v); ANALYZE t");
     String small = directory.resolve("small").toString();
     spark()
-        .sql("SELECT int(id) AS v, id <= 300 AS wanted FROM range(1, 999)")
+        .sql("SELECT int(id) AS v, int(id <= 300) AS wanted FROM range(1, 999)")
         .write()
         .parquet(small);
     Dataset<Row> joined =
         db.read("batchRows=100", "numPartitions=3")
-            .join(spark().read().parquet(small).where("wanted"), "v")
+            .join(spark().read().parquet(small).where("wanted = 1").hint("broadcast"), "v")
             .select("n");
     assertEachOnce(
         linesAround(joined, () -> db.run("UPDATE t SET v = 301 - v WHERE v <= 300")).stream()

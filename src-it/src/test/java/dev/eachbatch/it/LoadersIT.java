@@ -30,7 +30,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
 class LoadersIT extends InSchema {
-  private Loaders loaders;
+  private Loaders opened;
 
   @BeforeEach
   void fill() {
@@ -43,16 +43,23 @@ class LoadersIT extends InSchema {
         INSERT INTO users SELECT g, 'u' || g, nullif(g / 2, 0) FROM generate_series(1, 3000) g;
         INSERT INTO projects VALUES (1, 'p1'), (2, 'p2');
         INSERT INTO issues SELECT g, nullif(g, 3), 1 + g % 2, 't' || g FROM generate_series(1, 6) g""");
-    loaders = Loaders.open(Map.of("url", db.url()));
   }
 
   @AfterEach
   void close() {
-    loaders.close();
+    Optional.ofNullable(opened).ifPresent(Loaders::close);
+  }
+
+  /** On the test's own thread: loaders end when the thread that opened them is interrupted. */
+  private Loaders loaders() {
+    if (opened == null) {
+      opened = Loaders.open(Map.of("url", db.url()));
+    }
+    return opened;
   }
 
   private Lazy<String> email(Object id) {
-    return loaders
+    return loaders()
         .table("users")
         .find(id)
         .map(row -> row.map(found -> found.getString(1)).orElse("none"));
@@ -61,8 +68,8 @@ class LoadersIT extends InSchema {
   @Test
   void forcingOneLoadsAllThatIsPending() {
     Lazy<String> a = email(1), b = email(2L);
-    Lazy<Optional<Row>> other = loaders.table("projects").find(1);
-    assertThat(loaders.queries()).isEmpty();
+    Lazy<Optional<Row>> other = loaders().table("projects").find(1);
+    assertThat(loaders().queries()).isEmpty();
     assertThat(a.get()).isEqualTo("u1");
     Lazy<String> c = email("3"), missing = email(-1);
     assertThat(
@@ -74,20 +81,20 @@ class LoadersIT extends InSchema {
                 email(null).get(),
                 email(1.5).get()))
         .containsExactly("u2", "u3", "none", "none", "none", "none");
-    assertThat(loaders.queries())
+    assertThat(loaders().queries())
         .hasSize(2)
         .allMatch(sql -> sql.contains("users") && sql.contains("= ANY"));
-    loaders.close();
+    loaders().close();
     assertThat(failure(other::get)).contains("closed");
     await("no backend is left", () -> db.backends("true") == 0);
   }
 
   @Test
   void equalRequestsShareAQueueAndOthersDoNot() {
-    TableLoader issues = loaders.table("issues").by("project_id");
+    TableLoader issues = loaders().table("issues").by("project_id");
     Lazy<List<Row>> up = issues.select("id").orderBy("id").findAll(1);
     Lazy<List<Row>> same =
-        loaders
+        loaders()
             .table(db.name() + ".ISSUES")
             .by("PROJECT_ID")
             .select("Id")
@@ -97,7 +104,7 @@ class LoadersIT extends InSchema {
     Lazy<List<Row>> wide = issues.findAll(9);
     assertThat(Lazy.all(List.of(up, same, down, wide)).get().toString())
         .isEqualTo("[[[2], [4], [6]], [[1], [3], [5]], [[6], [4], [2]], []]");
-    assertThat(loaders.queries()).hasSize(3);
+    assertThat(loaders().queries()).hasSize(3);
     assertThat(failure(() -> issues.find(1).get())).contains("has 3 rows", "findAll");
     assertThat(failure(() -> issues.by("title").find("x"))).contains("CREATE INDEX");
     assertThat(failure(() -> email("x"))).contains("takes [bigint]");
@@ -109,13 +116,13 @@ class LoadersIT extends InSchema {
         IntStream.rangeClosed(1, 6)
             .mapToObj(
                 id ->
-                    loaders
+                    loaders()
                         .table("issues")
                         .find(id)
-                        .flatMap(issue -> loaders.table("users").find(issue.orElseThrow().get(1)))
+                        .flatMap(issue -> loaders().table("users").find(issue.orElseThrow().get(1)))
                         .flatMap(
                             author ->
-                                loaders
+                                loaders()
                                     .table("users")
                                     .by("id")
                                     .select("email")
@@ -126,12 +133,12 @@ class LoadersIT extends InSchema {
             .toList();
     assertThat(bosses.stream().map(Lazy::get))
         .containsExactly("!", "u1!", "!", "u2!", "u2!", "u3!");
-    assertThat(loaders.queries()).hasSize(3);
+    assertThat(loaders().queries()).hasSize(3);
   }
 
   @Test
   void preloadsOnlyWhatIsAskedFor() {
-    TableLoader issues = loaders.table("issues").select("title");
+    TableLoader issues = loaders().table("issues").select("title");
     List<Row> rows = issues.preload("author_id").by("project_id").orderBy("id").findAll(2).get();
     assertThat(
             rows.stream()
@@ -141,7 +148,7 @@ class LoadersIT extends InSchema {
                             .map(author -> author.getString(1))
                             .orElse("none")))
         .containsExactly("u1", "none", "u5");
-    assertThat(loaders.queries()).hasSize(2);
+    assertThat(loaders().queries()).hasSize(2);
     assertThat(
             issues
                 .preload("author_id", "project_id")
@@ -151,7 +158,7 @@ class LoadersIT extends InSchema {
                 .<Row>getAs("project")
                 .getString(1))
         .isEqualTo("p1");
-    assertThat(loaders.queries()).hasSize(5);
+    assertThat(loaders().queries()).hasSize(5);
     assertThat(failure(() -> issues.preload("title").find(1)))
         .contains("no foreign key \"title\"", "author_id");
   }
@@ -170,10 +177,11 @@ class LoadersIT extends InSchema {
               .collect(Collectors.toMap(key -> key, key -> key * 2));
         };
     for (Lazy<Optional<Integer>> waiter :
-        List.of(loaders.custom("twice", twice).find(1), loaders.custom("twice", twice).find(2))) {
+        List.of(
+            loaders().custom("twice", twice).find(1), loaders().custom("twice", twice).find(2))) {
       assertThatThrownBy(waiter::get).hasMessage("once");
     }
-    Loader<Integer, Integer> loader = loaders.custom("twice", twice);
+    Loader<Integer, Integer> loader = loaders().custom("twice", twice);
     assertThat(Lazy.all(IntStream.range(0, 10_500).mapToObj(loader::find).toList()).get())
         .startsWith(Optional.empty(), Optional.of(2))
         .endsWith(Optional.of(20_998));
@@ -188,16 +196,17 @@ class LoadersIT extends InSchema {
     Lazy<String> nested = email(1).flatMap(first -> Lazy.of(first + email(2).get()));
     assertThat(nested.get()).isEqualTo("u1u2");
     Loader<Integer, Integer> loop =
-        loaders.custom(
-            "loop",
-            keys ->
-                Map.of(
-                    1,
-                    loaders
-                        .<Integer, Integer>custom("loop", unused -> Map.of())
-                        .find(1)
-                        .get()
-                        .orElse(0)));
+        loaders()
+            .custom(
+                "loop",
+                keys ->
+                    Map.of(
+                        1,
+                        loaders()
+                            .<Integer, Integer>custom("loop", unused -> Map.of())
+                            .find(1)
+                            .get()
+                            .orElse(0)));
     assertThat(failure(() -> loop.find(1).get()))
         .contains("forced inside a function that it depends on");
   }
@@ -236,12 +245,13 @@ class LoadersIT extends InSchema {
   void theCacheIsBoundedByRowsToo() {
     List<Set<Integer>> batches = new ArrayList<>();
     Loader<Integer, List<Integer>> loader =
-        loaders.custom(
-            "large",
-            keys -> {
-              batches.add(Set.copyOf(keys));
-              return Map.of(keys.iterator().next(), Collections.nCopies(6000, 0));
-            });
+        loaders()
+            .custom(
+                "large",
+                keys -> {
+                  batches.add(Set.copyOf(keys));
+                  return Map.of(keys.iterator().next(), Collections.nCopies(6000, 0));
+                });
     Stream.of(1, 2, 2, 1).forEach(key -> loader.find(key).get());
     assertThat(batches).containsExactly(Set.of(1), Set.of(2), Set.of(1));
   }

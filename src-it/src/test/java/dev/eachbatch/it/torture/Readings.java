@@ -104,7 +104,10 @@ final class Readings {
         Dataset<Row> joined =
             db.read(with(options)).join(front, col(coin ? "id" : "place").equalTo(col("number")));
         assertTags(joined, Bank.FRONT);
-        runtimeFilters += explain(joined).contains("dynamicpruning") ? 1 : 0;
+        runtimeFilters +=
+            joined.queryExecution().executedPlan().toString().contains(" IN dynamicpruning")
+                ? 1
+                : 0;
       }
       case STREAM ->
           stream(

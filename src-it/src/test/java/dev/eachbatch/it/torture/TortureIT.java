@@ -67,10 +67,11 @@ class TortureIT {
     String numbers = directory.resolve("numbers").toString();
     spark()
         .sql(
-            "SELECT int(id) AS number, id <= %d AS wanted FROM range(1, 500)".formatted(Bank.FRONT))
+            "SELECT int(id) AS number, int(id <= %d) AS wanted FROM range(1, 500)"
+                .formatted(Bank.FRONT))
         .write()
         .parquet(numbers);
-    Dataset<Row> front = spark().read().parquet(numbers).where("wanted");
+    Dataset<Row> front = spark().read().parquet(numbers).where("wanted = 1").hint("broadcast");
     try (Cluster first = Cluster.logical(directory.resolve("primary"));
         Cluster second = first.standby(directory.resolve("standby"))) {
       primary = first;
