@@ -1,16 +1,16 @@
 package dev.eachbatch;
 
+import dev.eachbatch.internal.backfill.BackfillRunner;
 import dev.eachbatch.internal.backfill.Definition;
-import dev.eachbatch.internal.backfill.Entry;
 import dev.eachbatch.internal.backfill.Ledger;
-import dev.eachbatch.internal.backfill.Run;
+import dev.eachbatch.internal.backfill.LedgerEntry;
 import dev.eachbatch.internal.backfill.Work;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.plan.Table;
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.postgres.Target;
+import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.spark.backfill.BackfillJob;
 import java.io.IOException;
 import java.io.ObjectOutputStream;
@@ -49,7 +49,7 @@ public final class Backfill {
     this.name = name;
   }
 
-  static Backfill named(SparkSession spark, Target target, String name) {
+  static Backfill named(SparkSession spark, ResolvedTable target, String name) {
     if (name.isBlank() || name.length() > LONGEST_NAME || name.contains("\0")) {
       throw new EachBatchException(
           "A backfill needs a name of 1 to " + LONGEST_NAME + " characters.");
@@ -88,8 +88,8 @@ public final class Backfill {
     Options connection = options;
     return doing(
         new Work.Code(
-            (open, walkable, range) ->
-                code.run(open, new Batch(walkable, () -> new Session(connection, "walk"), range))));
+            (open, walk, range) ->
+                code.run(open, new Batch(walk, () -> new Session(connection, "walk"), range))));
   }
 
   /**
@@ -148,13 +148,13 @@ public final class Backfill {
       Definition definition = define(session);
       definition.advice().forEach(LoggerFactory.getLogger(Backfill.class)::warn);
       SparkContext context = spark.sparkContext();
-      Run.Outcome outcome =
-          new Run(session, definition, name)
+      BackfillRunner.Outcome outcome =
+          new BackfillRunner(session, definition, name)
               .run(
                   maxBatches,
                   maxRunTime,
                   context.defaultParallelism(),
-                  shift -> BackfillJob.run(context, shift));
+                  spec -> BackfillJob.run(context, spec));
       BackfillStatus before = BackfillStatus.of(name, Optional.of(outcome.before()));
       BackfillStatus after = BackfillStatus.of(name, Optional.of(outcome.after()));
       return new BackfillResult(
@@ -166,7 +166,7 @@ public final class Backfill {
   public DryRun dryRun() {
     try (Session session = session()) {
       Definition definition = define(session);
-      Run.Preview preview = new Run(session, definition, name).preview();
+      BackfillRunner.Preview preview = new BackfillRunner(session, definition, name).preview();
       return new DryRun(
           String.join(";\n", preview.statements()),
           String.join("\n", preview.explain()),
@@ -204,7 +204,7 @@ public final class Backfill {
     try (Session session = session()) {
       Ledger ledger = Ledger.of(session, table, name);
       Optional<String> other =
-          ledger.read().map(Entry::table).filter(owner -> !owner.equals(table.name()));
+          ledger.read().map(LedgerEntry::table).filter(owner -> !owner.equals(table.name()));
       if (other.isPresent()) {
         throw new EachBatchException(
             "Backfill \"%s\" is of %s, not of %s. Use that table, or another name."
@@ -225,7 +225,7 @@ public final class Backfill {
                         + "\" has no work. Call set, delete, statement or forEach."));
     return Definition.check(
         session,
-        Target.load(session),
+        ResolvedTable.load(session),
         given instanceof Work.Statement ? new Work.Statement(given.sql(), lockRows) : given);
   }
 

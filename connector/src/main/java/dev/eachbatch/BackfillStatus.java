@@ -1,6 +1,6 @@
 package dev.eachbatch;
 
-import dev.eachbatch.internal.backfill.Entry;
+import dev.eachbatch.internal.backfill.LedgerEntry;
 import java.util.Optional;
 
 /**
@@ -37,7 +37,7 @@ public record BackfillStatus(
     return state == State.DONE;
   }
 
-  static BackfillStatus of(String name, Optional<Entry> found) {
+  static BackfillStatus of(String name, Optional<LedgerEntry> found) {
     return found
         .map(
             entry ->
@@ -45,8 +45,8 @@ public record BackfillStatus(
                     name,
                     state(entry),
                     entry.percent(),
-                    entry.sum(Entry.Part::changed),
-                    entry.sum(Entry.Part::batches),
+                    entry.sum(LedgerEntry.Part::changed),
+                    entry.sum(LedgerEntry.Part::batches),
                     entry.waiting(),
                     entry.damage().or(entry::error)))
         .orElse(
@@ -54,7 +54,7 @@ public record BackfillStatus(
                 name, State.NOT_STARTED, 0, 0, 0, Optional.empty(), Optional.empty()));
   }
 
-  private static State state(Entry entry) {
+  private static State state(LedgerEntry entry) {
     if (entry.damage().isPresent()) {
       return State.FAILED;
     } else if (entry.done()) {

@@ -1,11 +1,11 @@
 package dev.eachbatch;
 
-import dev.eachbatch.internal.plan.Edge;
-import dev.eachbatch.internal.plan.Range;
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.postgres.Walkable;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.range.RangeEnd;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.Select;
+import dev.eachbatch.internal.walk.WalkSpec;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
@@ -13,11 +13,11 @@ import org.jspecify.annotations.Nullable;
 
 /** One half-open range of a table's key. */
 public final class Batch {
-  private final Walkable table;
+  private final WalkSpec table;
   private final Supplier<Session> sessions;
   private final Range.Keys range;
 
-  Batch(Walkable table, Supplier<Session> sessions, Range.Keys range) {
+  Batch(WalkSpec table, Supplier<Session> sessions, Range.Keys range) {
     this.table = table;
     this.sessions = sessions;
     this.range = range;
@@ -69,8 +69,8 @@ public final class Batch {
     return new BatchSql(table.source(), table.key(), Select.of(List.of("*")));
   }
 
-  private static Optional<List<@Nullable String>> values(Edge edge) {
-    return edge instanceof Edge.Boundary boundary && !boundary.after()
+  private static Optional<List<@Nullable String>> values(RangeEnd edge) {
+    return edge instanceof RangeEnd.Boundary boundary && !boundary.after()
         ? Optional.of(boundary.values())
         : Optional.empty();
   }

@@ -1,12 +1,12 @@
 package dev.eachbatch;
 
-import dev.eachbatch.internal.plan.Cut;
-import dev.eachbatch.internal.plan.Range;
-import dev.eachbatch.internal.postgres.Failure;
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.postgres.Timer;
-import dev.eachbatch.internal.postgres.Walkable;
-import dev.eachbatch.internal.postgres.Walker;
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Timer;
+import dev.eachbatch.internal.range.Cut;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.walk.WalkSpec;
+import dev.eachbatch.internal.walk.Walker;
 import java.time.Duration;
 import java.util.Iterator;
 import java.util.Optional;
@@ -18,7 +18,7 @@ import java.util.function.Supplier;
 final class Batches implements Iterator<Batch> {
   private static final Duration IDLE = Duration.ofSeconds(1);
 
-  private final Walkable table;
+  private final WalkSpec table;
   private final Supplier<Session> sessions;
   private final Session session;
   private final Walker walker;
@@ -26,7 +26,7 @@ final class Batches implements Iterator<Batch> {
   private Optional<Range.Keys> rest;
   private Future<?> closing = CompletableFuture.completedFuture(null);
 
-  Batches(Walkable table, Supplier<Session> sessions, Range.Keys range, long rows) {
+  Batches(WalkSpec table, Supplier<Session> sessions, Range.Keys range, long rows) {
     this.table = table;
     this.sessions = sessions;
     this.session = sessions.get();
@@ -55,7 +55,7 @@ final class Batches implements Iterator<Batch> {
     closing.cancel(false);
     try {
       return query.get();
-    } catch (Failure failure) {
+    } catch (PostgresException failure) {
       throw failure.during("Cannot walk " + table.name());
     } finally {
       closing = Timer.after(IDLE, this::close);

@@ -1,12 +1,12 @@
 package dev.eachbatch;
 
+import dev.eachbatch.internal.count.CountProgress;
+import dev.eachbatch.internal.count.Counter;
+import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.postgres.Counter;
-import dev.eachbatch.internal.postgres.HeldSnapshot;
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.postgres.Tally;
-import dev.eachbatch.internal.postgres.Target;
+import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.snapshot.HeldSnapshot;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.function.Predicate;
@@ -16,18 +16,18 @@ import org.slf4j.LoggerFactory;
 
 /** Counts rows inside the walk's own queries. Each method returns a new count with that setting. */
 public final class Count {
-  private final Target target;
+  private final ResolvedTable target;
   private final Supplier<Session> sessions;
   private final Optional<Duration> maxRunTime;
   private final Predicate<CountResult> stop;
   private final Optional<String> token;
 
-  Count(Target target, Supplier<Session> sessions) {
+  Count(ResolvedTable target, Supplier<Session> sessions) {
     this(target, sessions, Optional.empty(), soFar -> false, Optional.empty());
   }
 
   private Count(
-      Target target,
+      ResolvedTable target,
       Supplier<Session> sessions,
       Optional<Duration> maxRunTime,
       Predicate<CountResult> stop,
@@ -62,7 +62,7 @@ public final class Count {
 
   public CountResult run() {
     long start = System.nanoTime();
-    Target now = target.reload();
+    ResolvedTable now = target.reload();
     Options options = now.options();
     now.advice().forEach(LoggerFactory.getLogger(Count.class)::warn);
     boolean own = now.opensSnapshot() && now.key().isPresent();
@@ -74,20 +74,23 @@ public final class Count {
               session,
               now,
               snapshot == null ? options.find(Option.SNAPSHOT_ID) : Optional.of(snapshot.id()));
-      Tally tally = token.map(text -> Tally.resume(now, text)).orElseGet(() -> Tally.start(now));
-      while (!tally.done()) {
-        tally = own && snapshot == null ? counter.finish(tally) : counter.step(tally);
+      CountProgress progress =
+          token
+              .map(text -> CountProgress.resume(now, text))
+              .orElseGet(() -> CountProgress.start(now));
+      while (!progress.done()) {
+        progress = own && snapshot == null ? counter.finish(progress) : counter.step(progress);
         Duration taken = Duration.ofNanos(System.nanoTime() - start);
-        if (stop.test(result(tally))
+        if (stop.test(result(progress))
             || maxRunTime.filter(most -> taken.compareTo(most) >= 0).isPresent()) {
           break;
         }
       }
-      return result(tally);
+      return result(progress);
     }
   }
 
-  private static CountResult result(Tally tally) {
-    return new CountResult(tally.count(), tally.done(), tally.token());
+  private static CountResult result(CountProgress progress) {
+    return new CountResult(progress.count(), progress.done(), progress.token());
   }
 }

@@ -1,16 +1,16 @@
 package dev.eachbatch;
 
+import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.plan.Range;
-import dev.eachbatch.internal.postgres.HeldSnapshot;
-import dev.eachbatch.internal.postgres.Planner;
-import dev.eachbatch.internal.postgres.Request;
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.postgres.Snapshots;
-import dev.eachbatch.internal.postgres.Target;
-import dev.eachbatch.internal.postgres.Walkable;
-import dev.eachbatch.internal.spark.scan.Defaults;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.read.Planner;
+import dev.eachbatch.internal.read.ReadRequest;
+import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.snapshot.HeldSnapshot;
+import dev.eachbatch.internal.snapshot.SnapshotErrors;
+import dev.eachbatch.internal.spark.table.SessionDefaults;
+import dev.eachbatch.internal.walk.WalkSpec;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -23,9 +23,9 @@ import org.apache.spark.sql.SparkSession;
  */
 public final class EachBatch {
   private final SparkSession spark;
-  private final Target target;
+  private final ResolvedTable target;
 
-  private EachBatch(SparkSession spark, Target target) {
+  private EachBatch(SparkSession spark, ResolvedTable target) {
     this.spark = spark;
     this.target = target;
   }
@@ -36,7 +36,7 @@ public final class EachBatch {
    * @throws EachBatchException if an option is wrong, or the table cannot be read
    */
   public static EachBatch table(SparkSession spark, Map<String, ?> options) {
-    return new EachBatch(spark, Target.load(Defaults.options(spark, options)));
+    return new EachBatch(spark, ResolvedTable.load(SessionDefaults.options(spark, options)));
   }
 
   /**
@@ -44,19 +44,19 @@ public final class EachBatch {
    * it is closed or reaches {@code snapshotMaxAge}.
    */
   public static Snapshot snapshot(SparkSession spark, Map<String, ?> options) {
-    Options given = Defaults.options(spark, options);
+    Options given = SessionDefaults.options(spark, options);
     return new Snapshot(
         HeldSnapshot.open(given, spark.sparkContext().applicationId(), true)
-            .orElseThrow(() -> Snapshots.noneSafe(given)));
+            .orElseThrow(() -> SnapshotErrors.noneSafe(given)));
   }
 
   /** Plans a read of every row, and says how it would go. */
   public Plan plan() {
-    Request request = Request.all(target.reload());
+    ReadRequest request = ReadRequest.all(target.reload());
     try (Session session = session("plan")) {
       Planner planner = new Planner(session, request, spark.sparkContext().defaultParallelism());
       Planner.Planned planned = planner.plan();
-      return new Plan(request.route(), planned, planner.typical(planned));
+      return new Plan(request.path(), planned, planner.typical(planned));
     }
   }
 
@@ -67,9 +67,9 @@ public final class EachBatch {
   public Iterable<Batch> batches() {
     target.requireKey("batches()");
     return () -> {
-      Target now = target.reload();
+      ResolvedTable now = target.reload();
       return new Batches(
-          Walkable.of(now, "batches()"), () -> session("walk"), Range.Keys.ALL, now.batchRows());
+          WalkSpec.of(now, "batches()"), () -> session("walk"), Range.Keys.ALL, now.batchRows());
     };
   }
 

@@ -1,13 +1,13 @@
 package dev.eachbatch;
 
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.plan.Column;
-import dev.eachbatch.internal.postgres.Names;
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.postgres.Target;
+import dev.eachbatch.internal.resolve.ColumnResolver;
+import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.spark.lookup.KeyedRead;
 import dev.eachbatch.internal.spark.lookup.LookupJoin;
 import dev.eachbatch.internal.spark.pushdown.Relation;
-import dev.eachbatch.internal.spark.scan.KeyedRead;
 import dev.eachbatch.internal.sql.Conditions;
 import java.util.ArrayList;
 import java.util.List;
@@ -29,7 +29,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class Lookup {
   private final SparkSession spark;
-  private final Target target;
+  private final ResolvedTable target;
   private final Dataset<Row> rows;
   private final List<String> ours;
   private final List<String> theirs;
@@ -38,7 +38,7 @@ public final class Lookup {
 
   Lookup(
       SparkSession spark,
-      Target target,
+      ResolvedTable target,
       Dataset<Row> rows,
       List<String> ours,
       List<String> theirs,
@@ -136,9 +136,9 @@ public final class Lookup {
       throw new EachBatchException("A lookup needs a key. Call on(column, tableColumn).");
     }
     try (Session session = new Session(KeyedRead.keysEach(target.options()), "catalog")) {
-      Target now = Target.load(session);
+      ResolvedTable now = ResolvedTable.load(session);
       now.advice().forEach(LoggerFactory.getLogger(Lookup.class)::warn);
-      Names names = new Names(now);
+      ColumnResolver names = new ColumnResolver(now);
       List<Column> key = names.columns("Lookup column", theirs);
       return KeyedRead.of(
           session,

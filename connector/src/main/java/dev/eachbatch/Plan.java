@@ -1,13 +1,13 @@
 package dev.eachbatch;
 
+import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.plan.Edge;
-import dev.eachbatch.internal.plan.Key;
-import dev.eachbatch.internal.plan.Range;
-import dev.eachbatch.internal.plan.Strategy;
-import dev.eachbatch.internal.plan.Table;
-import dev.eachbatch.internal.postgres.Planner;
-import dev.eachbatch.internal.postgres.Route;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.range.RangeEnd;
+import dev.eachbatch.internal.range.Strategy;
+import dev.eachbatch.internal.read.AccessPath;
+import dev.eachbatch.internal.read.Planner;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.WalkSql;
 import java.util.List;
@@ -16,7 +16,7 @@ import java.util.function.BiConsumer;
 
 /** How a read of every row would go, and why. Its {@code toString} is meant to be read. */
 public final class Plan {
-  private final Route route;
+  private final AccessPath path;
   private final Planner.Planned planned;
   private final Range typical;
 
@@ -29,20 +29,20 @@ public final class Plan {
    */
   public record Partition(int batches, String first, String last) {}
 
-  Plan(Route route, Planner.Planned planned, Range typical) {
+  Plan(AccessPath path, Planner.Planned planned, Range typical) {
     this.typical = typical;
-    this.route = route;
+    this.path = path;
     this.planned = planned;
   }
 
   /** As in ORDER BY. Empty unless the strategy is {@code index}. */
   public String key() {
-    return route.key().map(Key::toString).orElse("");
+    return path.key().map(Key::toString).orElse("");
   }
 
   /** {@code index}, {@code pages}, or {@code single} for one streamed statement. */
   public String strategy() {
-    return route.strategy().toString();
+    return path.strategy().toString();
   }
 
   /**
@@ -51,23 +51,23 @@ public final class Plan {
    * as its whole range.
    */
   public boolean sampled() {
-    return planned.seeds().isPresent();
+    return planned.splits().isPresent();
   }
 
   public long batchRows() {
-    return planned.job().batchRows();
+    return planned.spec().batchRows();
   }
 
   /** The statement that reads a batch from the middle. */
   public String sql() {
-    return planned.job().sql().query(typical, BatchSql.NO_LIMIT);
+    return planned.spec().sql().query(typical, BatchSql.NO_LIMIT);
   }
 
   /** A statement that finds where that batch ends. Empty unless the strategy is {@code index}. */
   public String walkSql() {
     return typical instanceof Range.Keys keys
-        ? new WalkSql(route.source(), route.key().orElseThrow())
-            .find(new Range.Keys(keys.from(), Edge.OPEN), batchRows())
+        ? new WalkSql(path.source(), path.key().orElseThrow())
+            .find(new Range.Keys(keys.from(), RangeEnd.OPEN), batchRows())
         : "";
   }
 
@@ -78,9 +78,10 @@ public final class Plan {
             run ->
                 new Partition(
                     planned
-                        .seeds()
+                        .splits()
                         .map(
-                            seeds -> (int) (seeds.rows() / seeds.ranges().size() / batchRows() + 1))
+                            splits ->
+                                (int) (splits.rows() / splits.ranges().size() / batchRows() + 1))
                         .orElse(run.size()),
                     run.get(0).toString(),
                     run.get(run.size() - 1).toString()))
@@ -98,18 +99,18 @@ public final class Plan {
     StringJoiner text = new StringJoiner("\n");
     BiConsumer<String, String> line =
         (label, value) -> text.add("%-11s %s".formatted(label, value));
-    line.accept("table", route.target().table().name());
+    line.accept("table", path.target().table().name());
     line.accept("key", key().isEmpty() ? "none" : key() + " (" + keyReason() + ")");
     line.accept("strategy", strategy());
     line.accept(
         "batches",
         (sampled() ? "about " : "")
             + partitions.stream().mapToLong(Partition::batches).sum()
-            + (route.strategy() == Strategy.SINGLE ? "" : " of " + batchRows() + " rows"));
+            + (path.strategy() == Strategy.SINGLE ? "" : " of " + batchRows() + " rows"));
     line.accept(
         "partitions",
         partitions.size()
-            + (route.strategy() != Strategy.INDEX
+            + (path.strategy() != Strategy.INDEX
                 ? ""
                 : sampled()
                     ? ", from a sample; each task walks its own"
@@ -123,13 +124,13 @@ public final class Plan {
   }
 
   private String keyReason() {
-    Key key = route.key().orElseThrow();
-    Table table = route.target().table();
-    if (route.target().options().has(Option.KEY) || !table.stored()) {
+    Key key = path.key().orElseThrow();
+    Table table = path.target().table();
+    if (path.target().options().has(Option.KEY) || !table.stored()) {
       return "as given";
     } else if (!key.unique()) {
       return "the best index; not unique"
-          + (route.target().keyMayMove() ? ", so under a snapshot" : "");
+          + (path.target().keyMayMove() ? ", so under a snapshot" : "");
     }
     boolean primary =
         table.indexes().stream()

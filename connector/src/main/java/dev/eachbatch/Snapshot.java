@@ -1,6 +1,6 @@
 package dev.eachbatch;
 
-import dev.eachbatch.internal.postgres.HeldSnapshot;
+import dev.eachbatch.internal.snapshot.HeldSnapshot;
 
 /** One moment of a database. Reads see it through {@code option("snapshotId", snapshot.id())}. */
 public final class Snapshot implements AutoCloseable {

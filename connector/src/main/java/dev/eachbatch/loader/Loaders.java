@@ -1,10 +1,10 @@
 package dev.eachbatch.loader;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.jdbc.Connections;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.plan.Probe;
-import dev.eachbatch.internal.postgres.Connections;
-import dev.eachbatch.internal.spark.lookup.Tables;
+import dev.eachbatch.internal.range.LookupKey;
+import dev.eachbatch.internal.spark.lookup.LoaderBackend;
 import java.io.Serializable;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -23,11 +23,12 @@ import org.apache.spark.sql.Row;
  * task or outside Spark, holds one connection, and is for one thread at a time.
  */
 public final class Loaders implements AutoCloseable {
-  private static final int WINDOW = Probe.KEYS_EACH;
+  private static final int WINDOW = LookupKey.KEYS_EACH;
 
-  private final Tables tables;
+  private final LoaderBackend tables;
   private final Map<String, Loader<?, ?>> custom = new HashMap<>();
-  private final Map<Tables.Request, Loader<List<Object>, List<Row>>> queues = new HashMap<>();
+  private final Map<LoaderBackend.LoadRequest, Loader<List<Object>, List<Row>>> queues =
+      new HashMap<>();
 
   /** From one input of {@link #mapPartitions} to its output. It runs in Spark's tasks. */
   @FunctionalInterface
@@ -36,7 +37,7 @@ public final class Loaders implements AutoCloseable {
   }
 
   private Loaders(Options options) {
-    this.tables = new Tables(options);
+    this.tables = new LoaderBackend(options);
   }
 
   /**
@@ -113,7 +114,7 @@ public final class Loaders implements AutoCloseable {
     tables.close();
   }
 
-  Loader<List<Object>, List<Row>> queue(Tables.Request request) {
+  Loader<List<Object>, List<Row>> queue(LoaderBackend.LoadRequest request) {
     return queues.computeIfAbsent(
         request, unused -> new Loader<>(keys -> tables.fetch(request, keys), tables.keysEach()));
   }

@@ -1,8 +1,8 @@
 package dev.eachbatch.loader;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.postgres.ForeignKey;
-import dev.eachbatch.internal.spark.lookup.Tables;
+import dev.eachbatch.internal.catalog.ForeignKey;
+import dev.eachbatch.internal.spark.lookup.LoaderBackend;
 import dev.eachbatch.internal.sql.Conditions;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class TableLoader {
   private final Loaders loaders;
-  private final Tables tables;
+  private final LoaderBackend tables;
   private final String table;
   private final List<String> key;
   private final List<String> selection;
@@ -30,7 +30,7 @@ public final class TableLoader {
 
   TableLoader(
       Loaders loaders,
-      Tables tables,
+      LoaderBackend tables,
       String table,
       List<String> key,
       List<String> selection,
@@ -113,7 +113,7 @@ public final class TableLoader {
   }
 
   private Lazy<List<Row>> plain(@Nullable Object[] values) {
-    Tables.Request request = tables.request(table, key, selection, order, associations);
+    LoaderBackend.LoadRequest request = tables.request(table, key, selection, order, associations);
     return loaders
         .queue(request)
         .find(tables.key(request, values).orElse(null))

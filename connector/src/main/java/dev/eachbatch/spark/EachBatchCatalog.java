@@ -1,9 +1,9 @@
 package dev.eachbatch.spark;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.postgres.Listing;
+import dev.eachbatch.internal.catalog.Listing;
 import dev.eachbatch.internal.spark.catalog.Database;
-import dev.eachbatch.internal.spark.catalog.Procedures;
+import dev.eachbatch.internal.spark.procedure.Procedures;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.spark.sql.catalyst.analysis.NoSuchNamespaceException;

@@ -1,7 +1,7 @@
 package dev.eachbatch.spark;
 
-import dev.eachbatch.internal.postgres.Connections;
-import dev.eachbatch.internal.spark.scan.EachBatchTable;
+import dev.eachbatch.internal.jdbc.Connections;
+import dev.eachbatch.internal.spark.table.EachBatchTable;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;

@@ -7,8 +7,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.Batch;
 import dev.eachbatch.EachBatch;
-import dev.eachbatch.internal.postgres.Connections;
-import dev.eachbatch.internal.postgres.Target;
+import dev.eachbatch.internal.jdbc.Connections;
+import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.it.fixture.Cost;
 import dev.eachbatch.it.fixture.Schema;
 import java.sql.Connection;
@@ -153,7 +153,7 @@ class BoundedCostIT {
         }
         try (Connection connection = own.connect()) {
           Schema.column(connection, "BEGIN");
-          Target.load(Connections.options(own.options()))
+          ResolvedTable.load(Connections.options(own.options()))
               .batchSettings()
               .statements()
               .forEach(sql -> Schema.column(connection, sql));

@@ -2,12 +2,12 @@ package dev.eachbatch.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.eachbatch.internal.plan.Edge;
-import dev.eachbatch.internal.plan.Key;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Ordering;
-import dev.eachbatch.internal.plan.PgType;
-import dev.eachbatch.internal.plan.Range;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Ordering;
+import dev.eachbatch.internal.model.PgType;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.range.RangeEnd;
 import dev.eachbatch.internal.sql.ConsecutiveSql;
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.Schema;
@@ -25,7 +25,7 @@ import org.junit.jupiter.api.Test;
 /** Boundaries that PostgreSQL works out, with no walk. */
 class ConsecutiveIT extends InSchema {
   private static final Range.Keys HUNDRED = new Range.Keys(at(0), at(100));
-  private static final Range.Keys REST = new Range.Keys(at(100), Edge.OPEN);
+  private static final Range.Keys REST = new Range.Keys(at(100), RangeEnd.OPEN);
 
   @Property(tries = 100, seed = "1")
   void theyLieInsideTheirRangeAndTheirType(
@@ -44,7 +44,7 @@ class ConsecutiveIT extends InSchema {
             .boundaries(
                 HUNDRED,
                 100,
-                new Range.Keys(at(from), open ? Edge.OPEN : at(from + width)),
+                new Range.Keys(at(from), open ? RangeEnd.OPEN : at(from + width)),
                 rows,
                 8)
             .orElseThrow();
@@ -81,8 +81,8 @@ class ConsecutiveIT extends InSchema {
     return sql.boundaries(HUNDRED, 100, range, 100, 2);
   }
 
-  private static Edge.Boundary at(long number) {
-    return new Edge.Boundary(List.of(Long.toString(number)), false);
+  private static RangeEnd.Boundary at(long number) {
+    return new RangeEnd.Boundary(List.of(Long.toString(number)), false);
   }
 
   private static ConsecutiveSql sql(String type, boolean unique, boolean descending) {

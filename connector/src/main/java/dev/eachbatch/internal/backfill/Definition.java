@@ -3,26 +3,26 @@ package dev.eachbatch.internal.backfill;
 import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.catalog.QueryPlan;
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.TextRow;
+import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.options.Assignments;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.plan.Edge;
-import dev.eachbatch.internal.plan.Key;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Range;
-import dev.eachbatch.internal.plan.Term;
-import dev.eachbatch.internal.postgres.Advisor;
-import dev.eachbatch.internal.postgres.Failure;
-import dev.eachbatch.internal.postgres.QueryPlan;
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.postgres.Target;
-import dev.eachbatch.internal.postgres.TextRow;
-import dev.eachbatch.internal.postgres.Walkable;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.KeyPredicate;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.range.RangeEnd;
+import dev.eachbatch.internal.resolve.Advisor;
+import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.sql.CatalogSql;
 import dev.eachbatch.internal.sql.ChangeSql;
 import dev.eachbatch.internal.sql.LedgerSql;
 import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.walk.WalkSpec;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
@@ -36,14 +36,14 @@ import java.util.stream.IntStream;
  * @param settings for its work
  */
 public record Definition(
-    Target target,
-    Walkable table,
+    ResolvedTable target,
+    WalkSpec table,
     Work work,
     ChangeSql change,
     Settings settings,
     List<String> advice) {
   /** Refuses whatever could not happen exactly once. It changes nothing. */
-  public static Definition check(Session session, Target target, Work work) {
+  public static Definition check(Session session, ResolvedTable target, Work work) {
     Options options = target.options();
     refuse(
         options.asksForSnapshot(),
@@ -57,7 +57,7 @@ public record Definition(
     refuse(
         target.server().standby(),
         "run on " + options.endpoint() + ", which is a standby. Give the primary's URL");
-    Walkable table = Walkable.of(target, "A backfill");
+    WalkSpec table = WalkSpec.of(target, "A backfill");
     Key key = table.key();
     List<KeyColumn> identity =
         target
@@ -80,15 +80,16 @@ public record Definition(
     List<String> advice = new ArrayList<>(target.advice());
     Settings settings = target.batchSettings();
     boolean updates = false;
-    Edge.Boundary unknown =
-        new Edge.Boundary(Collections.nCopies(key.columns().size(), Term.UNKNOWN), false);
+    RangeEnd.Boundary unknown =
+        new RangeEnd.Boundary(
+            Collections.nCopies(key.columns().size(), KeyPredicate.UNKNOWN), false);
     try {
       for (String sql : work.statements(change, new Range.Keys(unknown, unknown.past()))) {
         settings =
             new Advisor(session, target.table(), table.source(), advice).checkBatch(settings, sql);
         updates |= QueryPlan.of(session, settings, sql).updates(table.source().alias());
       }
-    } catch (Failure failure) {
+    } catch (PostgresException failure) {
       throw failure.during(
           "Cannot backfill %s with %s(%s)".formatted(table.name(), work.kind(), work.sql()));
     }
@@ -116,7 +117,7 @@ public record Definition(
   }
 
   /** Fails unless the ledger's backfill is this one, spaces, comments and letter case aside. */
-  public void requireSame(String name, Entry entry) {
+  public void requireSame(String name, LedgerEntry entry) {
     if (!words(entry.definition()).equals(words(stored()))) {
       throw new EachBatchException(
           "Backfill \"%s\" already exists with another definition.\n  In the ledger: %s\n  Given now:     %s\nUse a new name, or restart() it to forget its progress."
@@ -142,7 +143,7 @@ public record Definition(
   }
 
   private static void refuseKeyChange(
-      Session session, Target target, Key key, Set<String> assigned) {
+      Session session, ResolvedTable target, Key key, Set<String> assigned) {
     Set<String> inputs = new HashSet<>();
     key.columns()
         .forEach(

@@ -3,15 +3,15 @@ package dev.eachbatch.internal.backfill;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.TextRow;
+import dev.eachbatch.internal.jdbc.Transaction;
+import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.plan.Range;
-import dev.eachbatch.internal.plan.Table;
-import dev.eachbatch.internal.postgres.Failure;
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.postgres.TextRow;
-import dev.eachbatch.internal.postgres.Transaction;
+import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.sql.Conditions;
 import dev.eachbatch.internal.sql.LedgerSql;
 import dev.eachbatch.internal.sql.Quote;
@@ -65,7 +65,7 @@ public final class Ledger {
         schemas.stream()
             .flatMap(
                 schema -> new Ledger(session, new LedgerSql(schema, table, name)).read().stream())
-            .map(Entry::table)
+            .map(LedgerEntry::table)
             .toList();
     if (tables.size() > 1) {
       throw new EachBatchException(
@@ -79,7 +79,7 @@ public final class Ledger {
     return sql;
   }
 
-  public Optional<Entry> read() {
+  public Optional<LedgerEntry> read() {
     return explained(
         () -> {
           if (!exists()) {
@@ -94,16 +94,17 @@ public final class Ledger {
             }
           }
           List<TextRow> rows = session.rows(settings, sql.read());
-          return Entry.of(rows)
+          return LedgerEntry.of(rows)
               .map(
                   entry ->
-                      entry.with(new Damage(sql).of(entry).or(() -> emptied(entry, rows.get(0)))));
+                      entry.with(
+                          new LedgerDamage(sql).of(entry).or(() -> emptied(entry, rows.get(0)))));
         });
   }
 
   /** When a pause returns, no batch is running. */
   public void pause(boolean paused) {
-    Entry entry =
+    LedgerEntry entry =
         read()
             .orElseThrow(
                 () ->
@@ -123,7 +124,8 @@ public final class Ledger {
     }
   }
 
-  Entry enter(List<String> definition, String zone, Map<Range.Keys, Long> ranges, long tableOid) {
+  LedgerEntry enter(
+      List<String> definition, String zone, Map<Range.Keys, Long> ranges, long tableOid) {
     boolean exists = explained(this::exists);
     write(
         Conditions.concat(
@@ -138,14 +140,14 @@ public final class Ledger {
   }
 
   /** Records what an entry of version 1 lacks, as it is now. */
-  void upgrade(Entry entry, long tableOid) {
+  void upgrade(LedgerEntry entry, long tableOid) {
     if (entry.partitions().isEmpty() && extend()) {
       write(List.of(sql.upgrade(entry.id(), tableOid, entry.parts().size())));
     }
   }
 
   /** Records why the backfill has stopped, which stops its other tasks too; or clears that. */
-  void error(Entry entry, Optional<String> error) {
+  void error(LedgerEntry entry, Optional<String> error) {
     write(List.of(sql.error(entry.id(), error)));
     if (error.isPresent()) {
       awaitBatches(entry);
@@ -173,7 +175,7 @@ public final class Ledger {
     try (Transaction transaction = new Transaction(session, settings.with("lock_timeout", "2s"))) {
       transaction.commit(List.of(sql.extend()));
       return true;
-    } catch (Failure failure) {
+    } catch (PostgresException failure) {
       LoggerFactory.getLogger(Ledger.class)
           .warn(
               "The ledger stays at version 1, which does not notice a table that is replaced between runs. As its owner, run: {};",
@@ -186,7 +188,7 @@ public final class Ledger {
    * In version 1, a backfill that has lost every partition looks like one of an empty table. Only a
    * row that is older than the entry tells them apart.
    */
-  private Optional<String> emptied(Entry entry, TextRow row) {
+  private Optional<String> emptied(LedgerEntry entry, TextRow row) {
     if (!entry.parts().isEmpty()
         || entry.partitions().isPresent()
         || !row.text("index_where_sql").isEmpty()) {
@@ -195,10 +197,11 @@ public final class Ledger {
     return row.find("table_now")
         .filter(table -> !session.rows(settings, sql.olderRow(table)).isEmpty())
         .flatMap(
-            table -> new Damage(sql).damaged("it has no partition, though the table had rows"));
+            table ->
+                new LedgerDamage(sql).damaged("it has no partition, though the table had rows"));
   }
 
-  private void awaitBatches(Entry entry) {
+  private void awaitBatches(LedgerEntry entry) {
     entry.parts().stream()
         .filter(part -> !part.done())
         .forEach(part -> write(List.of(sql.await(part.number()))));
@@ -223,10 +226,10 @@ public final class Ledger {
   private <T> T explained(Supplier<T> step) {
     try {
       return step.get();
-    } catch (Failure failure) {
+    } catch (PostgresException failure) {
       throw new EachBatchException(
           failure.during("Cannot use the ledger " + sql.backfills()).getMessage()
-              + (failure.kind() == Failure.Kind.PERMANENT
+              + (failure.kind() == PostgresException.Kind.PERMANENT
                   ? " Set ledgerTable to a ledger that this role may change, or to a new name in a schema where it may create tables."
                   : ""),
           failure.getCause());

@@ -1,9 +1,9 @@
 package dev.eachbatch.internal.backfill;
 
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Timer;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.postgres.Failure;
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.postgres.Timer;
 import dev.eachbatch.internal.sql.LedgerSql;
 import dev.eachbatch.internal.sql.Settings;
 import java.time.Duration;
@@ -19,20 +19,20 @@ final class ProgressLine implements AutoCloseable {
 
   private final Session session;
   private final LedgerSql ledger;
-  private final Entry start;
+  private final LedgerEntry start;
   private volatile boolean closed;
 
-  ProgressLine(Options options, LedgerSql ledger, Entry start) {
+  ProgressLine(Options options, LedgerSql ledger, LedgerEntry start) {
     this.session = new Session(options, "progress " + ledger.name(), () -> closed);
     this.ledger = ledger;
     this.start = start;
     Timer.now(this::watch);
   }
 
-  void log(Entry now) {
+  void log(LedgerEntry now) {
     double rate =
         1000.0
-            * (now.sum(Entry.Part::scanned) - start.sum(Entry.Part::scanned))
+            * (now.sum(LedgerEntry.Part::scanned) - start.sum(LedgerEntry.Part::scanned))
             / Math.max(1, now.clock() - start.clock());
     String line =
         String.format(
@@ -40,7 +40,7 @@ final class ProgressLine implements AutoCloseable {
                 "Backfill \"%s\": %.1f%%, %,d rows changed, %,.0f rows a second",
                 ledger.name(),
                 now.percent(),
-                now.sum(Entry.Part::changed),
+                now.sum(LedgerEntry.Part::changed),
                 rate)
             + (now.done()
                 ? ", done"
@@ -65,10 +65,10 @@ final class ProgressLine implements AutoCloseable {
   private void watch() {
     try (session) {
       for (session.pause(FIRST); !closed; session.pause(PERIOD)) {
-        Entry.of(session.rows(Settings.basic(session.options()), ledger.read()))
+        LedgerEntry.of(session.rows(Settings.basic(session.options()), ledger.read()))
             .ifPresent(this::log);
       }
-    } catch (Failure failure) {
+    } catch (PostgresException failure) {
       LOG.debug("The progress line has ended.", failure);
     }
   }

@@ -1,10 +1,10 @@
 package dev.eachbatch.internal.backfill;
 
-import dev.eachbatch.internal.plan.Range;
-import dev.eachbatch.internal.postgres.Walkable;
+import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.ChangeSql;
 import dev.eachbatch.internal.sql.Select;
+import dev.eachbatch.internal.walk.WalkSpec;
 import java.io.Serializable;
 import java.sql.Connection;
 import java.util.List;
@@ -89,6 +89,6 @@ public sealed interface Work extends Serializable {
 
   /** A user's code. */
   interface Callback extends Serializable {
-    void run(Connection connection, Walkable table, Range.Keys range) throws Exception;
+    void run(Connection connection, WalkSpec table, Range.Keys range) throws Exception;
   }
 }

@@ -3,11 +3,11 @@ package dev.eachbatch.internal.sql;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
-import dev.eachbatch.internal.plan.Key;
-import dev.eachbatch.internal.plan.Leaf;
-import dev.eachbatch.internal.plan.Pieces;
-import dev.eachbatch.internal.plan.Range;
-import dev.eachbatch.internal.plan.Term;
+import dev.eachbatch.internal.model.Leaf;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.KeyPredicate;
+import dev.eachbatch.internal.range.Pieces;
+import dev.eachbatch.internal.range.Range;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
@@ -96,7 +96,7 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
     } else if (range instanceof Range.Values values) {
       return new ValuesSql(source).rows(values);
     }
-    List<List<Term>> alternatives = ((Range.Matching) range).alternatives();
+    List<List<KeyPredicate>> alternatives = ((Range.Matching) range).alternatives();
     // Only the terms were found to be few, so indexWhere must not draw in its own index.
     boolean lookup =
         !source.indexed().isEmpty()
@@ -111,9 +111,9 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
    * {@code a = 5 AND b < 9}, one on {@code (a, c, b)} or on {@code (b)} would be read without
    * bound.
    */
-  private String piece(List<Term> piece) {
+  private String piece(List<KeyPredicate> piece) {
     Key walked = requireNonNull(key);
-    List<Term> terms = Stream.concat(walked.narrowing().stream(), piece.stream()).toList();
+    List<KeyPredicate> terms = Stream.concat(walked.narrowing().stream(), piece.stream()).toList();
     if (terms.stream().allMatch(term -> term.column().equals(walked.first()))) {
       return scan(source.from(), KeySql.terms(terms));
     }

@@ -1,9 +1,9 @@
 package dev.eachbatch.internal.sql;
 
+import dev.eachbatch.internal.model.Leaf;
+import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.plan.Leaf;
-import dev.eachbatch.internal.plan.PgType;
 import java.util.Collection;
 import java.util.List;
 

@@ -2,13 +2,13 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.plan.Key;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
-import dev.eachbatch.internal.plan.Pieces;
-import dev.eachbatch.internal.plan.Range;
-import dev.eachbatch.internal.plan.Term;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.KeyPredicate;
+import dev.eachbatch.internal.range.Pieces;
+import dev.eachbatch.internal.range.Range;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
@@ -115,12 +115,12 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
             });
   }
 
-  private boolean direct(List<Term> piece) {
+  private boolean direct(List<KeyPredicate> piece) {
     return key.pinned().isEmpty()
         && piece.stream().allMatch(term -> term.column().equals(key.first()));
   }
 
-  private List<String> locks(Stream<List<Term>> pieces, String strength) {
+  private List<String> locks(Stream<List<KeyPredicate>> pieces, String strength) {
     return pieces
         .filter(piece -> locksFirst)
         .map(

@@ -2,7 +2,7 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.eachbatch.internal.plan.Term;
+import dev.eachbatch.internal.range.KeyPredicate;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -47,7 +47,7 @@ public final class Conditions {
    * put in an OR with a contradiction in each of the terms' columns, written so that the arms have
    * no part in common for the planner to factor out.
    */
-  public static String pruning(String condition, List<Term> terms) {
+  public static String pruning(String condition, List<KeyPredicate> terms) {
     List<String> never =
         terms.stream()
             .filter(term -> !term.values().isEmpty())

@@ -2,11 +2,11 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.eachbatch.internal.plan.Edge;
-import dev.eachbatch.internal.plan.Key;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Ordering;
-import dev.eachbatch.internal.plan.Range;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Ordering;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.range.RangeEnd;
 import java.util.Optional;
 
 /**
@@ -27,7 +27,7 @@ public record ConsecutiveSql(Key key) {
         || !isNumber(seen.from())
         || !isNumber(seen.to())
         || !isNumber(range.from())
-        || !(isNumber(range.to()) || range.to().equals(Edge.OPEN))) {
+        || !(isNumber(range.to()) || range.to().equals(RangeEnd.OPEN))) {
       return Optional.empty();
     }
     long largest = key.first().type().is("int4") ? Integer.MAX_VALUE : Long.MAX_VALUE;
@@ -56,12 +56,12 @@ public record ConsecutiveSql(Key key) {
         && !column.nullable();
   }
 
-  private static boolean isNumber(Edge edge) {
-    return edge instanceof Edge.Boundary boundary && !boundary.after();
+  private static boolean isNumber(RangeEnd edge) {
+    return edge instanceof RangeEnd.Boundary boundary && !boundary.after();
   }
 
   /** As numeric, which does not overflow. */
-  private static String number(Edge edge) {
-    return Quote.text(requireNonNull(((Edge.Boundary) edge).values().get(0))) + "::numeric";
+  private static String number(RangeEnd edge) {
+    return Quote.text(requireNonNull(((RangeEnd.Boundary) edge).values().get(0))) + "::numeric";
   }
 }

@@ -2,10 +2,10 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.plan.Key;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Range;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.Range;
 import java.util.List;
 import java.util.Map;
 

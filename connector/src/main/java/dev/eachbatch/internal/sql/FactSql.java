@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.sql;
 
-import dev.eachbatch.internal.plan.Fact;
-import dev.eachbatch.internal.plan.Footprint;
+import dev.eachbatch.internal.model.Fact;
+import dev.eachbatch.internal.model.Footprint;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashMap;

@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.sql;
 
-import dev.eachbatch.internal.plan.Key;
-import dev.eachbatch.internal.plan.Table;
+import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.range.Key;
 import java.util.List;
 import java.util.Set;
 

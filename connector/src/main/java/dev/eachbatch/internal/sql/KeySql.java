@@ -2,16 +2,16 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.eachbatch.internal.plan.Edge;
-import dev.eachbatch.internal.plan.Key;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
-import dev.eachbatch.internal.plan.Ordering;
-import dev.eachbatch.internal.plan.PgType;
-import dev.eachbatch.internal.plan.Pieces;
-import dev.eachbatch.internal.plan.Range;
-import dev.eachbatch.internal.plan.Table;
-import dev.eachbatch.internal.plan.Term;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.model.Ordering;
+import dev.eachbatch.internal.model.PgType;
+import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.KeyPredicate;
+import dev.eachbatch.internal.range.Pieces;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.range.RangeEnd;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -20,7 +20,7 @@ import java.util.stream.IntStream;
 public final class KeySql {
   private KeySql() {}
 
-  public static List<String> terms(List<Term> terms) {
+  public static List<String> terms(List<KeyPredicate> terms) {
     return terms.stream().map(KeySql::term).toList();
   }
 
@@ -29,7 +29,7 @@ public final class KeySql {
     return alternatives(Pieces.of(columns, range));
   }
 
-  public static String alternatives(List<List<Term>> alternatives) {
+  public static String alternatives(List<List<KeyPredicate>> alternatives) {
     return Conditions.any(
         alternatives.stream().map(terms -> Conditions.all(terms(terms))).toList());
   }
@@ -50,19 +50,19 @@ public final class KeySql {
   }
 
   /** That the columns equal a boundary's values. */
-  static List<Term> equal(List<KeyColumn> columns, Edge.Boundary boundary) {
-    List<Term> terms = new ArrayList<>();
+  static List<KeyPredicate> equal(List<KeyColumn> columns, RangeEnd.Boundary boundary) {
+    List<KeyPredicate> terms = new ArrayList<>();
     for (int i = 0; i < columns.size(); i++) {
       String value = boundary.values().get(i);
       terms.add(
           value == null
-              ? Term.of(columns.get(i), Op.IS_NULL)
-              : Term.of(columns.get(i), Op.EQ, value));
+              ? KeyPredicate.of(columns.get(i), Op.IS_NULL)
+              : KeyPredicate.of(columns.get(i), Op.EQ, value));
     }
     return terms;
   }
 
-  static String term(Term term) {
+  static String term(KeyPredicate term) {
     KeyColumn column = term.column();
     List<String> values = term.values().stream().map(v -> Quote.value(v, column.type())).toList();
     return switch (term.op()) {
@@ -75,7 +75,7 @@ public final class KeySql {
     };
   }
 
-  static String anyOf(Term term) {
+  static String anyOf(KeyPredicate term) {
     PgType type = term.column().type();
     String array =
         term.values().size() == 1

@@ -2,11 +2,11 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.eachbatch.internal.plan.Cut;
-import dev.eachbatch.internal.plan.Edge;
-import dev.eachbatch.internal.plan.Key;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Range;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.range.Cut;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.range.RangeEnd;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
@@ -134,7 +134,7 @@ public record LedgerSql(String schema, String table, String name) implements Ser
                         key(range.from()),
                         key(range.from()),
                         key(range.to()),
-                        range.to() instanceof Edge.Boundary end && end.after(),
+                        range.to() instanceof RangeEnd.Boundary end && end.after(),
                         planned)));
     return rows.isEmpty()
         ? entered
@@ -168,9 +168,9 @@ public record LedgerSql(String schema, String table, String name) implements Ser
   /**
    * Returns the place of a key that PostgreSQL would sort earlier. The table lends its collations.
    */
-  public static String misplaced(Source source, Key key, List<Edge.Boundary> keys) {
+  public static String misplaced(Source source, Key key, List<RangeEnd.Boundary> keys) {
     List<String> rows = new ArrayList<>();
-    for (Edge.Boundary boundary : keys) {
+    for (RangeEnd.Boundary boundary : keys) {
       List<String> values = new ArrayList<>();
       for (KeyColumn column : key.columns()) {
         String value = boundary.values().get(values.size());
@@ -297,8 +297,8 @@ public record LedgerSql(String schema, String table, String name) implements Ser
     return named() + " AND partition = " + partition;
   }
 
-  private static String key(Edge edge) {
-    return edge instanceof Edge.Boundary boundary
+  private static String key(RangeEnd edge) {
+    return edge instanceof RangeEnd.Boundary boundary
         ? Quote.array(boundary.values(), "text")
         : "NULL::text[]";
   }

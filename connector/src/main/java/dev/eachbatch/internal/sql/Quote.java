@@ -2,8 +2,8 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.eachbatch.internal.plan.PgType;
-import dev.eachbatch.internal.plan.Term;
+import dev.eachbatch.internal.model.PgType;
+import dev.eachbatch.internal.range.KeyPredicate;
 import java.util.Collection;
 import java.util.List;
 import java.util.stream.Stream;
@@ -24,7 +24,7 @@ public final class Quote {
   }
 
   public static String value(String value, PgType type) {
-    return value.equals(Term.UNKNOWN)
+    return value.equals(KeyPredicate.UNKNOWN)
         ? "(SELECT NULL::" + type.sql() + ")"
         : text(value) + "::" + type.sql();
   }

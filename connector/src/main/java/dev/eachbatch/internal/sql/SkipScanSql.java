@@ -2,11 +2,11 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.eachbatch.internal.plan.Edge;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
-import dev.eachbatch.internal.plan.Pieces;
-import dev.eachbatch.internal.plan.Range;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.range.Pieces;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.range.RangeEnd;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -22,7 +22,8 @@ record SkipScanSql(WalkSql walk) {
     List<String> nexts = new ArrayList<>();
     successors(0, List.of(), nexts);
     String within =
-        KeySql.range(KeySql.renamed(columns, "successor.k"), new Range.Keys(Edge.OPEN, range.to()));
+        KeySql.range(
+            KeySql.renamed(columns, "successor.k"), new Range.Keys(RangeEnd.OPEN, range.to()));
     return ("WITH RECURSIVE eachbatch_keys AS ((%s) UNION ALL SELECT successor.* FROM eachbatch_keys %s,"
             + " LATERAL (%s) successor WHERE %s) SELECT * FROM eachbatch_keys")
         .formatted(

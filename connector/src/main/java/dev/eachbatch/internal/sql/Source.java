@@ -1,8 +1,8 @@
 package dev.eachbatch.internal.sql;
 
+import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.plan.Table;
 import java.io.Serializable;
 import java.util.Collection;
 import java.util.List;

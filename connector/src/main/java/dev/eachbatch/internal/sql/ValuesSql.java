@@ -1,10 +1,10 @@
 package dev.eachbatch.internal.sql;
 
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
-import dev.eachbatch.internal.plan.PgType;
-import dev.eachbatch.internal.plan.Probe;
-import dev.eachbatch.internal.plan.Range;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.model.PgType;
+import dev.eachbatch.internal.range.LookupKey;
+import dev.eachbatch.internal.range.Range;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -18,7 +18,7 @@ public record ValuesSql(Source source) {
 
   /** The fence keeps the order from drawing in another index. */
   String rows(Range.Values values) {
-    List<KeyColumn> order = values.probe().order();
+    List<KeyColumn> order = values.lookupKey().order();
     String columns = String.join(", ", source.columns());
     return "SELECT * FROM (%s OFFSET 0) %s%s"
         .formatted(
@@ -33,10 +33,10 @@ public record ValuesSql(Source source) {
   }
 
   private String found(Range.Values values, String outputs, List<String> filters) {
-    List<Probe.Part> parts = values.probe().parts();
+    List<LookupKey.Part> parts = values.lookupKey().parts();
     List<String> conditions = new ArrayList<>(filters);
-    Probe.Part first = parts.get(0);
-    if (parts.size() == 1 && first.spelling().isEmpty() && first.roundedTo() == Probe.EXACT) {
+    LookupKey.Part first = parts.get(0);
+    if (parts.size() == 1 && first.spelling().isEmpty() && first.roundedTo() == LookupKey.EXACT) {
       conditions.add(
           KeySql.compare(
               first.column(),
@@ -45,7 +45,7 @@ public record ValuesSql(Source source) {
       return "SELECT " + outputs + source.from() + Conditions.where(conditions);
     }
     List<String> keys = new ArrayList<>();
-    for (Probe.Part part : parts) {
+    for (LookupKey.Part part : parts) {
       String name = "eachbatch_k" + keys.size();
       conditions.addAll(equal(part, name));
       keys.add("unnest(%s::text[]) AS %s".formatted(array(values, keys.size()), name));
@@ -54,7 +54,7 @@ public record ValuesSql(Source source) {
         .formatted(String.join(", ", keys), outputs, source.from(), Conditions.where(conditions));
   }
 
-  private static List<String> equal(Probe.Part part, String text) {
+  private static List<String> equal(LookupKey.Part part, String text) {
     KeyColumn column = part.column();
     // A cast would fail for a label that the enum does not have at this moment.
     String value =
@@ -62,7 +62,7 @@ public record ValuesSql(Source source) {
             ? "(SELECT label FROM unnest(enum_range(NULL::%s)) label WHERE label::text = %s)"
                 .formatted(column.type().sql(), text)
             : text + "::" + column.type().sql();
-    if (part.roundedTo() != Probe.EXACT) {
+    if (part.roundedTo() != LookupKey.EXACT) {
       return List.of(
           KeySql.compare(column, Op.GT, value + " - 1e-" + part.roundedTo()),
           KeySql.compare(column, Op.LT, value + " + 1e-" + part.roundedTo()),

@@ -2,14 +2,14 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.eachbatch.internal.plan.Edge;
-import dev.eachbatch.internal.plan.Key;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
-import dev.eachbatch.internal.plan.PgType;
-import dev.eachbatch.internal.plan.Pieces;
-import dev.eachbatch.internal.plan.Range;
-import dev.eachbatch.internal.plan.Term;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.model.PgType;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.KeyPredicate;
+import dev.eachbatch.internal.range.Pieces;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.range.RangeEnd;
 import java.util.Collections;
 import java.util.List;
 import java.util.stream.Stream;
@@ -21,7 +21,7 @@ public record WalkSql(Source source, Key key) {
   public String find(Range.Keys range, long offset) {
     List<KeyColumn> found = KeySql.renamed(key.columns(), "k");
     String repeats =
-        range.from() instanceof Edge.Boundary from
+        range.from() instanceof RangeEnd.Boundary from
             ? Conditions.all(KeySql.terms(KeySql.equal(found, from)))
             : "false";
     String rows =
@@ -37,7 +37,7 @@ public record WalkSql(Source source, Key key) {
    * statement is still one step.
    */
   public List<String> steps(Range.Keys range, long rows, int count) {
-    List<List<Term>> pieces = Pieces.of(key.columns(), range);
+    List<List<KeyPredicate>> pieces = Pieces.of(key.columns(), range);
     String keys =
         pieces.size() == 1 ? scan(List.of(), pieces.get(0), "") : rows(range, rows * count + 1, "");
     String fetch = "FETCH RELATIVE %d FROM eachbatch_walk";
@@ -54,7 +54,7 @@ public record WalkSql(Source source, Key key) {
   /** A scan from a first key that the planner cannot see, to be explained. */
   public String sample(long rows) {
     Op onward = key.first().descending() ? Op.LE : Op.GE;
-    return scan(List.of(), List.of(Term.of(key.first(), onward, Term.UNKNOWN)), "")
+    return scan(List.of(), List.of(KeyPredicate.of(key.first(), onward, KeyPredicate.UNKNOWN)), "")
         + " LIMIT "
         + rows;
   }
@@ -62,7 +62,7 @@ public record WalkSql(Source source, Key key) {
   /**
    * Returns a row if more than {@code rows} rows pass the terms, after scanning no more than that.
    */
-  public static String exceeds(Source source, List<Term> terms, long rows) {
+  public static String exceeds(Source source, List<KeyPredicate> terms, long rows) {
     return "SELECT 1"
         + source.from()
         + Conditions.where(KeySql.terms(terms))
@@ -86,7 +86,7 @@ public record WalkSql(Source source, Key key) {
     if (source.distinct()) {
       return new SkipScanSql(this).values(range);
     }
-    List<List<Term>> pieces = Pieces.of(key.columns(), range);
+    List<List<KeyPredicate>> pieces = Pieces.of(key.columns(), range);
     if (pieces.isEmpty()) {
       return scan(List.of("false"), List.of(), also);
     }
@@ -96,7 +96,7 @@ public record WalkSql(Source source, Key key) {
   }
 
   /** One ordered scan of the key's index. */
-  String scan(List<String> conditions, List<Term> piece, String also) {
+  String scan(List<String> conditions, List<KeyPredicate> piece, String also) {
     return ordered(
         KeySql.select(key.columns()) + also,
         piece,
@@ -104,10 +104,10 @@ public record WalkSql(Source source, Key key) {
   }
 
   /** A scan of a piece that only the key's index can answer without a sort. */
-  String ordered(String outputs, List<Term> piece, List<String> conditions) {
+  String ordered(String outputs, List<KeyPredicate> piece, List<String> conditions) {
     // Qualified, since in ORDER BY a bare name means an output column first.
     List<KeyColumn> order =
-        Stream.concat(key.pinned().stream().map(Term::column), key.columns().stream())
+        Stream.concat(key.pinned().stream().map(KeyPredicate::column), key.columns().stream())
             .map(
                 column ->
                     column.expression() ? column : column.at(source.alias() + "." + column.sql()))
@@ -130,7 +130,7 @@ public record WalkSql(Source source, Key key) {
    * an index on {@code id} instead, without bound. {@code a = ANY (..)} leaves only our index
    * sorted.
    */
-  private static boolean keepsOrder(Term term, String leading) {
+  private static boolean keepsOrder(KeyPredicate term, String leading) {
     return term.op() == Op.EQ
         && term.column().sql().equals(leading)
         && term.column().type().kind() != PgType.Kind.ARRAY;

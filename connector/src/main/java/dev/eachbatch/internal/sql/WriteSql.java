@@ -2,10 +2,10 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.eachbatch.internal.plan.Column;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
-import dev.eachbatch.internal.plan.PgType;
+import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.model.PgType;
 import java.util.List;
 import java.util.Set;
 import java.util.function.IntFunction;

@@ -11,7 +11,8 @@ import org.apache.spark.sql.types.DataTypes;
  *
  * @param conversion a format that turns the column into an array of what the element decodes
  */
-record ArrayMapping(Mapping element, int dimensions, String conversion, Misfits misfits)
+record ArrayMapping(
+    Mapping element, int dimensions, String conversion, UnrepresentablePolicy policy)
     implements Mapping {
 
   @Override
@@ -30,7 +31,7 @@ record ArrayMapping(Mapping element, int dimensions, String conversion, Misfits 
 
   @Override
   public Optional<String> nullness(String column) {
-    return misfits.asNull() ? Optional.empty() : Optional.of(column);
+    return policy.asNull() ? Optional.empty() : Optional.of(column);
   }
 
   @Override
@@ -40,10 +41,11 @@ record ArrayMapping(Mapping element, int dimensions, String conversion, Misfits 
 
   @Override
   public Decoder decoder() {
-    return new ArrayDecoder(element.decoder(), dimensions, misfits);
+    return new ArrayDecoder(element.decoder(), dimensions, policy);
   }
 
-  private record ArrayDecoder(Decoder element, int dimensions, Misfits misfits) implements Decoder {
+  private record ArrayDecoder(Decoder element, int dimensions, UnrepresentablePolicy policy)
+      implements Decoder {
     /**
      * The number of dimensions, a flag and the element type; then a length and a lower bound each.
      */
@@ -105,7 +107,7 @@ record ArrayMapping(Mapping element, int dimensions, String conversion, Misfits 
       } else if (length < 0 || length > end - at - 4) {
         throw Wire.malformed("an element runs past the end of its array");
       }
-      misfits.decode(element, bytes, at + 4, length, elements, slot);
+      policy.decode(element, bytes, at + 4, length, elements, slot);
       return at + 4 + length;
     }
   }

@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.types;
 
-import dev.eachbatch.internal.plan.PgType;
+import dev.eachbatch.internal.model.PgType;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.time.ZoneId;

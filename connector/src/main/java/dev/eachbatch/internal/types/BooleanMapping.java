@@ -1,8 +1,8 @@
 package dev.eachbatch.internal.types;
 
-import dev.eachbatch.internal.plan.Bound;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.range.ColumnConstraint;
 import java.util.List;
 import java.util.Optional;
 import org.apache.spark.sql.types.DataType;
@@ -17,7 +17,7 @@ record BooleanMapping() implements Mapping {
 
   @Override
   public Decoder decoder() {
-    return Direct.BOOLEAN;
+    return PrimitiveDecoder.BOOLEAN;
   }
 
   @Override
@@ -36,12 +36,12 @@ record BooleanMapping() implements Mapping {
   }
 
   @Override
-  public List<Bound> bounds(String name, Op op, Object value) {
-    return List.of(Bound.of(name, op, value.toString()));
+  public List<ColumnConstraint> bounds(String name, Op op, Object value) {
+    return List.of(ColumnConstraint.of(name, op, value.toString()));
   }
 
   @Override
-  public Optional<List<List<Bound>>> misplaced(KeyColumn column) {
+  public Optional<List<List<ColumnConstraint>>> misplaced(KeyColumn column) {
     return Optional.of(List.of());
   }
 }

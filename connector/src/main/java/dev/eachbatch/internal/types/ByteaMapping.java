@@ -1,8 +1,8 @@
 package dev.eachbatch.internal.types;
 
-import dev.eachbatch.internal.plan.Bound;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.range.ColumnConstraint;
 import dev.eachbatch.internal.sql.Quote;
 import java.util.HexFormat;
 import java.util.List;
@@ -23,7 +23,7 @@ record ByteaMapping() implements Mapping {
 
   @Override
   public Decoder decoder() {
-    return Direct.BYTES;
+    return PrimitiveDecoder.BYTES;
   }
 
   @Override
@@ -43,12 +43,12 @@ record ByteaMapping() implements Mapping {
   }
 
   @Override
-  public List<Bound> bounds(String name, Op op, Object value) {
-    return List.of(Bound.of(name, op, hex((byte[]) value)));
+  public List<ColumnConstraint> bounds(String name, Op op, Object value) {
+    return List.of(ColumnConstraint.of(name, op, hex((byte[]) value)));
   }
 
   @Override
-  public Optional<List<List<Bound>>> misplaced(KeyColumn column) {
+  public Optional<List<List<ColumnConstraint>>> misplaced(KeyColumn column) {
     return Optional.of(List.of());
   }
 

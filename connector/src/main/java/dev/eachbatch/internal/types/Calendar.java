@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.types;
 
-import dev.eachbatch.internal.plan.Bound;
-import dev.eachbatch.internal.plan.Op;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.range.ColumnConstraint;
 import dev.eachbatch.internal.sql.Quote;
 import java.time.LocalDate;
 import java.util.List;
@@ -52,10 +52,12 @@ final class Calendar {
   }
 
   /** The finite values that the infinities, once replaced, no longer lie beyond. */
-  static List<List<Bound>> beyond(String name, String first, String last) {
+  static List<List<ColumnConstraint>> beyond(String name, String first, String last) {
     return List.of(
-        List.of(Bound.of(name, Op.GT, "-infinity"), Bound.of(name, Op.LE, first)),
-        List.of(Bound.of(name, Op.GE, last), Bound.of(name, Op.LT, "infinity")));
+        List.of(
+            ColumnConstraint.of(name, Op.GT, "-infinity"), ColumnConstraint.of(name, Op.LE, first)),
+        List.of(
+            ColumnConstraint.of(name, Op.GE, last), ColumnConstraint.of(name, Op.LT, "infinity")));
   }
 
   private static String format(long day, String time) {

@@ -19,14 +19,14 @@ public final class CopyParser {
   };
 
   private final Decoder[] decoders;
-  private final Misfits[] misfits;
+  private final UnrepresentablePolicy[] policy;
   private final long mostFieldBytes;
   private boolean begun;
   private boolean ended;
 
   public CopyParser(List<Field> fields, long mostFieldBytes) {
     this.decoders = fields.stream().map(field -> field.mapping().decoder()).toArray(Decoder[]::new);
-    this.misfits = fields.stream().map(Field::misfits).toArray(Misfits[]::new);
+    this.policy = fields.stream().map(Field::policy).toArray(UnrepresentablePolicy[]::new);
     this.mostFieldBytes = mostFieldBytes;
   }
 
@@ -69,11 +69,11 @@ public final class CopyParser {
       at += 4;
       if (length == -1) {
         vectors[i].putNull(row);
-      } else if (decoders[i] instanceof Direct direct) {
+      } else if (decoders[i] instanceof PrimitiveDecoder direct) {
         direct.decode(bytes, at, length, vectors[i], row);
         at += length;
       } else {
-        misfits[i].decode(decoders[i], bytes, at, length, vectors[i], row);
+        policy[i].decode(decoders[i], bytes, at, length, vectors[i], row);
         at += length;
       }
     }
@@ -122,6 +122,6 @@ public final class CopyParser {
   private EachBatchException tooLarge(int field, int length) {
     return new EachBatchException(
         "column \"%s\" holds a value of %d MB, which is too large: Spark copies each value several times, so the limit is an eighth of the heap, %d MB. Give Spark more memory, or leave the column out."
-            .formatted(misfits[field].column(), length >> 20, mostFieldBytes >> 20));
+            .formatted(policy[field].column(), length >> 20, mostFieldBytes >> 20));
   }
 }

@@ -1,8 +1,8 @@
 package dev.eachbatch.internal.types;
 
-import dev.eachbatch.internal.plan.Bound;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.range.ColumnConstraint;
 import dev.eachbatch.internal.sql.Quote;
 import java.util.List;
 import java.util.Optional;
@@ -21,7 +21,7 @@ record DateMapping() implements Mapping {
 
   @Override
   public Decoder decoder() {
-    return Direct.DATE;
+    return PrimitiveDecoder.DATE;
   }
 
   @Override
@@ -37,15 +37,15 @@ record DateMapping() implements Mapping {
   }
 
   @Override
-  public List<Bound> bounds(String name, Op op, Object value) {
+  public List<ColumnConstraint> bounds(String name, Op op, Object value) {
     int day = (Integer) value;
     return day > Calendar.FIRST_DAY && day < Calendar.LAST_DAY
-        ? List.of(Bound.of(name, op, Calendar.date(day)))
+        ? List.of(ColumnConstraint.of(name, op, Calendar.date(day)))
         : List.of();
   }
 
   @Override
-  public Optional<List<List<Bound>>> misplaced(KeyColumn column) {
+  public Optional<List<List<ColumnConstraint>>> misplaced(KeyColumn column) {
     return Optional.of(Calendar.beyond(column.name(), FIRST, LAST));
   }
 }

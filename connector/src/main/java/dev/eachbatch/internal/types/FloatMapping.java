@@ -1,8 +1,8 @@
 package dev.eachbatch.internal.types;
 
-import dev.eachbatch.internal.plan.Bound;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.range.ColumnConstraint;
 import dev.eachbatch.internal.sql.Quote;
 import java.util.List;
 import java.util.Optional;
@@ -18,7 +18,7 @@ record FloatMapping(boolean wide) implements Mapping {
 
   @Override
   public Decoder decoder() {
-    return wide ? Direct.DOUBLE : Direct.FLOAT;
+    return wide ? PrimitiveDecoder.DOUBLE : PrimitiveDecoder.FLOAT;
   }
 
   @Override
@@ -32,12 +32,12 @@ record FloatMapping(boolean wide) implements Mapping {
   }
 
   @Override
-  public List<Bound> bounds(String name, Op op, Object value) {
-    return List.of(Bound.of(name, op, value.toString()));
+  public List<ColumnConstraint> bounds(String name, Op op, Object value) {
+    return List.of(ColumnConstraint.of(name, op, value.toString()));
   }
 
   @Override
-  public Optional<List<List<Bound>>> misplaced(KeyColumn column) {
+  public Optional<List<List<ColumnConstraint>>> misplaced(KeyColumn column) {
     return Optional.of(List.of());
   }
 }

@@ -1,8 +1,8 @@
 package dev.eachbatch.internal.types;
 
-import dev.eachbatch.internal.plan.Bound;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.range.ColumnConstraint;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -14,7 +14,8 @@ import org.apache.spark.sql.types.DataTypes;
  *
  * @param storedMax the largest value of the PostgreSQL type
  */
-record IntegerMapping(DataType sparkType, long storedMax, Misfits misfits) implements Mapping {
+record IntegerMapping(DataType sparkType, long storedMax, UnrepresentablePolicy policy)
+    implements Mapping {
 
   /** The largest value of an integer type; 0 for any other. */
   static long max(DataType type) {
@@ -30,7 +31,7 @@ record IntegerMapping(DataType sparkType, long storedMax, Misfits misfits) imple
   public Decoder decoder() {
     long max = max(sparkType);
     if (max == storedMax && max >= Integer.MAX_VALUE) {
-      return max == Long.MAX_VALUE ? Direct.LONG : Direct.INT;
+      return max == Long.MAX_VALUE ? PrimitiveDecoder.LONG : PrimitiveDecoder.INT;
     } else if (max == Long.MAX_VALUE) {
       return (bytes, at, length, vector, row) ->
           vector.putLong(row, read(bytes, at, length, Long.MAX_VALUE));
@@ -47,14 +48,14 @@ record IntegerMapping(DataType sparkType, long storedMax, Misfits misfits) imple
 
   @Override
   public Optional<String> nullness(String column) {
-    return misfits.asNull() ? operand(column) : Optional.of(column);
+    return policy.asNull() ? operand(column) : Optional.of(column);
   }
 
   @Override
   public Optional<String> operand(String column) {
     long max = max(sparkType);
     return Optional.of(
-        storedMax <= max ? column : misfits.guard(column, within(column, max), column, sparkType));
+        storedMax <= max ? column : policy.guard(column, within(column, max), column, sparkType));
   }
 
   static String within(String column, long max) {
@@ -67,15 +68,15 @@ record IntegerMapping(DataType sparkType, long storedMax, Misfits misfits) imple
   }
 
   @Override
-  public List<Bound> bounds(String name, Op op, Object value) {
+  public List<ColumnConstraint> bounds(String name, Op op, Object value) {
     long number = ((Number) value).longValue();
     return number <= storedMax && number >= -storedMax - 1
-        ? List.of(Bound.of(name, op, value.toString()))
+        ? List.of(ColumnConstraint.of(name, op, value.toString()))
         : List.of();
   }
 
   @Override
-  public Optional<List<List<Bound>>> misplaced(KeyColumn column) {
+  public Optional<List<List<ColumnConstraint>>> misplaced(KeyColumn column) {
     return storedMax <= max(sparkType) ? Optional.of(List.of()) : Optional.empty();
   }
 

@@ -1,8 +1,8 @@
 package dev.eachbatch.internal.types;
 
-import dev.eachbatch.internal.plan.Bound;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.range.ColumnConstraint;
 import java.io.Serializable;
 import java.util.List;
 import java.util.Optional;
@@ -58,7 +58,7 @@ public interface Mapping extends Serializable {
   }
 
   /** Bounds on the stored value that hold whenever Spark's value compares so with the literal. */
-  default List<Bound> bounds(String name, Op op, Object value) {
+  default List<ColumnConstraint> bounds(String name, Op op, Object value) {
     return List.of();
   }
 
@@ -66,7 +66,7 @@ public interface Mapping extends Serializable {
    * The stored values that Spark sorts elsewhere than this index column does: none, if the two
    * orders are the same. Empty if they are unrelated.
    */
-  default Optional<List<List<Bound>>> misplaced(KeyColumn column) {
+  default Optional<List<List<ColumnConstraint>>> misplaced(KeyColumn column) {
     return Optional.empty();
   }
 }

@@ -3,8 +3,8 @@ package dev.eachbatch.internal.types;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.plan.Column;
-import dev.eachbatch.internal.plan.PgType;
+import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.PgType;
 import java.time.ZoneId;
 import java.time.ZoneOffset;
 import java.util.Map;
@@ -20,28 +20,29 @@ import org.jspecify.annotations.Nullable;
  *
  * @param zone the driver's, in which a timestamp without a zone is read
  */
-public record Mappings(Encoding encoding, ZoneId zone, boolean preferNtz, boolean misfitsAsNull) {
+public record Mappings(
+    Encoding encoding, ZoneId zone, boolean preferNtz, boolean unrepresentableAsNull) {
   private static final Map<String, DataType> INTEGERS =
       Map.of(
           "int2", DataTypes.ShortType, "int4", DataTypes.IntegerType, "int8", DataTypes.LongType);
 
   /** How a column is read, as the type that customSchema asks for if it does. */
   public Field field(Column column, Optional<DataType> custom) {
-    Misfits misfits = new Misfits(column.name(), misfitsAsNull);
+    UnrepresentablePolicy policy = new UnrepresentablePolicy(column.name(), unrepresentableAsNull);
     PgType type = column.type();
     Mapping usual =
         type.element() == null
-            ? scalar(type, column.typmod(), misfits)
+            ? scalar(type, column.typmod(), policy)
             : array(
                 type.element(),
-                element(type.element(), column.typmod(), misfits),
+                element(type.element(), column.typmod(), policy),
                 column.dimensions(),
-                misfits);
+                policy);
     if (custom.isEmpty()) {
-      return new Field(usual, misfits);
+      return new Field(usual, policy);
     }
-    return converted(type, column.typmod(), usual, custom.get(), misfits)
-        .map(mapping -> new Field(mapping, misfits))
+    return converted(type, column.typmod(), usual, custom.get(), policy)
+        .map(mapping -> new Field(mapping, policy))
         .orElseThrow(
             () ->
                 new EachBatchException(
@@ -53,58 +54,59 @@ public record Mappings(Encoding encoding, ZoneId zone, boolean preferNtz, boolea
                             usual.sparkType().simpleString())));
   }
 
-  private Mapping scalar(PgType type, int typmod, Misfits misfits) {
+  private Mapping scalar(PgType type, int typmod, UnrepresentablePolicy policy) {
     DataType local = preferNtz ? DataTypes.TimestampNTZType : DataTypes.TimestampType;
     return switch (type.kind() == PgType.Kind.BUILT_IN ? type.name() : "") {
       case "bool" -> new BooleanMapping();
       case "int2", "int4", "int8" ->
-          integer(type, requireNonNull(INTEGERS.get(type.name())), misfits);
+          integer(type, requireNonNull(INTEGERS.get(type.name())), policy);
       case "oid" ->
           new CastMapping(
-              "", "::int8::numeric", decimal(DataTypes.createDecimalType(20, 0), misfits));
+              "", "::int8::numeric", decimal(DataTypes.createDecimalType(20, 0), policy));
       case "float4" -> new FloatMapping(false);
       case "float8" -> new FloatMapping(true);
-      case "numeric" -> NumericMapping.of(typmod, misfits);
+      case "numeric" -> NumericMapping.of(typmod, policy);
       case "bytea" -> new ByteaMapping();
       case "bit" -> new BitMapping(typmod == 1);
       case "date" -> new DateMapping();
-      case "timestamp" -> timestamp(local, misfits);
+      case "timestamp" -> timestamp(local, policy);
       case "timestamptz" ->
-          new TimestampMapping(DataTypes.TimestampType, true, ZoneOffset.UTC, misfits);
+          new TimestampMapping(DataTypes.TimestampType, true, ZoneOffset.UTC, policy);
       case "time" -> new TimeMapping(local, false, zoneOf(local));
       case "timetz" -> new TimeMapping(DataTypes.TimestampType, true, ZoneOffset.UTC);
-      default -> new TextMapping(type, encoding, misfits);
+      default -> new TextMapping(type, encoding, policy);
     };
   }
 
-  private Mapping element(PgType type, int typmod, Misfits misfits) {
+  private Mapping element(PgType type, int typmod, UnrepresentablePolicy policy) {
     return type.is("oid")
-        ? new IntegerMapping(DataTypes.LongType, Long.MAX_VALUE, misfits)
-        : scalar(type, typmod, misfits);
+        ? new IntegerMapping(DataTypes.LongType, Long.MAX_VALUE, policy)
+        : scalar(type, typmod, policy);
   }
 
-  private Mapping array(PgType type, Mapping element, int dimensions, Misfits misfits) {
+  private Mapping array(
+      PgType type, Mapping element, int dimensions, UnrepresentablePolicy policy) {
     if (!(element instanceof TextMapping) || type.is("text", "varchar", "bpchar", "uuid")) {
-      return new ArrayMapping(element, dimensions, type.is("oid") ? "%s::int8[]" : "%s", misfits);
+      return new ArrayMapping(element, dimensions, type.is("oid") ? "%s::int8[]" : "%s", policy);
     }
     // By way of the array's text, each element is what its output function prints. A box array is
     // the one whose text does not separate its elements by commas.
     String conversion = type.is("box") ? "%s::text[]" : "%s::text::text[]";
-    return new ArrayMapping(element, dimensions, conversion, misfits);
+    return new ArrayMapping(element, dimensions, conversion, policy);
   }
 
   private Optional<Mapping> converted(
-      PgType type, int typmod, Mapping usual, DataType wanted, Misfits misfits) {
+      PgType type, int typmod, Mapping usual, DataType wanted, UnrepresentablePolicy policy) {
     if (wanted.equals(DataTypes.StringType)
         || wanted.simpleString().matches("(var)?char\\(\\d+\\)")) {
-      return Optional.of(new TextMapping(type, encoding, misfits));
+      return Optional.of(new TextMapping(type, encoding, policy));
     } else if (wanted instanceof DecimalType decimal && type.is("numeric")) {
       boolean same =
           wanted.equals(usual.sparkType())
               && ((NumericMapping) usual).fit() == NumericMapping.Fit.EXACT;
-      return Optional.of(same ? usual : decimal(decimal, misfits));
+      return Optional.of(same ? usual : decimal(decimal, policy));
     } else if (type.element() != null) {
-      return convertedArray(type.element(), typmod, wanted, misfits);
+      return convertedArray(type.element(), typmod, wanted, policy);
     } else if (wanted.equals(usual.sparkType())) {
       return Optional.of(usual);
     }
@@ -115,14 +117,14 @@ public record Mappings(Encoding encoding, ZoneId zone, boolean preferNtz, boolea
         wanted.equals(DataTypes.TimestampType) || wanted.equals(DataTypes.TimestampNTZType);
     @Nullable Mapping mapping = null;
     if (number && IntegerMapping.max(wanted) > 0) {
-      mapping = integer ? integer(type, wanted, misfits) : new WholeNumberMapping(wanted, misfits);
+      mapping = integer ? integer(type, wanted, policy) : new WholeNumberMapping(wanted, policy);
     } else if (type.is("bool") && IntegerMapping.max(wanted) > 0) {
-      mapping = new CastMapping("", "::int4", new IntegerMapping(wanted, 1, misfits));
+      mapping = new CastMapping("", "::int4", new IntegerMapping(wanted, 1, policy));
     } else if (type.is("money") && wanted instanceof DecimalType decimal) {
-      mapping = new CastMapping("", "::numeric", decimal(decimal, misfits));
+      mapping = new CastMapping("", "::numeric", decimal(decimal, policy));
     } else if (number && wanted instanceof DecimalType decimal) {
       // By way of text, since a float's cast to numeric keeps only 15 digits.
-      mapping = new CastMapping("", "::text::numeric", decimal(decimal, misfits));
+      mapping = new CastMapping("", "::text::numeric", decimal(decimal, policy));
     } else if (number
         && (wanted.equals(DataTypes.DoubleType) || wanted.equals(DataTypes.FloatType))) {
       boolean wide = wanted.equals(DataTypes.DoubleType);
@@ -139,47 +141,47 @@ public record Mappings(Encoding encoding, ZoneId zone, boolean preferNtz, boolea
     } else if ((text || type.is("timestamp", "timestamptz")) && wanted.equals(DataTypes.DateType)) {
       mapping = new CastMapping("", "::date", new DateMapping());
     } else if (temporal && type.is("timestamp")) {
-      mapping = timestamp(wanted, misfits);
+      mapping = timestamp(wanted, policy);
     } else if (temporal && type.is("time")) {
       mapping = new TimeMapping(wanted, false, zoneOf(wanted));
     } else if (temporal && text && wanted.equals(DataTypes.TimestampType)) {
       mapping =
           new CastMapping(
-              "", "::timestamptz", new TimestampMapping(wanted, true, ZoneOffset.UTC, misfits));
+              "", "::timestamptz", new TimestampMapping(wanted, true, ZoneOffset.UTC, policy));
     } else if (temporal && (text || type.is("date", "timestamptz"))) {
-      mapping = new CastMapping("", "::timestamp", timestamp(wanted, misfits));
+      mapping = new CastMapping("", "::timestamp", timestamp(wanted, policy));
     }
     return Optional.ofNullable(mapping);
   }
 
   /** Any number of dimensions, of any element that needs no help from the server; or of strings. */
   private Optional<Mapping> convertedArray(
-      PgType type, int typmod, DataType wanted, Misfits misfits) {
+      PgType type, int typmod, DataType wanted, UnrepresentablePolicy policy) {
     int depth = 0;
     DataType inner = wanted;
     for (; inner instanceof ArrayType array; inner = array.elementType()) {
       depth++;
     }
     int dimensions = depth;
-    return converted(type, typmod, element(type, typmod, misfits), inner, misfits)
+    return converted(type, typmod, element(type, typmod, policy), inner, policy)
         .filter(
             element ->
                 dimensions > 0
                     && !(element instanceof CastMapping || element instanceof WholeNumberMapping))
-        .map(element -> array(type, element, dimensions, misfits));
+        .map(element -> array(type, element, dimensions, policy));
   }
 
-  private static Mapping integer(PgType type, DataType wanted, Misfits misfits) {
+  private static Mapping integer(PgType type, DataType wanted, UnrepresentablePolicy policy) {
     return new IntegerMapping(
-        wanted, IntegerMapping.max(requireNonNull(INTEGERS.get(type.name()))), misfits);
+        wanted, IntegerMapping.max(requireNonNull(INTEGERS.get(type.name()))), policy);
   }
 
-  private static Mapping decimal(DecimalType wanted, Misfits misfits) {
-    return new NumericMapping(wanted, NumericMapping.Fit.ROUNDED, misfits);
+  private static Mapping decimal(DecimalType wanted, UnrepresentablePolicy policy) {
+    return new NumericMapping(wanted, NumericMapping.Fit.ROUNDED, policy);
   }
 
-  private Mapping timestamp(DataType wanted, Misfits misfits) {
-    return new TimestampMapping(wanted, false, zoneOf(wanted), misfits);
+  private Mapping timestamp(DataType wanted, UnrepresentablePolicy policy) {
+    return new TimestampMapping(wanted, false, zoneOf(wanted), policy);
   }
 
   private ZoneId zoneOf(DataType wanted) {

@@ -1,9 +1,9 @@
 package dev.eachbatch.internal.types;
 
-import dev.eachbatch.internal.plan.Bound;
-import dev.eachbatch.internal.plan.Column;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
+import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.range.ColumnConstraint;
 import java.math.BigDecimal;
 import java.util.List;
 import java.util.Optional;
@@ -12,7 +12,8 @@ import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.sql.types.DecimalType;
 
 /** numeric, as a decimal. */
-record NumericMapping(DecimalType sparkType, Fit fit, Misfits misfits) implements Mapping {
+record NumericMapping(DecimalType sparkType, Fit fit, UnrepresentablePolicy policy)
+    implements Mapping {
 
   enum Fit {
     /** The decimal holds every number that the column can. */
@@ -24,18 +25,18 @@ record NumericMapping(DecimalType sparkType, Fit fit, Misfits misfits) implement
   }
 
   /** The decimal type of Spark's JDBC source for a numeric with this modifier. */
-  static NumericMapping of(int typmod, Misfits misfits) {
+  static NumericMapping of(int typmod, UnrepresentablePolicy policy) {
     if (typmod < 0) {
-      return new NumericMapping(DataTypes.createDecimalType(38, 18), Fit.ROUNDED, misfits);
+      return new NumericMapping(DataTypes.createDecimalType(38, 18), Fit.ROUNDED, policy);
     }
     // From PostgreSQL 15, the scale may be negative or exceed the precision.
     int declaredScale = Column.scale(typmod);
     int whole = Math.max(0, ((typmod - 4) >> 16) - declaredScale);
     int scale = Math.max(0, declaredScale);
     return whole + scale <= 38
-        ? new NumericMapping(DataTypes.createDecimalType(whole + scale, scale), Fit.EXACT, misfits)
+        ? new NumericMapping(DataTypes.createDecimalType(whole + scale, scale), Fit.EXACT, policy)
         : new NumericMapping(
-            DataTypes.createDecimalType(38, Math.max(0, 38 - whole)), Fit.CHECKED, misfits);
+            DataTypes.createDecimalType(38, Math.max(0, 38 - whole)), Fit.CHECKED, policy);
   }
 
   @Override
@@ -45,19 +46,19 @@ record NumericMapping(DecimalType sparkType, Fit fit, Misfits misfits) implement
 
   @Override
   public Optional<String> nullness(String column) {
-    return misfits.asNull() ? operand(column) : Optional.of(column);
+    return policy.asNull() ? operand(column) : Optional.of(column);
   }
 
   @Override
   public Optional<String> operand(String column) {
     if (fit == Fit.EXACT) {
-      return Optional.of(misfits.guard(column, column + " <> 'NaN'", column, sparkType));
+      return Optional.of(policy.guard(column, column + " <> 'NaN'", column, sparkType));
     }
     // NaN and the infinities are above any number.
     String rounded = "round(%s, %d)".formatted(column, sparkType.scale());
     String fits = "abs(%s) < 1e%d".formatted(rounded, sparkType.precision() - sparkType.scale());
     return Optional.of(
-        misfits.guard(
+        policy.guard(
             column,
             fit == Fit.ROUNDED ? fits : fits + " AND " + rounded + " = " + column,
             rounded,
@@ -70,20 +71,20 @@ record NumericMapping(DecimalType sparkType, Fit fit, Misfits misfits) implement
   }
 
   @Override
-  public List<Bound> bounds(String name, Op op, Object value) {
+  public List<ColumnConstraint> bounds(String name, Op op, Object value) {
     BigDecimal number = ((Decimal) value).toJavaBigDecimal();
     if (fit != Fit.ROUNDED) {
-      return List.of(Bound.of(name, op, number.toPlainString()));
+      return List.of(ColumnConstraint.of(name, op, number.toPlainString()));
     }
     BigDecimal step = BigDecimal.ONE.movePointLeft(sparkType.scale());
-    return Around.bounds(
+    return InexactBounds.bounds(
         name, op, number.subtract(step).toPlainString(), number.add(step).toPlainString());
   }
 
   @Override
-  public Optional<List<List<Bound>>> misplaced(KeyColumn column) {
+  public Optional<List<List<ColumnConstraint>>> misplaced(KeyColumn column) {
     return fit == Fit.EXACT
-        ? Optional.of(List.of(List.of(Bound.of(column.name(), Op.EQ, "NaN"))))
+        ? Optional.of(List.of(List.of(ColumnConstraint.of(column.name(), Op.EQ, "NaN"))))
         : Optional.empty();
   }
 }

@@ -2,8 +2,8 @@ package dev.eachbatch.internal.types;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.eachbatch.internal.plan.Column;
-import dev.eachbatch.internal.plan.PgType;
+import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.sql.Quote;
 import java.math.BigDecimal;
 import java.time.LocalTime;

@@ -2,11 +2,11 @@ package dev.eachbatch.internal.types;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.eachbatch.internal.plan.Bound;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
-import dev.eachbatch.internal.plan.Ordering;
-import dev.eachbatch.internal.plan.PgType;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.model.Ordering;
+import dev.eachbatch.internal.model.PgType;
+import dev.eachbatch.internal.range.ColumnConstraint;
 import dev.eachbatch.internal.sql.Quote;
 import java.nio.ByteBuffer;
 import java.nio.charset.CharacterCodingException;
@@ -19,7 +19,8 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.unsafe.types.UTF8String;
 
 /** Strings: the text types, and the server's own text for every type that has no other mapping. */
-record TextMapping(PgType type, Encoding encoding, Misfits misfits) implements Mapping {
+record TextMapping(PgType type, Encoding encoding, UnrepresentablePolicy policy)
+    implements Mapping {
   static final Pattern UUID_TEXT = Pattern.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}");
   private static final byte[] HEX = "0123456789abcdef".getBytes(UTF_8);
   private static final byte JSONB_VERSION = 1;
@@ -49,12 +50,12 @@ record TextMapping(PgType type, Encoding encoding, Misfits misfits) implements M
     } else if (type.is("jsonb")) {
       return TextMapping::decodeJsonb;
     }
-    return type.is("bpchar") ? Direct.UNPADDED : Direct.BYTES;
+    return type.is("bpchar") ? PrimitiveDecoder.UNPADDED : PrimitiveDecoder.BYTES;
   }
 
   @Override
   public Optional<String> nullness(String column) {
-    return encoding.unchecked() && misfits.asNull() ? Optional.empty() : Optional.of(column);
+    return encoding.unchecked() && policy.asNull() ? Optional.empty() : Optional.of(column);
   }
 
   @Override
@@ -66,7 +67,7 @@ record TextMapping(PgType type, Encoding encoding, Misfits misfits) implements M
   @Override
   public Optional<String> operand(String column) {
     if (encoding.unchecked()) {
-      return misfits.asNull()
+      return policy.asNull()
           ? Optional.empty()
           : Optional.of("convert_to(" + text(column) + ", 'SQL_ASCII')");
     }
@@ -88,18 +89,18 @@ record TextMapping(PgType type, Encoding encoding, Misfits misfits) implements M
   }
 
   @Override
-  public List<Bound> bounds(String name, Op op, Object value) {
+  public List<ColumnConstraint> bounds(String name, Op op, Object value) {
     Optional<String> string = string(value).filter(encoding::holds);
     if (string.isEmpty()) {
       return List.of();
     }
     String text = string.get();
-    List<Bound> same = List.of(Bound.of(name, op, text));
+    List<ColumnConstraint> same = List.of(ColumnConstraint.of(name, op, text));
     if (type.is("uuid")) {
       // Any other spelling is the text of no uuid.
       return UUID_TEXT.matcher(text).matches()
           ? same
-          : op == Op.EQ ? List.of(Bound.of(name, op)) : List.of();
+          : op == Op.EQ ? List.of(ColumnConstraint.of(name, op)) : List.of();
     } else if (op == Op.EQ) {
       // Where PostgreSQL's equality is looser, as for citext, it still finds every equal string.
       boolean textual =
@@ -107,12 +108,12 @@ record TextMapping(PgType type, Encoding encoding, Misfits misfits) implements M
       return textual || type.labels().contains(text) ? same : List.of();
     }
     return sortsByText() && !(type.is("bpchar") && text.endsWith(" "))
-        ? List.of(new Bound(name, op, List.of(text), true))
+        ? List.of(new ColumnConstraint(name, op, List.of(text), true))
         : List.of();
   }
 
   @Override
-  public Optional<List<List<Bound>>> misplaced(KeyColumn column) {
+  public Optional<List<List<ColumnConstraint>>> misplaced(KeyColumn column) {
     return type.is("uuid") || (sortsByText() && column.ordering().has(Ordering.Trait.BYTEWISE))
         ? Optional.of(List.of())
         : Optional.empty();

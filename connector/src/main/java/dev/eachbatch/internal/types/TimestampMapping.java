@@ -1,8 +1,8 @@
 package dev.eachbatch.internal.types;
 
-import dev.eachbatch.internal.plan.Bound;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.plan.Op;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.range.ColumnConstraint;
 import dev.eachbatch.internal.sql.Quote;
 import java.time.ZoneId;
 import java.util.List;
@@ -14,7 +14,8 @@ import org.apache.spark.sql.types.DataType;
  *
  * @param zone in which stored values are local times; UTC for timestamptz and timestamp_ntz
  */
-record TimestampMapping(DataType sparkType, boolean withTimeZone, ZoneId zone, Misfits misfits)
+record TimestampMapping(
+    DataType sparkType, boolean withTimeZone, ZoneId zone, UnrepresentablePolicy policy)
     implements Mapping {
 
   @Override
@@ -39,7 +40,7 @@ record TimestampMapping(DataType sparkType, boolean withTimeZone, ZoneId zone, M
 
   @Override
   public Optional<String> nullness(String column) {
-    return misfits.asNull() ? operand(column) : Optional.of(column);
+    return policy.asNull() ? operand(column) : Optional.of(column);
   }
 
   @Override
@@ -48,7 +49,7 @@ record TimestampMapping(DataType sparkType, boolean withTimeZone, ZoneId zone, M
         "%s <= %s OR %s = 'infinity'".formatted(column, Quote.text(text(Long.MAX_VALUE)), column);
     String clamped =
         Calendar.clamp(column, text(Calendar.FIRST_MICROS), text(Calendar.LAST_MICROS));
-    return Optional.of(misfits.guard(column, fits, clamped, sparkType));
+    return Optional.of(policy.guard(column, fits, clamped, sparkType));
   }
 
   /** Near a change of the clocks, local times are not in the order of their instants. */
@@ -66,14 +67,14 @@ record TimestampMapping(DataType sparkType, boolean withTimeZone, ZoneId zone, M
   }
 
   @Override
-  public List<Bound> bounds(String name, Op op, Object value) {
+  public List<ColumnConstraint> bounds(String name, Op op, Object value) {
     long micros = (Long) value;
     if (micros <= Calendar.FIRST_MICROS || micros >= Calendar.LAST_MICROS) {
       return List.of();
     } else if (Zone.steady(zone, micros)) {
-      return List.of(Bound.of(name, op, text(micros)));
+      return List.of(ColumnConstraint.of(name, op, text(micros)));
     }
-    return Around.bounds(
+    return InexactBounds.bounds(
         name,
         op,
         Calendar.timestamp(micros, -Calendar.DAY_MICROS, ""),
@@ -81,7 +82,7 @@ record TimestampMapping(DataType sparkType, boolean withTimeZone, ZoneId zone, M
   }
 
   @Override
-  public Optional<List<List<Bound>>> misplaced(KeyColumn column) {
+  public Optional<List<List<ColumnConstraint>>> misplaced(KeyColumn column) {
     return fixed()
         ? Optional.of(
             Calendar.beyond(column.name(), text(Calendar.FIRST_MICROS), text(Calendar.LAST_MICROS)))

@@ -4,7 +4,7 @@ import java.util.Optional;
 import org.apache.spark.sql.types.DataType;
 
 /** A number of any other kind, or its text, as an integer. A fraction is unrepresentable. */
-record WholeNumberMapping(DataType sparkType, Misfits misfits) implements Mapping {
+record WholeNumberMapping(DataType sparkType, UnrepresentablePolicy policy) implements Mapping {
   @Override
   public String select(String column) {
     String number = column + "::text::numeric";
@@ -13,12 +13,12 @@ record WholeNumberMapping(DataType sparkType, Misfits misfits) implements Mappin
             + " AND "
             + number
             + " % 1 = 0";
-    return misfits.guard(column, fits, number + "::int8", sparkType);
+    return policy.guard(column, fits, number + "::int8", sparkType);
   }
 
   @Override
   public Decoder decoder() {
-    return new IntegerMapping(sparkType, Long.MAX_VALUE, misfits).decoder();
+    return new IntegerMapping(sparkType, Long.MAX_VALUE, policy).decoder();
   }
 
   @Override

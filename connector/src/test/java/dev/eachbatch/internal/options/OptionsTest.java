@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.postgres.Connections;
+import dev.eachbatch.internal.jdbc.Connections;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

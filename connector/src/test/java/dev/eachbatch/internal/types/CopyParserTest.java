@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.plan.PgType;
+import dev.eachbatch.internal.model.PgType;
 import java.io.ByteArrayOutputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
@@ -24,7 +24,7 @@ import org.apache.spark.sql.types.DataTypes;
 import org.junit.jupiter.api.Test;
 
 class CopyParserTest {
-  private static final Misfits FAIL = new Misfits("c", false);
+  private static final UnrepresentablePolicy FAIL = new UnrepresentablePolicy("c", false);
   private static final IntegerMapping INT =
       new IntegerMapping(DataTypes.IntegerType, Integer.MAX_VALUE, FAIL);
   private static final List<Field> FIELDS =

@@ -47,7 +47,7 @@ class NumericDecoderTest {
     byte[] bytes = encode(value);
     WritableColumnVector vector =
         new OnHeapColumnVector(1, DataTypes.createDecimalType(precision, scale));
-    new Misfits("c", true)
+    new UnrepresentablePolicy("c", true)
         .decode(new NumericDecoder(precision, scale, rounds), bytes, 0, bytes.length, vector, 0);
     assertThat(
             vector.isNullAt(0) ? null : vector.getDecimal(0, precision, scale).toJavaBigDecimal())

@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.spark.backfill;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.backfill.Shift;
+import dev.eachbatch.internal.backfill.BackfillSpec;
 import java.util.stream.IntStream;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.SparkContext;
@@ -10,24 +10,25 @@ import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.api.java.function.VoidFunction;
 
 /** Runs a shift of a backfill as a named Spark job, with a task for each partition. */
-public record BackfillJob(Shift shift, String applicationId) implements VoidFunction<Integer> {
+public record BackfillJob(BackfillSpec spec, String applicationId)
+    implements VoidFunction<Integer> {
   private static final String DESCRIPTION = "spark.job.description";
   private static final String CALL_SITE = "callSite.short";
 
-  public static void run(SparkContext context, Shift shift) {
+  public static void run(SparkContext context, BackfillSpec spec) {
     String description = context.getLocalProperty(DESCRIPTION);
     String callSite = context.getLocalProperty(CALL_SITE);
     String title =
-        "eachbatch backfill \"%s\" of %s".formatted(shift.ledger().name(), shift.table().name());
+        "eachbatch backfill \"%s\" of %s".formatted(spec.ledger().name(), spec.table().name());
     context.setLocalProperty(DESCRIPTION, title);
     context.setLocalProperty(CALL_SITE, title);
     try {
-      int shares = shift.shares().size();
+      int shares = spec.shares().size();
       JavaSparkContext.fromSparkContext(context)
           .parallelize(
               IntStream.range(0, shares).boxed().toList(),
-              (int) Math.min(shares, shift.options().writers()))
-          .foreach(new BackfillJob(shift, context.applicationId()));
+              (int) Math.min(shares, spec.options().writers()))
+          .foreach(new BackfillJob(spec, context.applicationId()));
     } catch (Exception wrapped) {
       EachBatchException ours = ExceptionUtils.throwableOfType(wrapped, EachBatchException.class);
       if (ours != null) {
@@ -42,6 +43,6 @@ public record BackfillJob(Shift shift, String applicationId) implements VoidFunc
 
   @Override
   public void call(Integer index) {
-    shift.run(index, applicationId, TaskContext.get()::isInterrupted);
+    spec.run(index, applicationId, TaskContext.get()::isInterrupted);
   }
 }

@@ -1,9 +1,9 @@
 package dev.eachbatch.internal.spark.catalog;
 
-import dev.eachbatch.internal.postgres.Listing;
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.spark.scan.Defaults;
-import dev.eachbatch.internal.spark.scan.EachBatchTable;
+import dev.eachbatch.internal.catalog.Listing;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.spark.table.EachBatchTable;
+import dev.eachbatch.internal.spark.table.SessionDefaults;
 import java.util.Comparator;
 import java.util.Map;
 import java.util.Optional;
@@ -25,8 +25,8 @@ public final class Database {
     return name;
   }
 
-  public <T> T browse(Function<Listing, T> question) {
-    return connected(Map.of(), session -> question.apply(new Listing(session)));
+  public <T> T browse(Function<Listing, T> request) {
+    return connected(Map.of(), session -> request.apply(new Listing(session)));
   }
 
   public Optional<EachBatchTable> table(String schema, String table) {
@@ -39,12 +39,12 @@ public final class Database {
                     sql ->
                         new EachBatchTable(
                             spark,
-                            Defaults.options(spark, with(Map.of("dbtable", sql))),
+                            SessionDefaults.options(spark, with(Map.of("dbtable", sql))),
                             Optional.of(listing.comments(sql)))));
   }
 
   /** The options, with these in place of any of the same name. */
-  Map<String, String> with(Map<String, String> more) {
+  public Map<String, String> with(Map<String, String> more) {
     Map<String, String> all =
         new TreeMap<>(Comparator.comparing(String::strip, String.CASE_INSENSITIVE_ORDER));
     all.putAll(options);
@@ -52,9 +52,9 @@ public final class Database {
     return all;
   }
 
-  <T> T connected(Map<String, String> more, Function<Session, T> work) {
+  public <T> T connected(Map<String, String> more, Function<Session, T> work) {
     try (Session session =
-        new Session(Defaults.options(SparkSession.active(), with(more)), "catalog")
+        new Session(SessionDefaults.options(SparkSession.active(), with(more)), "catalog")
             .firstContact()) {
       return work.apply(session);
     }

@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.spark.compat;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.postgres.Timer;
+import dev.eachbatch.internal.jdbc.Timer;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import org.apache.spark.SparkEnv;
@@ -32,11 +32,11 @@ public final class DriverEndpoint implements RpcEndpoint {
   }
 
   /** In a task. */
-  public static List<?> ask(String name, List<?> question) {
+  public static List<?> ask(String name, List<?> request) {
     SparkEnv spark = SparkEnv.get();
     Object answer =
         RpcUtils.makeDriverRef(name, spark.conf(), spark.rpcEnv())
-            .askSync(question, ClassTag.Object());
+            .askSync(request, ClassTag.Object());
     if (answer instanceof String error) {
       throw new EachBatchException(error);
     }
@@ -51,15 +51,15 @@ public final class DriverEndpoint implements RpcEndpoint {
   @Override
   public PartialFunction<Object, BoxedUnit> receiveAndReply(RpcCallContext call) {
     return scala.Function.unlift(
-        question -> {
-          Timer.now(() -> reply(call, (List<?>) question));
+        request -> {
+          Timer.now(() -> reply(call, (List<?>) request));
           return scala.Option.apply(BoxedUnit.UNIT);
         });
   }
 
-  private void reply(RpcCallContext call, List<?> question) {
+  private void reply(RpcCallContext call, List<?> request) {
     try {
-      call.reply(answers.apply(question));
+      call.reply(answers.apply(request));
     } catch (EachBatchException e) {
       call.reply(String.valueOf(e.getMessage()));
     } catch (RuntimeException | Error e) {

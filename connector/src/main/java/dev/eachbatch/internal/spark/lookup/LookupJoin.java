@@ -2,8 +2,7 @@ package dev.eachbatch.internal.spark.lookup;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.spark.scan.KeyedRead;
+import dev.eachbatch.internal.jdbc.Session;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -46,8 +45,8 @@ public record LookupJoin(KeyedRead read, boolean left, String applicationId)
     TaskContext context = TaskContext.get();
     Session session =
         new Session(
-            read.job().options(),
-            "%s p%d lookup %s".formatted(applicationId, context.partitionId(), read.job().table()),
+            read.spec().options(),
+            "%s p%d lookup %s".formatted(applicationId, context.partitionId(), read.spec().table()),
             context::isInterrupted);
     context.addTaskCompletionListener(
         (org.apache.spark.util.TaskCompletionListener) ended -> session.close());
@@ -69,7 +68,7 @@ public record LookupJoin(KeyedRead read, boolean left, String applicationId)
       this.join = join;
       this.table = table;
       this.input = input;
-      this.keyColumns = join.read.finders().size();
+      this.keyColumns = join.read.encoders().size();
       this.added = join.read.schema().size();
     }
 
@@ -119,7 +118,7 @@ public record LookupJoin(KeyedRead read, boolean left, String applicationId)
       window.clear();
       for (long bytes = 0;
           input.hasNext()
-              && window.size() < join.read.job().batchRows()
+              && window.size() < join.read.spec().batchRows()
               && bytes < WINDOW_BYTES; ) {
         Row row = input.next();
         window.computeIfAbsent(table.key(row).orElse(List.of()), key -> new ArrayList<>()).add(row);

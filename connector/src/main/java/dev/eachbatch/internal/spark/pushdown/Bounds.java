@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.spark.pushdown;
 
-import dev.eachbatch.internal.plan.Bound;
-import dev.eachbatch.internal.plan.Op;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.range.ColumnConstraint;
 import dev.eachbatch.internal.spark.pushdown.Relation.Attribute;
 import dev.eachbatch.internal.types.Mapping;
 import java.util.ArrayList;
@@ -19,13 +19,13 @@ public record Bounds(Relation relation) {
   private static final int MOST_ALTERNATIVES = 16;
 
   /** Bounds that hold for every row that passes all the predicates. */
-  public List<Bound> common(List<Predicate> predicates) {
+  public List<ColumnConstraint> common(List<Predicate> predicates) {
     return predicates.stream().flatMap(predicate -> common(predicate).stream()).distinct().toList();
   }
 
   /** Sets of bounds, one of which holds for each such row: from the first OR that gives any. */
-  public List<List<Bound>> alternatives(List<Predicate> predicates) {
-    List<Bound> common = common(predicates);
+  public List<List<ColumnConstraint>> alternatives(List<Predicate> predicates) {
+    List<ColumnConstraint> common = common(predicates);
     return predicates.stream()
         .map(predicate -> arms(predicate).stream().map(this::common).toList())
         .filter(
@@ -40,7 +40,7 @@ public record Bounds(Relation relation) {
         .toList();
   }
 
-  private List<Bound> common(Expression expression) {
+  private List<ColumnConstraint> common(Expression expression) {
     if (!(expression instanceof Predicate predicate)) {
       return List.of();
     }
@@ -58,16 +58,16 @@ public record Bounds(Relation relation) {
         : List.of(expression);
   }
 
-  private static List<Bound> of(Comparison test) {
+  private static List<ColumnConstraint> of(Comparison test) {
     Attribute attribute = test.attribute();
     Mapping mapping = attribute.mapping();
     String column = attribute.name();
     if (test.name().equals("IS_NOT_NULL")) {
-      return List.of(Bound.of(column, Op.NOT_NULL));
+      return List.of(ColumnConstraint.of(column, Op.NOT_NULL));
     } else if (test.name().equals("IS_NULL")) {
       boolean onlyStoredNulls =
           mapping.nullness(attribute.sql()).equals(Optional.of(attribute.sql()));
-      return onlyStoredNulls ? List.of(Bound.of(column, Op.IS_NULL)) : List.of();
+      return onlyStoredNulls ? List.of(ColumnConstraint.of(column, Op.IS_NULL)) : List.of();
     } else if (test.values().isEmpty()) {
       return List.of();
     }
@@ -86,8 +86,8 @@ public record Bounds(Relation relation) {
   }
 
   /** The strings with a prefix lie from it up to the prefix with its last character one higher. */
-  private static List<Bound> prefixed(Attribute attribute, UTF8String prefix) {
-    List<Bound> bounds =
+  private static List<ColumnConstraint> prefixed(Attribute attribute, UTF8String prefix) {
+    List<ColumnConstraint> bounds =
         new ArrayList<>(attribute.mapping().bounds(attribute.name(), Op.GE, prefix));
     int[] points = prefix.toString().codePoints().toArray();
     if (!bounds.isEmpty()
@@ -109,9 +109,9 @@ public record Bounds(Relation relation) {
    * Where each arm gives one column a list of values, that column has a value from one of the
    * lists.
    */
-  private static List<Bound> union(List<List<Bound>> arms) {
+  private static List<ColumnConstraint> union(List<List<ColumnConstraint>> arms) {
     return arms.get(0).stream()
-        .map(Bound::column)
+        .map(ColumnConstraint::column)
         .distinct()
         .flatMap(
             column ->
@@ -124,7 +124,7 @@ public record Bounds(Relation relation) {
                                     .findFirst()))
                     .map(
                         lists ->
-                            new Bound(
+                            new ColumnConstraint(
                                 column,
                                 Op.EQ,
                                 lists.stream()

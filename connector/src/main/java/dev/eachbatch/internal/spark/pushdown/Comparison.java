@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.spark.pushdown;
 
-import dev.eachbatch.internal.plan.Op;
+import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.spark.pushdown.Relation.Attribute;
 import java.util.ArrayList;
 import java.util.Collections;

@@ -1,10 +1,10 @@
 package dev.eachbatch.internal.spark.pushdown;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.plan.Column;
-import dev.eachbatch.internal.postgres.Target;
+import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.sql.Quote;
 import dev.eachbatch.internal.types.Encoding;
 import dev.eachbatch.internal.types.Field;
@@ -25,7 +25,7 @@ import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
 /** A target, and how each of its columns reaches Spark. */
-public record Relation(Target target, List<Attribute> attributes) {
+public record Relation(ResolvedTable target, List<Attribute> attributes) {
 
   /** A column, and the field that it is read as. */
   public record Attribute(Column column, Field field) {
@@ -43,12 +43,12 @@ public record Relation(Target target, List<Attribute> attributes) {
   }
 
   /** Settles the types. The JVM's zone counts as of now, on the driver. */
-  public static Relation of(Target target, SparkSession spark) {
+  public static Relation of(ResolvedTable target, SparkSession spark) {
     return of(target, spark.conf().get("spark.sql.timestampType"));
   }
 
   /** With the value of spark.sql.timestampType. */
-  public static Relation of(Target target, String timestampType) {
+  public static Relation of(ResolvedTable target, String timestampType) {
     Options options = target.options();
     boolean ntz =
         options
@@ -104,7 +104,7 @@ public record Relation(Target target, List<Attribute> attributes) {
         : Optional.empty();
   }
 
-  private static Map<String, DataType> custom(String ddl, Target target) {
+  private static Map<String, DataType> custom(String ddl, ResolvedTable target) {
     StructType schema;
     try {
       schema = StructType.fromDDL(ddl);

@@ -1,11 +1,11 @@
 package dev.eachbatch.internal.spark.pushdown;
 
-import dev.eachbatch.internal.plan.Bound;
-import dev.eachbatch.internal.plan.Key;
-import dev.eachbatch.internal.plan.KeyChoice;
-import dev.eachbatch.internal.plan.KeyChoice.Wanted;
-import dev.eachbatch.internal.plan.KeyColumn;
-import dev.eachbatch.internal.postgres.Route;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.range.ColumnConstraint;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.KeyChoice;
+import dev.eachbatch.internal.range.KeyChoice.Wanted;
+import dev.eachbatch.internal.read.AccessPath;
 import dev.eachbatch.internal.spark.pushdown.Relation.Attribute;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -21,9 +21,9 @@ import org.apache.spark.sql.connector.expressions.SortOrder;
  *
  * @param misplaced values of the key's first column that would spoil it, to be looked for first
  */
-public record TopN(Route route, List<List<Bound>> misplaced) {
+public record TopN(AccessPath path, List<List<ColumnConstraint>> misplaced) {
 
-  public static Optional<TopN> of(SortOrder[] orders, Route route, Relation relation) {
+  public static Optional<TopN> of(SortOrder[] orders, AccessPath path, Relation relation) {
     return Filters.all(Arrays.stream(orders).map(order -> relation.attribute(order.expression())))
         .flatMap(
             attributes -> {
@@ -31,7 +31,7 @@ public record TopN(Route route, List<List<Bound>> misplaced) {
               List<Wanted> wanted = new ArrayList<>();
               for (int i = 0; i < orders.length; i++) {
                 Attribute attribute = attributes.get(i);
-                if (!pinned(route, attribute)) {
+                if (!pinned(path, attribute)) {
                   sorted.add(attribute);
                   wanted.add(
                       new Wanted(
@@ -40,7 +40,7 @@ public record TopN(Route route, List<List<Bound>> misplaced) {
                           orders[i].nullOrdering() == NullOrdering.NULLS_FIRST));
                 }
               }
-              return Stream.of(route, route.reversed())
+              return Stream.of(path, path.reversed())
                   .filter(way -> way.key().filter(key -> KeyChoice.fits(key, wanted)).isPresent())
                   .findFirst()
                   .flatMap(way -> along(way, sorted));
@@ -48,30 +48,30 @@ public record TopN(Route route, List<List<Bound>> misplaced) {
   }
 
   /** The route as it is, if its key begins with these columns and sorts them as Spark does. */
-  public static Optional<TopN> along(Route route, List<Attribute> sorted) {
-    List<KeyColumn> columns = route.key().map(Key::columns).orElse(List.of());
-    if (!route.source().batchQuery().isEmpty() || columns.size() < sorted.size()) {
+  public static Optional<TopN> along(AccessPath path, List<Attribute> sorted) {
+    List<KeyColumn> columns = path.key().map(Key::columns).orElse(List.of());
+    if (!path.source().batchQuery().isEmpty() || columns.size() < sorted.size()) {
       return Optional.empty();
     }
-    List<List<Bound>> misplaced = List.of();
+    List<List<ColumnConstraint>> misplaced = List.of();
     for (int i = 0; i < sorted.size(); i++) {
       KeyColumn column = columns.get(i);
-      Optional<List<List<Bound>>> found = sorted.get(i).mapping().misplaced(column);
+      Optional<List<List<ColumnConstraint>>> found = sorted.get(i).mapping().misplaced(column);
       // Only in the first column can the index find the exceptions.
       if (!is(column, sorted.get(i)) || found.isEmpty() || (i > 0 && !found.get().isEmpty())) {
         return Optional.empty();
       }
       misplaced = i == 0 ? found.get() : misplaced;
     }
-    return Optional.of(new TopN(route, misplaced));
+    return Optional.of(new TopN(path, misplaced));
   }
 
   private static boolean is(KeyColumn column, Attribute attribute) {
     return !column.expression() && column.natural() && column.name().equals(attribute.name());
   }
 
-  private static boolean pinned(Route route, Attribute attribute) {
-    return route.key().stream()
+  private static boolean pinned(AccessPath path, Attribute attribute) {
+    return path.key().stream()
         .flatMap(key -> key.pinned().stream())
         .anyMatch(term -> is(term.column(), attribute));
   }

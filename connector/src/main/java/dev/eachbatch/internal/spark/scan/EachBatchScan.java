@@ -2,11 +2,13 @@ package dev.eachbatch.internal.spark.scan;
 
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.postgres.Route;
-import dev.eachbatch.internal.postgres.StreamKey;
+import dev.eachbatch.internal.read.AccessPath;
+import dev.eachbatch.internal.spark.reader.Metrics;
+import dev.eachbatch.internal.spark.reader.ReaderFactory;
 import dev.eachbatch.internal.spark.snapshot.ActionSnapshots;
-import dev.eachbatch.internal.spark.snapshot.Ticket;
+import dev.eachbatch.internal.spark.snapshot.SnapshotClaim;
 import dev.eachbatch.internal.spark.stream.EachBatchStream;
+import dev.eachbatch.internal.stream.StreamKey;
 import dev.eachbatch.internal.types.Field;
 import java.util.List;
 import java.util.Optional;
@@ -27,13 +29,13 @@ import org.jspecify.annotations.Nullable;
 
 /** A scan. Nothing is walked until Spark asks for its partitions, so explain() is free. */
 final class EachBatchScan
-    implements Scan, SupportsReportStatistics, SupportsRuntimeV2Filtering, Ticket.Bearer {
+    implements Scan, SupportsReportStatistics, SupportsRuntimeV2Filtering, SnapshotClaim.Bearer {
 
   private final SparkSession spark;
-  private final Read read;
+  private final ScanRequests read;
   private final String pushdown;
 
-  private final Optional<Ticket> ticket;
+  private final Optional<SnapshotClaim> claim;
   private final ScanBatch unfiltered;
 
   /**
@@ -45,26 +47,26 @@ final class EachBatchScan
 
   private final AtomicLong planningMillis = new AtomicLong();
 
-  EachBatchScan(SparkSession spark, Read read, String pushdown, String table) {
+  EachBatchScan(SparkSession spark, ScanRequests read, String pushdown, String table) {
     Options options = read.target().options();
     this.spark = spark;
     this.read = read;
     this.pushdown = pushdown;
-    this.ticket =
+    this.claim =
         read.target().opensSnapshot()
             ? Optional.of(
-                new Ticket(
+                new SnapshotClaim(
                     ActionSnapshots.tag(spark.sparkContext(), options),
                     table,
                     options.get(Option.SNAPSHOT),
                     read.requests().size()))
             : Optional.empty();
-    this.unfiltered = new ScanBatch(spark, read, pushdown, ticket, List.of(), planningMillis);
+    this.unfiltered = new ScanBatch(spark, read, pushdown, claim, List.of(), planningMillis);
   }
 
   @Override
-  public Optional<Ticket> ticket() {
-    return ticket;
+  public Optional<SnapshotClaim> claim() {
+    return claim;
   }
 
   @Override
@@ -74,12 +76,12 @@ final class EachBatchScan
 
   @Override
   public String description() {
-    Route route = read.route();
+    AccessPath path = read.path();
     return "eachbatch key: %s, strategy: %s%s, %s"
         .formatted(
-            route.key().map(key -> "(" + key + ")").orElse("none"),
-            route.strategy(),
-            route.source().distinct() ? " (skip scan)" : "",
+            path.key().map(key -> "(" + key + ")").orElse("none"),
+            path.strategy(),
+            path.source().distinct() ? " (skip scan)" : "",
             pushdown);
   }
 

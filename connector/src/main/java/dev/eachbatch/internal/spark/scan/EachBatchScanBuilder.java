@@ -3,7 +3,7 @@ package dev.eachbatch.internal.spark.scan;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.postgres.Route;
+import dev.eachbatch.internal.read.AccessPath;
 import dev.eachbatch.internal.spark.pushdown.Aggregates;
 import dev.eachbatch.internal.spark.pushdown.Bounds;
 import dev.eachbatch.internal.spark.pushdown.Filters;
@@ -28,7 +28,7 @@ import org.apache.spark.sql.connector.read.SupportsPushDownV2Filters;
 import org.apache.spark.sql.types.StructType;
 
 /** Takes what Spark offers to push down. Each offer is taken exactly, or left to Spark. */
-final class EachBatchScanBuilder
+public final class EachBatchScanBuilder
     implements SupportsPushDownV2Filters,
         SupportsPushDownRequiredColumns,
         SupportsPushDownAggregates,
@@ -47,7 +47,8 @@ final class EachBatchScanBuilder
   private long limit = BatchSql.NO_LIMIT;
   private boolean averagesLongs;
 
-  EachBatchScanBuilder(SparkSession spark, Relation relation, StructType loaded, String table) {
+  public EachBatchScanBuilder(
+      SparkSession spark, Relation relation, StructType loaded, String table) {
     this.spark = spark;
     this.relation = relation;
     this.options = relation.target().options();
@@ -119,7 +120,7 @@ final class EachBatchScanBuilder
 
   @Override
   public boolean pushTopN(SortOrder[] orders, int rows) {
-    topN = TopN.of(orders, route(true), relation).filter(found -> pushLimit(rows));
+    topN = TopN.of(orders, path(true), relation).filter(found -> pushLimit(rows));
     return topN.isPresent();
   }
 
@@ -131,21 +132,21 @@ final class EachBatchScanBuilder
   @Override
   public Scan build() {
     Filters filters = new Filters(relation);
-    Query query =
-        new Query(
+    PushedFilters query =
+        new PushedFilters(
             pushed.stream().map(predicate -> filters.sql(predicate).orElseThrow()).toList(),
             pushed.stream()
                 .flatMap(predicate -> filters.attributes(predicate).stream())
                 .distinct()
                 .toList());
-    Read read =
+    ScanRequests read =
         aggregates
-            .map(a -> query.aggregate(a, this::route))
+            .map(a -> query.aggregate(a, this::path))
             .orElseGet(
                 () ->
                     query.rows(
                         required(),
-                        topN.map(TopN::route).orElseGet(() -> route(limit != BatchSql.NO_LIMIT)),
+                        topN.map(TopN::path).orElseGet(() -> path(limit != BatchSql.NO_LIMIT)),
                         limit,
                         topN));
     List<String> pushdown = new ArrayList<>(List.of("PushedFilters: " + pushed));
@@ -163,9 +164,9 @@ final class EachBatchScanBuilder
     return new EachBatchScan(spark, read, String.join(", ", pushdown), table);
   }
 
-  private Route route(boolean keepIndex) {
+  private AccessPath path(boolean keepIndex) {
     Bounds bounds = new Bounds(relation);
-    return Route.of(
+    return AccessPath.of(
         relation.target(), bounds.common(offered), bounds.alternatives(offered), keepIndex);
   }
 }

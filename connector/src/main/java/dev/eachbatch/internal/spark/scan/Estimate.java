@@ -1,10 +1,10 @@
 package dev.eachbatch.internal.spark.scan;
 
-import dev.eachbatch.internal.plan.Bound;
-import dev.eachbatch.internal.plan.Narrowing;
-import dev.eachbatch.internal.plan.Op;
-import dev.eachbatch.internal.plan.Table;
-import dev.eachbatch.internal.postgres.Request;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.range.ColumnConstraint;
+import dev.eachbatch.internal.range.Narrowing;
+import dev.eachbatch.internal.read.ReadRequest;
 import dev.eachbatch.internal.types.Field;
 import java.util.List;
 import java.util.OptionalLong;
@@ -20,15 +20,15 @@ import org.apache.spark.sql.types.DataTypes;
 record Estimate(OptionalLong sizeInBytes, OptionalLong numRows) implements Statistics {
   private static final int ROW_OVERHEAD = 8;
 
-  static Estimate of(Read read) {
+  static Estimate of(ScanRequests read) {
     Table table = read.target().table();
-    Request request = read.requests().get(0);
-    if (!table.stored() || !read.route().source().batchQuery().isEmpty()) {
+    ReadRequest request = read.requests().get(0);
+    if (!table.stored() || !read.path().source().batchQuery().isEmpty()) {
       return new Estimate(OptionalLong.empty(), OptionalLong.empty());
     }
     long rows =
         Math.min(
-            table.rows(), Math.min(request.limit(), uniqueMatches(table, read.route().bounds())));
+            table.rows(), Math.min(request.limit(), uniqueMatches(table, read.path().bounds())));
     double onDisk = (double) table.bytes() / Math.max(1, table.rows());
     double known = table.statistics().values().stream().mapToInt(Table.Spread::width).sum();
     double width = ROW_OVERHEAD;
@@ -48,7 +48,7 @@ record Estimate(OptionalLong sizeInBytes, OptionalLong numRows) implements Stati
     return new Estimate(OptionalLong.of((long) Math.max(1, rows * width)), OptionalLong.of(rows));
   }
 
-  private static long uniqueMatches(Table table, List<Bound> bounds) {
+  private static long uniqueMatches(Table table, List<ColumnConstraint> bounds) {
     Narrowing narrowing = new Narrowing(table, bounds);
     return table.indexes().stream()
         .filter(index -> index.columns().size() == 1 && table.isUnique(index.columns()))

@@ -1,17 +1,17 @@
 package dev.eachbatch.internal.spark.scan;
 
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.plan.Match;
-import dev.eachbatch.internal.plan.Probe;
-import dev.eachbatch.internal.plan.Range;
-import dev.eachbatch.internal.postgres.Planner;
-import dev.eachbatch.internal.postgres.Request;
-import dev.eachbatch.internal.postgres.Target;
+import dev.eachbatch.internal.range.IndexMatch;
+import dev.eachbatch.internal.range.LookupKey;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.read.Planner;
+import dev.eachbatch.internal.read.ReadRequest;
+import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.spark.pushdown.Relation;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.Select;
 import dev.eachbatch.internal.types.Field;
-import dev.eachbatch.internal.types.Finder;
+import dev.eachbatch.internal.types.KeyEncoder;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
@@ -25,8 +25,8 @@ import org.apache.spark.sql.connector.expressions.filter.Predicate;
  * The keys of a join's other side, which Spark offers just before a scan runs. The join still
  * checks each row.
  */
-record RuntimeFilters(Read read) {
-  private record Served(Field field, Match match, Finder finder) {}
+record RuntimeFilters(ScanRequests read) {
+  private record Served(Field field, IndexMatch match, KeyEncoder encoder) {}
 
   NamedReference[] columns() {
     return served().stream()
@@ -43,10 +43,10 @@ record RuntimeFilters(Read read) {
                 .map(
                     keys ->
                         new Range.Values(
-                            new Probe(
-                                List.of(served.finder().part(served.match().columns().get(0))),
+                            new LookupKey(
+                                List.of(served.encoder().part(served.match().columns().get(0))),
                                 List.of()),
-                            Finder.keys(List.of(served.finder()), keys)))
+                            KeyEncoder.keys(List.of(served.encoder()), keys)))
                 .flatMap(values -> planner.plan(values, served.match().unique()));
         if (planned.isPresent()) {
           return planned;
@@ -57,11 +57,11 @@ record RuntimeFilters(Read read) {
   }
 
   private List<Served> served() {
-    Request request = read.requests().get(0);
-    Target target = read.target();
+    ReadRequest request = read.requests().get(0);
+    ResolvedTable target = read.target();
     if (request.select().groups() != Select.ROWS
         || request.limit() != BatchSql.NO_LIMIT
-        || read.route().source().distinct()
+        || read.path().source().distinct()
         || !target.source().batchQuery().isEmpty()
         || !target.options().get(Option.PUSH_DOWN_PREDICATE)
         || target.options().get(Option.STRATEGY).equals("pages")) {
@@ -73,12 +73,12 @@ record RuntimeFilters(Read read) {
                 target
                     .table()
                     .column(field.struct().name())
-                    .flatMap(column -> Match.of(target.table(), List.of(column)))
+                    .flatMap(column -> IndexMatch.of(target.table(), List.of(column)))
                     .flatMap(
                         match ->
-                            Finder.of(field.mapping())
-                                .filter(Finder::total)
-                                .map(finder -> new Served(field, match, finder)))
+                            KeyEncoder.of(field.mapping())
+                                .filter(KeyEncoder::total)
+                                .map(encoder -> new Served(field, match, encoder)))
                     .stream())
         .toList();
   }
@@ -96,7 +96,7 @@ record RuntimeFilters(Read read) {
           || !literal.dataType().equals(field.struct().dataType())) {
         return Optional.empty();
       } else if (literal.value() != null) {
-        keys.add(List.of(Finder.identity(literal.value())));
+        keys.add(List.of(KeyEncoder.identity(literal.value())));
       }
     }
     return Optional.of(keys);

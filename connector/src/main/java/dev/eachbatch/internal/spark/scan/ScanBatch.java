@@ -1,9 +1,11 @@
 package dev.eachbatch.internal.spark.scan;
 
-import dev.eachbatch.internal.postgres.Planner;
-import dev.eachbatch.internal.postgres.Request;
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.spark.snapshot.Ticket;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.read.Planner;
+import dev.eachbatch.internal.read.ReadRequest;
+import dev.eachbatch.internal.spark.reader.ReadTask;
+import dev.eachbatch.internal.spark.reader.ReaderFactory;
+import dev.eachbatch.internal.spark.snapshot.SnapshotClaim;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -24,30 +26,30 @@ final class ScanBatch implements Batch {
   private static final Logger LOG = LoggerFactory.getLogger(ScanBatch.class);
 
   private final SparkSession spark;
-  private final Read read;
+  private final ScanRequests read;
   private final String pushdown;
-  private final Optional<Ticket> ticket;
+  private final Optional<SnapshotClaim> claim;
   private final List<Predicate> runtimeFilter;
   private final AtomicLong planningMillis;
-  private @Nullable List<Task> tasks;
+  private @Nullable List<ReadTask> tasks;
 
   ScanBatch(
       SparkSession spark,
-      Read read,
+      ScanRequests read,
       String pushdown,
-      Optional<Ticket> ticket,
+      Optional<SnapshotClaim> claim,
       List<Predicate> runtimeFilter,
       AtomicLong planningMillis) {
     this.spark = spark;
     this.read = read;
     this.pushdown = pushdown;
-    this.ticket = ticket;
+    this.claim = claim;
     this.runtimeFilter = runtimeFilter;
     this.planningMillis = planningMillis;
   }
 
   ScanBatch filtered(List<Predicate> filter) {
-    return new ScanBatch(spark, read, pushdown, ticket, filter, planningMillis);
+    return new ScanBatch(spark, read, pushdown, claim, filter, planningMillis);
   }
 
   @Override
@@ -63,7 +65,7 @@ final class ScanBatch implements Batch {
   @Override
   public PartitionReaderFactory createReaderFactory() {
     return new ReaderFactory(
-        read.fields(), spark.sparkContext().applicationId(), ticket.orElse(null), false);
+        read.fields(), spark.sparkContext().applicationId(), claim.orElse(null), false);
   }
 
   /** Spark compares plan nodes by their batches. */
@@ -72,7 +74,7 @@ final class ScanBatch implements Batch {
     return other instanceof ScanBatch that
         && read.same(that.read)
         && pushdown.equals(that.pushdown)
-        && ticket.map(Ticket::tag).equals(that.ticket.map(Ticket::tag))
+        && claim.map(SnapshotClaim::tag).equals(that.claim.map(SnapshotClaim::tag))
         && runtimeFilter.equals(that.runtimeFilter);
   }
 
@@ -81,20 +83,20 @@ final class ScanBatch implements Batch {
     return Objects.hash(read.target().table().name(), pushdown);
   }
 
-  private List<Task> plan() {
-    List<Task> all = new ArrayList<>();
+  private List<ReadTask> plan() {
+    List<ReadTask> all = new ArrayList<>();
     try (Session session =
         new Session(read.target().options(), spark.sparkContext().applicationId() + " plan")) {
-      for (Request request : read.requests()) {
+      for (ReadRequest request : read.requests()) {
         Planner.Planned planned = plan(session, request);
         planned.advice().forEach(LOG::warn);
-        all.addAll(Task.all(planned));
+        all.addAll(ReadTask.all(planned));
       }
     }
     return all;
   }
 
-  private Planner.Planned plan(Session session, Request request) {
+  private Planner.Planned plan(Session session, ReadRequest request) {
     int parallelism = spark.sparkContext().defaultParallelism();
     Planner planner = new Planner(session, request, parallelism);
     if (read.otherwise().isPresent()) {

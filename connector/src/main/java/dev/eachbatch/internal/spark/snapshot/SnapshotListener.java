@@ -27,13 +27,13 @@ import org.apache.spark.scheduler.SparkListenerStageSubmitted;
 import org.apache.spark.scheduler.SparkListenerUnpersistRDD;
 import org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionEnd;
 
-/** Follows Spark's jobs and stages, for the {@link Moments} of each database. */
+/** Follows Spark's jobs and stages, for the {@link StageSnapshots} of each database. */
 final class SnapshotListener extends SparkListener {
   /** Events arrive on a thread of their own, so a task may ask before its stage is known. */
   private static final Duration PATIENCE = Duration.ofSeconds(60);
 
   private final Map<List<Object>, String> tags = new HashMap<>();
-  private final List<Moments> databases = new ArrayList<>();
+  private final List<StageSnapshots> databases = new ArrayList<>();
   private final Map<Integer, Set<Integer>> jobsByStage = new HashMap<>();
   private final Map<Integer, Stage> stages = new HashMap<>();
 
@@ -42,9 +42,9 @@ final class SnapshotListener extends SparkListener {
         List.of(options.endpoint(), options.get(Option.SNAPSHOT_MAX_AGE)),
         unused -> {
           String tag = UUID.randomUUID().toString().substring(0, 8);
-          Moments moments = new Moments(tag, options);
+          StageSnapshots moments = new StageSnapshots(tag, options);
           databases.add(moments);
-          Question.answer(tag, question -> choose(moments, question).get());
+          SnapshotRequest.answer(tag, request -> choose(moments, request).get());
           return tag;
         });
   }
@@ -77,7 +77,7 @@ final class SnapshotListener extends SparkListener {
         stages.keySet().stream().filter(id -> !jobsByStage.containsKey(id)).toList();
     over.forEach(stages::remove);
     stages.replaceAll((id, stage) -> new Stage(stage.info(), firstJob(id), stage.execution()));
-    for (Moments moments : databases) {
+    for (StageSnapshots moments : databases) {
       over.forEach(moments::stageEnded);
       moments.jobEnded(job.jobId(), job.jobResult() instanceof JobFailed);
     }
@@ -97,27 +97,28 @@ final class SnapshotListener extends SparkListener {
 
   @Override
   public synchronized void onApplicationEnd(SparkListenerApplicationEnd end) {
-    databases.forEach(Moments::close);
+    databases.forEach(StageSnapshots::close);
   }
 
   private int firstJob(int stage) {
     return requireNonNull(jobsByStage.get(stage)).iterator().next();
   }
 
-  private synchronized Supplier<Optional<String>> choose(Moments moments, Question question) {
+  private synchronized Supplier<Optional<String>> choose(
+      StageSnapshots moments, SnapshotRequest request) {
     long deadline = System.nanoTime() + PATIENCE.toNanos();
     try {
-      while (!stages.containsKey(question.stage()) && System.nanoTime() < deadline) {
+      while (!stages.containsKey(request.stage()) && System.nanoTime() < deadline) {
         TimeUnit.NANOSECONDS.timedWait(this, deadline - System.nanoTime());
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }
-    Stage stage = stages.get(question.stage());
+    Stage stage = stages.get(request.stage());
     if (stage == null) {
       throw new EachBatchException(
           "The driver cannot open this action's snapshot, as Spark's listeners have not heard of its stage. See the driver's log for dropped events, and run the action again.");
     }
-    return moments.answer(stage, question);
+    return moments.answer(stage, request);
   }
 }

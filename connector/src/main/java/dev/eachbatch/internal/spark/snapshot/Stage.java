@@ -63,9 +63,11 @@ record Stage(StageInfo info, int job, Optional<Long> execution) {
     return Nodes.withSubqueries(query.optimizedPlan(), DataSourceV2ScanRelation.class).stream()
         .flatMap(
             node ->
-                node.scan() instanceof Ticket.Bearer scan ? scan.ticket().stream() : Stream.empty())
-        .filter(ticket -> ticket.tag().equals(tag))
-        .map(Ticket::scan)
+                node.scan() instanceof SnapshotClaim.Bearer scan
+                    ? scan.claim().stream()
+                    : Stream.empty())
+        .filter(claim -> claim.tag().equals(tag))
+        .map(SnapshotClaim::scan)
         .collect(toSet());
   }
 

@@ -1,21 +1,21 @@
 package dev.eachbatch.internal.spark.stream;
 
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.plan.Cut;
-import dev.eachbatch.internal.plan.Edge;
-import dev.eachbatch.internal.plan.Key;
-import dev.eachbatch.internal.plan.Range;
-import dev.eachbatch.internal.postgres.Failure;
-import dev.eachbatch.internal.postgres.Horizon;
-import dev.eachbatch.internal.postgres.Lookback;
-import dev.eachbatch.internal.postgres.Planner;
-import dev.eachbatch.internal.postgres.Position;
-import dev.eachbatch.internal.postgres.Request;
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.postgres.StreamKey;
-import dev.eachbatch.internal.postgres.Target;
-import dev.eachbatch.internal.postgres.Walker;
-import dev.eachbatch.internal.spark.scan.Task;
+import dev.eachbatch.internal.range.Cut;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.range.RangeEnd;
+import dev.eachbatch.internal.read.Planner;
+import dev.eachbatch.internal.read.ReadRequest;
+import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.spark.reader.ReadTask;
+import dev.eachbatch.internal.stream.Lookback;
+import dev.eachbatch.internal.stream.StreamKey;
+import dev.eachbatch.internal.stream.StreamWatermark;
+import dev.eachbatch.internal.walk.Position;
+import dev.eachbatch.internal.walk.Walker;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -46,26 +46,27 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
 
   private static final Duration UNTIL_SETTLED = Duration.ofDays(365_000);
 
-  private final Request request;
-  private final Target target;
+  private final ReadRequest request;
+  private final ResolvedTable target;
   private final Key key;
   private final PartitionReaderFactory readers;
   private final SparkContext context;
   private final Session session;
   private final Walker walker;
-  private @Nullable Horizon horizon;
+  private @Nullable StreamWatermark watermark;
   private @Nullable Lookback lookback;
   private volatile boolean stopped;
   private boolean availableNow;
 
   /** The safe end that micro-batches are working toward; with AvailableNow, the only one. */
-  private @Nullable Edge goal;
+  private @Nullable RangeEnd goal;
 
   private List<Range.Keys> walked = List.of();
 
-  public EachBatchStream(Request request, PartitionReaderFactory readers, SparkContext context) {
+  public EachBatchStream(
+      ReadRequest request, PartitionReaderFactory readers, SparkContext context) {
     this.request = request;
-    this.target = request.route().target();
+    this.target = request.path().target();
     this.key = StreamKey.of(target);
     this.readers = readers;
     this.context = context;
@@ -107,7 +108,7 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
 
   @Override
   public Offset latestOffset(Offset start, ReadLimit limit) {
-    Edge from = edge(start);
+    RangeEnd from = edge(start);
     Position position = Position.parse(start.json());
     try {
       if (lookback == null) {
@@ -115,9 +116,9 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
         lookback.verify(position);
       }
       if (goal == null || (goal.equals(from) && !availableNow)) {
-        horizon = horizon == null ? new Horizon(session, target, key) : horizon;
+        watermark = watermark == null ? new StreamWatermark(session, target, key) : watermark;
         goal =
-            horizon
+            watermark
                 .beyond(
                     from,
                     availableNow || !(limit instanceof ReadMaxRows) ? UNTIL_SETTLED : PATIENCE)
@@ -132,7 +133,7 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
               new Range.Keys(from, goal),
               limit instanceof ReadMaxRows most ? most.maxRows() : Long.MAX_VALUE);
       return new Checkpoint(lookback.advance(position, walked.get(walked.size() - 1).to()).json());
-    } catch (Failure failure) {
+    } catch (PostgresException failure) {
       throw stopping(failure);
     }
   }
@@ -154,10 +155,10 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
                 new Range.Keys(walked.get(0).from(), walked.get(walked.size() - 1).to()));
     try {
       walked = known ? walked : walk(range, Long.MAX_VALUE);
-    } catch (Failure failure) {
+    } catch (PostgresException failure) {
       throw stopping(failure);
     }
-    return Task.all(planner().plan(walked)).toArray(InputPartition[]::new);
+    return ReadTask.all(planner().plan(walked)).toArray(InputPartition[]::new);
   }
 
   @Override
@@ -196,12 +197,12 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
     return new Planner(session, request, context.defaultParallelism());
   }
 
-  private Edge edge(Offset offset) {
+  private RangeEnd edge(Offset offset) {
     return Position.parse(offset.json()).edge(target, Position.Use.CHECKPOINT);
   }
 
   /** Spark takes an error for part of a requested stop only if it wraps an interruption. */
-  private RuntimeException stopping(Failure failure) {
+  private RuntimeException stopping(PostgresException failure) {
     return stopped || Thread.currentThread().isInterrupted()
         ? new UncheckedIOException(new java.io.InterruptedIOException("The stream was stopped."))
         : failure.during("Cannot stream " + target.table().name());

@@ -3,7 +3,7 @@ package dev.eachbatch.internal.spark.write;
 import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.plan.Column;
+import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.spark.compat.Nodes;
 import dev.eachbatch.internal.spark.compat.Seqs;
 import java.util.ArrayList;
@@ -79,13 +79,13 @@ record DefaultCells(List<Set<Integer>> rows) {
   }
 
   /** The same, as the table's columns. */
-  List<Set<Column>> shapes(List<Columns.Pair> pairs) {
+  List<Set<Column>> shapes(List<ColumnMatcher.Pair> pairs) {
     return shapes().stream()
         .map(
             shape ->
                 pairs.stream()
                     .filter(pair -> shape.contains(pair.ordinal()))
-                    .map(Columns.Pair::column)
+                    .map(ColumnMatcher.Pair::column)
                     .collect(toSet()))
         .toList();
   }
@@ -93,8 +93,8 @@ record DefaultCells(List<Set<Integer>> rows) {
   /**
    * An insert need not send a column that is always DEFAULT; but it counts rows by one at least.
    */
-  List<Columns.Pair> needed(List<Columns.Pair> pairs) {
-    List<Columns.Pair> given =
+  List<ColumnMatcher.Pair> needed(List<ColumnMatcher.Pair> pairs) {
+    List<ColumnMatcher.Pair> given =
         pairs.stream()
             .filter(pair -> !rows.stream().allMatch(row -> row.contains(pair.ordinal())))
             .toList();

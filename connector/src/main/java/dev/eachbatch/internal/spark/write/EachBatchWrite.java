@@ -1,16 +1,16 @@
 package dev.eachbatch.internal.spark.write;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.plan.Column;
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.postgres.Target;
-import dev.eachbatch.internal.postgres.WriteJob;
+import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.spark.pushdown.Relation;
 import dev.eachbatch.internal.sql.WriteSql;
 import dev.eachbatch.internal.types.BinaryEncoders;
 import dev.eachbatch.internal.types.TextEncoders;
+import dev.eachbatch.internal.write.WriteSpec;
 import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -46,7 +46,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class EachBatchWrite implements Write, RequiresDistributionAndOrdering {
   private final SparkSession spark;
-  private final WriteJob job;
+  private final WriteSpec spec;
   private final RowEncoder encoder;
   private final DefaultCells defaults;
   private final List<String> key;
@@ -61,31 +61,32 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
     @Override
     public Write build() {
       try (Session session = new Session(options, "catalog")) {
-        return new EachBatchWrite(this, session, Target.load(session));
+        return new EachBatchWrite(this, session, ResolvedTable.load(session));
       }
     }
   }
 
-  private EachBatchWrite(Builder builder, Session session, Target target) {
-    Columns columns = new Columns(target, builder.schema());
+  private EachBatchWrite(Builder builder, Session session, ResolvedTable target) {
+    ColumnMatcher columns = new ColumnMatcher(target, builder.schema());
     this.spark = builder.spark();
     SparkContext context = spark.sparkContext();
     Optional<AppendData> append = Plans.append(context);
     this.explained = append.isEmpty() && Plans.fromSql();
-    List<Columns.Pair> all =
+    List<ColumnMatcher.Pair> all =
         append.isPresent()
             ? columns.pairs(append.get())
             : columns.pairs(explained || builder.inCatalog());
     this.defaults =
         append.map(found -> DefaultCells.of(builder.spark(), found)).orElse(DefaultCells.NONE);
     boolean inserts = target.options().get(Option.OPERATION).equals("insert");
-    List<Columns.Pair> given = inserts ? defaults.needed(all) : all;
-    List<Column> matched = WriteJob.key(target, given.stream().map(Columns.Pair::column).toList());
-    List<Columns.Pair> keys =
+    List<ColumnMatcher.Pair> given = inserts ? defaults.needed(all) : all;
+    List<Column> matched =
+        WriteSpec.key(target, given.stream().map(ColumnMatcher.Pair::column).toList());
+    List<ColumnMatcher.Pair> keys =
         matched.stream()
             .flatMap(column -> given.stream().filter(pair -> pair.column().equals(column)))
             .toList();
-    List<Columns.Pair> pairs =
+    List<ColumnMatcher.Pair> pairs =
         target.options().get(Option.OPERATION).equals("delete")
             ? keys
             : Stream.concat(keys.stream(), given.stream()).distinct().toList();
@@ -102,8 +103,8 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
                         columns.encoder(encoders, pair),
                         binary.of(pair.field().dataType(), pair.column().type()).orElse(null)))
             .toList();
-    this.job =
-        WriteJob.check(
+    this.spec =
+        WriteSpec.check(
             session,
             target,
             pairs.stream()
@@ -120,7 +121,7 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
             keys.stream().anyMatch(EachBatchWrite::loose),
             inputs.stream().allMatch(input -> input.binary() != null),
             context.defaultParallelism());
-    this.encoder = new RowEncoder(job.table(), inputs);
+    this.encoder = new RowEncoder(spec.table(), inputs);
     List<String> names = List.of(builder.schema().fieldNames());
     List<String> unique = unique(names);
     List<String> keyNames = keys.stream().map(pair -> pair.field().name()).toList();
@@ -148,28 +149,28 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
     List<InternalRow> rows = shapes.size() == 1 ? List.of() : defaults.evaluated(spark, this);
     for (int i = 0; i < rows.size(); i++) {
       byText
-          .computeIfAbsent(encoder.texts(rows.get(i), job.columns()), text -> new ArrayList<>())
+          .computeIfAbsent(encoder.texts(rows.get(i), spec.columns()), text -> new ArrayList<>())
           .add(shapes.indexOf(defaults.rows().get(i)));
     }
     return new WriterFactory(
-        job,
+        spec,
         encoder,
         byText,
-        job.repeatable() ? "" : attempts.start(),
+        spec.repeatable() ? "" : attempts.start(),
         spark.sparkContext().applicationId());
   }
 
   /**
    * Whether different values in Spark may be one key in PostgreSQL, as two spellings of a uuid are.
    */
-  private static boolean loose(Columns.Pair pair) {
+  private static boolean loose(ColumnMatcher.Pair pair) {
     return !pair.column().type().is("int2", "int4", "int8", "date", "bool")
         || pair.field().dataType() instanceof org.apache.spark.sql.types.StringType;
   }
 
   @Override
   public String description() {
-    return "eachbatch " + job.operation() + " " + job.table();
+    return "eachbatch " + spec.operation() + " " + spec.table();
   }
 
   @Override
@@ -182,7 +183,7 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
 
   @Override
   public int requiredNumPartitions() {
-    return (int) job.options().writers();
+    return (int) spec.options().writers();
   }
 
   @Override
@@ -194,12 +195,12 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
 
   @Override
   public BatchWrite toBatch() {
-    return new Dispatch(
+    return new DriverWrite(
         attempts -> {
           if (explained) {
             throw new EachBatchException(
                 "Cannot tell how this INSERT INTO %s matches its columns, since it was planned before it ran. Run it with spark.sql()."
-                    .formatted(job.table()));
+                    .formatted(spec.table()));
           }
           return writers(attempts);
         });
@@ -207,10 +208,10 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
 
   @Override
   public StreamingWrite toStreaming() {
-    if (job.operation().equals("delete") && !job.missingCheck().isEmpty()) {
+    if (spec.operation().equals("delete") && !spec.missingCheck().isEmpty()) {
       throw new EachBatchException(
           "A stream cannot delete with onMissingRow=fail: after a restart it repeats a micro-batch, whose rows are then gone.");
     }
-    return new Dispatch(this::writers);
+    return new DriverWrite(this::writers);
   }
 }

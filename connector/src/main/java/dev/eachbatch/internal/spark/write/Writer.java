@@ -3,11 +3,11 @@ package dev.eachbatch.internal.spark.write;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.postgres.Sender;
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.postgres.WriteJob;
+import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.spark.write.Attempts.Trace;
 import dev.eachbatch.internal.types.CopyRow;
+import dev.eachbatch.internal.write.BatchWriter;
+import dev.eachbatch.internal.write.WriteSpec;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.HashMap;
@@ -30,35 +30,35 @@ final class Writer implements DataWriter<InternalRow> {
   private record Done() implements WriterCommitMessage {}
 
   private final WriterFactory factory;
-  private final WriteJob job;
+  private final WriteSpec spec;
   private final Map<List<@Nullable String>, Queue<Integer>> shapes = new HashMap<>();
   private final TaskContext task = TaskContext.get();
   private final Session session;
-  private final Sender sender;
+  private final BatchWriter batchWriter;
   private final CopyRow copyRow = new CopyRow();
   private @Nullable Trace earlier;
   private String error = "";
 
   Writer(WriterFactory factory, Session session) {
     this.factory = factory;
-    this.job = factory.job();
+    this.spec = factory.spec();
     factory.shapes().forEach((row, numbers) -> shapes.put(row, new ArrayDeque<>(numbers)));
     this.session = session;
-    this.sender = new Sender(session, job);
+    this.batchWriter = new BatchWriter(session, spec);
   }
 
   @Override
   public void write(InternalRow row) throws IOException {
     RowEncoder encoder = factory.encoder();
     try {
-      if (earlier == null && !job.repeatable()) {
+      if (earlier == null && !spec.repeatable()) {
         claim();
       }
-      if (job.binary()) {
-        sender.add(encoder.texts(row, job.keyColumns()), encoder.binary(row, copyRow));
+      if (spec.binary()) {
+        batchWriter.add(encoder.texts(row, spec.keyColumns()), encoder.binary(row, copyRow));
       } else {
-        List<@Nullable String> texts = encoder.texts(row, job.columns());
-        sender.add(texts, shape(texts));
+        List<@Nullable String> texts = encoder.texts(row, spec.columns());
+        batchWriter.add(texts, shape(texts));
       }
     } catch (EachBatchException e) {
       throw failed(e);
@@ -68,7 +68,7 @@ final class Writer implements DataWriter<InternalRow> {
   @Override
   public WriterCommitMessage commit() {
     try {
-      sender.finish();
+      batchWriter.finish();
     } catch (EachBatchException e) {
       throw failed(e);
     }
@@ -82,7 +82,9 @@ final class Writer implements DataWriter<InternalRow> {
       Attempts.swap(
           factory.attempts(),
           task.partitionId(),
-          earlier.rows() >= sender.written() ? earlier : new Trace(sender.written(), error));
+          earlier.rows() >= batchWriter.written()
+              ? earlier
+              : new Trace(batchWriter.written(), error));
     }
   }
 
@@ -105,14 +107,14 @@ final class Writer implements DataWriter<InternalRow> {
               task.attemptNumber()));
     }
     earlier = Attempts.swap(factory.attempts(), partition, Trace.UNKNOWN);
-    if (earlier.rows() > 0 && job.operation().equals("insert")) {
+    if (earlier.rows() > 0 && spec.operation().equals("insert")) {
       throw new EachBatchException(
           earlier.error().isEmpty()
               ? "Cannot write to %s: task %d was lost after it began to insert, and would now insert rows twice. Its batches stay: remove them and write again, or write with operation=upsert."
-                  .formatted(job.table(), partition)
+                  .formatted(spec.table(), partition)
               : earlier.error());
     }
-    sender.repeating(earlier.rows());
+    batchWriter.repeating(earlier.rows());
   }
 
   /** Rows that look alike come to one task, and it is all one which of them gets which shape. */

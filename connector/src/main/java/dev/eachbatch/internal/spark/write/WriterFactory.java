@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.spark.write;
 
-import dev.eachbatch.internal.postgres.Session;
-import dev.eachbatch.internal.postgres.WriteJob;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.write.WriteSpec;
 import java.util.List;
 import java.util.Map;
 import org.apache.spark.TaskContext;
@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * @param attempts the name of the {@link Attempts}; or empty, if the job is repeatable
  */
 record WriterFactory(
-    WriteJob job,
+    WriteSpec spec,
     RowEncoder encoder,
     Map<List<@Nullable String>, List<Integer>> shapes,
     String attempts,
@@ -29,8 +29,8 @@ record WriterFactory(
     TaskContext context = TaskContext.get();
     Session session =
         new Session(
-            job.options(),
-            "%s p%d write %s".formatted(applicationId, partition, job.table()),
+            spec.options(),
+            "%s p%d write %s".formatted(applicationId, partition, spec.table()),
             context::isInterrupted);
     return new Writer(this, session);
   }

@@ -1,0 +1,219 @@
+package dev.eachbatch.internal.backfill;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.sql.KeySql;
+import dev.eachbatch.internal.throttle.Backpressure;
+import dev.eachbatch.internal.throttle.BatchSizer;
+import dev.eachbatch.internal.walk.WalkSpec;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+
+/**
+ * One run of a backfill, on the driver: it enters or resumes it, and hands out shifts until a limit
+ * is met.
+ */
+public final class BackfillRunner {
+  private final Session session;
+  private final Definition definition;
+  private final String name;
+  private final Ledger ledger;
+
+  /** The ledger's entry before and after a run. */
+  public record Outcome(LedgerEntry before, LedgerEntry after) {}
+
+  public BackfillRunner(Session session, Definition definition, String name) {
+    this.session = session;
+    this.definition = definition;
+    this.name = name;
+    this.ledger = Ledger.of(session, definition.target().table(), name);
+  }
+
+  /**
+   * Runs it.
+   *
+   * @param parallelism how many tasks the cluster runs at once
+   * @param cluster runs each share of a shift, and returns when all have ended
+   */
+  public Outcome run(
+      long maxBatches, Duration maxRunTime, int parallelism, Consumer<BackfillSpec> cluster) {
+    long began = System.nanoTime();
+    int replicas = Backpressure.check(session);
+    LedgerEntry before =
+        ledger
+            .read()
+            .orElseGet(
+                () ->
+                    ledger.enter(
+                        definition.stored(),
+                        definition.target().server().zone(),
+                        BackfillSplitter.of(session, definition),
+                        tableOid()));
+    Optional<String> damage = damage(before);
+    if (damage.isPresent()) {
+      if (before.damage().isEmpty()) {
+        // status() has no key to find this with.
+        ledger.error(before, damage);
+      }
+      throw new EachBatchException(damage.get());
+    }
+    ledger.upgrade(before, tableOid());
+    if (before.error().isPresent()) {
+      ledger.error(before, Optional.empty());
+    }
+    long deadline = before.clock() + maxRunTime.minusNanos(System.nanoTime() - began).toMillis();
+    LedgerEntry now = current(before);
+    try (ProgressLine progress = new ProgressLine(session.options(), ledger.sql(), before)) {
+      // A partition may end before its share of maxBatches does; the next shift deals out the rest.
+      for (boolean first = true; first ? !now.paused() : now.clock() <= deadline; first = false) {
+        List<BackfillSpec.Share> shares =
+            shares(
+                now,
+                maxBatches
+                    - now.sum(LedgerEntry.Part::batches)
+                    + before.sum(LedgerEntry.Part::batches),
+                first);
+        if (shares.isEmpty()) {
+          break;
+        }
+        int tasks =
+            (int) Math.min(Math.min(shares.size(), parallelism), session.options().writers());
+        work(now, spec(now, shares, deadline, tasks, replicas), cluster);
+        now = current(before);
+      }
+      progress.log(now);
+    }
+    return new Outcome(before, now);
+  }
+
+  /** Fails if the entry is of another backfill. */
+  private Optional<String> damage(LedgerEntry entry) {
+    definition.requireSame(name, entry);
+    return entry
+        .damage()
+        .or(() -> new LedgerDamage(ledger.sql()).of(entry, session, definition.table()));
+  }
+
+  private long tableOid() {
+    return definition.target().table().oid();
+  }
+
+  private LedgerEntry current(LedgerEntry before) {
+    LedgerEntry now =
+        ledger
+            .read()
+            .filter(entry -> entry.id().equals(before.id()))
+            .orElseThrow(() -> Ledger.restarted(ledger.sql()));
+    Optional<String> error = now.damage().or(now::error);
+    if (error.isPresent()) {
+      throw new EachBatchException(error.get());
+    }
+    return now;
+  }
+
+  private void work(LedgerEntry entry, BackfillSpec spec, Consumer<BackfillSpec> cluster) {
+    // It would only idle for as long as the job takes.
+    session.close();
+    try {
+      cluster.accept(spec);
+    } catch (EachBatchException failure) {
+      if (!(failure instanceof PostgresException lost && lost.state().matches("08.*|57P.*"))) {
+        try {
+          ledger.error(entry, Optional.ofNullable(failure.getMessage()));
+          ledger.clearWaiting();
+        } catch (EachBatchException unrecorded) {
+          failure.addSuppressed(unrecorded);
+        }
+      }
+      throw failure;
+    }
+    ledger.clearWaiting();
+  }
+
+  /** A run always tries one batch, so that a loop of short runs ends. */
+  private static List<BackfillSpec.Share> shares(LedgerEntry entry, long batches, boolean first) {
+    List<LedgerEntry.Part> open =
+        entry.parts().stream().filter(part -> !part.done()).limit(Math.max(0, batches)).toList();
+    return IntStream.range(0, open.size())
+        .mapToObj(
+            i ->
+                new BackfillSpec.Share(
+                    open.get(i).number(),
+                    first && i == 0 ? open.get(i).batches() + 1 : 0,
+                    open.get(i).batches()
+                        + batches / open.size()
+                        + (i < batches % open.size() ? 1 : 0)))
+        .toList();
+  }
+
+  /**
+   * Casts between dates and instants give the same in every run, whatever zone its driver is in.
+   */
+  private BackfillSpec spec(
+      LedgerEntry entry, List<BackfillSpec.Share> shares, long deadline, int tasks, int replicas) {
+    WalkSpec table = definition.table();
+    return new BackfillSpec(
+        session.options(),
+        ledger.sql(),
+        entry.id(),
+        tableOid(),
+        KeySql.unchanged(definition.target().table(), table.key()),
+        new WalkSpec(
+            table.name(),
+            table.source(),
+            table.key(),
+            table.settings().with("TimeZone", entry.zone())),
+        definition.work(),
+        definition.change(),
+        definition.settings().with("TimeZone", entry.zone()),
+        shares,
+        deadline,
+        tasks,
+        replicas);
+  }
+
+  /** What a run would do next, and how much of it. */
+  public record Preview(List<String> statements, List<String> explain, long rows, long batches) {}
+
+  /** Writes nothing, not even a ledger. */
+  public Preview preview() {
+    Backpressure.check(session);
+    Optional<LedgerEntry> entry = ledger.read();
+    Optional<String> damage = entry.flatMap(this::damage);
+    if (damage.isPresent()) {
+      throw new EachBatchException(damage.get());
+    }
+    Map<Range.Keys, Long> left = new LinkedHashMap<>();
+    entry.ifPresentOrElse(
+        found ->
+            found.parts().stream()
+                .filter(part -> !part.done())
+                .forEach(
+                    part -> left.put(part.rest(), Math.max(1, part.planned() - part.scanned()))),
+        () -> left.putAll(BackfillSplitter.of(session, definition)));
+    long rows = session.options().find(Option.BATCH_ROWS).orElse(BatchSizer.FIRST_ROWS);
+    Range.Keys next =
+        definition
+            .table()
+            .walker(session)
+            .cut(left.keySet().stream().findFirst().orElse(Range.Keys.ALL), rows)
+            .batch();
+    List<String> statements = definition.work().statements(definition.change(), next);
+    return new Preview(
+        statements,
+        statements.stream()
+            .flatMap(sql -> session.rows(definition.settings(), "EXPLAIN " + sql).stream())
+            .map(row -> row.text(0))
+            .toList(),
+        left.values().stream().mapToLong(planned -> planned).sum(),
+        left.values().stream().mapToLong(planned -> (planned + rows - 1) / rows).sum());
+  }
+}

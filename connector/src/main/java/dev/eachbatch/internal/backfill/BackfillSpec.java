@@ -1,0 +1,56 @@
+package dev.eachbatch.internal.backfill;
+
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.sql.ChangeSql;
+import dev.eachbatch.internal.sql.LedgerSql;
+import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.walk.WalkSpec;
+import java.io.Serializable;
+import java.util.List;
+import java.util.function.BooleanSupplier;
+
+/**
+ * What one Spark job does of a backfill. Its limits are absolute, so a task that is run twice does
+ * no more than one that is run once.
+ *
+ * @param id the ledger entry's
+ * @param deadline by the server's clock, which all executors share
+ * @param tasks how many run at once, and so share maxRowsPerSecond
+ */
+public record BackfillSpec(
+    Options options,
+    LedgerSql ledger,
+    String id,
+    long tableOid,
+    List<String> keyChecks,
+    WalkSpec table,
+    Work work,
+    ChangeSql change,
+    Settings settings,
+    List<Share> shares,
+    long deadline,
+    int tasks,
+    int replicas)
+    implements Serializable {
+  /**
+   * One partition's part in it.
+   *
+   * @param least the count of batches that it reaches even after the deadline, unless it has to
+   *     wait
+   * @param most the count of batches at which it stops
+   */
+  public record Share(int partition, long least, long most) implements Serializable {}
+
+  /** Runs one of the shares. */
+  public void run(int index, String applicationId, BooleanSupplier cancelled) {
+    Share share = shares.get(index);
+    try (Session session =
+        new Session(
+            options,
+            "%s p%d backfill %s".formatted(applicationId, share.partition(), ledger.name()),
+            cancelled)) {
+      new PartitionWorker(session, this, share).run();
+    }
+  }
+}

@@ -1,0 +1,139 @@
+package dev.eachbatch.internal.backfill;
+
+import dev.eachbatch.internal.backfill.LedgerEntry.Part;
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.range.RangeEnd;
+import dev.eachbatch.internal.sql.LedgerSql;
+import dev.eachbatch.internal.walk.WalkSpec;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** Finds what keeps a ledger's entry from standing for each row once, and words it as an error. */
+record LedgerDamage(LedgerSql ledger) {
+  /** All that the entry shows by itself. */
+  Optional<String> of(LedgerEntry entry) {
+    List<Part> parts = entry.parts();
+    if (entry.replaced()) {
+      return Optional.of(replaced(entry.table()));
+    } else if (entry.partitions().filter(count -> count != parts.size()).isPresent()) {
+      return damaged(
+          "it has %d partitions, and began with %d"
+              .formatted(parts.size(), entry.partitions().get()));
+    } else if (parts.isEmpty()) {
+      return Optional.empty();
+    }
+    // The key's text gives only a limit, since a name or an expression may have a comma of its own.
+    int width =
+        Math.min(
+            entry.key().split(", ", -1).length,
+            Math.max(
+                1,
+                parts.stream()
+                    .mapToInt(part -> values(part.rest().to()).size())
+                    .max()
+                    .orElseThrow()));
+    RangeEnd end = RangeEnd.OPEN;
+    for (int i = 0; i < parts.size(); i++) {
+      Part part = parts.get(i);
+      Optional<String> own = of(part, width);
+      if (part.number() > i) {
+        return missing(i);
+      } else if (own.isPresent()) {
+        return own;
+      } else if (!part.start().equals(end)) {
+        return damaged(
+            "partition %d does not start where the keys before it end".formatted(part.number()));
+      }
+      end = part.rest().to();
+    }
+    // Only the last partition includes its end.
+    return end instanceof RangeEnd.Boundary top && top.after()
+        ? Optional.empty()
+        : missing(parts.size());
+  }
+
+  /** Likewise of one partition, for a key of that many columns. */
+  Optional<String> of(Part part, int width) {
+    boolean open = part.start().equals(RangeEnd.OPEN);
+    RangeEnd next = part.rest().from();
+    return count(part, "end_key", part.rest().to(), width)
+        .or(() -> open ? Optional.empty() : count(part, "start_key", part.start(), width))
+        .or(
+            () ->
+                open && next.equals(RangeEnd.OPEN) && part.batches() == 0
+                    ? Optional.empty()
+                    : count(part, "next_key", next, width))
+        .or(
+            () ->
+                part.done() && !values(next).equals(values(part.rest().to()))
+                    ? damaged(
+                        "partition %d is marked done, but has not reached its end"
+                            .formatted(part.number()))
+                    : Optional.empty());
+  }
+
+  /** What only the key itself shows, and PostgreSQL's order of it. */
+  Optional<String> of(LedgerEntry entry, Session session, WalkSpec table) {
+    return entry.parts().stream()
+        .flatMap(part -> of(part, table.key().columns().size()).stream())
+        .findFirst()
+        .or(() -> entry.done() ? Optional.empty() : disorder(entry, session, table));
+  }
+
+  String replaced(String table) {
+    return "Backfill \"%s\" cannot go on: %s is not the table that it began on, which was dropped or renamed. restart() it to change every row of this one. Only if this one has the same rows, as after a restore, run: %s;"
+        .formatted(ledger.name(), table, ledger.adopt(table));
+  }
+
+  Optional<String> damaged(String how) {
+    return Optional.of(
+        "Backfill \"%s\" is damaged in %s: %s. Restore its rows there, or restart() it, which changes every row again."
+            .formatted(ledger.name(), ledger.backfills(), how));
+  }
+
+  private Optional<String> disorder(LedgerEntry entry, Session session, WalkSpec table) {
+    List<RangeEnd.Boundary> keys =
+        entry.parts().stream()
+            .filter(part -> !part.done())
+            .flatMap(part -> Stream.of(part.start(), part.rest().from(), part.rest().to()))
+            .filter(RangeEnd.Boundary.class::isInstance)
+            .map(RangeEnd.Boundary.class::cast)
+            .toList();
+    try {
+      return session
+          .rows(table.settings().sorting(), LedgerSql.misplaced(table.source(), table.key(), keys))
+          .stream()
+          .findFirst()
+          .flatMap(
+              row ->
+                  damaged(
+                      "the key %s is out of order"
+                          .formatted(
+                              new RangeEnd.Boundary(
+                                  keys.get((int) row.number("place")).values(), false))));
+    } catch (PostgresException failure) {
+      if (failure.state().startsWith("22")) {
+        return damaged(String.valueOf(failure.getMessage()));
+      }
+      throw failure.during("Cannot plan a backfill of " + table.name());
+    }
+  }
+
+  private Optional<String> missing(int partition) {
+    return damaged("partition %d is missing".formatted(partition));
+  }
+
+  private Optional<String> count(Part part, String column, RangeEnd edge, int width) {
+    return values(edge).size() == width
+        ? Optional.empty()
+        : damaged(
+            "partition %d has %d values in %s, and its key has %d"
+                .formatted(part.number(), values(edge).size(), column, width));
+  }
+
+  private static List<?> values(RangeEnd edge) {
+    return edge instanceof RangeEnd.Boundary boundary ? boundary.values() : List.of();
+  }
+}

@@ -1,0 +1,184 @@
+package dev.eachbatch.internal.backfill;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.TextRow;
+import dev.eachbatch.internal.jdbc.Transaction;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.range.Cut;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.range.Walk;
+import dev.eachbatch.internal.sql.LedgerSql;
+import dev.eachbatch.internal.throttle.Backpressure;
+import dev.eachbatch.internal.throttle.BatchSizer;
+import dev.eachbatch.internal.throttle.RowRateLimiter;
+import dev.eachbatch.internal.walk.WalkSpec;
+import dev.eachbatch.internal.walk.Walker;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Optional;
+import java.util.regex.Pattern;
+import org.apache.commons.lang3.exception.ExceptionUtils;
+
+/**
+ * Runs one partition. Each batch is one transaction: lock the partition's row, take the range from
+ * the position in that row, do the work, move the position, commit. Nothing is remembered between
+ * batches, so whoever runs it next, after whatever fault, does exactly what is left.
+ */
+final class PartitionWorker {
+  /**
+   * Errors that one row's data can cause: bad values, broken constraints, and a function's RAISE.
+   */
+  private static final Pattern OF_A_ROW = Pattern.compile("(22|23|P0)...");
+
+  private final Session session;
+  private final BackfillSpec spec;
+  private final BackfillSpec.Share share;
+  private final LedgerSql ledger;
+  private final BatchSizer sizer;
+  private final Backpressure backpressure;
+  private final RowRateLimiter rateLimiter;
+  private String place = "";
+
+  PartitionWorker(Session session, BackfillSpec spec, BackfillSpec.Share share) {
+    this.session = session;
+    this.spec = spec;
+    this.share = share;
+    this.ledger = spec.ledger();
+    this.sizer = new BatchSizer(spec.options(), spec.tasks());
+    this.backpressure = new Backpressure(session, spec.replicas());
+    this.rateLimiter = RowRateLimiter.shared(session, spec.tasks());
+  }
+
+  void run() {
+    Optional<Duration> rest = Optional.of(Duration.ZERO);
+    try {
+      while (rest.isPresent()) {
+        session.pause(rest.get());
+        Optional<String> reason = backpressure.reason();
+        rest =
+            sizer.run(
+                () -> attempt(reason),
+                failure ->
+                    !(spec.work() instanceof Work.Code)
+                        && OF_A_ROW.matcher(failure.state()).matches());
+        rateLimiter.settle();
+      }
+    } catch (PostgresException failure) {
+      throw failure.during(
+          "Backfill \"%s\" of %s stopped%s".formatted(ledger.name(), spec.table().name(), place));
+    }
+  }
+
+  /**
+   * Returns how long to rest before the next attempt; or empty, if this task has done its share.
+   */
+  private Optional<Duration> attempt(Optional<String> brake) {
+    place = "";
+    try (Transaction transaction = new Transaction(session, spec.table().settings())) {
+      // Two statements, so that the second sees all that was committed before the lock was had.
+      List<List<TextRow>> answers =
+          transaction.answers(
+              List.of(ledger.lock(share.partition()), ledger.read(share.partition())));
+      LedgerEntry entry =
+          LedgerEntry.of(answers.get(1))
+              .filter(found -> found.id().equals(spec.id()))
+              .orElseThrow(() -> Ledger.restarted(ledger));
+      LedgerEntry.Part part = entry.parts().get(0);
+      Optional<String> damage =
+          new LedgerDamage(ledger).of(part, spec.table().key().columns().size());
+      if (damage.isPresent()) {
+        throw new EachBatchException(damage.get());
+      }
+      Optional<String> reason = entry.paused() ? Optional.of("paused") : brake;
+      boolean waits = reason.isPresent() || answers.get(0).isEmpty();
+      Duration left = Duration.ofMillis(spec.deadline() - entry.clock());
+      if (part.done()
+          || entry.error().isPresent()
+          || part.batches() >= share.most()
+          || (left.isNegative() && (waits || part.batches() >= share.least()))) {
+        transaction.commit(List.of());
+        return Optional.empty();
+      } else if (waits) {
+        transaction.commit(List.of(ledger.waiting(Optional.of(part.number()), reason)));
+        return Optional.of(Backpressure.POLL);
+      }
+      boolean more =
+          batch(transaction, answers.get(0).get(0).text(0), part)
+              && part.batches() + 1 < share.most();
+      return more
+          ? Optional.of(Collections.min(List.of(left, spec.options().get(Option.BATCH_PAUSE))))
+          : Optional.empty();
+    } catch (PostgresException failure) {
+      if (failure.state().equals("55P03") && !place.isEmpty()) {
+        Transaction.run(
+            session,
+            spec.settings(),
+            note ->
+                note.change(
+                    List.of(
+                        ledger.waiting(
+                            Optional.of(share.partition()),
+                            Optional.of("another transaction holds a lock" + place)))));
+      }
+      throw failure;
+    }
+  }
+
+  /** Returns whether the partition has more. */
+  private boolean batch(Transaction transaction, String transactionId, LedgerEntry.Part part) {
+    WalkSpec table = spec.table();
+    if (transaction.answers(LedgerSql.sameTable(table.name(), spec.tableOid())).get(1).isEmpty()) {
+      throw new EachBatchException(new LedgerDamage(ledger).replaced(table.name()));
+    }
+    transaction.first(spec.keyChecks());
+    long rows = sizer.rows();
+    sizer.trying(rows);
+    Cut<Range.Keys> cut =
+        new Walk(
+                (range, offset) ->
+                    Walker.found(table.key(), transaction.rows(table.sql().find(range, offset))))
+            .cut(part.rest(), rows);
+    place = " at batch " + cut.batch() + " of key (" + table.key() + ")";
+    if (cut.rest().isEmpty()) {
+      rows = transaction.rows(table.sql().count(cut.batch(), rows)).get(0).number("rows");
+      sizer.trying(rows);
+    }
+    rateLimiter.charge(rows);
+    transaction.switchSettings(table.settings(), spec.settings());
+    transaction.first(spec.work().locks(spec.change(), cut.batch()));
+    long changed =
+        spec.work() instanceof Work.Code code
+            ? call(transaction, transactionId, code, cut.batch())
+            : transaction.change(spec.work().statements(spec.change(), cut.batch()));
+    transaction.commit(List.of(ledger.advance(part.number(), transactionId, cut, rows, changed)));
+    return cut.rest().isPresent();
+  }
+
+  private long call(
+      Transaction transaction, String transactionId, Work.Code code, Range.Keys range) {
+    transaction.lend(
+        connection -> {
+          try {
+            code.callback().run(connection, spec.table(), range);
+            return true;
+          } catch (Exception e) {
+            // Libraries wrap the driver's errors, which say whether to try again.
+            SQLException cause = ExceptionUtils.throwableOfType(e, SQLException.class);
+            if (cause != null) {
+              throw cause;
+            }
+            throw PostgresException.permanent("forEach threw " + e, e);
+          }
+        });
+    if (!transaction.rows("SELECT pg_current_xact_id()").get(0).text(0).equals(transactionId)) {
+      throw PostgresException.permanent(
+          "forEach ended the batch's transaction, so its work may be committed without its progress. Remove its COMMIT or ROLLBACK",
+          null);
+    }
+    return 0;
+  }
+}

@@ -1,0 +1,61 @@
+package dev.eachbatch.internal.catalog;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.sql.CatalogSql;
+import dev.eachbatch.internal.sql.Settings;
+import java.util.Comparator;
+import java.util.List;
+import java.util.stream.Stream;
+
+/**
+ * A foreign key constraint.
+ *
+ * @param table the qualified name of the one that it refers to
+ */
+public record ForeignKey(String name, List<String> columns, String table, List<String> referenced) {
+  /**
+   * The one with that name; or else the only one with that column, a key of it alone coming first.
+   */
+  public static ForeignKey named(Session session, Table table, String given) {
+    String name = given.strip();
+    List<ForeignKey> all =
+        session
+            .rows(Settings.basic(session.options()), CatalogSql.foreignKeys(table.oid()))
+            .stream()
+            .map(
+                row ->
+                    new ForeignKey(
+                        row.text("conname"),
+                        row.list("columns"),
+                        row.text("target"),
+                        row.list("referenced")))
+            .toList();
+    List<ForeignKey> found =
+        all.stream()
+            .filter(
+                key ->
+                    Stream.concat(Stream.of(key.name), key.columns.stream())
+                        .anyMatch(name::equalsIgnoreCase))
+            .sorted(Comparator.comparing(key -> key.columns.size()))
+            .toList();
+    if (found.isEmpty()
+        || (found.size() > 1 && found.get(0).columns.size() == found.get(1).columns.size())) {
+      throw new EachBatchException(
+          "%s has %s foreign key \"%s\". Name one by its column or its constraint: %s."
+              .formatted(
+                  table.name(),
+                  found.isEmpty() ? "no" : "more than one",
+                  name,
+                  all.isEmpty()
+                      ? "it has none"
+                      : all.stream()
+                          .map(key -> key.name + " " + key.columns)
+                          .collect(joining(", "))));
+    }
+    return found.get(0);
+  }
+}

@@ -1,0 +1,141 @@
+package dev.eachbatch.internal.catalog;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.TextRow;
+import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.Index;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Ordering;
+import dev.eachbatch.internal.model.Ordering.Trait;
+import dev.eachbatch.internal.model.PgType;
+import dev.eachbatch.internal.sql.CatalogSql;
+import dev.eachbatch.internal.sql.Settings;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
+
+/** Looks up the indexes that a read can use. */
+record IndexCatalog(Session session, TypeCatalog types) {
+
+  /** Which columns of a table the user may read, and whether that is all of them. */
+  record Access(List<Column> columns, boolean allColumns, boolean rowSecurity) {}
+
+  /** The indexes of each of these tables. */
+  Map<Long, List<Index>> of(Collection<Long> tables, Access access) {
+    List<TextRow> rows =
+        session.rows(Settings.basic(session.options()), CatalogSql.indexes(tables));
+    types.load(rows.stream().map(row -> row.number("type")).toList());
+    Map<Long, List<Index>> indexes = new HashMap<>();
+    tables.forEach(table -> indexes.put(table, new ArrayList<>()));
+    for (List<TextRow> parts :
+        rows.stream()
+            .collect(
+                Collectors.groupingBy(
+                    row -> row.number("indexrelid"), LinkedHashMap::new, Collectors.toList()))
+            .values()) {
+      List<KeyColumn> columns =
+          parts.stream()
+              .map(row -> column(row, access))
+              .takeWhile(Optional::isPresent)
+              .map(Optional::orElseThrow)
+              .toList();
+      TextRow index = parts.get(0);
+      // The leading columns of an index are an index too, though not a unique one.
+      boolean whole = columns.size() == parts.size();
+      if (!columns.isEmpty()) {
+        requireNonNull(indexes.get(index.number("indrelid")))
+            .add(
+                new Index(
+                    columns,
+                    index.flag("ordered"),
+                    whole && index.flag("indisunique"),
+                    whole && index.flag("indisprimary"),
+                    index.text("predicate")));
+      }
+    }
+    return indexes;
+  }
+
+  /** The indexes that every one of these tables has. Across them, none proves a key unique. */
+  List<Index> shared(List<Long> tables, Access access) {
+    List<List<Index>> each = List.copyOf(of(tables, access).values());
+    return each.stream()
+        .limit(1)
+        .flatMap(List::stream)
+        .sorted(
+            Comparator.comparing((Index index) -> !index.primary())
+                .thenComparing(index -> !index.unique()))
+        .filter(
+            index ->
+                each.stream()
+                    .allMatch(
+                        list ->
+                            list.stream().anyMatch(o -> o.notUnique().equals(index.notUnique()))))
+        .map(Index::asShared)
+        .toList();
+  }
+
+  /** Empty if the user may not read it, or if it could not bound a scan. */
+  private Optional<KeyColumn> column(TextRow row, Access access) {
+    if (row.find("operators").isEmpty() || (access.rowSecurity() && !row.flag("leakproof"))) {
+      return Optional.empty();
+    }
+    Ordering ordering = ordering(row);
+    boolean descending = row.flag("descending");
+    boolean nullsFirst = row.flag("nulls_first");
+    if (row.find("expression").isPresent()) {
+      String text = row.text("expression");
+      PgType type = types.type(row.number("type"));
+      return Optional.of(
+              new KeyColumn(
+                  text, "(" + text + ")", true, type, ordering, true, descending, nullsFirst))
+          .filter(column -> access.allColumns());
+    }
+    return access.columns().stream()
+        .filter(column -> column.name().equals(row.text("attname")))
+        .findFirst()
+        .map(
+            c ->
+                new KeyColumn(
+                    c.name(),
+                    c.sql(),
+                    false,
+                    c.type(),
+                    ordering,
+                    c.nullable(),
+                    descending,
+                    nullsFirst));
+  }
+
+  private static Ordering ordering(TextRow row) {
+    List<String> operators = row.list("operators");
+    Set<Trait> traits =
+        Map.of(
+                "is_default",
+                Trait.DEFAULT,
+                "bytewise",
+                Trait.BYTEWISE,
+                "deterministic",
+                Trait.DETERMINISTIC)
+            .entrySet()
+            .stream()
+            .filter(trait -> row.flag(trait.getKey()))
+            .map(Map.Entry::getValue)
+            .collect(Collectors.toUnmodifiableSet());
+    // A hash index has only equality.
+    return new Ordering(
+        row.text("collation"),
+        row.flag("ordered") ? operators : Collections.nCopies(5, operators.get(0)),
+        traits);
+  }
+}

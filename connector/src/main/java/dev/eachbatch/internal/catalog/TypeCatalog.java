@@ -1,0 +1,110 @@
+package dev.eachbatch.internal.catalog;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.QueryResult;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.TextRow;
+import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.Ordering;
+import dev.eachbatch.internal.model.PgType;
+import dev.eachbatch.internal.sql.CatalogSql;
+import dev.eachbatch.internal.sql.Quote;
+import dev.eachbatch.internal.sql.Settings;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/** Looks up types, and the columns that a statement returns. */
+public final class TypeCatalog {
+  private final Session session;
+  private final Settings settings;
+  private final Map<Long, TextRow> rows = new HashMap<>();
+
+  public TypeCatalog(Session session) {
+    this.session = session;
+    this.settings = Settings.basic(session.options());
+  }
+
+  /** The statement's columns, all nullable. It should return no rows. */
+  public List<Column> describe(String sql) {
+    List<QueryResult.Field> fields = session.answer(settings, sql).fields();
+    load(fields.stream().map(field -> Integer.toUnsignedLong(field.oid())).toList());
+    Set<String> names = new HashSet<>();
+    List<Column> columns = new ArrayList<>();
+    for (QueryResult.Field field : fields) {
+      if (!names.add(field.name())) {
+        throw PostgresException.permanent(
+            "two columns are named \"%s\". Rename one with AS".formatted(field.name()), null);
+      }
+      PgType type = type(Integer.toUnsignedLong(field.oid()));
+      columns.add(
+          new Column(
+              field.name(),
+              Quote.column(field.name(), type),
+              type,
+              field.oid(),
+              typmod(field, type)));
+    }
+    return columns;
+  }
+
+  void load(Collection<Long> oids) {
+    List<Long> missing = oids.stream().distinct().filter(oid -> !rows.containsKey(oid)).toList();
+    if (!missing.isEmpty()) {
+      session
+          .rows(settings, CatalogSql.types(missing))
+          .forEach(row -> rows.put(row.number("oid"), row));
+    }
+  }
+
+  /** A type that has been loaded. */
+  PgType type(long oid) {
+    TextRow row = requireNonNull(rows.get(oid));
+    int typmod = -1;
+    while (row.text("typtype").equals("d")) {
+      typmod = Math.max(typmod, (int) row.number("typtypmod"));
+      row = requireNonNull(rows.get(row.number("typbasetype")));
+    }
+    PgType element = row.flag("is_array") ? type(row.number("typelem")) : null;
+    return new PgType(
+        row.text("sql"), row.text("typname"), kind(row), typmod, element, row.list("labels"));
+  }
+
+  /** A type's own default operators, or else PostgreSQL's. */
+  public List<String> operators(PgType type) {
+    return session.rows(settings, CatalogSql.operators(type)).stream()
+        .map(row -> row.list("operators"))
+        .findFirst()
+        .orElse(Ordering.PLAIN_OPERATORS);
+  }
+
+  private static PgType.Kind kind(TextRow row) {
+    if (row.flag("is_array")) {
+      return PgType.Kind.ARRAY;
+    }
+    return switch (row.text("typtype")) {
+      case "e" -> PgType.Kind.ENUM;
+      case "c" -> PgType.Kind.COMPOSITE;
+      default -> row.flag("built_in") ? PgType.Kind.BUILT_IN : PgType.Kind.OTHER;
+    };
+  }
+
+  /**
+   * The modifiers that decide a Spark type, put together again from what the driver makes of them.
+   */
+  private static int typmod(QueryResult.Field field, PgType type) {
+    PgType scalar = type.element() == null ? type : type.element();
+    if (scalar.typmod() >= 0) {
+      return scalar.typmod();
+    } else if (scalar.is("numeric") && field.precision() > 0) {
+      return ((field.precision() << 16) | (field.scale() & 0x7ff)) + 4;
+    }
+    return scalar.is("bit") ? field.precision() : -1;
+  }
+}

@@ -1,0 +1,86 @@
+package dev.eachbatch.internal.count;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Json;
+import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.range.RangeEnd;
+import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.walk.Position;
+import java.util.Base64;
+import java.util.List;
+import java.util.Optional;
+import java.util.UUID;
+
+/**
+ * How far a count has come. Its JSON, in URL-safe Base64, is the released format of a token.
+ *
+ * @param rows a digest of the options that say which rows count, which may be long or private
+ */
+public record CountProgress(Position position, String rows, long count, boolean done) {
+
+  public static CountProgress start(ResolvedTable target) {
+    return new CountProgress(Position.of(target, RangeEnd.OPEN), digest(target), 0, false);
+  }
+
+  public static CountProgress resume(ResolvedTable target, String token) {
+    JsonNode json =
+        decode(token.strip())
+            .flatMap(text -> Json.read(text, JsonNode.class))
+            .filter(read -> read.hasNonNull("position"))
+            .orElseThrow(
+                () ->
+                    new EachBatchException(
+                        "\"%s\" is not a count token. Pass the token() of an earlier count, whole."
+                            .formatted(token)));
+    Position position = Position.parse(json.get("position"), Position.Use.TOKEN);
+    CountProgress progress =
+        new CountProgress(
+            position,
+            json.path("rows").asText(),
+            json.path("count").asLong(-1),
+            json.path("done").asBoolean());
+    boolean atStart = position.edge(target, Position.Use.TOKEN).equals(RangeEnd.OPEN);
+    if (progress.count < 0
+        || !json.path("done").isBoolean()
+        || (atStart && progress.count > 0 && !progress.done)) {
+      throw Position.Use.TOKEN.damaged("its count is missing, or does not fit its place");
+    }
+    if (!digest(target).equals(progress.rows)) {
+      throw new EachBatchException(
+          "The count token was made with another query, where, indexWhere or distinctKeys. Restore the options, or start anew without it.");
+    }
+    return progress;
+  }
+
+  public String token() {
+    return Base64.getUrlEncoder().withoutPadding().encodeToString(Json.write(this).getBytes(UTF_8));
+  }
+
+  private static Optional<String> decode(String token) {
+    try {
+      return Optional.of(new String(Base64.getUrlDecoder().decode(token), UTF_8));
+    } catch (IllegalArgumentException e) {
+      return Optional.empty();
+    }
+  }
+
+  private static String digest(ResolvedTable target) {
+    Options options = target.options();
+    String query =
+        target.table().kind() == Table.Kind.QUERY
+            ? options.find(Option.QUERY).orElseGet(() -> options.get(Option.DBTABLE))
+            : "";
+    List<Object> choosing =
+        List.of(
+            query,
+            options.find(Option.INDEX_WHERE).orElse(""),
+            options.find(Option.WHERE).orElse(""),
+            options.get(Option.DISTINCT_KEYS));
+    return UUID.nameUUIDFromBytes(Json.write(choosing).getBytes(UTF_8)).toString();
+  }
+}

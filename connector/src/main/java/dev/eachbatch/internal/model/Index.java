@@ -1,0 +1,33 @@
+package dev.eachbatch.internal.model;
+
+import java.util.List;
+
+/**
+ * A valid index whose columns the user may read.
+ *
+ * @param columns its key columns, without those of INCLUDE
+ * @param ordered true for a btree, false for a hash index
+ * @param unique as declared, which alone proves little: see {@link Table#isUnique}
+ * @param predicate the WHERE of a partial index, or empty
+ */
+public record Index(
+    List<KeyColumn> columns, boolean ordered, boolean unique, boolean primary, String predicate) {
+
+  public boolean partial() {
+    return !predicate.isEmpty();
+  }
+
+  /** Whether every row is in it, in order. */
+  public boolean walk() {
+    return ordered && !partial();
+  }
+
+  /** What is left of it when each leaf has its own: still the best key, but proof of nothing. */
+  public Index asShared() {
+    return new Index(columns, ordered, false, primary, predicate);
+  }
+
+  public Index notUnique() {
+    return new Index(columns, ordered, false, false, predicate);
+  }
+}

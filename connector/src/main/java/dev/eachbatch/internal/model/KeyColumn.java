@@ -1,0 +1,61 @@
+package dev.eachbatch.internal.model;
+
+import java.io.Serializable;
+
+/**
+ * One column of a key or an index.
+ *
+ * @param name the column's name, or the text of the expression
+ * @param sql how to refer to it
+ */
+public record KeyColumn(
+    String name,
+    String sql,
+    boolean expression,
+    PgType type,
+    Ordering ordering,
+    boolean nullable,
+    boolean descending,
+    boolean nullsFirst)
+    implements Serializable {
+
+  public KeyColumn reversed() {
+    return ordered(!descending, !nullsFirst);
+  }
+
+  public KeyColumn ordered(boolean isDescending, boolean hasNullsFirst) {
+    return new KeyColumn(
+        name, sql, expression, type, ordering, nullable, isDescending, hasNullsFirst);
+  }
+
+  /** The same values, found under another name. */
+  public KeyColumn at(String otherSql) {
+    return new KeyColumn(
+        name, otherSql, expression, type, ordering, nullable, descending, nullsFirst);
+  }
+
+  /** Whether its rows come in that order. */
+  public boolean sorts(boolean isDescending, boolean hasNullsFirst) {
+    return descending == isDescending && (!nullable || nullsFirst == hasNullsFirst);
+  }
+
+  /** Whether equal values always have equal text. Not so for 1.0 and 1.00, or for citext. */
+  public boolean canonical() {
+    return type.is("text", "varchar")
+        ? natural() && ordering.has(Ordering.Trait.DETERMINISTIC)
+        : natural()
+            && (type.kind() == PgType.Kind.ENUM
+                || type.is("int2", "int4", "int8", "oid", "bool", "uuid", "date"));
+  }
+
+  /** Whether its operators mean what the type's do, rather than what some operator class does. */
+  public boolean natural() {
+    return ordering.has(Ordering.Trait.DEFAULT) || ordering.has(Ordering.Trait.BYTEWISE);
+  }
+
+  @Override
+  public String toString() {
+    String nulls = nullsFirst ? " NULLS FIRST" : " NULLS LAST";
+    return name + (descending ? " DESC" : "") + (nullable && nullsFirst != descending ? nulls : "");
+  }
+}

@@ -1,0 +1,35 @@
+package dev.eachbatch.internal.model;
+
+import java.io.Serializable;
+import java.util.Arrays;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A PostgreSQL type, with any domain resolved to its base.
+ *
+ * @param sql its qualified name, which as a cast has no length to cut a value to
+ * @param typmod the modifier that a domain gave it, or -1
+ * @param labels of an enum
+ */
+public record PgType(
+    String sql, String name, Kind kind, int typmod, @Nullable PgType element, List<String> labels)
+    implements Serializable {
+
+  public enum Kind {
+    BUILT_IN,
+    ENUM,
+    COMPOSITE,
+    ARRAY,
+    OTHER
+  }
+
+  /** The type of its elements, if it is an array; or else itself. */
+  public PgType scalar() {
+    return element == null ? this : element;
+  }
+
+  public boolean is(String... builtInNames) {
+    return kind == Kind.BUILT_IN && Arrays.asList(builtInNames).contains(name);
+  }
+}

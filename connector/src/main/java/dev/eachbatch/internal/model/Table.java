@@ -1,0 +1,130 @@
+package dev.eachbatch.internal.model;
+
+import dev.eachbatch.internal.options.SqlText;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.KeyPredicate;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/**
+ * What is read: a table, a view or a query.
+ *
+ * @param oid 0 for a query
+ * @param name what to call it in messages: for a relation, its qualified name
+ * @param sql a FROM item, without an alias
+ * @param alias the quoted name under which a user's SQL sees it
+ * @param bytes on disk, with TOAST
+ * @param hasCtid whether the user may read its system columns
+ * @param inHeap whether each leaf has PostgreSQL's own access method
+ */
+public record Table(
+    long oid,
+    String name,
+    String sql,
+    String alias,
+    Kind kind,
+    List<Column> columns,
+    List<Index> indexes,
+    List<Leaf> leaves,
+    Set<String> partitionColumns,
+    Map<String, Spread> statistics,
+    long bytes,
+    boolean rowSecurity,
+    boolean hasCtid,
+    boolean inHeap) {
+
+  private static final long BATCH_BYTES = 4 << 20;
+  private static final long MOST_BATCH_ROWS = 100_000;
+  private static final long UNKNOWN_WIDTH_BATCH_ROWS = 20_000;
+
+  public enum Kind {
+    PLAIN,
+    PARTITIONED,
+    INHERITED,
+    /** A view, or anything else whose storage the catalog does not show. */
+    VIEW,
+    QUERY
+  }
+
+  /**
+   * What ANALYZE found of a column.
+   *
+   * @param distinctShare distinct values for each row
+   * @param correlation between its order and the order on disk, from -1 to 1
+   */
+  public record Spread(int width, double distinctShare, double correlation) {}
+
+  public boolean stored() {
+    return kind != Kind.VIEW && kind != Kind.QUERY;
+  }
+
+  public Optional<Column> column(String columnName) {
+    return columns.stream().filter(column -> column.name().equals(columnName)).findFirst();
+  }
+
+  /** The names of its columns; none if there is none, or the user may not read all of it. */
+  public List<String> primaryKey() {
+    return indexes.stream()
+        .filter(Index::primary)
+        .limit(1)
+        .flatMap(index -> index.columns().stream())
+        .map(KeyColumn::name)
+        .toList();
+  }
+
+  /** The columns that a key is made of, or that its expressions mention. */
+  public List<Column> columnsOf(Key key) {
+    Set<String> names = new HashSet<>();
+    Stream.concat(key.pinned().stream().map(KeyPredicate::column), key.columns().stream())
+        .forEach(c -> names.addAll(c.expression() ? SqlText.names(c.name()) : Set.of(c.name())));
+    return columns.stream().filter(column -> names.contains(column.name())).toList();
+  }
+
+  /** An estimate, from the present size on disk. */
+  public long rows() {
+    return (long) leaves.stream().mapToDouble(leaf -> leaf.pages() * leaf.rowsPerPage()).sum();
+  }
+
+  /** The rows that make a batch of a few MiB. */
+  public long batchRows() {
+    if (rows() == 0) {
+      return UNKNOWN_WIDTH_BATCH_ROWS;
+    }
+    return Math.max(1, Math.min(MOST_BATCH_ROWS, (long) ((double) BATCH_BYTES / bytes * rows())));
+  }
+
+  /**
+   * Whether no two rows agree in these columns. Proof is a unique index on some of them that is not
+   * partial and cannot hold a NULL, as an expression always can.
+   */
+  public boolean isUnique(List<KeyColumn> key) {
+    return identity(key).isPresent();
+  }
+
+  /** The columns of the index that is that proof. */
+  public Optional<List<KeyColumn>> identity(List<KeyColumn> key) {
+    return indexes.stream()
+        .filter(index -> index.unique() && !index.partial())
+        .map(Index::columns)
+        .filter(unique -> unique.stream().allMatch(c -> !c.nullable() && has(key, c)))
+        .findFirst();
+  }
+
+  /** Whether walking this column jumps about the disk. */
+  public boolean scattered(KeyColumn column) {
+    Spread spread = column.expression() ? null : statistics.get(column.name());
+    return spread == null ? column.type().is("uuid") : Math.abs(spread.correlation()) < 0.5;
+  }
+
+  private static boolean has(List<KeyColumn> key, KeyColumn column) {
+    return key.stream()
+        .anyMatch(
+            other ->
+                other.sql().equals(column.sql())
+                    && (other.ordering().equals(column.ordering()) || other.canonical()));
+  }
+}

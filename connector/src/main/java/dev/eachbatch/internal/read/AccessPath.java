@@ -1,0 +1,147 @@
+package dev.eachbatch.internal.read;
+
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.range.ColumnConstraint;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.KeyChoice;
+import dev.eachbatch.internal.range.Narrowing;
+import dev.eachbatch.internal.range.Strategy;
+import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.sql.Source;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+
+/**
+ * The way through a target that a query's filters allow. Choosing it asks PostgreSQL nothing.
+ *
+ * @param key present exactly when the strategy is INDEX
+ * @param bounds true of every wanted row
+ * @param alternatives every wanted row meets all the bounds of one of these
+ */
+public record AccessPath(
+    ResolvedTable target,
+    Strategy strategy,
+    Optional<Key> key,
+    Source source,
+    List<ColumnConstraint> bounds,
+    List<List<ColumnConstraint>> alternatives) {
+
+  /** Up to this size, the order in which a table is read hardly matters. */
+  private static final long FEW_BATCHES = 4;
+
+  public static AccessPath of(ResolvedTable target) {
+    return of(target, List.of(), List.of(), false);
+  }
+
+  /** A query that wants its rows in key order, or few of them, keeps to the index. */
+  public static AccessPath of(
+      ResolvedTable target,
+      List<ColumnConstraint> bounds,
+      List<List<ColumnConstraint>> alternatives,
+      boolean keepIndex) {
+    Options options = target.options();
+    Source source = target.source();
+    // The columns that come out of batchQuery are not the table's, whatever their names.
+    boolean own = source.batchQuery().isEmpty();
+    Narrowing narrowing = new Narrowing(target.table(), own ? bounds : List.of());
+    Optional<Key> key =
+        target
+            .key()
+            .map(
+                k ->
+                    source.distinct()
+                        ? narrowing.skipping(k)
+                        : narrowing.choose(k, options.has(Option.KEY), options.asksForSnapshot()));
+    AccessPath path =
+        new AccessPath(
+            target,
+            target.strategy(),
+            key,
+            source,
+            narrowing.bounds(),
+            own ? alternatives : List.of());
+    boolean free =
+        options.asksForSnapshot()
+            && options.get(Option.STRATEGY).equals("auto")
+            && !options.has(Option.KEY)
+            && !keepIndex;
+    return free && path.betterByPages().isPresent()
+        ? new AccessPath(
+            target,
+            Strategy.PAGES,
+            Optional.empty(),
+            source.fenced(),
+            path.bounds,
+            path.alternatives)
+        : path;
+  }
+
+  /** The same rows, found from the other end of the key. */
+  public AccessPath reversed() {
+    return new AccessPath(target, strategy, key.map(Key::reversed), source, bounds, alternatives);
+  }
+
+  /** The same route, past the NULLs in the key's first column. */
+  public AccessPath withoutNulls() {
+    return new AccessPath(
+        target, strategy, key.map(Key::withoutNulls), source, bounds, alternatives);
+  }
+
+  /** The distinct values of some columns by skip scan, if an index allows it and they are few. */
+  public Optional<AccessPath> distinct(Set<String> grouped, Set<String> filtered) {
+    if (source.hasUserSql()
+        || source.distinct()
+        || !source.indexed().isEmpty()
+        || target.strategy() != Strategy.INDEX
+        || grouped.isEmpty()) {
+      return Optional.empty();
+    }
+    return new Narrowing(target.table(), bounds)
+        .distinct(grouped, filtered)
+        .map(
+            k ->
+                new AccessPath(
+                    target,
+                    Strategy.INDEX,
+                    Optional.of(k),
+                    source.distinctKeys(),
+                    bounds,
+                    List.of()));
+  }
+
+  /** The target's advice, and what follows from this route. */
+  public List<String> advice() {
+    List<String> advice = new ArrayList<>(target.advice());
+    if (!target.options().get(Option.STRATEGY).equals("index")) {
+      betterByPages()
+          .map(
+              why ->
+                  "The key (%s) %s. strategy=pages reads %s in the order on disk, at the price of holding a snapshot."
+                      .formatted(key.orElseThrow(), why, target.table().name()))
+          .ifPresent(advice::add);
+    }
+    return advice;
+  }
+
+  private Optional<String> betterByPages() {
+    Table table = target.table();
+    if (key.isEmpty()
+        || !target.hasPages()
+        || source.distinct()
+        || !source.indexed().isEmpty()
+        || key.get().narrowing().stream().anyMatch(term -> term.op() != Op.NOT_NULL)
+        || table.rows() < FEW_BATCHES * target.batchRows()) {
+      return Optional.empty();
+    } else if (table.scattered(key.get().first())) {
+      return Optional.of(
+          "has an order unrelated to the order on disk, so each batch reads pages from all over the table");
+    }
+    return Optional.of("has values with more rows than a batch")
+        .filter(why -> KeyChoice.coarse(table, key.get(), target.batchRows()));
+  }
+}

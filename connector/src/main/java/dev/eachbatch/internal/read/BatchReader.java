@@ -1,0 +1,306 @@
+package dev.eachbatch.internal.read;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.Retries;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.range.Cursor;
+import dev.eachbatch.internal.range.Cut;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.Partition;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.snapshot.SnapshotGuard;
+import dev.eachbatch.internal.sql.BatchSql;
+import dev.eachbatch.internal.sql.CatalogSql;
+import dev.eachbatch.internal.throttle.RowRateLimiter;
+import dev.eachbatch.internal.walk.Walker;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.copy.CopyOut;
+
+/**
+ * Reads a partition, batch by batch. A batch is drained and its transaction ended before a row is
+ * handed on, so it can be tried again or halved, and a slow consumer holds nothing open.
+ */
+public final class BatchReader implements AutoCloseable {
+  /** A batch that outgrows this is cut smaller; if it cannot be, it is streamed. */
+  private static final long MOST_BYTES = 32 << 20;
+
+  private static final long STREAMED_BYTES = 4 << 20;
+
+  /** A pooler takes its connection back only if a round trip ends outside a transaction. */
+  private static final Duration LONGEST_CHAIN = Duration.ofSeconds(1);
+
+  private final Session session;
+  private final ReadSpec spec;
+  private final @Nullable SnapshotGuard guard;
+  private final Cursor cursor;
+  private final RowRateLimiter rateLimiter;
+  private final @Nullable Walker walker;
+  private @Nullable CopyOut running;
+  private Consumer<String> statements = sql -> {};
+  private BooleanSupplier goesOn = () -> false;
+  private long idleAt = System.nanoTime();
+  private String query = "";
+  private List<String> afterward = List.of();
+  private List<String> spoilers;
+  private long wanted;
+  private long batches;
+  private long attempts;
+  private long bytes;
+
+  public BatchReader(
+      Session session, ReadSpec spec, Partition partition, Optional<String> snapshotId) {
+    this.session = session;
+    this.spec = spec;
+    this.guard =
+        snapshotId.isPresent()
+            ? new SnapshotGuard(session, snapshotId.get(), spec.checks().footprint())
+            : null;
+    this.cursor =
+        new Cursor(
+            partition,
+            partition.walked() ? spec.batchRows() : spec.limit(),
+            spec.batchRows(),
+            this::cut);
+    this.rateLimiter = new RowRateLimiter(session, spec.nanosPerRow());
+    Key key = spec.sql().key();
+    this.walker =
+        key == null ? null : new Walker(session, spec.walkSettings(), spec.sql().source(), key);
+    this.wanted = spec.limit();
+    this.spoilers = spec.spoilers();
+    session.under(snapshotId);
+  }
+
+  /** Appends a range to the partition. */
+  public void add(Range range) {
+    cursor.add(range);
+  }
+
+  /** From now on, tells the listener of each statement that reads rows. */
+  public void onStatement(Consumer<String> listener) {
+    statements = listener;
+  }
+
+  /**
+   * Fills the empty sink with the next rows, perhaps none. Returns false at the partition's end.
+   *
+   * @param goesOn whether the caller will fetch again at once. The next transaction then begins in
+   *     the round trip that ends this one.
+   */
+  public boolean fetch(RowSink sink, BooleanSupplier goesOn) {
+    this.goesOn = goesOn;
+    if (wanted <= 0 && running == null) {
+      return false;
+    }
+    rateLimiter.settle();
+    if (cursor.atEnd()) {
+      return false;
+    }
+    String where = spec.table();
+    try {
+      // Spark keeps a plan for later actions, so what the driver found may be old.
+      if (spoilers.stream()
+          .anyMatch(probe -> !session.rows(spec.walkSettings(), probe).isEmpty())) {
+        wanted = BatchSql.NO_LIMIT;
+      }
+      spoilers = List.of();
+      Range batch = cursor.batch();
+      where = origin(batch);
+      if (running == null) {
+        fetchBatch(sink);
+      } else {
+        stream(running, sink);
+      }
+      if (!sized(batch)) {
+        rateLimiter.charge(sink.rows());
+      }
+    } catch (PostgresException failure) {
+      throw failure.during("Cannot read " + where);
+    } catch (EachBatchException e) {
+      throw RowSink.unreadable(where, e);
+    }
+    bytes += sink.bytes();
+    wanted -= wanted == BatchSql.NO_LIMIT ? 0 : sink.rows();
+    return true;
+  }
+
+  public boolean hasSeveralMore() {
+    return cursor.maySpanSeveral();
+  }
+
+  /** Makes a fetch on another thread fail soon. */
+  public void cancel() {
+    session.cancel();
+  }
+
+  public long batches() {
+    return batches;
+  }
+
+  /** Statements that were thrown away: after a fault, a timeout, or too many bytes. */
+  public long repeats() {
+    return attempts - batches - (running == null ? 0 : 1);
+  }
+
+  public long bytes() {
+    return bytes;
+  }
+
+  @Override
+  public void close() {
+    if (running != null) {
+      running = null;
+      session.abandon();
+    }
+    session.close();
+  }
+
+  private void fetchBatch(RowSink sink) {
+    boolean divisible = !(spec.whole() || cursor.batch() instanceof Range.Matching);
+    while (true) {
+      boolean mayStream = !divisible;
+      rateLimiter.settle();
+      rateLimiter.charge(sized(cursor.batch()) ? cursor.rows() : 0);
+      try {
+        if (Retries.run(Retries.PATIENT, () -> attempt(sink, mayStream)) || !divisible) {
+          return;
+        }
+        running = null;
+        session.abandon();
+        divisible = cursor.shrink(sink.rows() / 2);
+      } catch (PostgresException failure) {
+        if (failure.kind() != PostgresException.Kind.TIMEOUT) {
+          throw failure;
+        } else if (spec.whole() || !cursor.shrink(Long.MAX_VALUE)) {
+          throw tooSlow(failure);
+        }
+      }
+    }
+  }
+
+  /** Returns whether the whole batch fitted. If not, its statement is still running. */
+  private boolean attempt(RowSink sink, boolean mayStream) {
+    Range batch = cursor.batch();
+    attempts++;
+    sink.start();
+    query = spec.sql().query(batch, wanted);
+    if (batch instanceof Range.Values) {
+      statements.accept(query);
+    }
+    if (guard != null) {
+      if (mayStream) {
+        guard.verifyAhead(query);
+      }
+      afterward = guard.checks(query);
+    }
+    // These also take the locks, so the table stays as it is found.
+    ReadChecks checks = spec.checks();
+    checks.verify(
+        session.begin(
+            spec.batchSettings(), guard == null ? checks.before(batch) : checks.beforeAny()));
+    return drain(session.copy(BatchSql.copy(query)), sink, MOST_BYTES);
+  }
+
+  private void stream(CopyOut copy, RowSink sink) {
+    try {
+      drain(copy, sink, STREAMED_BYTES);
+    } catch (PostgresException failure) {
+      throw failure.kind() == PostgresException.Kind.TIMEOUT ? tooSlow(failure) : failure;
+    }
+  }
+
+  private boolean drain(CopyOut copy, RowSink sink, long mostBytes) {
+    running = copy;
+    sink.from(origin(cursor.batch()));
+    try {
+      for (byte[] message = copy.readFromCopy(); message != null; message = copy.readFromCopy()) {
+        sink.accept(message);
+        if (sink.bytes() > mostBytes && sink.rows() > 1) {
+          return false;
+        }
+      }
+    } catch (SQLException e) {
+      running = null;
+      throw session.failed(e);
+    } catch (OutOfMemoryError e) {
+      // The driver allocates a whole row before we see its size.
+      throw RowSink.rowTooLarge();
+    }
+    running = null;
+    sink.finish();
+    Duration timeout = spec.batchSettings().timeout();
+    boolean quick = timeout.isZero() || session.elapsed().compareTo(timeout.dividedBy(4)) < 0;
+    // A streamed batch could not be tried again, should the next one's beginning fail.
+    boolean chained =
+        mostBytes == MOST_BYTES
+            && System.nanoTime() - idleAt < LONGEST_CHAIN.toNanos()
+            && sized(cursor.batch())
+            && cursor.hasMore()
+            && goesOn.getAsBoolean();
+    idleAt = chained ? idleAt : System.nanoTime();
+    end(chained);
+    batches++;
+    if (cursor.batch() instanceof Range.Keys keys && spec.sql().keepsRows()) {
+      requireNonNull(walker).saw(keys, sink.rows());
+    }
+    cursor.advance(quick && sink.bytes() < MOST_BYTES / 4);
+    return true;
+  }
+
+  private void end(boolean chained) {
+    if (guard != null) {
+      // While the batch has its locks, no change can have come between it and these checks.
+      guard.verify(
+          query,
+          chained
+              ? session.endAndBegin(afterward, spec.batchSettings(), spec.checks().beforeAny())
+              : session.end(afterward));
+    } else if (chained) {
+      session.endLater();
+    } else {
+      session.end(List.of());
+    }
+  }
+
+  private Cut<? extends Range> cut(Range range, long rows) {
+    if (range instanceof Range.Keys keys) {
+      return requireNonNull(walker)
+          .cut(
+              keys,
+              rows,
+              rows == spec.batchRows() && spec.limit() == BatchSql.NO_LIMIT ? Long.MAX_VALUE : 1);
+    } else if (range instanceof Range.Pages pages) {
+      long leafPages =
+          pages.to() == Range.Pages.END
+              ? Long.parseLong(
+                  session.rows(spec.walkSettings(), CatalogSql.pages(pages.leaf())).get(0).text(0))
+              : pages.to();
+      return Cut.of(pages, rows, leafPages);
+    }
+    return range instanceof Range.Values values ? Cut.of(values, rows) : Cut.whole(range);
+  }
+
+  private String origin(Range batch) {
+    return spec.table() + ", batch " + batch;
+  }
+
+  /** Whether its rows are known before it is read. */
+  private boolean sized(Range range) {
+    return !spec.whole() && (range instanceof Range.Keys || range instanceof Range.Pages);
+  }
+
+  private PostgresException tooSlow(PostgresException timeout) {
+    return PostgresException.permanent(
+        "%s takes longer than statementTimeout (%d ms) and cannot be halved any further. Raise statementTimeout, or see plan() for an index or a tie-breaker that would help"
+            .formatted(cursor.batch(), spec.batchSettings().timeout().toMillis()),
+        timeout.getCause());
+  }
+}

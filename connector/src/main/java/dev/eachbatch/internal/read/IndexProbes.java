@@ -1,0 +1,195 @@
+package dev.eachbatch.internal.read;
+
+import static java.util.stream.Collectors.toSet;
+
+import dev.eachbatch.internal.catalog.QueryPlan;
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.model.Index;
+import dev.eachbatch.internal.model.Leaf;
+import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.options.SqlText;
+import dev.eachbatch.internal.range.ColumnConstraint;
+import dev.eachbatch.internal.range.Cut;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.KeyPredicate;
+import dev.eachbatch.internal.range.LookupKey;
+import dev.eachbatch.internal.range.Narrowing;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.sql.ValuesSql;
+import dev.eachbatch.internal.sql.WalkSql;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.Deque;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+
+/** Finds out, at bounded cost, how much of the table a route's filters make it needless to walk. */
+record IndexProbes(Session session, AccessPath path) {
+
+  /** A row that is fetched by its key costs about as much as this many that are scanned. */
+  private static final long LOOKUP_COST = 10;
+
+  /** The range of one statement, if indexes answer the filter with at most a batch of rows. */
+  Optional<Range> lookup(long batchRows) {
+    if (path.source().distinct() || path.target().options().get(Option.STRATEGY).equals("pages")) {
+      return Optional.empty();
+    }
+    Optional<List<KeyPredicate>> direct = few(path.bounds(), batchRows);
+    if (direct.isPresent() || path.alternatives().size() < 2) {
+      return direct.map(terms -> new Range.Matching(List.of(terms)));
+    }
+    List<List<KeyPredicate>> arms =
+        path.alternatives().stream()
+            .map(arm -> few(arm, batchRows / path.alternatives().size()))
+            .takeWhile(Optional::isPresent)
+            .map(Optional::orElseThrow)
+            .toList();
+    return arms.size() == path.alternatives().size()
+        ? Optional.of(new Range.Matching(arms))
+        : Optional.empty();
+  }
+
+  /**
+   * The values in batches of at most that many rows. Empty if one value has more, or all have too
+   * many.
+   */
+  Optional<List<Range.Values>> batches(Range.Values values, boolean unique, long batchRows) {
+    long affordable = affordable(batchRows);
+    List<Range.Values> batches = new ArrayList<>();
+    Deque<Range.Values> pending = new ArrayDeque<>();
+    int keys = (int) Math.min(batchRows, LookupKey.KEYS_EACH);
+    for (int from = 0; from < values.keys().size(); from += keys) {
+      pending.add(
+          new Range.Values(
+              values.lookupKey(),
+              List.copyOf(
+                  values.keys().subList(from, Math.min(values.keys().size(), from + keys)))));
+    }
+    long found = unique ? values.keys().size() : 0;
+    while (!pending.isEmpty() && found <= affordable) {
+      Range.Values next = pending.remove();
+      long rows = unique ? 0 : count(next, batchRows + 1);
+      if (rows <= batchRows) {
+        batches.add(next);
+        found += rows;
+      } else if (next.keys().size() == 1) {
+        return Optional.empty();
+      } else {
+        Cut<Range.Values> halves = Cut.of(next, next.keys().size() / 2);
+        pending.push(halves.rest().orElseThrow());
+        pending.push(halves.batch());
+      }
+    }
+    return found <= affordable ? Optional.of(batches) : Optional.empty();
+  }
+
+  /** The most rows that are worth fetching by their keys. */
+  long affordable(long batchRows) {
+    return Math.max(batchRows, table().rows() / LOOKUP_COST);
+  }
+
+  /** Whether neither the values nor their rows are more than a batch. */
+  boolean fitOneBatch(Range.Values values, boolean unique, long batchRows) {
+    return values.keys().size() <= batchRows
+        && (unique || values.keys().isEmpty() || count(values, batchRows + 1) <= batchRows);
+  }
+
+  private long count(Range.Values values, long most) {
+    return session
+        .rows(path.target().walkSettings(), new ValuesSql(path.source()).count(values, most))
+        .get(0)
+        .number("rows");
+  }
+
+  /** Whether the key's first column has a value within any of these sets of bounds. */
+  boolean anyWithin(List<List<ColumnConstraint>> sets) {
+    return within(sets).stream().anyMatch(this::finds);
+  }
+
+  /** For each set, a query that returns a row if it has. */
+  List<String> within(List<List<ColumnConstraint>> sets) {
+    return sets.stream()
+        .map(
+            bounds -> {
+              Key key = path.key().orElseThrow();
+              List<KeyPredicate> terms = new ArrayList<>(key.pinned());
+              terms.addAll(new Narrowing(table(), bounds).terms(key.first()));
+              return WalkSql.exceeds(path.source(), terms, 0);
+            })
+        .toList();
+  }
+
+  /** The route's bounds as plain conditions, for PostgreSQL to do its best with. */
+  List<KeyPredicate> plainTerms(Predicate<String> onColumn) {
+    Narrowing narrowing = new Narrowing(table(), path.bounds());
+    return table().columns().stream()
+        .filter(column -> onColumn.test(column.name()))
+        .flatMap(column -> narrowing.terms(column.plain()).stream())
+        .toList();
+  }
+
+  /** The leaves that a condition leaves to be scanned. */
+  List<Leaf> leaves(String condition) {
+    Set<Long> oids =
+        QueryPlan.of(
+                session, path.target().walkSettings(), WalkSql.touching(path.source(), condition))
+            .relations(session)
+            .stream()
+            .map(row -> row.number("oid"))
+            .collect(toSet());
+    return table().leaves().stream().filter(leaf -> oids.contains(leaf.oid())).toList();
+  }
+
+  private Optional<List<KeyPredicate>> few(List<ColumnConstraint> bounds, long rows) {
+    Narrowing narrowing = new Narrowing(table(), bounds);
+    return table().indexes().stream()
+        .sorted(
+            Comparator.comparing((Index index) -> !index.primary())
+                .thenComparing(index -> !index.unique()))
+        .map(index -> terms(narrowing, index))
+        .filter(terms -> !terms.isEmpty())
+        .distinct()
+        .filter(terms -> !exceeds(terms, rows))
+        .findFirst();
+  }
+
+  /** A partial index serves only with the bounds that imply its predicate, as EXPLAIN confirms. */
+  private List<KeyPredicate> terms(Narrowing narrowing, Index index) {
+    List<KeyPredicate> terms = new ArrayList<>(narrowing.lookup(index));
+    if (terms.isEmpty() || !index.partial()) {
+      return terms;
+    }
+    Set<String> names = SqlText.names(index.predicate());
+    table().columns().stream()
+        .filter(column -> names.contains(column.name()))
+        .forEach(column -> terms.addAll(narrowing.terms(column.plain())));
+    QueryPlan plan =
+        QueryPlan.of(
+            session, path.target().walkSettings(), WalkSql.exceeds(path.source(), terms, 0));
+    return plan.onlyIndexes() ? terms : List.of();
+  }
+
+  private boolean exceeds(List<KeyPredicate> terms, long rows) {
+    return finds(WalkSql.exceeds(path.source(), terms, rows));
+  }
+
+  private boolean finds(String query) {
+    try {
+      return !session.rows(path.target().walkSettings(), query).isEmpty();
+    } catch (PostgresException failure) {
+      if (failure.kind() == PostgresException.Kind.TIMEOUT) {
+        return true;
+      }
+      throw failure;
+    }
+  }
+
+  private Table table() {
+    return path.target().table();
+  }
+}

@@ -1,0 +1,59 @@
+package dev.eachbatch.internal.read;
+
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.range.Partition;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.sql.BatchSql;
+import dev.eachbatch.internal.sql.Settings;
+import java.io.Serializable;
+import java.util.List;
+
+/**
+ * All that a task needs to read a partition.
+ *
+ * @param spoilers queries for rows that Spark sorts elsewhere than the key, which void the limit
+ * @param whole whether each range must be read by one statement, and so is never halved
+ * @param nanosPerRow this task's share of maxRowsPerSecond, or 0
+ */
+public record ReadSpec(
+    Options options,
+    String table,
+    BatchSql sql,
+    Settings walkSettings,
+    Settings batchSettings,
+    long batchRows,
+    long limit,
+    List<String> spoilers,
+    ReadChecks checks,
+    boolean whole,
+    long nanosPerRow)
+    implements Serializable {
+  /** Each of that many tasks has an equal share of maxRowsPerSecond. */
+  static long nanosPerRow(Options options, int tasks) {
+    return options
+        .find(Option.MAX_ROWS_PER_SECOND)
+        .map(rate -> Math.max(1, tasks * 1_000_000_000L / rate))
+        .orElse(0L);
+  }
+
+  /** The job of one task that reads {@link #everything} by one streamed statement. */
+  public ReadSpec alone() {
+    return new ReadSpec(
+        options,
+        table,
+        sql,
+        walkSettings,
+        batchSettings.asSingle(options),
+        batchRows,
+        limit,
+        spoilers,
+        checks,
+        true,
+        nanosPerRow(options, 1));
+  }
+
+  public Partition everything() {
+    return new Partition(List.of(sql.key() == null ? Range.Matching.ALL : Range.Keys.ALL), true);
+  }
+}

@@ -1,0 +1,48 @@
+package dev.eachbatch.internal.resolve;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.model.Column;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+
+/** Finds the columns that a user names as plain text. */
+public record ColumnResolver(String table, List<Column> columns) {
+  public ColumnResolver(ResolvedTable target) {
+    this(target.table().name(), target.columns());
+  }
+
+  /** The column of exactly that name; or else the only one in another letter case. */
+  public Column column(String what, String name) {
+    List<Column> similar =
+        columns.stream().filter(c -> c.name().equalsIgnoreCase(name.strip())).toList();
+    return columns.stream()
+        .filter(c -> c.name().equals(name))
+        .findFirst()
+        .or(() -> similar.size() == 1 ? Optional.of(similar.get(0)) : Optional.empty())
+        .orElseThrow(
+            () ->
+                new EachBatchException(
+                    "%s \"%s\" is not in %s. Its columns are: %s."
+                        .formatted(
+                            what,
+                            name,
+                            table,
+                            columns.stream().map(Column::name).collect(joining(", ")))));
+  }
+
+  /** Likewise for several, none of which may come twice. */
+  public List<Column> columns(String what, List<String> names) {
+    List<Column> found = new ArrayList<>();
+    for (String name : names) {
+      Column column = column(what, name);
+      if (found.contains(column)) {
+        throw new EachBatchException("%s \"%s\" is there twice. Keep one.".formatted(what, name));
+      }
+      found.add(column);
+    }
+    return List.copyOf(found);
+  }
+}

@@ -1,0 +1,251 @@
+package dev.eachbatch.internal.resolve;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.catalog.Catalog;
+import dev.eachbatch.internal.catalog.QueryPlan;
+import dev.eachbatch.internal.catalog.Server;
+import dev.eachbatch.internal.catalog.TypeCatalog;
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.options.SqlText;
+import dev.eachbatch.internal.range.ColumnConstraint;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.KeyPredicate;
+import dev.eachbatch.internal.range.Narrowing;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.range.RangeEnd;
+import dev.eachbatch.internal.range.Strategy;
+import dev.eachbatch.internal.sql.BatchSql;
+import dev.eachbatch.internal.sql.Select;
+import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.sql.Source;
+import dev.eachbatch.internal.sql.WalkSql;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/**
+ * Makes a {@link ResolvedTable} of the options. Whatever is wrong with them fails here, before any
+ * walk.
+ */
+final class Resolver {
+  /** A skip scan has a branch for each mix of NULLs and values. */
+  private static final int MOST_NULLABLE_DISTINCT = 6;
+
+  private static final Pattern EQUALITY =
+      Pattern.compile("(" + SqlText.NAME + ")=(?:(-?\\d+|(?i:true|false))|'((?:[^'\\\\]|'')*+)')");
+
+  private final Session session;
+  private final Options options;
+  private final TypeCatalog types;
+  private final List<String> advice = new ArrayList<>();
+
+  Resolver(Session session) {
+    this.session = session;
+    this.options = session.options();
+    this.types = new TypeCatalog(session);
+  }
+
+  ResolvedTable resolve() {
+    Server server = Server.of(session);
+    Table table = new Catalog(session, types).table();
+    try {
+      return resolve(server, table);
+    } catch (PostgresException failure) {
+      String hint =
+          options.get(Option.DISTINCT_KEYS) && failure.state().equals("42703")
+              ? " With distinctKeys, where and batchQuery see only the key; indexWhere sees every column."
+              : "";
+      throw new EachBatchException(
+          failure.during("Cannot read " + table.name()).getMessage() + hint, failure.getCause());
+    }
+  }
+
+  private ResolvedTable resolve(Server server, Table table) {
+    Source source = Source.of(table, options);
+    Optional<Key> key =
+        options.get(Option.STRATEGY).equals("pages")
+            ? Optional.empty()
+            : new KeyFinder(session, types, table, source).find();
+    long batchRows = options.find(Option.BATCH_ROWS).orElseGet(table::batchRows);
+    boolean hasPages =
+        table.hasCtid()
+            && table.inHeap()
+            && !((key.isEmpty() || options.asksForSnapshot()) && needsExtension(table, source));
+    Strategy strategy = strategy(table, key, hasPages);
+    key.filter(k -> options.get(Option.DISTINCT_KEYS)).ifPresent(Resolver::checkDistinct);
+    Advisor advisor = new Advisor(session, table, source, advice);
+    if (key.isPresent() && options.has(Option.INDEX_WHERE)) {
+      advisor.checkWalk(key.get(), batchRows);
+    }
+    if (key.isPresent() && options.has(Option.INDEX_WHERE) && !source.distinct()) {
+      // Left to itself, PostgreSQL may take the key's own index and filter it without bound.
+      Key plain = key.get();
+      Optional<Key> prefixed =
+          equalities(table, options.get(Option.INDEX_WHERE))
+              .flatMap(bounds -> new Narrowing(table, bounds).prefixed(plain));
+      key = prefixed.or(() -> Optional.of(plain));
+      source = prefixed.isPresent() ? source.opaque() : source;
+    }
+    BatchSql all =
+        new BatchSql(
+            strategy == Strategy.PAGES ? source.fenced() : source,
+            key.orElse(null),
+            Select.of(List.of("*")));
+    boolean reshaped = source.hasUserSql() || source.distinct() || options.has(Option.INDEX_WHERE);
+    List<Column> described = reshaped ? types.describe(all.describe()) : table.columns();
+    List<Column> columns =
+        source.batchQuery().isEmpty()
+            ? described.stream().map(c -> table.column(c.name()).orElse(c)).toList()
+            : described;
+
+    // Executors may be in other zones than the driver, and text and casts depend on the zone.
+    Settings batch =
+        (strategy == Strategy.SINGLE ? Settings.single(options) : Settings.batch(options))
+            .with("TimeZone", server.zone());
+    Settings walk = Settings.walk(options).with("TimeZone", server.zone());
+    boolean rowSecurity = table.rowSecurity();
+    if (source.hasUserSql() || !table.stored()) {
+      String sample = all.query(sample(table, key, strategy), BatchSql.NO_LIMIT);
+      if (strategy != Strategy.SINGLE) {
+        batch = advisor.checkBatch(batch, sample);
+        walk = table.stored() ? walk : walk.nestedLoops();
+      }
+      rowSecurity = rowSecurity || hidesRows(batch, sample);
+    }
+    if (rowSecurity) {
+      advice.add(
+          "Row-level security applies to %s: the read holds only the rows that its policies show this role, which may be none. To export all, use a role with BYPASSRLS."
+              .formatted(
+                  table.rowSecurity() ? table.name() : "a table that is read for " + table.name()));
+    }
+    return new ResolvedTable(
+        options,
+        server,
+        table,
+        strategy,
+        key,
+        all.source(),
+        columns,
+        walk,
+        batch,
+        hasPages,
+        List.copyOf(advice));
+  }
+
+  /**
+   * An extension that takes over a partitioned table does so for all of it: no leaf need be locked.
+   */
+  private boolean needsExtension(Table table, Source source) {
+    String all =
+        WalkSql.touching(source, table.kind() == Table.Kind.PARTITIONED ? "false" : "true");
+    return QueryPlan.of(session, Settings.basic(options), all).needsExtension();
+  }
+
+  private Strategy strategy(Table table, Optional<Key> key, boolean hasPages) {
+    String asked = options.get(Option.STRATEGY);
+    if (key.isPresent()) {
+      return Strategy.INDEX;
+    } else if (asked.equals("index") || options.get(Option.DISTINCT_KEYS)) {
+      throw new EachBatchException(
+          "%s needs an index to walk, and %s has none that serves. %s"
+              .formatted(
+                  asked.equals("index") ? "strategy=index" : "distinctKeys",
+                  table.name(),
+                  ResolvedTable.remedy(table)));
+    } else if (hasPages) {
+      return Strategy.PAGES;
+    }
+    String cannot = "has no pages of its own";
+    if (table.stored()) {
+      cannot =
+          table.hasCtid()
+              ? "may keep rows outside its own pages, by an extension"
+              : "may be read only in some columns, and ctid is not among them";
+    }
+    if (asked.equals("pages")) {
+      throw new EachBatchException(
+          "strategy=pages cannot read %s, which %s. Remove strategy."
+              .formatted(table.name(), cannot));
+    }
+    advice.add(
+        "No index serves a walk of %s, which %s, so it is read by one streamed statement, in one task and with no default timeout. %s"
+            .formatted(table.name(), cannot, ResolvedTable.remedy(table)));
+    return Strategy.SINGLE;
+  }
+
+  /** The condition as bounds, if it is only of the form {@code a = 5 AND b = 'x'}. */
+  private static Optional<List<ColumnConstraint>> equalities(Table table, String condition) {
+    List<String> tokens = SqlText.tokens(condition);
+    List<ColumnConstraint> bounds = new ArrayList<>();
+    for (int start = 0, end = 0; end <= tokens.size(); end++) {
+      if (end == tokens.size() || tokens.get(end).equalsIgnoreCase("and")) {
+        Matcher equality = EQUALITY.matcher(String.join("", tokens.subList(start, end)));
+        if (!equality.matches()
+            || end - start < 3
+            || !tokens.get(start + 1).equals("=")
+            || table.column(SqlText.fold(equality.group(1))).isEmpty()) {
+          return Optional.empty();
+        }
+        bounds.add(
+            ColumnConstraint.of(
+                SqlText.fold(equality.group(1)),
+                Op.EQ,
+                Objects.requireNonNullElseGet(
+                    equality.group(2), () -> equality.group(3).replace("''", "'"))));
+        start = end + 1;
+      }
+    }
+    return Optional.of(bounds);
+  }
+
+  /**
+   * With row_security off, a policy that would hide rows is an error, even one that leaves nothing
+   * to scan.
+   */
+  private boolean hidesRows(Settings settings, String sample) {
+    try {
+      QueryPlan.of(session, settings.off("row_security"), sample);
+      return false;
+    } catch (PostgresException failure) {
+      if (failure.state().equals("42501")) {
+        return true;
+      }
+      throw failure;
+    }
+  }
+
+  private static void checkDistinct(Key key) {
+    if (key.columns().stream().filter(KeyColumn::nullable).count() > MOST_NULLABLE_DISTINCT) {
+      throw new EachBatchException(
+          "distinctKeys takes a key with at most %d nullable columns, and (%s) has more."
+              .formatted(MOST_NULLABLE_DISTINCT, key));
+    }
+  }
+
+  /** A typical batch, for EXPLAIN. */
+  private static Range sample(Table table, Optional<Key> key, Strategy strategy) {
+    if (key.isPresent()) {
+      RangeEnd.Boundary unknown =
+          new RangeEnd.Boundary(
+              Collections.nCopies(key.get().columns().size(), KeyPredicate.UNKNOWN), false);
+      return new Range.Keys(unknown, unknown.past());
+    } else if (strategy == Strategy.PAGES) {
+      return table.leaves().stream()
+          .<Range>map(leaf -> new Range.Pages(leaf, 0, 1))
+          .findFirst()
+          .orElse(Range.Matching.NONE);
+    }
+    return Range.Matching.ALL;
+  }
+}

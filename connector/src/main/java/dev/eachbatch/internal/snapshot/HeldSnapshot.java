@@ -1,0 +1,99 @@
+package dev.eachbatch.internal.snapshot;
+
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.Retries;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.TextRow;
+import dev.eachbatch.internal.jdbc.Timer;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.sql.SnapshotSql;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Future;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** An exported snapshot, and the idle transaction that keeps it alive. */
+public final class HeldSnapshot implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(HeldSnapshot.class);
+
+  /**
+   * Under load, one try in forty or more finds a standby with no transaction open on its primary.
+   */
+  private static final Duration PATIENCE = Duration.ofSeconds(3);
+
+  private static final Duration PAUSE = Duration.ofMillis(5);
+
+  private final Session session;
+  private final String id;
+  private final String shows;
+  private final Future<?> expiry;
+  private boolean closed;
+
+  private HeldSnapshot(Session session, String id, String shows, Duration maxAge) {
+    this.session = session;
+    this.id = id;
+    this.shows = shows;
+    this.expiry = Timer.after(maxAge, this::expire);
+  }
+
+  /**
+   * Opens one, which pg_stat_activity shows under the label. Empty if a standby has no safe one.
+   */
+  public static Optional<HeldSnapshot> open(Options options, String label, boolean firstContact) {
+    Session session = new Session(options, "snapshot " + label, () -> false);
+    if (firstContact) {
+      session.firstContact();
+    }
+    return Retries.run(Retries.PATIENT, () -> take(session, label));
+  }
+
+  private static Optional<HeldSnapshot> take(Session session, String label) {
+    Duration maxAge = session.options().get(Option.SNAPSHOT_MAX_AGE);
+    long start = System.nanoTime();
+    while (System.nanoTime() - start < PATIENCE.toNanos()) {
+      TextRow taken = Session.last(session.run(SnapshotSql.take(maxAge))).rows().get(0);
+      if (!taken.flag("unsafe")) {
+        String id = Session.last(session.run(List.of(SnapshotSql.EXPORT))).rows().get(0).text(0);
+        session.run(List.of(SnapshotSql.publish(label, id)));
+        return Optional.of(new HeldSnapshot(session, id, taken.text("shows"), maxAge));
+      }
+      session.end(List.of());
+      session.pause(PAUSE);
+    }
+    session.close();
+    return Optional.empty();
+  }
+
+  public String id() {
+    return id;
+  }
+
+  /**
+   * The transactions that it shows, as text. Two snapshots with the same text show the same rows.
+   */
+  public String shows() {
+    return shows;
+  }
+
+  /** The server has let go of the snapshot when this returns. */
+  @Override
+  public synchronized void close() {
+    if (!closed) {
+      closed = true;
+      expiry.cancel(false);
+      try (session) {
+        session.end(List.of());
+      } catch (PostgresException lost) {
+        LOG.debug("Snapshot {} was already lost.", id, lost);
+      }
+    }
+  }
+
+  private void expire() {
+    LOG.warn("Releasing snapshot {}, which has reached snapshotMaxAge.", id);
+    close();
+  }
+}

@@ -1,0 +1,223 @@
+package dev.eachbatch.internal.snapshot;
+
+import dev.eachbatch.internal.catalog.QueryPlan;
+import dev.eachbatch.internal.common.Recent;
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.QueryResult;
+import dev.eachbatch.internal.jdbc.Retries;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.TextRow;
+import dev.eachbatch.internal.model.Fact;
+import dev.eachbatch.internal.model.Footprint;
+import dev.eachbatch.internal.options.SqlText;
+import dev.eachbatch.internal.sql.CatalogSql;
+import dev.eachbatch.internal.sql.Conditions;
+import dev.eachbatch.internal.sql.FactSql;
+import dev.eachbatch.internal.sql.NewcomerSql;
+import dev.eachbatch.internal.sql.Settings;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Fails a read once its snapshot no longer shows the rows truly. PostgreSQL itself would give no
+ * rows, moved rows or another column's values, and no error.
+ *
+ * <p>It learns once what the catalog said at the snapshot's moment. After each statement, while
+ * that still has its locks, it tests those facts, and looks for relations that it has not yet met.
+ */
+public final class SnapshotGuard {
+  /** The past does not change, so the tasks of a read that run in one JVM ask for it once. */
+  private static final Map<List<Object>, List<Fact>> LEARNED =
+      Collections.synchronizedMap(new Recent<>(32));
+
+  private final Session session;
+  private final String snapshotId;
+  private final Footprint read;
+  private final Settings settings;
+  private final Set<Long> roots = new LinkedHashSet<>();
+  private final Set<Long> known = new HashSet<>();
+  private final Set<List<String>> knownNames = new HashSet<>();
+  private List<Fact> facts = List.of();
+  private @Nullable String tests;
+
+  /** EXPLAIN shows neither views nor what functions read. pg_locks does, at a higher price. */
+  private boolean asksLocks;
+
+  public SnapshotGuard(Session session, String snapshotId, Footprint read) {
+    this.session = session;
+    this.snapshotId = snapshotId;
+    this.read = read;
+    this.settings = Settings.basic(session.options()).off("enable_seqscan");
+    this.asksLocks = !read.words().isEmpty();
+    if (read.table() != 0) {
+      roots.add(read.table());
+    }
+  }
+
+  /** The statements to run after a query, in its transaction. Call it before that begins. */
+  public List<String> checks(String query) {
+    String facts = tests == null ? learn() : tests;
+    return List.of(facts, asksLocks ? FactSql.USED : CatalogSql.explain(query));
+  }
+
+  /** Takes answers that end with those to the {@link #checks}. */
+  public void verify(String query, List<QueryResult> answers) {
+    require(answers.get(answers.size() - 2).rows());
+    List<TextRow> used = Session.last(answers).rows();
+    if (asksLocks) {
+      asksLocks = callsFunctions();
+      meet(used);
+      return;
+    }
+    Set<List<String>> scanned = QueryPlan.parse(used.get(0).text(0)).relationNames();
+    if (!knownNames.containsAll(scanned)) {
+      meet(Session.last(answers(List.of(CatalogSql.explain(query), FactSql.USED))).rows());
+      knownNames.addAll(scanned);
+    }
+  }
+
+  /** Checks before a query whose first rows are handed on while it still runs. */
+  public void verifyAhead(String query) {
+    verify(query, answers(Conditions.concat(List.of(CatalogSql.explain(query)), checks(query))));
+  }
+
+  private void meet(List<TextRow> used) {
+    Set<Long> met = new HashSet<>();
+    used.stream()
+        .map(row -> row.number("relation"))
+        .filter(oid -> !known.contains(oid))
+        .forEach(met::add);
+    if (met.isEmpty()) {
+      return;
+    }
+    roots.addAll(met);
+    require(session.rows(settings, learn()));
+    met.removeAll(known);
+    if (!met.isEmpty()) {
+      session.rows(settings, NewcomerSql.describe(met)).forEach(this::admit);
+      session.rows(settings, NewcomerSql.defaults(met)).forEach(this::requireWithinBounds);
+      known.addAll(met);
+    }
+  }
+
+  /** A new partition or heir does no harm, as long as the snapshot shows none of its rows. */
+  private void admit(TextRow newcomer) {
+    String name = newcomer.text("identity");
+    if (newcomer.flag("replaces") || read.words().contains(newcomer.text("relname"))) {
+      throw SnapshotErrors.outdated(name + " was created, replaced or dropped");
+    } else if (newcomer.flag("maybe_frozen")
+        && !(newcomer.flag("readable")
+            && session.rows(settings, NewcomerSql.firstPage(name)).isEmpty())) {
+      throw SnapshotErrors.outdated(name + " was created and filled with frozen rows");
+    }
+  }
+
+  private void requireWithinBounds(TextRow partition) {
+    String name = partition.text("name");
+    if (!partition.flag("readable")
+        || !session
+            .rows(settings, NewcomerSql.outside(name, partition.find("bounds").orElse("true")))
+            .isEmpty()) {
+      throw SnapshotErrors.outdated("a new partition took over a part of " + name);
+    }
+  }
+
+  /** Returns the statement that tests the facts. */
+  private String learn() {
+    List<Object> key = List.of(read.id(), snapshotId, Set.copyOf(roots));
+    List<Fact> learned = LEARNED.get(key);
+    facts = learned == null ? ask() : learned;
+    LEARNED.put(key, facts);
+    List<Fact> relations =
+        facts.stream()
+            .filter(
+                fact ->
+                    fact.number() == 0
+                        && (fact.test() == Fact.Test.NAME || fact.test() == Fact.Test.PART_NAME))
+            .toList();
+    if (read.table() != 0
+        && relations.stream()
+            .noneMatch(fact -> fact.oid() == read.table() && fact.expected().equals(read.name()))) {
+      throw SnapshotErrors.outdated(read.name() + " was created, replaced or dropped");
+    }
+    for (Fact relation : relations) {
+      known.add(relation.oid());
+      knownNames.add(SqlText.split(relation.expected(), ".").stream().map(SqlText::fold).toList());
+    }
+    asksLocks |= callsFunctions();
+    tests = FactSql.failing(facts);
+    return tests;
+  }
+
+  private List<Fact> ask() {
+    if (read.ownPages() != null
+        && QueryPlan.of(session, Settings.basic(session.options()), read.ownPages())
+            .needsExtension()) {
+      throw PostgresException.permanent(
+          "an extension now keeps some of its rows outside its own pages. Load the table again",
+          null);
+    }
+    List<String> queries = new ArrayList<>(List.of(FactSql.facts(read, roots)));
+    if (read.leaves() != null) {
+      queries.add(FactSql.unplanned(read.table(), read.leaves()));
+    }
+    List<QueryResult> answers = answers(queries);
+    return answers.stream()
+        .skip(answers.size() - queries.size())
+        .flatMap(answer -> answer.rows().stream())
+        .map(SnapshotGuard::fact)
+        .sorted(Comparator.comparing(Fact::test))
+        .toList();
+  }
+
+  private boolean callsFunctions() {
+    return facts.stream()
+        .anyMatch(
+            fact -> fact.test() == Fact.Test.FUNCTION && !fact.expected().matches("c|internal"));
+  }
+
+  private void require(List<TextRow> failing) {
+    NavigableMap<Integer, Fact> failed = byPlace(failing);
+    NavigableMap<Integer, Fact> suspects = new TreeMap<>(failed);
+    suspects.values().removeIf(fact -> !fact.test().suspects());
+    if (!suspects.isEmpty()) {
+      failed.keySet().removeAll(suspects.keySet());
+      failed.putAll(
+          byPlace(session.rowsUnder(Optional.empty(), settings, FactSql.exceeded(read, suspects))));
+    }
+    if (!failed.isEmpty()) {
+      throw SnapshotErrors.outdated(failed.firstEntry().getValue().change());
+    }
+  }
+
+  private NavigableMap<Integer, Fact> byPlace(List<TextRow> rows) {
+    NavigableMap<Integer, Fact> found = new TreeMap<>();
+    rows.stream()
+        .map(row -> (int) row.number("place"))
+        .forEach(place -> found.put(place, facts.get(place)));
+    return found;
+  }
+
+  private List<QueryResult> answers(List<String> queries) {
+    return Retries.run(Retries.PATIENT, () -> session.answers(settings, queries));
+  }
+
+  private static Fact fact(TextRow row) {
+    return new Fact(
+        Fact.Test.valueOf(row.text("test")),
+        row.number("oid"),
+        (int) row.number("number"),
+        row.text("expected"),
+        row.text("change"));
+  }
+}

@@ -1,0 +1,190 @@
+package dev.eachbatch.internal.spark.lookup;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.range.IndexMatch;
+import dev.eachbatch.internal.range.LookupKey;
+import dev.eachbatch.internal.range.Partition;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.read.AccessPath;
+import dev.eachbatch.internal.read.BatchReader;
+import dev.eachbatch.internal.read.Planner;
+import dev.eachbatch.internal.read.ReadRequest;
+import dev.eachbatch.internal.read.ReadSpec;
+import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.spark.pushdown.Relation;
+import dev.eachbatch.internal.spark.reader.ChunkReader;
+import dev.eachbatch.internal.sql.BatchSql;
+import dev.eachbatch.internal.sql.Select;
+import dev.eachbatch.internal.types.Field;
+import dev.eachbatch.internal.types.KeyEncoder;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.CatalystTypeConverters;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.StructType;
+import scala.Function1;
+
+/**
+ * A read of the rows that have given keys, with the reader's types, timeouts and retries.
+ *
+ * @param fields the selected columns, and then those of the key
+ */
+public record KeyedRead(
+    ReadSpec spec, LookupKey lookupKey, List<KeyEncoder> encoders, List<Field> fields)
+    implements Serializable {
+  /** Refuses a key that no index serves. That many tasks share maxRowsPerSecond. */
+  public static KeyedRead of(
+      Session session,
+      Relation relation,
+      List<Column> key,
+      List<Column> selected,
+      List<KeyColumn> order,
+      int tasks) {
+    ResolvedTable target = relation.target();
+    if (target.source().distinct() || !target.source().batchQuery().isEmpty()) {
+      throw new EachBatchException(
+          "Loading by key cannot use distinctKeys or batchQuery. Remove them; where and indexWhere work.");
+    } else if (target.options().get(Option.SNAPSHOT) && !target.options().has(Option.SNAPSHOT_ID)) {
+      throw new EachBatchException(
+          "Loading by key cannot use snapshot=true. Open one with EachBatch.snapshot, and give its snapshotId.");
+    }
+    IndexMatch match = target.requireMatch(key);
+    Function<Column, Relation.Attribute> attribute =
+        column -> relation.attribute(column.name()).orElseThrow();
+    List<KeyEncoder> encoders =
+        key.stream()
+            .map(attribute)
+            .map(
+                a ->
+                    KeyEncoder.of(a.mapping())
+                        .orElseThrow(
+                            () ->
+                                new EachBatchException(
+                                    "Column \"%s\" cannot be a key to load by: no index finds its type, %s, as a %s. Use another column, or read the table and join."
+                                        .formatted(
+                                            a.name(),
+                                            a.column().type().name(),
+                                            a.mapping().sparkType().simpleString()))))
+            .toList();
+    List<Relation.Attribute> outputs =
+        Stream.concat(selected.stream(), key.stream()).map(attribute).toList();
+    ReadRequest request =
+        new ReadRequest(
+            AccessPath.of(target, List.of(), List.of(), true),
+            Select.of(
+                outputs.stream().map(output -> output.mapping().select(output.sql())).toList()),
+            Stream.concat(
+                    outputs.stream().map(Relation.Attribute::column),
+                    order.stream().flatMap(column -> target.table().column(column.name()).stream()))
+                .distinct()
+                .toList(),
+            BatchSql.NO_LIMIT,
+            List.of());
+    return new KeyedRead(
+        new Planner(session, request, tasks).spec(tasks),
+        new LookupKey(
+            IntStream.range(0, key.size())
+                .mapToObj(i -> encoders.get(i).part(match.columns().get(i)))
+                .toList(),
+            order),
+        encoders,
+        outputs.stream().map(Relation.Attribute::field).toList());
+  }
+
+  /** The options with batchRows, which here counts keys, at its default. */
+  public static Options keysEach(Options options) {
+    return options.has(Option.BATCH_ROWS)
+        ? options
+        : options.with(Option.BATCH_ROWS, Integer.toString(LookupKey.KEYS_EACH));
+  }
+
+  /** Of the selected columns. */
+  public StructType schema() {
+    return Field.schema(fields.subList(0, fields.size() - encoders.size()));
+  }
+
+  public List<DataType> keyTypes() {
+    return encoders.stream().map(encoder -> encoder.mapping().sparkType()).toList();
+  }
+
+  /** One thread's use of it. Dates and timestamps are Java's as Spark's settings are now. */
+  public Open open(Session session, Consumer<String> statements) {
+    return new Open(this, session, statements);
+  }
+
+  /** A row that was found, and the key that found it. */
+  public record Found(List<Object> key, Row row) {}
+
+  /** A read in progress. */
+  public static final class Open {
+    private final KeyedRead read;
+    private final BatchReader batchReader;
+    private final ChunkReader reader;
+    private final Function1<Object, Object> toRow;
+    private final List<Function1<Object, Object>> toCatalyst;
+    private Iterator<InternalRow> chunk = Collections.emptyIterator();
+
+    private Open(KeyedRead read, Session session, Consumer<String> statements) {
+      this.read = read;
+      this.batchReader =
+          new BatchReader(
+              session,
+              read.spec,
+              new Partition(List.of(), true),
+              read.spec.options().find(Option.SNAPSHOT_ID));
+      this.reader = new ChunkReader(batchReader, read.fields, false);
+      this.toRow = CatalystTypeConverters.createToScalaConverter(Field.schema(read.fields));
+      this.toCatalyst =
+          read.keyTypes().stream().map(CatalystTypeConverters::createToCatalystConverter).toList();
+      batchReader.onStatement(statements);
+    }
+
+    /** The key in the last columns of a row. Empty if it has a null, and so matches nothing. */
+    public Optional<List<Object>> key(Row row) {
+      List<Object> key = new ArrayList<>(toCatalyst.size());
+      for (int at = row.length() - toCatalyst.size(); at < row.length(); at++) {
+        if (row.isNullAt(at)) {
+          return Optional.empty();
+        }
+        key.add(KeyEncoder.identity(toCatalyst.get(key.size()).apply(row.get(at))));
+      }
+      return Optional.of(key);
+    }
+
+    /** Asks for the rows of these keys, which {@link #next} then gives. */
+    public void ask(Collection<List<Object>> keys) {
+      List<List<String>> stored = KeyEncoder.keys(read.encoders, keys);
+      if (!stored.isEmpty()) {
+        batchReader.add(new Range.Values(read.lookupKey, stored));
+      }
+    }
+
+    /** The next row, with the key's columns at its end; or empty, when there are no more. */
+    public Optional<Found> next() {
+      while (!chunk.hasNext()) {
+        if (!reader.next()) {
+          return Optional.empty();
+        }
+        chunk = reader.get().rowIterator();
+      }
+      Row row = (Row) toRow.apply(chunk.next());
+      return Optional.of(new Found(key(row).orElseThrow(), row));
+    }
+  }
+}

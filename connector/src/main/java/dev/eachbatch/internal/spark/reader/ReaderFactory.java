@@ -1,0 +1,63 @@
+package dev.eachbatch.internal.spark.reader;
+
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.read.BatchReader;
+import dev.eachbatch.internal.spark.snapshot.SnapshotClaim;
+import dev.eachbatch.internal.sql.BatchSql;
+import dev.eachbatch.internal.types.Field;
+import java.util.List;
+import java.util.Optional;
+import org.apache.spark.TaskContext;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.connector.read.InputPartition;
+import org.apache.spark.sql.connector.read.PartitionReader;
+import org.apache.spark.sql.connector.read.PartitionReaderFactory;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Makes the readers. Spark reuses it for later actions, so it holds no snapshot's id.
+ *
+ * @param claim by which to get the action's snapshot, if it has one of its own
+ * @param primaryOnly whether a standby may lack rows that the plan counts on
+ */
+public record ReaderFactory(
+    List<Field> fields, String applicationId, @Nullable SnapshotClaim claim, boolean primaryOnly)
+    implements PartitionReaderFactory {
+
+  @Override
+  public boolean supportColumnarReads(InputPartition partition) {
+    return true;
+  }
+
+  @Override
+  public PartitionReader<InternalRow> createReader(InputPartition partition) {
+    throw new UnsupportedOperationException("eachbatch reads only into column vectors.");
+  }
+
+  @Override
+  public PartitionReader<ColumnarBatch> createColumnarReader(InputPartition partition) {
+    ReadTask task = (ReadTask) partition;
+    Options options = task.spec().options();
+    TaskContext context = TaskContext.get();
+    Optional<String> snapshotId = options.find(Option.SNAPSHOT_ID);
+    if (claim != null) {
+      snapshotId = claim.snapshotId(context);
+      task = snapshotId.isPresent() ? task : task.alone();
+    }
+    Session session =
+        new Session(
+            options,
+            "%s p%d %s".formatted(applicationId, context.partitionId(), task.spec().table()),
+            context::isInterrupted);
+    if (primaryOnly) {
+      session.onlyOnPrimary();
+    }
+    return new ChunkReader(
+        new BatchReader(session, task.spec(), task.partition(), snapshotId),
+        fields,
+        task.spec().limit() == BatchSql.NO_LIMIT && task.spec().nanosPerRow() == 0);
+  }
+}

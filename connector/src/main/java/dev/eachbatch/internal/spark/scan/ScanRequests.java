@@ -1,0 +1,53 @@
+package dev.eachbatch.internal.spark.scan;
+
+import dev.eachbatch.internal.read.AccessPath;
+import dev.eachbatch.internal.read.ReadRequest;
+import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.types.Field;
+import java.util.List;
+import java.util.Optional;
+
+/**
+ * The requests whose rows, together, are a scan's, and the fields that those rows have.
+ *
+ * @param otherwise takes the place of a skip scan that would need several statements and has no
+ *     snapshot: between two, an update could move a row to a value that has been passed
+ */
+record ScanRequests(
+    List<ReadRequest> requests, List<Field> fields, Optional<ReadRequest> otherwise) {
+  ScanRequests(List<ReadRequest> requests, List<Field> fields) {
+    this(requests, fields, Optional.empty());
+  }
+
+  AccessPath path() {
+    return requests.get(0).path();
+  }
+
+  ResolvedTable target() {
+    return path().target();
+  }
+
+  /** Whether both give the same rows, in the same way. */
+  boolean same(ScanRequests other) {
+    return target().options() == other.target().options()
+        && Field.schema(fields).equals(Field.schema(other.fields))
+        && asked().equals(other.asked());
+  }
+
+  /** Without the target, whose sizes and statistics differ from one description to the next. */
+  private List<List<Object>> asked() {
+    return requests.stream()
+        .map(
+            request ->
+                List.<Object>of(
+                    request.path().strategy(),
+                    request.path().key(),
+                    request.path().source(),
+                    request.path().bounds(),
+                    request.path().alternatives(),
+                    request.select(),
+                    request.limit(),
+                    request.misplaced()))
+        .toList();
+  }
+}

@@ -1,0 +1,119 @@
+package dev.eachbatch.internal.spark.table;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.catalog.Listing;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.spark.pushdown.Relation;
+import dev.eachbatch.internal.spark.scan.EachBatchScanBuilder;
+import dev.eachbatch.internal.spark.snapshot.ActionSnapshots;
+import dev.eachbatch.internal.spark.write.EachBatchWrite;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.connector.catalog.SupportsRead;
+import org.apache.spark.sql.connector.catalog.SupportsWrite;
+import org.apache.spark.sql.connector.catalog.TableCapability;
+import org.apache.spark.sql.connector.read.ScanBuilder;
+import org.apache.spark.sql.connector.write.LogicalWriteInfo;
+import org.apache.spark.sql.connector.write.WriteBuilder;
+import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.util.CaseInsensitiveStringMap;
+
+/** A table for Spark. It keeps its options: CREATE TABLE .. USING passes none to its scans. */
+public final class EachBatchTable implements SupportsRead, SupportsWrite {
+  private static final Duration FRESH = Duration.ofSeconds(1);
+
+  private final SparkSession spark;
+  private final Relation relation;
+  private final String snapshotTag;
+  private final Optional<Listing.Comments> comments;
+  private final long loadedAt = System.nanoTime();
+  private final AtomicBoolean scanned = new AtomicBoolean();
+
+  /** It has comments exactly if it is in a catalog. */
+  public EachBatchTable(SparkSession spark, Options options, Optional<Listing.Comments> comments) {
+    this.spark = spark;
+    this.comments = comments;
+    this.relation = Relation.of(ResolvedTable.load(options), spark);
+    this.snapshotTag =
+        relation.target().opensSnapshot() ? ActionSnapshots.tag(spark.sparkContext(), options) : "";
+  }
+
+  @Override
+  public String name() {
+    return ActionSnapshots.mark(relation.target().table().name(), snapshotTag);
+  }
+
+  @Override
+  @SuppressWarnings("deprecation") // Spark 3.5 requires it.
+  public StructType schema() {
+    return new StructType(
+        Arrays.stream(relation.schema().fields())
+            .map(
+                field ->
+                    comments
+                        .map(all -> all.columns().get(field.name()))
+                        .map(field::withComment)
+                        .orElse(field))
+            .toArray(StructField[]::new));
+  }
+
+  @Override
+  public Map<String, String> properties() {
+    return comments
+        .flatMap(Listing.Comments::table)
+        .map(comment -> Map.of("comment", comment))
+        .orElse(Map.of());
+  }
+
+  @Override
+  public Set<TableCapability> capabilities() {
+    return Set.of(
+        TableCapability.BATCH_READ,
+        TableCapability.MICRO_BATCH_READ,
+        TableCapability.BATCH_WRITE,
+        TableCapability.STREAMING_WRITE,
+        TableCapability.ACCEPT_ANY_SCHEMA);
+  }
+
+  @Override
+  public ScanBuilder newScanBuilder(CaseInsensitiveStringMap given) {
+    return new EachBatchScanBuilder(spark, current(options(given)), relation.schema(), name());
+  }
+
+  @Override
+  public WriteBuilder newWriteBuilder(LogicalWriteInfo info) {
+    return new EachBatchWrite.Builder(
+        spark, options(info.options()), info.schema(), comments.isPresent());
+  }
+
+  /** A query may add options to those of a catalog's table, or of a view's. */
+  private Options options(CaseInsensitiveStringMap given) {
+    return relation.target().options().overridden(given.asCaseSensitiveMap());
+  }
+
+  /** A DataFrame or a view can outlive its table's indexes, constraints and partitions. */
+  private Relation current(Options options) {
+    if (options.equals(relation.target().options())
+        && !scanned.getAndSet(true)
+        && System.nanoTime() - loadedAt < FRESH.toNanos()) {
+      return relation;
+    }
+    Relation current = relation.within(Relation.of(ResolvedTable.reload(options), spark));
+    if (current.target().opensSnapshot()
+        && snapshotTag.isEmpty()
+        && (options.get(Option.SNAPSHOT) || !current.target().keyMayMove())) {
+      throw new EachBatchException(
+          name()
+              + " now needs a snapshot for each action, which must be known when it is loaded. If it has lost its index, load it again; if a query gave snapshot or strategy, set spark.datasource.eachbatch.snapshot instead.");
+    }
+    return current;
+  }
+}

@@ -1,0 +1,91 @@
+package dev.eachbatch.internal.spark.write;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.resolve.ColumnResolver;
+import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.types.TextEncoder;
+import dev.eachbatch.internal.types.TextEncoders;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.spark.sql.catalyst.plans.logical.AppendData;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.types.StructType;
+
+/**
+ * Matches a DataFrame's columns with a table's. Spark would fill in the others, and so overwrite
+ * them.
+ */
+record ColumnMatcher(ResolvedTable target, StructType schema) {
+  /** One column of the DataFrame, and where it goes. */
+  record Pair(int ordinal, StructField field, Column column) {}
+
+  /** As the command says: INSERT INTO with no list of columns, and insertInto, go by position. */
+  List<Pair> pairs(AppendData append) {
+    List<String> given = List.of(schema.fieldNames());
+    if (append.isByName()) {
+      return pairs(given);
+    }
+    // A view keeps the columns that its table had when it was made.
+    List<String> shown = List.of(((LogicalPlan) append.table()).schema().fieldNames());
+    List<String> all = shown.size() == given.size() ? shown : names();
+    if (all.size() == given.size()) {
+      return pairs(all);
+    } else if (IntStream.range(0, given.size()).allMatch(this::inPlace)) {
+      return pairs(given);
+    }
+    throw new EachBatchException(
+        "INSERT INTO gives %d columns, and %s has %d. List the columns after the table's name."
+            .formatted(given.size(), target.table().name(), all.size()));
+  }
+
+  /**
+   * With no command to ask, by name. If that cannot be, and it is {@code lenient}, by position;
+   * unless a name says otherwise.
+   */
+  List<Pair> pairs(boolean lenient) {
+    List<String> given = List.of(schema.fieldNames());
+    boolean positional =
+        lenient
+            && given.size() == names().size()
+            && IntStream.range(0, given.size())
+                .allMatch(
+                    i -> inPlace(i) || names().stream().noneMatch(given.get(i)::equalsIgnoreCase));
+    return pairs(positional ? names() : given);
+  }
+
+  private List<Pair> pairs(List<String> names) {
+    if (names.isEmpty()) {
+      throw new EachBatchException(
+          "The DataFrame has no column to write to " + target.table().name() + ".");
+    }
+    List<Column> columns = new ColumnResolver(target).columns("The DataFrame's column", names);
+    return IntStream.range(0, names.size())
+        .mapToObj(i -> new Pair(i, schema.fields()[i], columns.get(i)))
+        .toList();
+  }
+
+  private boolean inPlace(int i) {
+    return i < target.columns().size()
+        && target.columns().get(i).name().equalsIgnoreCase(schema.fields()[i].name());
+  }
+
+  private List<String> names() {
+    return target.columns().stream().map(Column::name).toList();
+  }
+
+  TextEncoder encoder(TextEncoders encoders, Pair pair) {
+    return encoders
+        .of(pair.field().dataType(), pair.column().type())
+        .orElseThrow(
+            () ->
+                new EachBatchException(
+                    "Column \"%s\" is %s in the DataFrame, which cannot be written to its type in %s, %s. Cast it; a STRING goes into any type, as PostgreSQL's text for the value."
+                        .formatted(
+                            pair.column().name(),
+                            pair.field().dataType().simpleString(),
+                            target.table().name(),
+                            pair.column().type().name())));
+  }
+}

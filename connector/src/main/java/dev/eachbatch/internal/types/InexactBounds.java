@@ -1,0 +1,22 @@
+package dev.eachbatch.internal.types;
+
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.range.ColumnConstraint;
+import java.util.List;
+
+/** Bounds for a column whose stored value is near Spark's, but not the same. */
+final class InexactBounds {
+  private InexactBounds() {}
+
+  /**
+   * A value that Spark sees as the literal is stored somewhere from {@code low} to {@code high}.
+   */
+  static List<ColumnConstraint> bounds(String name, Op op, String low, String high) {
+    return switch (op) {
+      case LT, LE -> List.of(ColumnConstraint.of(name, Op.LE, high));
+      case GT, GE -> List.of(ColumnConstraint.of(name, Op.GE, low));
+      default ->
+          List.of(ColumnConstraint.of(name, Op.GE, low), ColumnConstraint.of(name, Op.LE, high));
+    };
+  }
+}

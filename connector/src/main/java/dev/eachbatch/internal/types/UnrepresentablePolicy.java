@@ -1,0 +1,51 @@
+package dev.eachbatch.internal.types;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.sql.Quote;
+import dev.eachbatch.internal.sql.RaiseSql;
+import java.io.Serializable;
+import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
+import org.apache.spark.sql.types.DataType;
+
+/**
+ * What happens to the values of one column that Spark's type cannot hold.
+ *
+ * @param asNull whether they become NULL, rather than fail the read
+ */
+public record UnrepresentablePolicy(String column, boolean asNull) implements Serializable {
+  /** Decodes a value, or deals with it. */
+  void decode(
+      Decoder decoder, byte[] bytes, int at, int length, WritableColumnVector vector, int row) {
+    try {
+      decoder.decode(bytes, at, length, vector, row);
+    } catch (Unrepresentable value) {
+      if (!asNull) {
+        throw new EachBatchException(subject() + value.getMessage() + verdict(vector.dataType()));
+      }
+      vector.putNull(row);
+    }
+  }
+
+  /**
+   * SQL for {@code value} where it fits, and for the same NULL or failure as in decoding where it
+   * does not: else a pushed filter would count a NaN that Spark never sees.
+   */
+  String guard(String stored, String fits, String value, DataType type) {
+    String raise =
+        " WHEN "
+            + stored
+            + " IS NULL THEN NULL WHEN "
+            + RaiseSql.error(Quote.text(subject()), stored + "::text", Quote.text(verdict(type)))
+            + " THEN NULL";
+    return "CASE WHEN " + fits + " THEN " + value + (asNull ? "" : raise) + " END";
+  }
+
+  private String subject() {
+    return "column \"" + column + "\" holds ";
+  }
+
+  private static String verdict(DataType type) {
+    return ", which %s cannot hold. Give the column another type, such as STRING, in customSchema, or set onUnrepresentable=null."
+        .formatted(type.simpleString());
+  }
+}

@@ -1,0 +1,27 @@
+package dev.eachbatch.internal.walk;
+
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.sql.Source;
+import dev.eachbatch.internal.sql.WalkSql;
+import java.io.Serializable;
+
+/** As much of a target as a walk needs, on the driver or in a task. */
+public record WalkSpec(String name, Source source, Key key, Settings settings)
+    implements Serializable {
+  /** The argument {@code work} names what needs the key, for the error if there is none. */
+  public static WalkSpec of(ResolvedTable target, String work) {
+    return new WalkSpec(
+        target.table().name(), target.source(), target.requireKey(work), target.walkSettings());
+  }
+
+  public Walker walker(Session session) {
+    return new Walker(session, settings, source, key);
+  }
+
+  public WalkSql sql() {
+    return new WalkSql(source, key);
+  }
+}

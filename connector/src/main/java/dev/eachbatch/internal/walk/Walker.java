@@ -1,0 +1,181 @@
+package dev.eachbatch.internal.walk;
+
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.QueryResult;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.TextRow;
+import dev.eachbatch.internal.range.Cut;
+import dev.eachbatch.internal.range.Key;
+import dev.eachbatch.internal.range.KeyIndex;
+import dev.eachbatch.internal.range.KeyIndex.Found;
+import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.range.RangeEnd;
+import dev.eachbatch.internal.range.Walk;
+import dev.eachbatch.internal.sql.ConsecutiveSql;
+import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.sql.Source;
+import dev.eachbatch.internal.sql.WalkSql;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.List;
+import java.util.Optional;
+
+/** The walk on PostgreSQL. A step that times out is taken again with half the rows. */
+public final class Walker implements KeyIndex {
+  /** What one round trip may walk: as many index entries take some 50 ms in memory. */
+  private static final long MOST_KEYS = 500_000;
+
+  private static final int MOST_STEPS = 64;
+
+  /** A round trip is one transaction. The number of its steps adapts toward this. */
+  private static final Duration BRIEF = Duration.ofMillis(500);
+
+  private record Seen(Range.Keys batch, long rows) {}
+
+  private final Session session;
+  private final Settings settings;
+  private final WalkSql sql;
+  private final Walk walk = new Walk(this);
+  private final StepSizer sizer;
+  private final Deque<Cut<Range.Keys>> ahead = new ArrayDeque<>();
+  private Optional<Seen> full = Optional.empty();
+  private boolean guessed;
+  private long aheadRows;
+  private boolean looksAhead;
+  private int mostSteps = 4;
+
+  public Walker(Session session, Settings settings, Source source, Key key) {
+    this.session = session;
+    this.settings = settings;
+    this.sql = new WalkSql(source, key);
+    this.sizer = new StepSizer(session, settings);
+
+    // Where a value may repeat, each step depends on what the last one found.
+    this.looksAhead = key.unique() && !source.distinct();
+  }
+
+  @Override
+  public Optional<Found> find(Range.Keys range, long offset) {
+    return found(sql.key(), session.rows(settings, sql.find(range, offset)));
+  }
+
+  /** Reads the answer to {@link WalkSql#find}. */
+  public static Optional<Found> found(Key key, List<TextRow> rows) {
+    int columns = key.columns().size();
+    return rows.stream()
+        .map(row -> new Found(row.boundary(columns), "t".equals(row.values().get(columns))))
+        .findFirst();
+  }
+
+  public Optional<RangeEnd.Boundary> first(Range.Keys range) {
+    return walk.first(range);
+  }
+
+  public Cut<Range.Keys> cut(Range.Keys range, long rows) {
+    return sizer.take(rows, size -> walk.cut(range, size));
+  }
+
+  /** Likewise, for a caller who will go on to cut the rest, up to {@code wanted} times in all. */
+  public Cut<Range.Keys> cut(Range.Keys range, long rows, long wanted) {
+    Cut<Range.Keys> next = ahead.peek();
+    if (next == null
+        || rows != aheadRows
+        || !range.equals(
+            new Range.Keys(next.batch().from(), next.rest().orElse(next.batch()).to()))) {
+      ahead.clear();
+
+      aheadRows = rows;
+      lookAhead(range, rows, wanted);
+    }
+    if (!ahead.isEmpty()) {
+      return ahead.remove();
+    }
+    Cut<Range.Keys> single = cut(range, rows);
+    adapt(1);
+    return single;
+  }
+
+  /**
+   * Notes that the latest batch had at least that many of the table's rows, which may spare the
+   * next steps.
+   */
+  public void saw(Range.Keys batch, long rows) {
+    full =
+        Optional.of(new Seen(batch, rows))
+            .filter(seen -> rows >= ConsecutiveSql.FILLED * aheadRows);
+    if (guessed && full.isEmpty()) {
+      ahead.clear();
+    }
+  }
+
+  /** The range's first batches, at most that many. An empty range is one batch. */
+  public List<Cut<Range.Keys>> batches(Range.Keys range, long rows, long most) {
+    List<Cut<Range.Keys>> cuts = new ArrayList<>();
+    for (Optional<Range.Keys> rest = Optional.of(range); rest.isPresent() && cuts.size() < most; ) {
+      Cut<Range.Keys> cut = cut(rest.get(), rows, most - cuts.size());
+      cuts.add(cut);
+      rest = cut.rest();
+    }
+    return cuts;
+  }
+
+  private void adapt(int steps) {
+    long fitting = steps * BRIEF.toNanos() / Math.max(1, session.elapsed().toNanos());
+    mostSteps = (int) Math.min(fitting, Math.min(MOST_STEPS, 4 * steps));
+  }
+
+  private void lookAhead(Range.Keys range, long rows, long wanted) {
+    if (wanted < 2 || !looksAhead) {
+      return;
+    }
+    try {
+      List<TextRow> numbers = numbers(range, rows);
+      guessed = !numbers.isEmpty();
+      int steps = (int) Math.min(Math.min(wanted, mostSteps), MOST_KEYS / rows);
+      if (guessed) {
+        queue(range, numbers, MOST_STEPS);
+      } else if (steps > 1) {
+        List<QueryResult> answers = session.answers(settings, sql.steps(range, rows, steps));
+        adapt(steps);
+        queue(
+            range,
+            answers.stream()
+                .skip(answers.size() - steps)
+                .flatMap(step -> step.rows().stream())
+                .toList(),
+            steps);
+      }
+    } catch (PostgresException failure) {
+      if (failure.kind() == PostgresException.Kind.PERMANENT) {
+        throw failure;
+      }
+      // A single step has its retries. What seems a lost connection may be a slow round trip, which
+      // sends nothing until its end.
+      looksAhead = failure.kind() != PostgresException.Kind.TIMEOUT;
+    }
+  }
+
+  private List<TextRow> numbers(Range.Keys range, long rows) {
+    return full.flatMap(
+            seen ->
+                new ConsecutiveSql(sql.key())
+                    .boundaries(seen.batch(), seen.rows(), range, rows, MOST_STEPS))
+        .map(query -> Session.last(session.answers(settings, List.of(query))).rows())
+        .orElse(List.of());
+  }
+
+  /** Fewer boundaries than were asked for mean that the last batch runs to the range's end. */
+  private void queue(Range.Keys range, List<TextRow> boundaries, int asked) {
+    Range.Keys rest = range;
+    for (TextRow boundary : boundaries) {
+      List<Range.Keys> parts = rest.cutAt(List.of(boundary.boundary(sql.key().columns().size())));
+      rest = parts.get(1);
+      ahead.add(new Cut<>(parts.get(0), Optional.of(rest), false));
+    }
+    if (boundaries.size() < asked) {
+      ahead.add(Cut.whole(rest));
+    }
+  }
+}

@@ -1,0 +1,261 @@
+package dev.eachbatch.internal.write;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.groupingBy;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.TextRow;
+import dev.eachbatch.internal.jdbc.Transaction;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.range.RangeEnd;
+import dev.eachbatch.internal.sql.Quote;
+import dev.eachbatch.internal.sql.TransactionSql;
+import dev.eachbatch.internal.throttle.Backpressure;
+import dev.eachbatch.internal.throttle.BatchSizer;
+import dev.eachbatch.internal.throttle.RowRateLimiter;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Writes a task's rows, which come in key order, in batches that are each one short transaction.
+ */
+public final class BatchWriter {
+  private static final Logger LOG = LoggerFactory.getLogger(BatchWriter.class);
+  private static final long MOST_CHARACTERS = 8 << 20;
+  private static final byte[] NO_BYTES = {};
+
+  /** A transaction whose COMMIT got no answer, and the life of the server in which its id holds. */
+  private record Doubt(TextRow transaction, int rows) {}
+
+  /** A row that is not written yet. If it has bytes for COPY, it keeps only its key as values. */
+  @SuppressWarnings("ArrayRecordComponent") // Never compared.
+  private record Waiting(List<@Nullable String> values, byte[] bytes, int shape, long characters) {}
+
+  private final Session session;
+  private final WriteSpec spec;
+  private final String operation;
+  private final boolean anyDuplicate;
+  private final BatchSizer sizer;
+  private final Backpressure backpressure;
+  private final RowRateLimiter rateLimiter;
+
+  private final List<Waiting> rows = new ArrayList<>();
+
+  private long characters;
+  private long written;
+  private long repeated;
+  private List<@Nullable String> lastKey = List.of();
+  private @Nullable Doubt doubt;
+  private boolean begun;
+
+  public BatchWriter(Session session, WriteSpec spec) {
+    this.session = session;
+    this.spec = spec;
+    this.operation = spec.operation();
+    this.anyDuplicate = spec.options().get(Option.ON_DUPLICATE_KEY).equals("any");
+    this.sizer = new BatchSizer(spec.options(), spec.tasks());
+    this.backpressure = new Backpressure(session, spec.replicas());
+    this.rateLimiter = RowRateLimiter.shared(session, spec.tasks());
+  }
+
+  /** An earlier attempt may have deleted so many of the first rows, which are then not missing. */
+  public void repeating(long count) {
+    repeated = count;
+  }
+
+  /** The most rows that it may have committed. */
+  public long written() {
+    return written + (doubt == null ? 0 : doubt.rows());
+  }
+
+  /** Takes a row as text, with null for NULL, and the number of its shape. */
+  public void add(List<@Nullable String> row, int shape) {
+    if (spec.copy() == null) {
+      add(row, NO_BYTES, shape);
+    } else {
+      add(new ArrayList<>(row.subList(0, spec.keyColumns())), Quote.copyLine(row).getBytes(UTF_8));
+    }
+  }
+
+  /** Takes a row as COPY's bytes, with at least its key as text. */
+  public void add(List<@Nullable String> values, byte[] bytes) {
+    add(values, bytes, 0);
+  }
+
+  private void add(List<@Nullable String> values, byte[] bytes, int shape) {
+    if (repeats(values.subList(0, spec.keyColumns()))) {
+      return;
+    }
+    // Only now, so that no row is written before the next has shown whether its key comes twice.
+    while (rows.size() >= sizer.rows() || characters >= MOST_CHARACTERS) {
+      send();
+    }
+    Waiting waiting = new Waiting(values, bytes, shape, characters(values) + bytes.length);
+    rows.add(waiting);
+    characters += waiting.characters();
+  }
+
+  public void finish() {
+    while (!rows.isEmpty()) {
+      send();
+    }
+    rateLimiter.settle();
+  }
+
+  private boolean repeats(List<@Nullable String> key) {
+    if (key.contains(null) && operation.equals("upsert")) {
+      throw new EachBatchException(
+          "Cannot upsert into %s: a row has the key %s, and NULL matches no row. Filter those rows out, or insert them."
+              .formatted(spec.table(), describe(key)));
+    }
+    boolean same = !key.isEmpty() && key.equals(lastKey) && !key.contains(null);
+    lastKey = key;
+    if (same && !anyDuplicate && operation.matches("update|upsert")) {
+      throw duplicate(key);
+    }
+    return same && (anyDuplicate || operation.equals("delete"));
+  }
+
+  private void send() {
+    rateLimiter.settle();
+    session.pause(begun ? spec.options().get(Option.BATCH_PAUSE) : Duration.ZERO);
+    begun = true;
+    int polls = 0;
+    for (Optional<String> reason = backpressure.reason();
+        reason.isPresent();
+        reason = backpressure.reason()) {
+      if (polls++ % 120 == 0) {
+        LOG.warn("The write to {} is waiting: {}.", spec.table(), reason.get());
+      }
+      session.pause(Backpressure.POLL);
+    }
+    try {
+      List<Waiting> sent = rows.subList(0, sizer.run(this::attempt, failure -> false));
+      sent.forEach(row -> characters -= row.characters());
+      written += sent.size();
+      sent.clear();
+    } catch (PostgresException failure) {
+      throw failure.during(
+          "Cannot write to "
+              + spec.table()
+              + (spec.keyColumns() == 0
+                  ? ""
+                  : ", in the batch from key "
+                      + describe(rows.get(0).values().subList(0, spec.keyColumns()))));
+    }
+  }
+
+  /** Returns how many rows it wrote. */
+  private int attempt() {
+    Doubt earlier = doubt;
+    if (earlier != null && committed(earlier)) {
+      doubt = null;
+      return earlier.rows();
+    }
+    doubt = null;
+    int size = (int) Math.min(rows.size(), sizer.rows());
+    sizer.trying(size);
+    rateLimiter.charge(size);
+
+    try (Transaction transaction = new Transaction(session, spec.settings())) {
+      TextRow id = transaction.rows(TransactionSql.IDENTIFY).get(0);
+      CopyStatement copy = spec.copy();
+      if (copy == null) {
+        sendArrays(transaction, rows.subList(0, size));
+      } else {
+        copy.send(transaction, rows.stream().limit(size).map(Waiting::bytes).toList());
+      }
+      doubt = spec.repeatable() ? null : new Doubt(id, size);
+      transaction.commit(List.of());
+      doubt = null;
+    }
+    return size;
+  }
+
+  private void sendArrays(Transaction transaction, List<Waiting> batch) {
+    if (!spec.duplicateCheck().isEmpty()) {
+      transaction
+          .bound(spec.duplicateCheck(), arrays(batch, spec.keyColumns()))
+          .forEach(
+              key -> {
+                throw duplicate(key.values());
+              });
+    }
+    if (!spec.missingCheck().isEmpty()) {
+      List<Waiting> fresh = batch.stream().skip(Math.max(0, repeated - written)).toList();
+      transaction
+          .bound(spec.missingCheck(), arrays(fresh, spec.keyColumns()))
+          .forEach(
+              key -> {
+                throw new EachBatchException(
+                    "Cannot %s %s: no row has the key %s. Set onMissingRow=ignore to pass over such rows."
+                        .formatted(operation, spec.table(), describe(key.values())));
+              });
+    }
+    batch.stream()
+        .collect(groupingBy(Waiting::shape))
+        .forEach(
+            (shape, alike) -> {
+              WriteSpec.Change change = spec.changes().get(shape);
+              List<String> arrays = arrays(alike, spec.columns());
+              if (!change.lock().isEmpty()) {
+                transaction.bound(change.lock(), arrays);
+              }
+              transaction.bound(change.sql(), arrays);
+            });
+  }
+
+  private static List<String> arrays(List<Waiting> batch, int columns) {
+    return Quote.columns(batch.stream().map(Waiting::values).toList(), columns);
+  }
+
+  private boolean committed(Doubt unanswered) {
+    while (true) {
+      String status =
+          session
+              .rows(
+                  spec.settings(),
+                  TransactionSql.outcome(
+                      unanswered.transaction().text("id"), unanswered.transaction().text("life")))
+              .get(0)
+              .find("status")
+              .orElse("");
+      if (status.isEmpty()) {
+        throw PostgresException.permanent(
+            "the server restarted during COMMIT, so this batch may or may not have been written. Check the table, or write again with operation=upsert",
+            null);
+      } else if (!status.equals("in progress")) {
+        return status.equals("committed");
+      }
+      session.pause(Backpressure.POLL);
+    }
+  }
+
+  private EachBatchException duplicate(List<@Nullable String> key) {
+    return new EachBatchException(
+        "Cannot %s %s: the DataFrame has the key %s more than once. Keep one row for each key, or set onDuplicateKey=any."
+            .formatted(operation, spec.table(), describe(key)));
+  }
+
+  private static String describe(List<@Nullable String> key) {
+    return new RangeEnd.Boundary(key, false).toString();
+  }
+
+  /**
+   * With what a short string costs in the heap, so that wide rows of small values are bounded too.
+   */
+  private static long characters(List<@Nullable String> row) {
+    long sum = 0;
+    for (String value : row) {
+      sum += value == null ? 4 : value.length() + 16;
+    }
+    return sum;
+  }
+}

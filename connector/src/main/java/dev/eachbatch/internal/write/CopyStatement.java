@@ -1,0 +1,36 @@
+package dev.eachbatch.internal.write;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.Transaction;
+import java.io.Serializable;
+import java.util.List;
+import java.util.stream.Stream;
+
+/**
+ * A COPY FROM STDIN of a batch of rows.
+ *
+ * @param typeCheck describes the columns
+ * @param oids their types when the write was planned
+ */
+public record CopyStatement(String sql, boolean binary, String typeCheck, List<Integer> oids)
+    implements Serializable {
+  private static final byte[] HEADER = "PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0".getBytes(ISO_8859_1);
+  private static final byte[] TRAILER = {-1, -1};
+
+  void send(Transaction transaction, List<byte[]> rows) {
+    if (!binary) {
+      transaction.copy(sql, rows);
+      return;
+    }
+    // Bytes of one type would pass for another of that length. This also takes the table's lock.
+    if (!transaction.types(typeCheck).equals(oids)) {
+      throw PostgresException.permanent(
+          "a column's type has changed since the write began. Its earlier batches stay: write the rest again, or all with operation=upsert",
+          null);
+    }
+    transaction.copy(
+        sql, Stream.of(List.of(HEADER), rows, List.of(TRAILER)).flatMap(List::stream).toList());
+  }
+}
