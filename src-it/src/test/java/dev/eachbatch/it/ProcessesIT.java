@@ -14,6 +14,7 @@ import dev.eachbatch.it.fixture.Forked;
 import dev.eachbatch.it.fixture.Gate;
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.Sparks;
+import dev.eachbatch.it.stream.StreamIT;
 import dev.eachbatch.loader.Loaders;
 import java.io.File;
 import java.io.IOException;

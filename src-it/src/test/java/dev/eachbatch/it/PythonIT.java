@@ -2,6 +2,7 @@ package dev.eachbatch.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.eachbatch.it.backfill.BackfillIT;
 import dev.eachbatch.it.fixture.Cluster;
 import dev.eachbatch.it.fixture.Gate;
 import dev.eachbatch.it.fixture.InSchema;

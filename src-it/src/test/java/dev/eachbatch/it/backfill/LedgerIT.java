@@ -1,0 +1,173 @@
+package dev.eachbatch.it.backfill;
+
+import static dev.eachbatch.it.fixture.Schema.await;
+import static dev.eachbatch.it.fixture.Sparks.failure;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.eachbatch.Backfill;
+import dev.eachbatch.BackfillResult;
+import dev.eachbatch.BackfillStatus;
+import dev.eachbatch.it.fixture.InSchema;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Ledgers that are old, or damaged, or about a table that is no longer there. */
+class LedgerIT extends InSchema {
+  private static final String SWAP =
+      "CREATE TABLE fresh (LIKE t INCLUDING ALL); INSERT INTO fresh SELECT n FROM t; ALTER TABLE t RENAME TO old; ALTER TABLE fresh RENAME TO t";
+
+  private Backfill raise(String... options) {
+    return db.table(options).backfill("raise").set("v = v + 1");
+  }
+
+  private void sample(int version) throws IOException {
+    db.numbers(10);
+    db.run(
+        Files.readString(Path.of("src/test/resources/ledger-" + version + ".sql"))
+            .replace(":schema", db.name()));
+  }
+
+  private long raised() {
+    return db.number("SELECT sum(v) FROM t");
+  }
+
+  private void assertFailed(Backfill backfill, String expected) {
+    BackfillStatus status = backfill.status();
+    assertThat(status.state()).isEqualTo(BackfillStatus.State.FAILED);
+    assertThat(status.percent()).isLessThan(100);
+    assertThat(status.error().orElseThrow()).contains(expected);
+  }
+
+  private void assertRefusedUntilRestarted(Backfill backfill, String expected) {
+    assertThat(failure(backfill::dryRun)).contains(expected);
+    assertThat(failure(backfill::run)).contains("\"raise\"", expected, "restart()");
+    assertFailed(backfill, expected);
+    assertThat(raised()).isZero();
+    assertThat(backfill.restart().run().rows()).isEqualTo(10);
+  }
+
+  /** With the table of partitions for each $. */
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '`',
+      value = {
+        "2 | DELETE FROM $ | has 0 partitions, and began with 2",
+        "2 | DELETE FROM $ WHERE partition = 1 | has 1 partitions, and began with 2",
+        "1 | DELETE FROM $ | has no partition",
+        "1 | DELETE FROM $ WHERE partition = 0 | partition 0 is missing",
+        "1 | DELETE FROM $ WHERE partition = 1 | partition 1 is missing",
+        "1 | INSERT INTO $ VALUES ('raise', 2, '{9}', '{9}', '{10}', true, false, 1) | partition 2 does not start where",
+        "1 | UPDATE $ SET end_key = '{8}' WHERE partition = 0 | partition 1 does not start where",
+        "1 | UPDATE $ SET start_key = '{2}' WHERE partition = 0 | partition 0 does not start where",
+        "1 | UPDATE $ SET done = true | is marked done",
+        "1 | UPDATE $ SET next_key = '{4,4}' WHERE partition = 0 | has 2 values in next_key",
+        "1 | UPDATE $ SET next_key = '{}' WHERE partition = 0 | has 0 values in next_key",
+        "1 | UPDATE $ SET next_key = '{{4}}' WHERE partition = 0 | has 0 values in next_key",
+        "1 | UPDATE $ SET next_key = NULL WHERE partition = 0 | has 0 values in next_key",
+        "1 | UPDATE $ SET end_key = NULL WHERE partition = 1 | has 0 values in end_key",
+        "1 | UPDATE $ SET next_key = '{NULL}' WHERE partition = 0 | out of order",
+        "1 | UPDATE $ SET next_key = '{5}' WHERE partition = 1 | out of order",
+        "1 | UPDATE $ SET next_key = '{10}' WHERE partition = 1 | out of order",
+        "1 | UPDATE $ SET next_key = '{x}' WHERE partition = 1 | invalid input syntax"
+      })
+  void damageIsNamed(int version, String damage, String expected) throws IOException {
+    sample(version);
+    db.run(damage.replace("$", "eachbatch_backfills_partitions"));
+    assertRefusedUntilRestarted(raise(), expected);
+  }
+
+  @Test
+  void aKeyOfTwoColumnsNeedsBothAndKeepsItsOwnOrder() {
+    db.run(
+        "CREATE TABLE t (s text COLLATE \"und-x-icu\", n int, v int DEFAULT 0, PRIMARY KEY (s, n))",
+        "INSERT INTO t SELECT (ARRAY['a', 'B'])[1 + g % 2], g FROM generate_series(1, 10) g");
+    Backfill backfill = raise("batchRows=2");
+    assertThat(backfill.maxBatches(1).run().rows() + backfill.maxBatches(1).run().rows())
+        .isEqualTo(4);
+    db.run(
+        "UPDATE t SET v = 0",
+        "UPDATE eachbatch_backfills_partitions SET start_key = start_key[:1], next_key = next_key[:1], end_key = end_key[:1]");
+    assertRefusedUntilRestarted(backfill, "has 1 values in");
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void anotherTableOfTheSameNameIsRefused(boolean dropped) {
+    db.numbers(10);
+    Backfill backfill = raise("batchRows=2");
+    backfill.maxBatches(dropped ? 100 : 1).run();
+    db.run(SWAP + (dropped ? "; DROP TABLE old" : ""));
+    assertRefusedUntilRestarted(backfill, "is not the table that it began on");
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '`',
+      value = {
+        SWAP + " | is not the table that it began on",
+        "UPDATE t SET v = 0; UPDATE eachbatch_backfills_partitions SET next_key = '{3,3}' | has 2 values in next_key"
+      })
+  void aChangeBetweenTwoBatchesStopsTheRun(String change, String expected) {
+    db.numbers(10);
+    Backfill backfill =
+        raise("batchRows=2", "numPartitions=1", "throttleQuery=SELECT busy FROM busy");
+    db.run("CREATE VIEW busy AS SELECT sum(v) = 2 AS busy FROM t");
+    CompletableFuture<String> run = CompletableFuture.supplyAsync(() -> failure(backfill::run));
+    await("it waits after a batch", () -> backfill.status().waiting().isPresent());
+    db.run(change + "; CREATE OR REPLACE VIEW busy AS SELECT false AS busy");
+    assertThat(run.join()).contains(expected);
+    assertThat(raised()).isZero();
+  }
+
+  @Test
+  void versionTwoResumesAfterARewriteAndOnARestoredTable() throws IOException {
+    sample(2);
+    db.run("VACUUM FULL t", "ALTER TABLE t ALTER v TYPE bigint");
+    assertThat(raise().maxBatches(1).run().rows()).isEqualTo(2);
+    db.run(SWAP);
+    String error = failure(() -> raise().run());
+    db.run(error.substring(error.indexOf("UPDATE ")));
+    assertThat(raise().run().rows()).isEqualTo(4);
+  }
+
+  @Test
+  void twoRunnersUpgradeVersionOneAtOnce() throws IOException {
+    sample(1);
+    List.of(raise(), raise()).parallelStream()
+        .map(Backfill::run)
+        .forEach(result -> assertThat(result.done()).isTrue());
+    assertThat(raised()).isEqualTo(6);
+    assertThat(
+            db.column(
+                "SELECT concat_ws(' ', version, table_id, partitions) FROM eachbatch_backfills"))
+        .containsExactly("2 t 2");
+  }
+
+  @Test
+  void aRoleThatMayNotAlterTheLedgerKeepsToVersionOne() throws IOException {
+    sample(1);
+    String role = db.role("marker");
+    db.run(
+        "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA " + db.name() + " TO PUBLIC");
+    assertThat(raise(role).run().rows()).isEqualTo(6);
+    assertThat(raise(role).restart().run().rows()).isEqualTo(10);
+    assertThat(db.column("SELECT version FROM eachbatch_backfills")).containsExactly("1");
+  }
+
+  @Test
+  void versionOneOfATableThatWasEmptyStaysDone() throws IOException {
+    sample(1);
+    db.run("DELETE FROM eachbatch_backfills_partitions", "TRUNCATE t", "INSERT INTO t VALUES (1)");
+    BackfillResult result = raise().run();
+    assertThat(result.done() && result.rows() == 0).isTrue();
+  }
+}

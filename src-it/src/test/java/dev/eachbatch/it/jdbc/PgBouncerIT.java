@@ -1,0 +1,88 @@
+package dev.eachbatch.it.jdbc;
+
+import static dev.eachbatch.it.fixture.Schema.await;
+import static dev.eachbatch.it.fixture.Sparks.assertEachOnce;
+import static dev.eachbatch.it.fixture.Sparks.lines;
+import static dev.eachbatch.it.fixture.Sparks.numbers;
+import static dev.eachbatch.it.fixture.Sparks.spark;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import dev.eachbatch.EachBatch;
+import dev.eachbatch.Snapshot;
+import dev.eachbatch.it.fixture.Background;
+import dev.eachbatch.it.fixture.Cluster;
+import dev.eachbatch.it.fixture.Database;
+import dev.eachbatch.it.fixture.Gate;
+import dev.eachbatch.it.fixture.PgBouncer;
+import dev.eachbatch.it.fixture.Schema;
+import dev.eachbatch.it.stream.StreamIT;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Through a pooler in transaction mode, with no option to say so. */
+class PgBouncerIT {
+  @Test
+  void everythingWorksAndNothingLeaks(@TempDir Path directory) throws Exception {
+    PgBouncer.assumeInstalled();
+    try (Cluster server = new Cluster(directory.resolve("data"));
+        PgBouncer pooler = new PgBouncer(server, directory);
+        Schema db = new Schema(server.url())) {
+      db.numbers(4000);
+      String url = "url=" + Database.with(pooler.url(), "currentSchema=" + db.name());
+      assertEachOnce(
+          db.read(
+              url,
+              "batchRows=50",
+              "sessionInitStatement=SET app.tenant = 7",
+              "where=current_setting('app.tenant') = '7'"),
+          4000);
+      assertThat(db.table(url, "batchRows=50").count().run().count()).isEqualTo(4000);
+      assertEachOnce(StreamIT.export(db, directory, url), 4000);
+      assertEachOnce(
+          db.read(url, "statementTimeout=300ms", "where=n % 500 > 0 OR pg_sleep(0.08) IS NOT NULL"),
+          4000);
+      try (Background transfers = Background.transfers(db, 4000);
+          Snapshot snapshot = EachBatch.snapshot(spark(), db.options(url))) {
+        for (String option :
+            List.of("snapshot=true", "strategy=pages", "snapshotId=" + snapshot.id())) {
+          assertThat(lines(db.sql("SELECT sum(v), count(*) FROM t", url, option, "batchRows=200")))
+              .containsExactly("0 | 4000");
+        }
+        assertThat(transfers.rounds()).isGreaterThan(10);
+      }
+      try (Gate gate = new Gate(db)) {
+        CompletableFuture<List<Long>> killed =
+            CompletableFuture.supplyAsync(() -> numbers(db.read(url, Gate.at(7))));
+        gate.awaitArrival();
+        db.run(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE " + Gate.WAITING);
+        gate.open();
+        assertEachOnce(killed.get(), 4000);
+      }
+      try (Gate gate = new Gate(db)) {
+        CompletableFuture<String> cancelled =
+            CompletableFuture.supplyAsync(
+                () ->
+                    catchThrowable(db.read(url, Gate.at(7), "snapshot=true")::count).getMessage());
+        gate.awaitArrival();
+        spark().sparkContext().cancelAllJobs();
+        assertThat(cancelled.get()).contains("cancelled");
+        await("no transaction is left", () -> db.backends("state <> 'idle'") == 0);
+      }
+
+      String settings =
+          "SELECT concat_ws(' ', current_setting('statement_timeout'), current_setting('enable_seqscan'), current_setting('search_path'), nullif(current_setting('app.tenant', true), ''))";
+      try (Connection other = DriverManager.getConnection(pooler.url() + "&prepareThreshold=0")) {
+        for (int turn = 0; turn < 6; turn++) {
+          assertThat(Schema.column(other, settings)).containsExactly("0 on \"$user\", public");
+        }
+      }
+    }
+  }
+}
