@@ -32,6 +32,12 @@
       <artifactId>java-dataloader</artifactId>
       <version>6.0.0</version>
     </dependency>
+    <dependency>
+      <groupId>com.google.errorprone</groupId>
+      <artifactId>error_prone_annotations</artifactId>
+      <version>2.42.0</version>
+      <scope>provided</scope>
+    </dependency>
     <!-- Spark also provides the Scala library, Jackson, Commons Text and SLF4J. -->
     <dependency>
       <groupId>org.apache.spark</groupId>

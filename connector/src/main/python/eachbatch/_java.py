@@ -13,12 +13,21 @@ from pyspark.sql import SparkSession
 class EachBatchError(Exception):
     """Any failure that eachbatch reports: its subject, the value and the remedy.
 
-    java_exception has the stack trace, if the failure was in the JVM.
+    kind is CONFIGURATION, PERMISSION, DATA, CHANGED, UNAVAILABLE or INTERNAL. sql_state is
+    PostgreSQL's code, if it gave one. java_exception has the stack trace of a failure in the JVM.
     """
 
-    def __init__(self, message: str, java_exception: Any = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        java_exception: Any = None,
+        kind: str = "CONFIGURATION",
+        sql_state: str | None = None,
+    ) -> None:
         super().__init__(message)
         self.java_exception = java_exception
+        self.kind = kind
+        self.sql_state = sql_state
 
 
 @contextmanager
@@ -29,7 +38,10 @@ def our_errors() -> Iterator[None]:
         cause = error.java_exception
         while cause is not None:
             if cause.getClass().getName().startswith("dev.eachbatch."):
-                raise EachBatchError(cause.getMessage(), error.java_exception) from None
+                kind, state = cause.kind().name(), cause.sqlState().orElse(None)
+                raise EachBatchError(
+                    cause.getMessage(), error.java_exception, kind, state
+                ) from None
             cause = cause.getCause()
         raise
 

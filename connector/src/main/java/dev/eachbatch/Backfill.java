@@ -5,6 +5,7 @@ import dev.eachbatch.internal.backfill.Definition;
 import dev.eachbatch.internal.backfill.Ledger;
 import dev.eachbatch.internal.backfill.LedgerEntry;
 import dev.eachbatch.internal.backfill.Work;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
@@ -51,8 +52,7 @@ public final class Backfill {
 
   static Backfill named(SparkSession spark, ResolvedTable target, String name) {
     if (name.isBlank() || name.length() > LONGEST_NAME || name.contains("\0")) {
-      throw new EachBatchException(
-          "A backfill needs a name of 1 to " + LONGEST_NAME + " characters.");
+      throw Errors.configuration("A backfill needs a name of 1 to %s characters.", LONGEST_NAME);
     }
     return new Backfill(spark, target.table(), target.options(), name.strip());
   }
@@ -118,8 +118,7 @@ public final class Backfill {
   /** Stops a run after this many batches, in all its partitions together. */
   public Backfill maxBatches(long batches) {
     if (batches < 0) {
-      throw new EachBatchException(
-          "maxBatches is " + batches + ": give a number that is not negative.");
+      throw Errors.configuration("maxBatches is %s: give a number that is not negative.", batches);
     }
     Backfill copy = copy();
     copy.maxBatches = Math.min(batches, Long.MAX_VALUE / 2);
@@ -129,8 +128,7 @@ public final class Backfill {
   /** Stops a run after this long. It lets running batches end, and always tries at least one. */
   public Backfill maxRunTime(Duration time) {
     if (time.isNegative()) {
-      throw new EachBatchException(
-          "maxRunTime is " + time + ": give a duration that is not negative.");
+      throw Errors.configuration("maxRunTime is %s: give a duration that is not negative.", time);
     }
     Backfill copy = copy();
     copy.maxRunTime = Collections.min(List.of(time, FOR_EVER));
@@ -206,9 +204,9 @@ public final class Backfill {
       Optional<String> other =
           ledger.read().map(LedgerEntry::table).filter(owner -> !owner.equals(table.name()));
       if (other.isPresent()) {
-        throw new EachBatchException(
-            "Backfill \"%s\" is of %s, not of %s. Use that table, or another name."
-                .formatted(name, other.get(), table.name()));
+        throw Errors.configuration(
+            "Backfill \"%s\" is of %s, not of %s. Use that table, or another name.",
+            name, other.get(), table.name());
       }
       action.accept(ledger);
       return BackfillStatus.of(name, ledger.read());
@@ -219,10 +217,8 @@ public final class Backfill {
     Work given =
         work.orElseThrow(
             () ->
-                new EachBatchException(
-                    "Backfill \""
-                        + name
-                        + "\" has no work. Call set, delete, statement or forEach."));
+                Errors.configuration(
+                    "Backfill \"%s\" has no work. Call set, delete, statement or forEach.", name));
     return Definition.check(
         session,
         ResolvedTable.load(session),
@@ -235,9 +231,9 @@ public final class Backfill {
 
   private Backfill doing(Work given) {
     if (work.isPresent()) {
-      throw new EachBatchException(
-          "Backfill \"%s\" has both %s and %s. It takes one; set takes several assignments, with commas between."
-              .formatted(name, work.get().kind(), given.kind()));
+      throw Errors.configuration(
+          "Backfill \"%s\" has both %s and %s. It takes one; set takes several assignments, with commas between.",
+          name, work.get().kind(), given.kind());
     }
     Backfill copy = copy();
     copy.work = Optional.of(given);
@@ -267,8 +263,7 @@ public final class Backfill {
     try {
       return SqlText.fragment(text);
     } catch (IllegalArgumentException e) {
-      throw new EachBatchException(
-          "The SQL of %s is \"%s\": %s.".formatted(method, text, e.getMessage()));
+      throw Errors.configuration("The SQL of %s is \"%s\": %s.", method, text, e.getMessage());
     }
   }
 }

@@ -1,5 +1,6 @@
 package dev.eachbatch;
 
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.range.RangeEnd;
@@ -54,8 +55,8 @@ public final class Batch {
   /** This batch, in smaller ones of {@code rows} rows. */
   public Iterable<Batch> batches(long rows) {
     if (rows < 1 || rows > Integer.MAX_VALUE) {
-      throw new EachBatchException(
-          "A batch cannot have %d rows: give 1 to %d.".formatted(rows, Integer.MAX_VALUE));
+      throw Errors.configuration(
+          "A batch cannot have %d rows: give 1 to %d.", rows, Integer.MAX_VALUE);
     }
     return () -> new Batches(table, sessions, range, rows);
   }

@@ -56,7 +56,7 @@ final class Batches implements Iterator<Batch> {
     try {
       return query.get();
     } catch (PostgresException failure) {
-      throw failure.during("Cannot walk " + table.name());
+      throw failure.whileRunning("Cannot walk " + table.name());
     } finally {
       closing = Timer.after(IDLE, this::close);
     }

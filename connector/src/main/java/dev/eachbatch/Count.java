@@ -1,5 +1,6 @@
 package dev.eachbatch;
 
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.count.CountProgress;
 import dev.eachbatch.internal.count.Counter;
 import dev.eachbatch.internal.jdbc.Session;
@@ -42,8 +43,7 @@ public final class Count {
   /** Stops after the first batch that ends later than this. A run always counts at least one. */
   public Count maxRunTime(Duration time) {
     if (time.isNegative()) {
-      throw new EachBatchException(
-          "maxRunTime is " + time + ": give a duration that is not negative.");
+      throw Errors.configuration("maxRunTime is %s: give a duration that is not negative.", time);
     }
     return new Count(target, sessions, Optional.of(time), stop, token);
   }

@@ -1,16 +1,54 @@
 package dev.eachbatch;
 
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Any failure that eachbatch reports. The message gives the subject, the value and the remedy. */
 public class EachBatchException extends RuntimeException {
-  private static final long serialVersionUID = 1L;
+  private static final long serialVersionUID = 2L;
 
-  public EachBatchException(String message) {
-    super(message);
+  /** What went wrong, for a program to act on. */
+  public enum Kind {
+    /** An option, a name or SQL is wrong. */
+    CONFIGURATION,
+    /** A login was refused, or a grant is missing. */
+    PERMISSION,
+    /** A value, a constraint, or stored progress that is damaged. */
+    DATA,
+    /** A table or a snapshot changed under the job. Run it again. */
+    CHANGED,
+    /** The retries ran out, or the work was cancelled. Run it again. */
+    UNAVAILABLE,
+    /** A fault in eachbatch, or inside the server. */
+    INTERNAL
   }
 
+  private final Kind kind;
+  private final @Nullable String sqlState;
+
+  /** Its kind is CONFIGURATION. */
+  public EachBatchException(String message) {
+    this(message, null);
+  }
+
+  /** Its kind is CONFIGURATION. */
   public EachBatchException(String message, @Nullable Throwable cause) {
+    this(Kind.CONFIGURATION, message, null, cause);
+  }
+
+  public EachBatchException(
+      Kind kind, String message, @Nullable String sqlState, @Nullable Throwable cause) {
     super(message, cause);
+    this.kind = kind;
+    this.sqlState = sqlState;
+  }
+
+  public Kind kind() {
+    return kind;
+  }
+
+  /** PostgreSQL's five-character code, if the server or its driver gave one. */
+  public Optional<String> sqlState() {
+    return Optional.ofNullable(sqlState);
   }
 }

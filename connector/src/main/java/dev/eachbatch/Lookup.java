@@ -1,5 +1,6 @@
 package dev.eachbatch;
 
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.options.Option;
@@ -101,9 +102,9 @@ public final class Lookup {
     for (StructField field : read.schema().fields()) {
       String name = prefix + field.name();
       if (names.stream().anyMatch(name::equalsIgnoreCase)) {
-        throw new EachBatchException(
-            "The DataFrame already has a column \"%s\". Give the lookup a prefix(), or leave it out of select()."
-                .formatted(name));
+        throw Errors.configuration(
+            "The DataFrame already has a column \"%s\". Give the lookup a prefix(), or leave it out of select().",
+            name);
       }
       names.add(name);
       fields.add(field);
@@ -133,7 +134,7 @@ public final class Lookup {
 
   private KeyedRead read(int tasks) {
     if (ours.isEmpty()) {
-      throw new EachBatchException("A lookup needs a key. Call on(column, tableColumn).");
+      throw Errors.configuration("A lookup needs a key. Call on(column, tableColumn).");
     }
     try (Session session = new Session(KeyedRead.keysEach(target.options()), "catalog")) {
       ResolvedTable now = ResolvedTable.load(session);
@@ -165,10 +166,9 @@ public final class Lookup {
                         : names.get(i).equalsIgnoreCase(name.strip()))
             .toArray();
     if (found.length != 1) {
-      throw new EachBatchException(
-          "The DataFrame has %s column \"%s\". Its columns are: %s."
-              .formatted(
-                  found.length == 0 ? "no" : "more than one", name, String.join(", ", names)));
+      throw Errors.configuration(
+          "The DataFrame has %s column \"%s\". Its columns are: %s.",
+          found.length == 0 ? "no" : "more than one", name, String.join(", ", names));
     }
     String column = "c" + found[0];
     DataType type = rows.schema().fields()[found[0]].dataType();
@@ -181,9 +181,9 @@ public final class Lookup {
             || (!wanted.equals(DataTypes.StringType)
                 && (type.equals(DataTypes.StringType) || family(type).equals(family(wanted))));
     if (!comparable || (inexact && !wanted.simpleString().matches("double|float"))) {
-      throw new EachBatchException(
-          "Column \"%s\" is %s, and the key of %s is %s: an index cannot find what Spark would hold equal. Cast the column."
-              .formatted(name, type.simpleString(), target.table().name(), wanted.simpleString()));
+      throw Errors.configuration(
+          "Column \"%s\" is %s, and the key of %s is %s: an index cannot find what Spark would hold equal. Cast the column.",
+          name, type.simpleString(), target.table().name(), wanted.simpleString());
     }
     return "CASE WHEN try_cast(%1$s AS %2$s) = %1$s THEN try_cast(%1$s AS %2$s) END"
         .formatted(column, wanted.sql());

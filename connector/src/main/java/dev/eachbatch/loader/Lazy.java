@@ -1,6 +1,6 @@
 package dev.eachbatch.loader;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -96,7 +96,7 @@ public final class Lazy<T extends @Nullable Object> {
   public T get() {
     for (Optional<Obstacle> obstacle = advance(); obstacle.isPresent(); obstacle = advance()) {
       if (!obstacle.get().load()) {
-        throw new EachBatchException(
+        throw Errors.configuration(
             "A value was forced inside a function that it depends on. Return it from flatMap instead.");
       }
     }

@@ -1,7 +1,7 @@
 package dev.eachbatch.loader;
 
-import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.catalog.ForeignKey;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.spark.lookup.LoaderBackend;
 import dev.eachbatch.internal.sql.Conditions;
 import java.util.ArrayList;
@@ -90,9 +90,9 @@ public final class TableLoader {
         .map(
             rows -> {
               if (rows.size() > 1 && order.isBlank()) {
-                throw new EachBatchException(
-                    "%s has %d rows with the key %s. Use findAll, or orderBy to take the first."
-                        .formatted(table, rows.size(), Arrays.toString(values)));
+                throw Errors.data(
+                    "%s has %d rows with the key %s. Use findAll, or orderBy to take the first.",
+                    table, rows.size(), Arrays.toString(values));
               }
               return rows.subList(0, Math.min(1, rows.size()));
             })

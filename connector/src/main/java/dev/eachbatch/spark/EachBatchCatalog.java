@@ -2,6 +2,7 @@ package dev.eachbatch.spark;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.catalog.Listing;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.spark.catalog.Database;
 import dev.eachbatch.internal.spark.procedure.Procedures;
 import java.util.Map;
@@ -139,9 +140,8 @@ public final class EachBatchCatalog
   }
 
   private EachBatchException noDdl() {
-    return new EachBatchException(
-        "Catalog "
-            + name()
-            + " does not create, alter or drop tables or schemas. Do that in PostgreSQL.");
+    return Errors.configuration(
+        "Catalog %s does not create, alter or drop tables or schemas. Do that in PostgreSQL.",
+        name());
   }
 }

@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.backfill;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.options.Option;
@@ -63,7 +64,7 @@ public final class BackfillRunner {
         // status() has no key to find this with.
         ledger.error(before, damage);
       }
-      throw new EachBatchException(damage.get());
+      throw before.failure(damage.get());
     }
     ledger.upgrade(before, tableOid());
     if (before.error().isPresent()) {
@@ -114,7 +115,8 @@ public final class BackfillRunner {
             .orElseThrow(() -> Ledger.restarted(ledger.sql()));
     Optional<String> error = now.damage().or(now::error);
     if (error.isPresent()) {
-      throw new EachBatchException(error.get());
+      // Another runner may have recorded it, and the ledger does not keep its kind.
+      throw now.damage().isPresent() ? now.failure(error.get()) : Errors.changed("%s", error.get());
     }
     return now;
   }
@@ -189,7 +191,7 @@ public final class BackfillRunner {
     Optional<LedgerEntry> entry = ledger.read();
     Optional<String> damage = entry.flatMap(this::damage);
     if (damage.isPresent()) {
-      throw new EachBatchException(damage.get());
+      throw entry.get().failure(damage.get());
     }
     Map<Range.Keys, Long> left = new LinkedHashMap<>();
     entry.ifPresentOrElse(

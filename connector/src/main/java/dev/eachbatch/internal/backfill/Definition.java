@@ -2,8 +2,8 @@ package dev.eachbatch.internal.backfill;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.catalog.QueryPlan;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
@@ -65,9 +65,9 @@ public record Definition(
             .identity(key.columns())
             .orElseThrow(
                 () ->
-                    new EachBatchException(
-                        "A backfill cannot use the key (%s) of %s: it is not unique, so a batch would have no bound. Give a key that includes the columns of a primary key, or of a unique index on NOT NULL columns."
-                            .formatted(key, table.name())));
+                    Errors.configuration(
+                        "A backfill cannot use the key (%s) of %s: it is not unique, so a batch would have no bound. Give a key that includes the columns of a primary key, or of a unique index on NOT NULL columns.",
+                        key, table.name()));
     refuse(
         work instanceof Work.Update && !Assignments.isList(work.sql()),
         "have FROM, WHERE or RETURNING in set(). Use where(), a subquery, or statement()");
@@ -90,7 +90,7 @@ public record Definition(
         updates |= QueryPlan.of(session, settings, sql).updates(table.source().alias());
       }
     } catch (PostgresException failure) {
-      throw failure.during(
+      throw failure.whileChecking(
           "Cannot backfill %s with %s(%s)".formatted(table.name(), work.kind(), work.sql()));
     }
     if (updates) {
@@ -119,9 +119,9 @@ public record Definition(
   /** Fails unless the ledger's backfill is this one, spaces, comments and letter case aside. */
   public void requireSame(String name, LedgerEntry entry) {
     if (!words(entry.definition()).equals(words(stored()))) {
-      throw new EachBatchException(
-          "Backfill \"%s\" already exists with another definition.\n  In the ledger: %s\n  Given now:     %s\nUse a new name, or restart() it to forget its progress."
-              .formatted(name, describe(entry.definition()), describe(stored())));
+      throw Errors.configuration(
+          "Backfill \"%s\" already exists with another definition.\n  In the ledger: %s\n  Given now:     %s\nUse a new name, or restart() it to forget its progress.",
+          name, describe(entry.definition()), describe(stored()));
     }
   }
 
@@ -165,8 +165,6 @@ public record Definition(
   }
 
   private static void refuse(boolean wrong, String what) {
-    if (wrong) {
-      throw new EachBatchException("A backfill cannot " + what + ".");
-    }
+    Errors.refuse(wrong, "A backfill cannot %s.", what);
   }
 }

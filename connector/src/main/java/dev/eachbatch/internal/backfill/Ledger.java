@@ -3,6 +3,7 @@ package dev.eachbatch.internal.backfill;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
@@ -42,7 +43,7 @@ public final class Ledger {
    */
   public static Ledger of(Session session, Table table, String name) {
     if (table.kind() == Table.Kind.QUERY) {
-      throw new EachBatchException(
+      throw Errors.configuration(
           "A backfill changes a table, not a query. Name the table in dbtable.");
     }
     List<String> path = path(session.options());
@@ -68,9 +69,9 @@ public final class Ledger {
             .map(LedgerEntry::table)
             .toList();
     if (tables.size() > 1) {
-      throw new EachBatchException(
-          "There is a backfill \"%s\" for each of %s. Give table_name."
-              .formatted(name, String.join(" and ", tables)));
+      throw Errors.configuration(
+          "There is a backfill \"%s\" for each of %s. Give table_name.",
+          name, String.join(" and ", tables));
     }
     return tables.stream().findFirst();
   }
@@ -87,10 +88,9 @@ public final class Ledger {
           }
           for (TextRow row : session.rows(settings, sql.version())) {
             if (row.number("version") < 1 || row.number("version") > LedgerSql.VERSION) {
-              throw new EachBatchException(
-                  "Backfill \"%s\" in %s has format version %s, and this eachbatch reads versions up to %d. Upgrade eachbatch."
-                      .formatted(
-                          sql.name(), sql.backfills(), row.text("version"), LedgerSql.VERSION));
+              throw Errors.configuration(
+                  "Backfill \"%s\" in %s has format version %s, and this eachbatch reads versions up to %d. Upgrade eachbatch.",
+                  sql.name(), sql.backfills(), row.text("version"), LedgerSql.VERSION);
             }
           }
           List<TextRow> rows = session.rows(settings, sql.read());
@@ -108,9 +108,9 @@ public final class Ledger {
         read()
             .orElseThrow(
                 () ->
-                    new EachBatchException(
-                        "There is no backfill \"%s\" in %s. It is entered by its first run()."
-                            .formatted(sql.name(), sql.backfills())));
+                    Errors.configuration(
+                        "There is no backfill \"%s\" in %s. It is entered by its first run().",
+                        sql.name(), sql.backfills()));
     write(List.of(sql.paused(paused)));
     if (paused) {
       awaitBatches(entry);
@@ -159,9 +159,9 @@ public final class Ledger {
   }
 
   static EachBatchException restarted(LedgerSql sql) {
-    return new EachBatchException(
-        "Backfill \"%s\" was restarted, or removed from %s, while it ran. Run it again to begin anew."
-            .formatted(sql.name(), sql.backfills()));
+    return Errors.changed(
+        "Backfill \"%s\" was restarted, or removed from %s, while it ran. Run it again to begin anew.",
+        sql.name(), sql.backfills());
   }
 
   /**
@@ -227,21 +227,21 @@ public final class Ledger {
     try {
       return step.get();
     } catch (PostgresException failure) {
-      throw new EachBatchException(
+      throw Errors.reworded(
+          failure,
           failure.during("Cannot use the ledger " + sql.backfills()).getMessage()
-              + (failure.kind() == PostgresException.Kind.PERMANENT
+              + (failure.lasting()
                   ? " Set ledgerTable to a ledger that this role may change, or to a new name in a schema where it may create tables."
-                  : ""),
-          failure.getCause());
+                  : ""));
     }
   }
 
   private static List<String> path(Options options) {
     List<String> path = options.get(Option.LEDGER_TABLE);
     if (path.size() > 2 || path.get(path.size() - 1).getBytes(UTF_8).length > LONGEST_NAME) {
-      throw new EachBatchException(
-          "Option ledgerTable is \"%s\": give table or schema.table, with a table name of at most %d bytes."
-              .formatted(String.join(".", path), LONGEST_NAME));
+      throw Errors.configuration(
+          "Option ledgerTable is \"%s\": give table or schema.table, with a table name of at most %d bytes.",
+          String.join(".", path), LONGEST_NAME);
     }
     return path;
   }

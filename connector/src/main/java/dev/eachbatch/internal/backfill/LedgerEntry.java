@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.backfill;
 
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.range.RangeEnd;
@@ -87,6 +89,11 @@ public record LedgerEntry(
   LedgerEntry with(Optional<String> found) {
     return new LedgerEntry(
         id, definition, zone, paused, error, clock, parts, partitions, replaced, found);
+  }
+
+  /** The error for damage that was found in it. */
+  EachBatchException failure(String found) {
+    return replaced ? Errors.changed("%s", found) : Errors.data("%s", found);
   }
 
   public String table() {

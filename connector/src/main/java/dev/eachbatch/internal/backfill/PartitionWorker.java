@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.backfill;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
@@ -68,8 +69,11 @@ final class PartitionWorker {
         rateLimiter.settle();
       }
     } catch (PostgresException failure) {
-      throw failure.during(
-          "Backfill \"%s\" of %s stopped%s".formatted(ledger.name(), spec.table().name(), place));
+      String subject =
+          "Backfill \"%s\" of %s stopped%s".formatted(ledger.name(), spec.table().name(), place);
+      throw spec.work() instanceof Work.Code
+          ? failure.during(subject)
+          : failure.whileRunning(subject);
     }
   }
 
@@ -91,7 +95,7 @@ final class PartitionWorker {
       Optional<String> damage =
           new LedgerDamage(ledger).of(part, spec.table().key().columns().size());
       if (damage.isPresent()) {
-        throw new EachBatchException(damage.get());
+        throw Errors.data("%s", damage.get());
       }
       Optional<String> reason = entry.paused() ? Optional.of("paused") : brake;
       boolean waits = reason.isPresent() || answers.get(0).isEmpty();
@@ -132,7 +136,7 @@ final class PartitionWorker {
   private boolean batch(Transaction transaction, String transactionId, LedgerEntry.Part part) {
     WalkSpec table = spec.table();
     if (transaction.answers(LedgerSql.sameTable(table.name(), spec.tableOid())).get(1).isEmpty()) {
-      throw new EachBatchException(new LedgerDamage(ledger).replaced(table.name()));
+      throw Errors.changed("%s", new LedgerDamage(ledger).replaced(table.name()));
     }
     transaction.first(spec.keyChecks());
     long rows = sizer.rows();
@@ -171,11 +175,12 @@ final class PartitionWorker {
             if (cause != null) {
               throw cause;
             }
-            throw PostgresException.permanent("forEach threw " + e, e);
+            throw PostgresException.permanent(Kind.CONFIGURATION, "forEach threw " + e, e);
           }
         });
     if (!transaction.rows("SELECT pg_current_xact_id()").get(0).text(0).equals(transactionId)) {
       throw PostgresException.permanent(
+          Kind.CONFIGURATION,
           "forEach ended the batch's transaction, so its work may be committed without its progress. Remove its COMMIT or ROLLBACK",
           null);
     }

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
@@ -72,8 +73,7 @@ public final class Catalog {
           return table;
         }
       } catch (EachBatchException e) {
-        if (e instanceof PostgresException failure
-            && failure.kind() != PostgresException.Kind.PERMANENT) {
+        if (e instanceof PostgresException failure && !failure.lasting()) {
           throw e;
         }
         // A catalog function meets an internal error when a partition is detached under it.
@@ -85,18 +85,17 @@ public final class Catalog {
         }
       }
     }
-    throw new EachBatchException(
-        "Table %s changed while it was being described, %d times. Load it again when its migration is over."
-            .formatted(name, MOST_TRIES));
+    throw Errors.changed(
+        "Table %s changed while it was being described, %d times. Load it again when its migration is over.",
+        name, MOST_TRIES);
   }
 
   private Table named(String name, List<TextRow> found) {
     if (found.isEmpty()) {
       List<String> parts = SqlText.tokens(name);
-      throw new EachBatchException(
-          "Table %s does not exist in %s.%s"
-              .formatted(
-                  name, options.endpoint(), suggestion(SqlText.fold(parts.get(parts.size() - 1)))));
+      throw Errors.configuration(
+          "Table %s does not exist in %s.%s",
+          name, options.endpoint(), suggestion(SqlText.fold(parts.get(parts.size() - 1))));
     }
     try {
       return relation(found.get(0));
@@ -130,10 +129,9 @@ public final class Catalog {
           false);
     } catch (PostgresException failure) {
       PostgresException told =
-          failure.during("Cannot read " + options.find(Option.DBTABLE).orElse("the query"));
-      throw new EachBatchException(
-          told.getMessage() + options.find(Option.DBTABLE).map(this::suggestion).orElse(""),
-          failure.getCause());
+          failure.whileChecking("Cannot read " + options.find(Option.DBTABLE).orElse("the query"));
+      throw Errors.reworded(
+          told, told.getMessage() + options.find(Option.DBTABLE).map(this::suggestion).orElse(""));
     }
   }
 

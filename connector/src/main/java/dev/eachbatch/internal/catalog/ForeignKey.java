@@ -2,7 +2,7 @@ package dev.eachbatch.internal.catalog;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.sql.CatalogSql;
@@ -44,17 +44,14 @@ public record ForeignKey(String name, List<String> columns, String table, List<S
             .toList();
     if (found.isEmpty()
         || (found.size() > 1 && found.get(0).columns.size() == found.get(1).columns.size())) {
-      throw new EachBatchException(
-          "%s has %s foreign key \"%s\". Name one by its column or its constraint: %s."
-              .formatted(
-                  table.name(),
-                  found.isEmpty() ? "no" : "more than one",
-                  name,
-                  all.isEmpty()
-                      ? "it has none"
-                      : all.stream()
-                          .map(key -> key.name + " " + key.columns)
-                          .collect(joining(", "))));
+      throw Errors.configuration(
+          "%s has %s foreign key \"%s\". Name one by its column or its constraint: %s.",
+          table.name(),
+          found.isEmpty() ? "no" : "more than one",
+          name,
+          all.isEmpty()
+              ? "it has none"
+              : all.stream().map(key -> key.name + " " + key.columns).collect(joining(", ")));
     }
     return found.get(0);
   }

@@ -2,7 +2,7 @@ package dev.eachbatch.internal.catalog;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.sql.ListingSql;
@@ -74,9 +74,9 @@ public record Listing(Session session) {
     Optional<T> exact =
         similar.stream().filter(item -> naming.apply(item).equals(name)).findFirst();
     if (exact.isEmpty() && similar.size() > 1) {
-      throw new EachBatchException(
-          "\"%s\" could be %s. Write it in its exact letter case."
-              .formatted(name, similar.stream().map(naming).collect(joining(" or "))));
+      throw Errors.configuration(
+          "\"%s\" could be %s. Write it in its exact letter case.",
+          name, similar.stream().map(naming).collect(joining(" or ")));
     }
     return exact.or(() -> similar.stream().findFirst());
   }

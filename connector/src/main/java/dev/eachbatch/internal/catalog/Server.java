@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.catalog;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.sql.CatalogSql;
@@ -27,9 +27,9 @@ public record Server(int version, String encoding, String zone, boolean standby)
     TextRow row = session.rows(Settings.basic(session.options()), CatalogSql.SERVER).get(0);
     int version = (int) row.number("version");
     if (version < OLDEST) {
-      throw new EachBatchException(
-          "%s runs PostgreSQL %d, and eachbatch needs 14 or later."
-              .formatted(session.options().endpoint(), version / 10_000));
+      throw Errors.configuration(
+          "%s runs PostgreSQL %d, and eachbatch needs 14 or later.",
+          session.options().endpoint(), version / 10_000);
     }
     return new Server(version, row.text("encoding"), row.text("zone"), row.flag("standby"));
   }

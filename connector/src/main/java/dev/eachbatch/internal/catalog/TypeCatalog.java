@@ -2,6 +2,7 @@ package dev.eachbatch.internal.catalog;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.QueryResult;
 import dev.eachbatch.internal.jdbc.Session;
@@ -40,7 +41,9 @@ public final class TypeCatalog {
     for (QueryResult.Field field : fields) {
       if (!names.add(field.name())) {
         throw PostgresException.permanent(
-            "two columns are named \"%s\". Rename one with AS".formatted(field.name()), null);
+            Kind.CONFIGURATION,
+            "two columns are named \"%s\". Rename one with AS".formatted(field.name()),
+            null);
       }
       PgType type = type(Integer.toUnsignedLong(field.oid()));
       columns.add(

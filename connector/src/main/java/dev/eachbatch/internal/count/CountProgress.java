@@ -3,7 +3,7 @@ package dev.eachbatch.internal.count;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
@@ -34,9 +34,9 @@ public record CountProgress(Position position, String rows, long count, boolean 
             .filter(read -> read.hasNonNull("position"))
             .orElseThrow(
                 () ->
-                    new EachBatchException(
-                        "\"%s\" is not a count token. Pass the token() of an earlier count, whole."
-                            .formatted(token)));
+                    Errors.configuration(
+                        "\"%s\" is not a count token. Pass the token() of an earlier count, whole.",
+                        token));
     Position position = Position.parse(json.get("position"), Position.Use.TOKEN);
     CountProgress progress =
         new CountProgress(
@@ -51,7 +51,7 @@ public record CountProgress(Position position, String rows, long count, boolean 
       throw Position.Use.TOKEN.damaged("its count is missing, or does not fit its place");
     }
     if (!digest(target).equals(progress.rows)) {
-      throw new EachBatchException(
+      throw Errors.configuration(
           "The count token was made with another query, where, indexWhere or distinctKeys. Restore the options, or start anew without it.");
     }
     return progress;

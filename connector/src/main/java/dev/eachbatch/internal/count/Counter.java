@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.count;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.QueryResult;
 import dev.eachbatch.internal.jdbc.Retries;
@@ -38,7 +38,7 @@ public final class Counter {
   public Counter(Session session, ResolvedTable target, Optional<String> snapshotId) {
     Options options = target.options();
     if (options.has(Option.BATCH_QUERY)) {
-      throw new EachBatchException(
+      throw Errors.configuration(
           "count() counts the table's rows, not those of batchQuery. Remove it, or count the DataFrame.");
     }
     this.session = session;
@@ -69,7 +69,7 @@ public final class Counter {
       rateLimiter.charge(batchRows);
       return sizer.take(batchRows, rows -> count(progress, rows));
     } catch (PostgresException failure) {
-      throw failure.during("Cannot count " + target.table().name());
+      throw failure.whileRunning("Cannot count " + target.table().name());
     }
   }
 
@@ -80,7 +80,7 @@ public final class Counter {
       long rest = Long.parseLong(rows(single, sql.all(rest(progress))).get(0).text(0));
       return new CountProgress(progress.position(), progress.rows(), progress.count() + rest, true);
     } catch (PostgresException failure) {
-      throw failure.during("Cannot count " + target.table().name());
+      throw failure.whileRunning("Cannot count " + target.table().name());
     }
   }
 

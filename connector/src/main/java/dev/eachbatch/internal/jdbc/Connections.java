@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.jdbc;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Endpoint;
 import dev.eachbatch.internal.options.Options;
 import java.sql.Connection;
@@ -65,13 +65,12 @@ public final class Connections {
   private static void checkDriver() {
     Driver driver = new Driver();
     if (driver.getMajorVersion() * 1000 + driver.getMinorVersion() < 42_000 + OLDEST_MINOR) {
-      throw new EachBatchException(
-          "Spark's class path has pgjdbc %d.%d, and eachbatch needs 42.%d or later. Replace that jar: %s"
-              .formatted(
-                  driver.getMajorVersion(),
-                  driver.getMinorVersion(),
-                  OLDEST_MINOR,
-                  Driver.class.getResource("Driver.class")));
+      throw Errors.configuration(
+          "Spark's class path has pgjdbc %d.%d, and eachbatch needs 42.%d or later. Replace that jar: %s",
+          driver.getMajorVersion(),
+          driver.getMinorVersion(),
+          OLDEST_MINOR,
+          Driver.class.getResource("Driver.class"));
     }
   }
 

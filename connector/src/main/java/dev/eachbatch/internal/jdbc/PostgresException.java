@@ -3,7 +3,9 @@ package dev.eachbatch.internal.jdbc;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.sql.RaiseSql;
 import java.sql.SQLException;
+import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -27,39 +29,51 @@ public final class PostgresException extends EachBatchException {
   private static final Pattern COPIED_COLUMN =
       Pattern.compile("(?m)^COPY [^:\n]*?, line \\d+, column ([^:\n]+)");
 
-  public enum Kind {
-    /** The same statement may work in a moment. */
-    TRANSIENT,
-    /** Our statement timeout: a smaller statement may work. */
-    TIMEOUT,
-    PERMANENT
+  /** The kind of an error that does not pass, by its SQLSTATE. Any other is CONFIGURATION. */
+  private static final Map<Kind, String> KINDS =
+      Map.of(
+          Kind.PERMISSION, "28...|42501|08004",
+          Kind.DATA, "(21|22|23|27|44|54|P0)...|XX00[12]",
+          Kind.UNAVAILABLE, "(40|53|57|58)...|55006",
+          Kind.INTERNAL, "XX000|08P01");
+
+  /** A missing schema, table, column or operator, or a type that does not fit. */
+  private static final String MISSING = "3F000|42P01|42703|42883|42804";
+
+  private enum Cure {
+    RETRY,
+    FEWER_ROWS,
+    NONE
   }
 
-  private final Kind kind;
-  private final String state;
+  private final Cure cure;
 
-  private PostgresException(String message, Kind kind, String state, @Nullable Throwable cause) {
-    super(message, cause);
-    this.kind = kind;
-    this.state = state;
+  private PostgresException(
+      Kind kind, String message, String state, Cure cure, @Nullable Throwable cause) {
+    super(kind, message, state.isEmpty() ? null : state, cause);
+    this.cure = cure;
   }
 
   /** An operator's cancel has a timeout's code, and the text may be translated: only time tells. */
-  static PostgresException of(SQLException error, boolean timeWasUp) {
+  public static PostgresException of(SQLException error, boolean timeWasUp) {
     String state = Objects.toString(error.getSQLState(), "");
     Matcher raised = RaiseSql.RAISED.matcher(reason(error));
     if (state.equals(NOT_A_BOOLEAN) && raised.find()) {
-      return new PostgresException(
-          raised.group(2), raised.group(1) == null ? Kind.PERMANENT : Kind.TRANSIENT, "", error);
+      Kind kind = Kind.valueOf(raised.group(1));
+      Cure cure = kind == Kind.UNAVAILABLE ? Cure.RETRY : Cure.NONE;
+      return new PostgresException(kind, raised.group(2), "", cure, error);
     }
-    Kind kind = Kind.PERMANENT;
-    // PgBouncer gives every fault the code of a protocol violation. Only PostgreSQL names a
-    // routine.
+    Kind kind =
+        KINDS.keySet().stream()
+            .filter(each -> state.matches(KINDS.get(each)))
+            .findFirst()
+            .orElse(Kind.CONFIGURATION);
+    Cure cure = state.equals("57014") && timeWasUp ? Cure.FEWER_ROWS : Cure.NONE;
+    // PgBouncer gives each fault a protocol violation's code. Only PostgreSQL names a routine.
     boolean violation = state.equals("08P01") && !routine(error).isEmpty();
     if ((state.startsWith("08") && !violation) || PASSING.contains(state)) {
-      kind = Kind.TRANSIENT;
-    } else if (state.equals("57014") && timeWasUp) {
-      kind = Kind.TIMEOUT;
+      kind = kind == Kind.PERMISSION ? kind : Kind.UNAVAILABLE;
+      cure = Cure.RETRY;
     }
     String remedy =
         switch (state) {
@@ -70,36 +84,73 @@ public final class PostgresException extends EachBatchException {
           case "57014" -> timeWasUp ? "" : " (someone cancelled it, so it is not tried again)";
           default -> "";
         };
-    return new PostgresException(reason(error) + remedy, kind, state, error);
+    return new PostgresException(kind, reason(error) + remedy, state, cure, error);
   }
 
-  public static PostgresException permanent(String message, @Nullable Throwable cause) {
-    return new PostgresException(message, Kind.PERMANENT, "", cause);
+  /** One that the server did not report. The reason is a clause, for {@link #during}. */
+  public static PostgresException permanent(Kind kind, String reason, @Nullable Throwable cause) {
+    return new PostgresException(kind, reason, "", Cure.NONE, cause);
   }
 
-  public Kind kind() {
-    return kind;
+  /** What this failure comes to, when nothing more can be done about it. */
+  public PostgresException finalAs(Kind kind, String reason) {
+    return new PostgresException(kind, reason, state(), Cure.NONE, getCause());
   }
 
+  /** Whether the same statement may work in a moment. */
+  public boolean passing() {
+    return cure == Cure.RETRY;
+  }
+
+  /** Whether our statement timeout ended it, so that a smaller statement may work. */
+  public boolean timedOut() {
+    return cure == Cure.FEWER_ROWS;
+  }
+
+  public boolean lasting() {
+    return cure == Cure.NONE;
+  }
+
+  /** The SQLSTATE, or empty. */
   public String state() {
-    return state;
+    return sqlState().orElse("");
   }
 
   /** The same failure, told as part of what was being done. */
   public PostgresException during(String subject) {
+    return told(kind(), subject);
+  }
+
+  /** Likewise while the options are checked. No row is read then, so a bad value is in them. */
+  public PostgresException whileChecking(String subject) {
+    return told(kind() == Kind.DATA ? Kind.CONFIGURATION : kind(), subject);
+  }
+
+  /** Likewise once they have been checked: what is missing now, outside a function, has changed. */
+  public PostgresException whileRunning(String subject) {
+    boolean missing =
+        state().matches(MISSING) && server(getCause()).map(ServerErrorMessage::getWhere).isEmpty();
+    return told(missing ? Kind.CHANGED : kind(), subject);
+  }
+
+  private PostgresException told(Kind kind, String subject) {
     String reason = String.valueOf(getMessage());
-    return new PostgresException(
-        subject + ": " + reason + (reason.endsWith(".") ? "" : "."), kind, state, getCause());
+    String message = subject + ": " + reason + (reason.endsWith(".") ? "" : ".");
+    return new PostgresException(kind, message, state(), cure, getCause());
   }
 
   /** The function of PostgreSQL that raised an error, or empty if something else did. */
   static String routine(@Nullable Throwable error) {
-    ServerErrorMessage server = error instanceof PSQLException e ? e.getServerErrorMessage() : null;
-    return server == null ? "" : Objects.toString(server.getRoutine(), "");
+    return server(error).map(ServerErrorMessage::getRoutine).orElse("");
+  }
+
+  /** What the server said, unless the error is the driver's own. */
+  static Optional<ServerErrorMessage> server(@Nullable Throwable error) {
+    return Optional.ofNullable(error instanceof PSQLException e ? e.getServerErrorMessage() : null);
   }
 
   private static String reason(SQLException error) {
-    ServerErrorMessage server = error instanceof PSQLException e ? e.getServerErrorMessage() : null;
+    ServerErrorMessage server = server(error).orElse(null);
     if (server != null) {
       Matcher copying = COPIED_COLUMN.matcher(Objects.toString(server.getWhere(), ""));
       return server.getMessage()

@@ -2,6 +2,7 @@ package dev.eachbatch.internal.jdbc;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.eachbatch.EachBatchException.Kind;
 import dev.failsafe.Failsafe;
 import dev.failsafe.FailsafeException;
 import dev.failsafe.RetryPolicy;
@@ -32,17 +33,13 @@ public final class Retries {
     try {
       return Failsafe.with(policy).get(attempt::get);
     } catch (FailsafeException e) {
-      throw PostgresException.permanent("it was interrupted", e);
+      throw PostgresException.permanent(Kind.UNAVAILABLE, "it was interrupted", e);
     }
   }
 
   private static RetryPolicy<Object> policy(int retries, Predicate<PostgresException> also) {
     return RetryPolicy.builder()
-        .handleIf(
-            e ->
-                e instanceof PostgresException f
-                    && f.kind() == PostgresException.Kind.TRANSIENT
-                    && also.test(f))
+        .handleIf(e -> e instanceof PostgresException f && f.passing() && also.test(f))
         .withMaxRetries(retries)
         .withBackoff(Duration.ofMillis(100), Duration.ofSeconds(5))
         .withJitter(0.25)

@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.jdbc;
 
+import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.snapshot.SnapshotErrors;
 import dev.eachbatch.internal.sql.Conditions;
@@ -336,7 +337,7 @@ public final class Session implements AutoCloseable {
 
   private void checkCancelled() {
     if (cancelled.getAsBoolean()) {
-      throw PostgresException.permanent("the job was cancelled", null);
+      throw PostgresException.permanent(Kind.UNAVAILABLE, "the job was cancelled", null);
     }
   }
 

@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.options;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import java.time.Duration;
 
 /** Reads a duration that comes as an argument, from SQL or Python, as an option's is read. */
@@ -11,7 +11,7 @@ public final class Durations {
     try {
       return Values.duration(text.strip());
     } catch (IllegalArgumentException e) {
-      throw new EachBatchException("%s is \"%s\": %s.".formatted(name, text, e.getMessage()));
+      throw Errors.configuration("%s is \"%s\": %s.", name, text, e.getMessage());
     }
   }
 }

@@ -3,6 +3,7 @@ package dev.eachbatch.internal.options;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import java.io.Serializable;
 import java.net.URLDecoder;
 import java.net.URLEncoder;
@@ -112,7 +113,7 @@ public final class Endpoint implements Serializable {
   }
 
   private static EachBatchException malformed() {
-    return new EachBatchException(
+    return Errors.configuration(
         "Option url is not a PostgreSQL URL. Write jdbc:postgresql://host:5432/database or"
             + " postgresql://user:password@host:5432/database, with special characters"
             + " percent-encoded.");

@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.options;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -182,8 +182,7 @@ public final class Option<T> {
     try {
       return parser.apply(text);
     } catch (IllegalArgumentException e) {
-      throw new EachBatchException(
-          "Option %s is \"%s\": %s.".formatted(name, text, e.getMessage()));
+      throw Errors.configuration("Option %s is \"%s\": %s.", name, text, e.getMessage());
     }
   }
 

@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.options;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import java.io.Serializable;
 import java.time.Duration;
 import java.util.Collection;
@@ -172,7 +172,7 @@ public final class Options implements Serializable {
   public <T> T get(Option<T> option) {
     return find(option)
         .or(() -> option.fallback().map(option::parse))
-        .orElseThrow(() -> new EachBatchException("Option " + option.name() + " is required."));
+        .orElseThrow(() -> Errors.configuration("Option %s is required.", option.name()));
   }
 
   /** The statement timeout that the user set, under either of its names. */
@@ -185,32 +185,27 @@ public final class Options implements Serializable {
   }
 
   private void refuseContradictions() {
-    refuse(has(Option.DBTABLE) && has(Option.QUERY), "Give dbtable or query, not both.");
+    Errors.refuse(has(Option.DBTABLE) && has(Option.QUERY), "Give dbtable or query, not both.");
     boolean pages = get(Option.STRATEGY).equals("pages");
-    refuse(pages && has(Option.KEY), "strategy=pages walks no key. Remove key or strategy.");
-    refuse(
+    Errors.refuse(pages && has(Option.KEY), "strategy=pages walks no key. Remove key or strategy.");
+    Errors.refuse(
         pages && get(Option.DISTINCT_KEYS),
         "distinctKeys skips through an index, which strategy=pages has not. Remove one of them.");
-    refuse(
+    Errors.refuse(
         get(Option.BATCH_TIME).isZero(),
         "Option batchTime is 0: give the time that a batch should take.");
-    refuse(
+    Errors.refuse(
         get(Option.SNAPSHOT_MAX_AGE).isZero(),
         "Option snapshotMaxAge is 0: give the longest that a snapshot may hold back vacuum.");
-  }
-
-  private static void refuse(boolean wrong, String message) {
-    if (wrong) {
-      throw new EachBatchException(message);
-    }
   }
 
   private static void put(Map<String, String> map, String name, String value) {
     if (!value.isEmpty()) {
       String earlier = map.put(name, value);
-      refuse(
+      Errors.refuse(
           earlier != null && !earlier.equals(value),
-          "Option " + name + " is given twice, with different values.");
+          "Option %s is given twice, with different values.",
+          name);
     }
   }
 
@@ -224,8 +219,7 @@ public final class Options implements Serializable {
         other ->
             LevenshteinDistance.getDefaultInstance().apply(bare, other.toLowerCase(Locale.ROOT));
     String nearest = known.min(Comparator.comparing(distance)).orElseThrow();
-    refuse(
-        distance.apply(nearest) <= 2,
-        "There is no option \"%s\". Did you mean %s?".formatted(name, nearest));
+    Errors.refuse(
+        distance.apply(nearest) <= 2, "There is no option \"%s\". Did you mean %s?", name, nearest);
   }
 }

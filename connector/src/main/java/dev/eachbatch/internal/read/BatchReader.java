@@ -3,6 +3,7 @@ package dev.eachbatch.internal.read;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Retries;
 import dev.eachbatch.internal.jdbc.Session;
@@ -123,7 +124,7 @@ public final class BatchReader implements AutoCloseable {
         rateLimiter.charge(sink.rows());
       }
     } catch (PostgresException failure) {
-      throw failure.during("Cannot read " + where);
+      throw failure.whileRunning("Cannot read " + where);
     } catch (EachBatchException e) {
       throw RowSink.unreadable(where, e);
     }
@@ -177,7 +178,7 @@ public final class BatchReader implements AutoCloseable {
         session.abandon();
         divisible = cursor.shrink(sink.rows() / 2);
       } catch (PostgresException failure) {
-        if (failure.kind() != PostgresException.Kind.TIMEOUT) {
+        if (!failure.timedOut()) {
           throw failure;
         } else if (spec.whole() || !cursor.shrink(Long.MAX_VALUE)) {
           throw tooSlow(failure);
@@ -213,7 +214,7 @@ public final class BatchReader implements AutoCloseable {
     try {
       drain(copy, sink, STREAMED_BYTES);
     } catch (PostgresException failure) {
-      throw failure.kind() == PostgresException.Kind.TIMEOUT ? tooSlow(failure) : failure;
+      throw failure.timedOut() ? tooSlow(failure) : failure;
     }
   }
 
@@ -299,6 +300,7 @@ public final class BatchReader implements AutoCloseable {
 
   private PostgresException tooSlow(PostgresException timeout) {
     return PostgresException.permanent(
+        Kind.CONFIGURATION,
         "%s takes longer than statementTimeout (%d ms) and cannot be halved any further. Raise statementTimeout, or see plan() for an index or a tie-breaker that would help"
             .formatted(cursor.batch(), spec.batchSettings().timeout().toMillis()),
         timeout.getCause());

@@ -182,7 +182,7 @@ record IndexProbes(Session session, AccessPath path) {
     try {
       return !session.rows(path.target().walkSettings(), query).isEmpty();
     } catch (PostgresException failure) {
-      if (failure.kind() == PostgresException.Kind.TIMEOUT) {
+      if (failure.timedOut()) {
         return true;
       }
       throw failure;

@@ -103,7 +103,7 @@ public final class Planner {
       }
       return planned(partitions());
     } catch (PostgresException failure) {
-      throw failure.during("Cannot plan a read of " + target.table().name());
+      throw failure.whileRunning("Cannot plan a read of " + target.table().name());
     }
   }
 
@@ -147,7 +147,7 @@ public final class Planner {
           ? Optional.empty()
           : Optional.of(planned(one(Range.Keys.ALL), true));
     } catch (PostgresException failure) {
-      throw failure.during("Cannot plan a read of " + target.table().name());
+      throw failure.whileRunning("Cannot plan a read of " + target.table().name());
     }
   }
 

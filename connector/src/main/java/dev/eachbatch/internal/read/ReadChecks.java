@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.read;
 
+import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.QueryResult;
 import dev.eachbatch.internal.model.Column;
@@ -71,7 +72,9 @@ public record ReadChecks(
   void verify(List<QueryResult> answers) {
     if (!answers.get(answers.size() - 1 - key.size()).oids().equals(oids)) {
       throw PostgresException.permanent(
-          "a column's type has changed since the read was planned. Load the table again", null);
+          Kind.CHANGED,
+          "a column's type has changed since the read was planned. Load the table again",
+          null);
     }
   }
 

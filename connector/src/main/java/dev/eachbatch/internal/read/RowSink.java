@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.read;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 
 /** Takes the messages of a binary COPY, and holds their rows until they are handed on. */
 public interface RowSink {
@@ -24,14 +25,13 @@ public interface RowSink {
 
   /** The same error, told with the origin of the rows that it is about. */
   static EachBatchException unreadable(String origin, EachBatchException error) {
-    return new EachBatchException(
-        "Cannot read " + origin + ": " + error.getMessage(), error.getCause());
+    return Errors.reworded(error, "Cannot read " + origin + ": " + error.getMessage());
   }
 
   /** In place of an OutOfMemoryError. With that as its cause, Spark would exit. */
   static EachBatchException rowTooLarge() {
-    return new EachBatchException(
-        "a row is too large for the %d MB heap. Give Spark more memory, or leave its largest column out."
-            .formatted(Runtime.getRuntime().maxMemory() >> 20));
+    return Errors.data(
+        "a row is too large for the %d MB heap. Give Spark more memory, or leave its largest column out.",
+        Runtime.getRuntime().maxMemory() >> 20);
   }
 }

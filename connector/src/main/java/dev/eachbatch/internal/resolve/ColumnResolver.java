@@ -2,7 +2,7 @@ package dev.eachbatch.internal.resolve;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Column;
 import java.util.ArrayList;
 import java.util.List;
@@ -24,13 +24,9 @@ public record ColumnResolver(String table, List<Column> columns) {
         .or(() -> similar.size() == 1 ? Optional.of(similar.get(0)) : Optional.empty())
         .orElseThrow(
             () ->
-                new EachBatchException(
-                    "%s \"%s\" is not in %s. Its columns are: %s."
-                        .formatted(
-                            what,
-                            name,
-                            table,
-                            columns.stream().map(Column::name).collect(joining(", ")))));
+                Errors.configuration(
+                    "%s \"%s\" is not in %s. Its columns are: %s.",
+                    what, name, table, columns.stream().map(Column::name).collect(joining(", "))));
   }
 
   /** Likewise for several, none of which may come twice. */
@@ -39,7 +35,7 @@ public record ColumnResolver(String table, List<Column> columns) {
     for (String name : names) {
       Column column = column(what, name);
       if (found.contains(column)) {
-        throw new EachBatchException("%s \"%s\" is there twice. Keep one.".formatted(what, name));
+        throw Errors.configuration("%s \"%s\" is there twice. Keep one.", what, name);
       }
       found.add(column);
     }

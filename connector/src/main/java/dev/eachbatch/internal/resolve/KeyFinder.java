@@ -3,6 +3,7 @@ package dev.eachbatch.internal.resolve;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.catalog.QueryPlan;
 import dev.eachbatch.internal.catalog.TypeCatalog;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Column;
@@ -109,10 +110,9 @@ final class KeyFinder {
     } else if (table.kind() == Table.Kind.INHERITED) {
       caveat = " Each table that inherits from it needs the same index.";
     }
-    return new EachBatchException(
-        "No index of %s serves the key (%s), so each batch would scan the table. Choose another key, or run: %s;%s"
-            .formatted(
-                table.name(), String.join(", ", items), IndexSql.create(table, items), caveat));
+    return Errors.configuration(
+        "No index of %s serves the key (%s), so each batch would scan the table. Choose another key, or run: %s;%s",
+        table.name(), String.join(", ", items), IndexSql.create(table, items), caveat);
   }
 
   private Wanted wanted(KeyPart part) {

@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.resolve;
 
-import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.catalog.Server;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.KeyColumn;
@@ -91,15 +91,14 @@ public record ResolvedTable(
   public Key requireKey(String work) {
     return key.orElseThrow(
         () ->
-            new EachBatchException(
-                "%s needs a key, and %s is read by %s. %s"
-                    .formatted(
-                        work,
-                        table.name(),
-                        strategy == Strategy.PAGES ? "pages" : "one statement",
-                        options.get(Option.STRATEGY).equals("pages")
-                            ? "Remove strategy=pages."
-                            : remedy(table))));
+            Errors.configuration(
+                "%s needs a key, and %s is read by %s. %s",
+                work,
+                table.name(),
+                strategy == Strategy.PAGES ? "pages" : "one statement",
+                options.get(Option.STRATEGY).equals("pages")
+                    ? "Remove strategy=pages."
+                    : remedy(table)));
   }
 
   /**
@@ -111,16 +110,13 @@ public record ResolvedTable(
     return IndexMatch.of(table, wanted)
         .orElseThrow(
             () ->
-                new EachBatchException(
-                    "No index of %s serves (%s), so each batch would scan it. %s"
-                        .formatted(
-                            table.name(),
-                            String.join(", ", names),
-                            table.stored()
-                                ? "Use other columns, or run: "
-                                    + IndexSql.create(table, names)
-                                    + ";"
-                                : "Name a table, not a view or a query.")));
+                Errors.configuration(
+                    "No index of %s serves (%s), so each batch would scan it. %s",
+                    table.name(),
+                    String.join(", ", names),
+                    table.stored()
+                        ? "Use other columns, or run: " + IndexSql.create(table, names) + ";"
+                        : "Name a table, not a view or a query."));
   }
 
   /** How to get a key. */

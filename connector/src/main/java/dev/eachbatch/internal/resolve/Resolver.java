@@ -1,10 +1,10 @@
 package dev.eachbatch.internal.resolve;
 
-import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.catalog.Catalog;
 import dev.eachbatch.internal.catalog.QueryPlan;
 import dev.eachbatch.internal.catalog.Server;
 import dev.eachbatch.internal.catalog.TypeCatalog;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Column;
@@ -66,8 +66,8 @@ final class Resolver {
           options.get(Option.DISTINCT_KEYS) && failure.state().equals("42703")
               ? " With distinctKeys, where and batchQuery see only the key; indexWhere sees every column."
               : "";
-      throw new EachBatchException(
-          failure.during("Cannot read " + table.name()).getMessage() + hint, failure.getCause());
+      PostgresException told = failure.whileChecking("Cannot read " + table.name());
+      throw Errors.reworded(told, told.getMessage() + hint);
     }
   }
 
@@ -157,12 +157,11 @@ final class Resolver {
     if (key.isPresent()) {
       return Strategy.INDEX;
     } else if (asked.equals("index") || options.get(Option.DISTINCT_KEYS)) {
-      throw new EachBatchException(
-          "%s needs an index to walk, and %s has none that serves. %s"
-              .formatted(
-                  asked.equals("index") ? "strategy=index" : "distinctKeys",
-                  table.name(),
-                  ResolvedTable.remedy(table)));
+      throw Errors.configuration(
+          "%s needs an index to walk, and %s has none that serves. %s",
+          asked.equals("index") ? "strategy=index" : "distinctKeys",
+          table.name(),
+          ResolvedTable.remedy(table));
     } else if (hasPages) {
       return Strategy.PAGES;
     }
@@ -174,9 +173,8 @@ final class Resolver {
               : "may be read only in some columns, and ctid is not among them";
     }
     if (asked.equals("pages")) {
-      throw new EachBatchException(
-          "strategy=pages cannot read %s, which %s. Remove strategy."
-              .formatted(table.name(), cannot));
+      throw Errors.configuration(
+          "strategy=pages cannot read %s, which %s. Remove strategy.", table.name(), cannot);
     }
     advice.add(
         "No index serves a walk of %s, which %s, so it is read by one streamed statement, in one task and with no default timeout. %s"
@@ -227,9 +225,9 @@ final class Resolver {
 
   private static void checkDistinct(Key key) {
     if (key.columns().stream().filter(KeyColumn::nullable).count() > MOST_NULLABLE_DISTINCT) {
-      throw new EachBatchException(
-          "distinctKeys takes a key with at most %d nullable columns, and (%s) has more."
-              .formatted(MOST_NULLABLE_DISTINCT, key));
+      throw Errors.configuration(
+          "distinctKeys takes a key with at most %d nullable columns, and (%s) has more.",
+          MOST_NULLABLE_DISTINCT, key);
     }
   }
 

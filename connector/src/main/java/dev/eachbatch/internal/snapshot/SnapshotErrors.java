@@ -1,6 +1,8 @@
 package dev.eachbatch.internal.snapshot;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.options.Options;
 
@@ -10,21 +12,22 @@ public final class SnapshotErrors {
 
   /** For work that one statement cannot do. */
   public static EachBatchException noneSafe(Options options) {
-    return new EachBatchException(
-        "%s is a standby, and has no snapshot that is safe to share while a transaction that writes is open on its primary. Until that ends, an action can read only one table at one moment. Try again later, or read from the primary."
-            .formatted(options.endpoint()));
+    return Errors.unavailable(
+        "%s is a standby, and has no snapshot that is safe to share while a transaction that writes is open on its primary. Until that ends, an action can read only one table at one moment. Try again later, or read from the primary.",
+        options.endpoint());
   }
 
   public static PostgresException lost(String id, PostgresException cause) {
-    return PostgresException.permanent(
+    return cause.finalAs(
+        Kind.CHANGED,
         "snapshot %s is lost: it was closed, is older than snapshotMaxAge, lost its connection, or"
                 .formatted(id)
-            + " is on another server. Take a new snapshot and read again",
-        cause.getCause());
+            + " is on another server. Take a new snapshot and read again");
   }
 
   static PostgresException outdated(String change) {
     return PostgresException.permanent(
+        Kind.CHANGED,
         change
             + " while the snapshot was in use, so the snapshot no longer shows its rows. Take a"
             + " new snapshot and read again",

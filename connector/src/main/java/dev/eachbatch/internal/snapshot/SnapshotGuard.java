@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.snapshot;
 
+import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.catalog.QueryPlan;
 import dev.eachbatch.internal.common.Recent;
 import dev.eachbatch.internal.jdbc.PostgresException;
@@ -164,6 +165,7 @@ public final class SnapshotGuard {
         && QueryPlan.of(session, Settings.basic(session.options()), read.ownPages())
             .needsExtension()) {
       throw PostgresException.permanent(
+          Kind.CHANGED,
           "an extension now keeps some of its rows outside its own pages. Load the table again",
           null);
     }

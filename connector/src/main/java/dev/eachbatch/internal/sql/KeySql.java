@@ -2,6 +2,7 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.model.Ordering;
@@ -139,6 +140,7 @@ public final class KeySql {
         "SELECT %s FROM pg_attribute WHERE attrelid = %s::regclass AND %s"
             .formatted(
                 RaiseSql.error(
+                    Kind.CHANGED,
                     Quote.text("the key column \""),
                     "attname",
                     Quote.text(

@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.sql;
 
+import dev.eachbatch.EachBatchException.Kind;
 import java.util.regex.Pattern;
 
 /**
@@ -7,24 +8,20 @@ import java.util.regex.Pattern;
  * SQL has no RAISE, so the message is marked and cast to a boolean.
  */
 public final class RaiseSql {
-  /** Finds the message in PostgreSQL's error. The first group is present if it may pass. */
-  public static final Pattern RAISED = Pattern.compile("eachbatch(\\?)?<<(.*)>>", Pattern.DOTALL);
+
+  /** Finds the kind and the message in PostgreSQL's error. One that is UNAVAILABLE is retried. */
+  public static final Pattern RAISED =
+      Pattern.compile("eachbatch (CONFIGURATION|DATA|CHANGED|UNAVAILABLE)<<(.*)>>", Pattern.DOTALL);
 
   private RaiseSql() {}
 
   /** An expression that fails with the text of these expressions, joined. */
-  public static String error(String... parts) {
-    return "concat('eachbatch<<', %s, '>>')::boolean".formatted(String.join(", ", parts));
+  public static String error(Kind kind, String... parts) {
+    return "concat('eachbatch %s<<', %s, '>>')::boolean".formatted(kind, String.join(", ", parts));
   }
 
   /** A statement that fails if the condition holds. */
-  static String when(String condition, String message) {
-    return "SELECT " + error(Quote.text(message)) + " WHERE " + condition;
-  }
-
-  /** Likewise, for a fault that another connection may not have. */
-  static String retryWhen(String condition, String message) {
-    return "SELECT concat('eachbatch?<<', %s, '>>')::boolean WHERE %s"
-        .formatted(Quote.text(message), condition);
+  static String when(String condition, Kind kind, String message) {
+    return "SELECT " + error(kind, Quote.text(message)) + " WHERE " + condition;
   }
 }

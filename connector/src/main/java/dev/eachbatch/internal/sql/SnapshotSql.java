@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.sql;
 
+import dev.eachbatch.EachBatchException.Kind;
 import java.time.Duration;
 import java.util.List;
 
@@ -22,6 +23,7 @@ public final class SnapshotSql {
   static final String REFUSE_UNSAFE =
       RaiseSql.when(
           UNSAFE,
+          Kind.CONFIGURATION,
           "the snapshot was taken on a standby while a transaction that writes was open on its primary, so it is not safe to use. Take it with EachBatch.snapshot, which waits for a safe moment");
 
   public static final String EXPORT = "SELECT pg_export_snapshot()";

@@ -2,6 +2,7 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.range.Key;
 import dev.eachbatch.internal.range.Range;
 import java.util.List;
@@ -14,7 +15,7 @@ public final class StreamSql {
 
   /** A URL or a pooler may lead to a standby at any time. */
   public static final String ON_PRIMARY =
-      RaiseSql.retryWhen("pg_is_in_recovery()", "a stream cannot use " + STANDBY);
+      RaiseSql.when("pg_is_in_recovery()", Kind.UNAVAILABLE, "a stream cannot use " + STANDBY);
 
   private StreamSql() {}
 

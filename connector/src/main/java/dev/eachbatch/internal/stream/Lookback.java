@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
 import dev.eachbatch.internal.jdbc.QueryResult;
 import dev.eachbatch.internal.jdbc.Retries;
@@ -186,9 +187,9 @@ public final class Lookback {
   }
 
   private EachBatchException fallen(RangeEnd.Boundary at, String why) {
-    return new EachBatchException(
-        "The stream of %s would skip rows: %s, behind the checkpoint (%s). Each new row's key (%s) must be above all earlier ones; settleTime allows for keys that come late. Mend that, and use a new checkpointLocation, with startAfter if the old rows are not wanted again."
-            .formatted(target.table().name(), why, at, key));
+    return Errors.data(
+        "The stream of %s would skip rows: %s, behind the checkpoint (%s). Each new row's key (%s) must be above all earlier ones; settleTime allows for keys that come late. Mend that, and use a new checkpointLocation, with startAfter if the old rows are not wanted again.",
+        target.table().name(), why, at, key);
   }
 
   /** In the backward key: from a place to these values, or else to the stream's start. */

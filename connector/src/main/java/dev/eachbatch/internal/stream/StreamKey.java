@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.stream;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
@@ -105,9 +105,9 @@ public final class StreamKey {
           .boundary(columns)
           .past();
     } catch (IllegalArgumentException e) {
-      throw new EachBatchException(subject + ": " + e.getMessage() + ".");
+      throw Errors.configuration("%s: %s.", subject, e.getMessage());
     } catch (PostgresException failure) {
-      throw failure.during(subject);
+      throw failure.whileChecking(subject);
     }
   }
 
@@ -119,8 +119,6 @@ public final class StreamKey {
   }
 
   private static void refuse(boolean wrong, String what) {
-    if (wrong) {
-      throw new EachBatchException("A stream cannot use " + what + ".");
-    }
+    Errors.refuse(wrong, "A stream cannot use %s.", what);
   }
 }

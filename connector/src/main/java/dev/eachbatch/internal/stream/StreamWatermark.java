@@ -3,7 +3,7 @@ package dev.eachbatch.internal.stream;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.KeyColumn;
@@ -69,9 +69,9 @@ public final class StreamWatermark {
         && !target.options().has(Option.KEY)) {
       for (KeyColumn later : key.columns().subList(1, key.columns().size())) {
         if (!session.rows(settings, StreamSql.sequence(table, later.name())).isEmpty()) {
-          throw new EachBatchException(
-              "A stream cannot use the key (%s) of %s: only %s grows, so new rows would fall behind the checkpoint. Give a key that begins with it."
-                  .formatted(key, table, later.name()));
+          throw Errors.configuration(
+              "A stream cannot use the key (%s) of %s: only %s grows, so new rows would fall behind the checkpoint. Give a key that begins with it.",
+              key, table, later.name());
         }
       }
     }

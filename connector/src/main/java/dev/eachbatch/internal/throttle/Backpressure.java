@@ -1,6 +1,8 @@
 package dev.eachbatch.internal.throttle;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
@@ -95,7 +97,10 @@ public final class Backpressure {
     TextRow row = read("maxReplicationLag", CatalogSql.REPLICATION).get(0);
     if (!row.flag("visible")) {
       throw new EachBatchException(
-          "maxReplicationLag cannot be read: this role may not see pg_stat_replication. Ask for GRANT pg_read_all_stats, or use a throttleQuery.");
+          Kind.PERMISSION,
+          "maxReplicationLag cannot be read: this role may not see pg_stat_replication. Ask for GRANT pg_read_all_stats, or use a throttleQuery.",
+          null,
+          null);
     }
     return row;
   }
@@ -112,10 +117,9 @@ public final class Backpressure {
                       ? String.valueOf(rows.get(0).values())
                       : rows.isEmpty() ? "no row" : "several rows";
               if (!answer.equals("[t]") && !answer.equals("[f]")) {
-                throw new EachBatchException(
-                    "throttleQuery returned "
-                        + answer
-                        + ". It must return one boolean: true to wait, or false to go on.");
+                throw Errors.configuration(
+                    "throttleQuery returned %s. It must return one boolean: true to wait, or false to go on.",
+                    answer);
               }
               return answer.equals("[t]");
             })
@@ -126,9 +130,7 @@ public final class Backpressure {
     try {
       return session.rows(settings, sql);
     } catch (PostgresException failure) {
-      throw new EachBatchException(
-          String.valueOf(failure.during(option + " cannot be read").getMessage()),
-          failure.getCause());
+      throw Errors.reworded(failure, "" + failure.during(option + " cannot be read").getMessage());
     }
   }
 }

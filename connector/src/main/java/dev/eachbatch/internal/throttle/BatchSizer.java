@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.throttle;
 
+import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Retries;
 import dev.eachbatch.internal.options.Option;
@@ -59,11 +60,12 @@ public final class BatchSizer {
       try {
         return Retries.run(Retries.PATIENT, () -> attempt(batch));
       } catch (PostgresException failure) {
-        boolean slow = failure.kind() == PostgresException.Kind.TIMEOUT;
+        boolean slow = failure.timedOut();
         if (tried > 1 && (slow || narrowed.test(failure))) {
           rows = tried / 2;
         } else if (slow) {
           throw PostgresException.permanent(
+              Kind.CONFIGURATION,
               "it takes longer than statementTimeout (%d ms) and cannot be halved any further. Raise statementTimeout"
                   .formatted(timeout.toMillis()),
               failure.getCause());

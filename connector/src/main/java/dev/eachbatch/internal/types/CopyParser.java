@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.types;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import java.util.Arrays;
 import java.util.List;
 import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
@@ -120,8 +121,8 @@ public final class CopyParser {
   }
 
   private EachBatchException tooLarge(int field, int length) {
-    return new EachBatchException(
-        "column \"%s\" holds a value of %d MB, which is too large: Spark copies each value several times, so the limit is an eighth of the heap, %d MB. Give Spark more memory, or leave the column out."
-            .formatted(policy[field].column(), length >> 20, mostFieldBytes >> 20));
+    return Errors.data(
+        "column \"%s\" holds a value of %d MB, which is too large: Spark copies each value several times, so the limit is an eighth of the heap, %d MB. Give Spark more memory, or leave the column out.",
+        policy[field].column(), length >> 20, mostFieldBytes >> 20);
   }
 }

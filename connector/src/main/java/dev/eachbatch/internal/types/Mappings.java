@@ -2,7 +2,7 @@ package dev.eachbatch.internal.types;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.PgType;
 import java.time.ZoneId;
@@ -45,13 +45,12 @@ public record Mappings(
         .map(mapping -> new Field(mapping, policy))
         .orElseThrow(
             () ->
-                new EachBatchException(
-                    "customSchema asks for column \"%s\" as %s, which its type %s cannot be read as. Its usual type is %s, and any column can be a STRING."
-                        .formatted(
-                            column.name(),
-                            custom.get().simpleString(),
-                            type.name(),
-                            usual.sparkType().simpleString())));
+                Errors.configuration(
+                    "customSchema asks for column \"%s\" as %s, which its type %s cannot be read as. Its usual type is %s, and any column can be a STRING.",
+                    column.name(),
+                    custom.get().simpleString(),
+                    type.name(),
+                    usual.sparkType().simpleString()));
   }
 
   private Mapping scalar(PgType type, int typmod, UnrepresentablePolicy policy) {

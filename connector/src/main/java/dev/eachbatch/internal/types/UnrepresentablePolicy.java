@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.types;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.sql.Quote;
 import dev.eachbatch.internal.sql.RaiseSql;
 import java.io.Serializable;
@@ -20,7 +21,7 @@ public record UnrepresentablePolicy(String column, boolean asNull) implements Se
       decoder.decode(bytes, at, length, vector, row);
     } catch (Unrepresentable value) {
       if (!asNull) {
-        throw new EachBatchException(subject() + value.getMessage() + verdict(vector.dataType()));
+        throw Errors.data("%s%s%s", subject(), value.getMessage(), verdict(vector.dataType()));
       }
       vector.putNull(row);
     }
@@ -35,7 +36,8 @@ public record UnrepresentablePolicy(String column, boolean asNull) implements Se
         " WHEN "
             + stored
             + " IS NULL THEN NULL WHEN "
-            + RaiseSql.error(Quote.text(subject()), stored + "::text", Quote.text(verdict(type)))
+            + RaiseSql.error(
+                Kind.DATA, Quote.text(subject()), stored + "::text", Quote.text(verdict(type)))
             + " THEN NULL";
     return "CASE WHEN " + fits + " THEN " + value + (asNull ? "" : raise) + " END";
   }

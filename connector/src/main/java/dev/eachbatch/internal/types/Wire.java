@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.types;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteOrder;
@@ -40,6 +41,6 @@ final class Wire {
   }
 
   static EachBatchException malformed(String how) {
-    return new EachBatchException("the COPY stream is malformed: " + how + ".");
+    return Errors.internal("the COPY stream is malformed: %s.", how);
   }
 }

@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
 import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.model.Table;
@@ -54,14 +55,13 @@ public record Position(
     }
 
     public EachBatchException damaged(String why) {
-      return new EachBatchException(
-          "The %s is damaged: %s. Restore it, or %s.".formatted(noun, why, anew));
+      return Errors.data("The %s is damaged: %s. Restore it, or %s.", noun, why, anew);
     }
 
     public EachBatchException ofAnotherTable(String table) {
-      return new EachBatchException(
-          "The %s was made for another table of that name: %s has been dropped and created again, or swapped. To go on, %s."
-              .formatted(noun, table, anew));
+      return Errors.changed(
+          "The %s was made for another table of that name: %s has been dropped and created again, or swapped. To go on, %s.",
+          noun, table, anew);
     }
   }
 
@@ -93,7 +93,7 @@ public record Position(
             .filter(read -> read.path("version").asInt() > 0)
             .orElseThrow(
                 () ->
-                    new EachBatchException(
+                    Errors.configuration(
                         "The checkpoint was not written by eachbatch. Use a new checkpointLocation.")),
         Use.CHECKPOINT);
   }
@@ -101,9 +101,9 @@ public record Position(
   public static Position parse(JsonNode json, Use use) {
     int version = json.path("version").asInt();
     if (version > VERSION) {
-      throw new EachBatchException(
-          "The %s has format version %d, and this eachbatch reads up to version %d. Upgrade eachbatch."
-              .formatted(use.noun, version, VERSION));
+      throw Errors.configuration(
+          "The %s has format version %d, and this eachbatch reads up to version %d. Upgrade eachbatch.",
+          use.noun, version, VERSION);
     }
     for (String field : version == 1 ? FIELDS.subList(0, FIELDS_OF_VERSION_1) : FIELDS) {
       if (!json.has(field)) {
@@ -131,15 +131,15 @@ public record Position(
   public RangeEnd edge(ResolvedTable target, Use use) {
     Position here = of(target, RangeEnd.OPEN);
     if (!here.table.equals(table) || !here.key.equals(key)) {
-      throw new EachBatchException(
-          "The %s is for table %s with key (%s), not for %s with key (%s). Restore the options, or start anew without it."
-              .formatted(use.noun, table, key, here.table, here.key));
+      throw Errors.configuration(
+          "The %s is for table %s with key (%s), not for %s with key (%s). Restore the options, or start anew without it.",
+          use.noun, table, key, here.table, here.key);
     } else if (version > 1 && here.oid != oid) {
       throw use.ofAnotherTable(table);
     } else if (version > 1 && !Objects.equals(here.order, order)) {
-      throw new EachBatchException(
-          "The %s was made when the key (%s) of %s had another collation or order. To go on, %s."
-              .formatted(use.noun, key, table, use.anew));
+      throw Errors.changed(
+          "The %s was made when the key (%s) of %s had another collation or order. To go on, %s.",
+          use.noun, key, table, use.anew);
     } else if (values == null ? after : !target.key().orElseThrow().admits(values)) {
       throw use.damaged("%s is no value of the key (%s)".formatted(values, key));
     }

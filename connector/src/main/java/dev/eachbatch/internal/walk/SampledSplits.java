@@ -61,7 +61,7 @@ public record SampledSplits(List<Range.Keys> ranges, long rows) {
                 new SampleSql(walk.source(), walk.key(), range)
                     .boundaries(spread(leaves, pages, sampled), thinning, parts));
       } catch (PostgresException failure) {
-        if (failure.kind() == PostgresException.Kind.TIMEOUT) {
+        if (failure.timedOut()) {
           LoggerFactory.getLogger(SampledSplits.class)
               .warn(
                   "A sample of {} pages of {} takes longer than statementTimeout, so the driver walks all of it.",

@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.walk;
 
+import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.sql.Settings;
@@ -27,10 +28,11 @@ public final class StepSizer {
         }
         return result;
       } catch (PostgresException failure) {
-        if (failure.kind() != PostgresException.Kind.TIMEOUT) {
+        if (!failure.timedOut()) {
           throw failure;
         } else if (size == 1) {
           throw PostgresException.permanent(
+              Kind.CONFIGURATION,
               "a step over a single key takes longer than statementTimeout (%d ms). Raise it, or see plan() for an index that would help"
                   .formatted(timeout.toMillis()),
               failure.getCause());

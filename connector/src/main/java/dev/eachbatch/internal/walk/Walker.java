@@ -148,12 +148,12 @@ public final class Walker implements KeyIndex {
             steps);
       }
     } catch (PostgresException failure) {
-      if (failure.kind() == PostgresException.Kind.PERMANENT) {
+      if (failure.lasting()) {
         throw failure;
       }
       // A single step has its retries. What seems a lost connection may be a slow round trip, which
       // sends nothing until its end.
-      looksAhead = failure.kind() != PostgresException.Kind.TIMEOUT;
+      looksAhead = !failure.timedOut();
     }
   }
 

@@ -4,6 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.groupingBy;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
@@ -111,9 +113,9 @@ public final class BatchWriter {
 
   private boolean repeats(List<@Nullable String> key) {
     if (key.contains(null) && operation.equals("upsert")) {
-      throw new EachBatchException(
-          "Cannot upsert into %s: a row has the key %s, and NULL matches no row. Filter those rows out, or insert them."
-              .formatted(spec.table(), describe(key)));
+      throw Errors.data(
+          "Cannot upsert into %s: a row has the key %s, and NULL matches no row. Filter those rows out, or insert them.",
+          spec.table(), describe(key));
     }
     boolean same = !key.isEmpty() && key.equals(lastKey) && !key.contains(null);
     lastKey = key;
@@ -142,7 +144,7 @@ public final class BatchWriter {
       written += sent.size();
       sent.clear();
     } catch (PostgresException failure) {
-      throw failure.during(
+      throw failure.whileRunning(
           "Cannot write to "
               + spec.table()
               + (spec.keyColumns() == 0
@@ -194,9 +196,9 @@ public final class BatchWriter {
           .bound(spec.missingCheck(), arrays(fresh, spec.keyColumns()))
           .forEach(
               key -> {
-                throw new EachBatchException(
-                    "Cannot %s %s: no row has the key %s. Set onMissingRow=ignore to pass over such rows."
-                        .formatted(operation, spec.table(), describe(key.values())));
+                throw Errors.data(
+                    "Cannot %s %s: no row has the key %s. Set onMissingRow=ignore to pass over such rows.",
+                    operation, spec.table(), describe(key.values()));
               });
     }
     batch.stream()
@@ -229,6 +231,7 @@ public final class BatchWriter {
               .orElse("");
       if (status.isEmpty()) {
         throw PostgresException.permanent(
+            Kind.DATA,
             "the server restarted during COMMIT, so this batch may or may not have been written. Check the table, or write again with operation=upsert",
             null);
       } else if (!status.equals("in progress")) {
@@ -239,9 +242,9 @@ public final class BatchWriter {
   }
 
   private EachBatchException duplicate(List<@Nullable String> key) {
-    return new EachBatchException(
-        "Cannot %s %s: the DataFrame has the key %s more than once. Keep one row for each key, or set onDuplicateKey=any."
-            .formatted(operation, spec.table(), describe(key)));
+    return Errors.data(
+        "Cannot %s %s: the DataFrame has the key %s more than once. Keep one row for each key, or set onDuplicateKey=any.",
+        operation, spec.table(), describe(key));
   }
 
   private static String describe(List<@Nullable String> key) {

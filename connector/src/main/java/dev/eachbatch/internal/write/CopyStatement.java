@@ -2,6 +2,7 @@ package dev.eachbatch.internal.write;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Transaction;
 import java.io.Serializable;
@@ -27,6 +28,7 @@ public record CopyStatement(String sql, boolean binary, String typeCheck, List<I
     // Bytes of one type would pass for another of that length. This also takes the table's lock.
     if (!transaction.types(typeCheck).equals(oids)) {
       throw PostgresException.permanent(
+          Kind.CHANGED,
           "a column's type has changed since the write began. Its earlier batches stay: write the rest again, or all with operation=upsert",
           null);
     }

@@ -2,7 +2,7 @@ package dev.eachbatch.internal.write;
 
 import static java.util.stream.Collectors.toSet;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.Transaction;
@@ -67,26 +67,27 @@ public record WriteSpec(
     Table table = target.table();
     for (Option<?> reading :
         List.of(Option.QUERY, Option.WHERE, Option.INDEX_WHERE, Option.BATCH_QUERY)) {
-      refuse(
+      Errors.refuse(
           options.has(reading),
-          "A write cannot use %s. Name the table in dbtable, and filter the DataFrame."
-              .formatted(reading.name()));
+          "A write cannot use %s. Name the table in dbtable, and filter the DataFrame.",
+          reading.name());
     }
-    refuse(
+    Errors.refuse(
         table.kind() == Table.Kind.QUERY || target.source().distinct(),
         "A write needs a plain table name in dbtable, and no distinctKeys.");
-    refuse(
+    Errors.refuse(
         target.server().standby(),
-        "Cannot write to %s, which is a standby. Give the primary's URL."
-            .formatted(options.endpoint()));
+        "Cannot write to %s, which is a standby. Give the primary's URL.",
+        options.endpoint());
     List<String> names = options.find(Option.MATCH_KEY).orElseGet(table::primaryKey);
     List<Column> key = new ColumnResolver(target).columns("matchKey column", names);
     if (!key.isEmpty() && given.containsAll(key)) {
       return key;
     }
     String operation = options.get(Option.OPERATION);
-    refuse(
+    Errors.refuse(
         !operation.equals("insert") || options.has(Option.MATCH_KEY),
+        "%s",
         key.isEmpty()
             ? "operation=%s needs matchKey, since %s has no primary key."
                 .formatted(operation, table.name())
@@ -115,7 +116,7 @@ public record WriteSpec(
     Table table = target.table();
     String operation = options.get(Option.OPERATION);
     List<Column> key = values.stream().limit(keyColumns).map(WriteSql.Value::column).toList();
-    refuse(
+    Errors.refuse(
         operation.equals("update") && values.size() == keyColumns,
         "operation=update has nothing to set: the DataFrame has only the columns of matchKey.");
     boolean any = options.get(Option.ON_DUPLICATE_KEY).equals("any");
@@ -130,10 +131,11 @@ public record WriteSpec(
             ? key.stream().map(Column::plain).toList()
             : match(target, operation, key);
     for (Column column : key) {
-      refuse(
+      Errors.refuse(
           !operation.equals("insert") && shapes.stream().anyMatch(shape -> shape.contains(column)),
-          "operation=%s finds rows by column \"%s\", which cannot be DEFAULT. Give its value, or insert those rows."
-              .formatted(operation, column.name()));
+          "operation=%s finds rows by column \"%s\", which cannot be DEFAULT. Give its value, or insert those rows.",
+          operation,
+          column.name());
     }
     List<WriteSql> sqls =
         shapes.stream()
@@ -244,7 +246,7 @@ public record WriteSpec(
     Table table = target.table();
     List<String> names = key.stream().map(Column::name).toList();
     String create = IndexSql.create(table, names.stream().map(IndexSql::column).toList());
-    refuse(
+    Errors.refuse(
         operation.equals("upsert")
             && table.indexes().stream()
                 .noneMatch(
@@ -255,11 +257,10 @@ public record WriteSpec(
                                 .map(KeyColumn::name)
                                 .collect(toSet())
                                 .equals(Set.copyOf(names))),
-        "operation=upsert needs a unique index of %s on exactly (%s). Choose another matchKey, or run: %s;"
-            .formatted(
-                table.name(),
-                String.join(", ", names),
-                create.replaceFirst("INDEX", "UNIQUE INDEX")));
+        "operation=upsert needs a unique index of %s on exactly (%s). Choose another matchKey, or run: %s;",
+        table.name(),
+        String.join(", ", names),
+        create.replaceFirst("INDEX", "UNIQUE INDEX"));
     IndexMatch match = target.requireMatch(key);
     if (!match.unique()) {
       LoggerFactory.getLogger(WriteSpec.class)
@@ -269,11 +270,5 @@ public record WriteSpec(
               table.name());
     }
     return match.columns();
-  }
-
-  private static void refuse(boolean wrong, String message) {
-    if (wrong) {
-      throw new EachBatchException(message);
-    }
   }
 }

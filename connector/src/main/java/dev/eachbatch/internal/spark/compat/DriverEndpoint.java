@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.spark.compat;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Timer;
 import java.util.List;
 import java.util.function.UnaryOperator;
@@ -37,8 +38,8 @@ public final class DriverEndpoint implements RpcEndpoint {
     Object answer =
         RpcUtils.makeDriverRef(name, spark.conf(), spark.rpcEnv())
             .askSync(request, ClassTag.Object());
-    if (answer instanceof String error) {
-      throw new EachBatchException(error);
+    if (answer instanceof Object[] error) {
+      throw Errors.unpack(List.of(error));
     }
     return (List<?>) answer;
   }
@@ -61,7 +62,7 @@ public final class DriverEndpoint implements RpcEndpoint {
     try {
       call.reply(answers.apply(request));
     } catch (EachBatchException e) {
-      call.reply(String.valueOf(e.getMessage()));
+      call.reply(Errors.pack(e).toArray());
     } catch (RuntimeException | Error e) {
       call.sendFailure(e);
     }

@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.spark.lookup;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.KeyColumn;
@@ -58,10 +58,10 @@ public record KeyedRead(
       int tasks) {
     ResolvedTable target = relation.target();
     if (target.source().distinct() || !target.source().batchQuery().isEmpty()) {
-      throw new EachBatchException(
+      throw Errors.configuration(
           "Loading by key cannot use distinctKeys or batchQuery. Remove them; where and indexWhere work.");
     } else if (target.options().get(Option.SNAPSHOT) && !target.options().has(Option.SNAPSHOT_ID)) {
-      throw new EachBatchException(
+      throw Errors.configuration(
           "Loading by key cannot use snapshot=true. Open one with EachBatch.snapshot, and give its snapshotId.");
     }
     IndexMatch match = target.requireMatch(key);
@@ -75,12 +75,11 @@ public record KeyedRead(
                     KeyEncoder.of(a.mapping())
                         .orElseThrow(
                             () ->
-                                new EachBatchException(
-                                    "Column \"%s\" cannot be a key to load by: no index finds its type, %s, as a %s. Use another column, or read the table and join."
-                                        .formatted(
-                                            a.name(),
-                                            a.column().type().name(),
-                                            a.mapping().sparkType().simpleString()))))
+                                Errors.configuration(
+                                    "Column \"%s\" cannot be a key to load by: no index finds its type, %s, as a %s. Use another column, or read the table and join.",
+                                    a.name(),
+                                    a.column().type().name(),
+                                    a.mapping().sparkType().simpleString())))
             .toList();
     List<Relation.Attribute> outputs =
         Stream.concat(selected.stream(), key.stream()).map(attribute).toList();

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.catalog.ForeignKey;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.KeyColumn;
@@ -65,7 +66,7 @@ public final class LoaderBackend implements AutoCloseable {
     this.options = KeyedRead.keysEach(given);
     if (Stream.of(Option.QUERY, Option.WHERE, Option.INDEX_WHERE, Option.KEY, Option.CUSTOM_SCHEMA)
         .anyMatch(options::has)) {
-      throw new EachBatchException(
+      throw Errors.configuration(
           "Loaders serve many tables, so they take no query, where, indexWhere, key or customSchema. Remove it, or use a custom loader.");
     }
     TaskContext task = TaskContext.get();
@@ -112,8 +113,8 @@ public final class LoaderBackend implements AutoCloseable {
           List<Column> by =
               names.columns("Key column", key.isEmpty() ? target.table().primaryKey() : key);
           if (by.isEmpty()) {
-            throw new EachBatchException(
-                target.table().name() + " has no primary key. Name an indexed column with by().");
+            throw Errors.configuration(
+                "%s has no primary key. Name an indexed column with by().", target.table().name());
           }
           List<Column> selected =
               Stream.concat(
@@ -146,9 +147,9 @@ public final class LoaderBackend implements AutoCloseable {
   public Optional<List<Object>> key(LoadRequest request, @Nullable Object[] values) {
     List<DataType> types = requireNonNull(reads.get(request)).keyTypes();
     if (values.length != types.size()) {
-      throw new EachBatchException(
-          "The key of %s is %s, and %d values were given. Give one for each column."
-              .formatted(request.table(), request.key(), values.length));
+      throw Errors.configuration(
+          "The key of %s is %s, and %d values were given. Give one for each column.",
+          request.table(), request.key(), values.length);
     }
     try {
       return open(request)
@@ -225,7 +226,7 @@ public final class LoaderBackend implements AutoCloseable {
 
   private void requireOpen() {
     if (closed) {
-      throw new EachBatchException("These loaders are closed. Force each value before close().");
+      throw Errors.configuration("These loaders are closed. Force each value before close().");
     }
   }
 
@@ -242,7 +243,7 @@ public final class LoaderBackend implements AutoCloseable {
                           .ordered(part.descending(), part.nullsFirst()))
               .toList();
     } catch (IllegalArgumentException e) {
-      throw new EachBatchException("orderBy is \"%s\": %s.".formatted(order, e.getMessage()));
+      throw Errors.configuration("orderBy is \"%s\": %s.", order, e.getMessage());
     }
   }
 

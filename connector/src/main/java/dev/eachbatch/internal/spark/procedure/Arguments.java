@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.spark.procedure;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Durations;
 import java.time.Duration;
 import java.util.HashMap;
@@ -28,9 +28,8 @@ final class Arguments {
         for (int entry = 0; entry < map.numElements(); entry++) {
           String name = map.keyArray().get(entry, type.keyType()).toString().strip();
           if (name.matches("(?i)url|user|password")) {
-            throw new EachBatchException(
-                "The options of %s cannot have %s. Set it on a catalog."
-                    .formatted(procedure, name));
+            throw Errors.configuration(
+                "The options of %s cannot have %s. Set it on a catalog.", procedure, name);
           }
           options.put(
               name,
@@ -56,8 +55,8 @@ final class Arguments {
     return find(name)
         .orElseThrow(
             () ->
-                new EachBatchException(
-                    "Argument %s of %s is NULL. Give it a value.".formatted(name, procedure)));
+                Errors.configuration(
+                    "Argument %s of %s is NULL. Give it a value.", name, procedure));
   }
 
   Optional<Boolean> flag(String name) {

@@ -9,10 +9,10 @@ import dev.eachbatch.Count;
 import dev.eachbatch.CountResult;
 import dev.eachbatch.DryRun;
 import dev.eachbatch.EachBatch;
-import dev.eachbatch.EachBatchException;
 import dev.eachbatch.Plan;
 import dev.eachbatch.Snapshot;
 import dev.eachbatch.internal.backfill.Ledger;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.spark.catalog.Database;
@@ -53,12 +53,11 @@ public record Procedures(Database database) {
         .findFirst()
         .orElseThrow(
             () ->
-                new EachBatchException(
-                    "There is no procedure %s. Those of %s.system are: %s."
-                        .formatted(
-                            identifier,
-                            database.name(),
-                            all.stream().map(Procedure::name).collect(joining(", ")))));
+                Errors.configuration(
+                    "There is no procedure %s. Those of %s.system are: %s.",
+                    identifier,
+                    database.name(),
+                    all.stream().map(Procedure::name).collect(joining(", "))));
   }
 
   private List<Procedure> all() {
@@ -154,7 +153,7 @@ public record Procedures(Database database) {
             .filter(given -> given)
             .count()
         != 1) {
-      throw new EachBatchException(
+      throw Errors.configuration(
           "Procedure backfill takes exactly one of set_sql, delete_rows => true and statement_sql.");
     }
     backfill = deletes ? backfill.delete() : backfill;
@@ -194,8 +193,8 @@ public record Procedures(Database database) {
         call.find("table_name")
             .or(() -> database.connected(call.options(), session -> Ledger.tableOf(session, name)));
     if (table.isEmpty() && mustExist) {
-      throw new EachBatchException(
-          "No ledger has a backfill \"" + name + "\". Check the name, and the option ledgerTable.");
+      throw Errors.configuration(
+          "No ledger has a backfill \"%s\". Check the name, and the option ledgerTable.", name);
     }
     BackfillStatus status =
         table
@@ -232,10 +231,9 @@ public record Procedures(Database database) {
     Optional.ofNullable(SNAPSHOTS.remove(id))
         .orElseThrow(
             () ->
-                new EachBatchException(
-                    "Snapshot "
-                        + id
-                        + " is not open. Give a snapshot_id that open_snapshot has returned."))
+                Errors.configuration(
+                    "Snapshot %s is not open. Give a snapshot_id that open_snapshot has returned.",
+                    id))
         .close();
     return Result.of("snapshot_id STRING", id);
   }

@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.spark.pushdown;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
@@ -122,13 +123,13 @@ public record Relation(ResolvedTable target, List<Attribute> attributes) {
               ? List.of(field.name())
               : names.stream().filter(field.name()::equalsIgnoreCase).toList();
       if (matches.isEmpty()) {
-        throw new EachBatchException(
-            "customSchema column \"%s\" is not in %s. Its columns are: %s."
-                .formatted(field.name(), target.table().name(), String.join(", ", names)));
+        throw Errors.configuration(
+            "customSchema column \"%s\" is not in %s. Its columns are: %s.",
+            field.name(), target.table().name(), String.join(", ", names));
       } else if (matches.size() > 1 || types.put(matches.get(0), field.dataType()) != null) {
-        throw new EachBatchException(
-            "customSchema column \"%s\" is ambiguous. Name each column once, in its exact letter case."
-                .formatted(field.name()));
+        throw Errors.configuration(
+            "customSchema column \"%s\" is ambiguous. Name each column once, in its exact letter case.",
+            field.name());
       }
     }
     return types;

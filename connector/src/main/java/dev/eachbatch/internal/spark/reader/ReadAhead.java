@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.spark.reader;
 
+import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.read.BatchReader;
 import java.util.Optional;
@@ -46,7 +47,7 @@ final class ReadAhead {
           : ExceptionUtils.<Optional<Chunks>>rethrow(fetched.failure());
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
-      throw PostgresException.permanent("the job was cancelled", e);
+      throw PostgresException.permanent(Kind.UNAVAILABLE, "the job was cancelled", e);
     }
   }
 

@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.spark.scan;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.read.AccessPath;
@@ -87,9 +87,9 @@ public final class EachBatchScanBuilder
                     .attribute(name)
                     .orElseThrow(
                         () ->
-                            new EachBatchException(
-                                "Column \"%s\" of %s was dropped or has changed its type. Load the table again."
-                                    .formatted(name, relation.target().table().name()))))
+                            Errors.changed(
+                                "Column \"%s\" of %s was dropped or has changed its type. Load the table again.",
+                                name, relation.target().table().name())))
         .toList();
   }
 

@@ -3,6 +3,8 @@ package dev.eachbatch.internal.spark.snapshot;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Timer;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.snapshot.HeldSnapshot;
@@ -74,8 +76,11 @@ final class AsyncSnapshot {
     try {
       return snapshot.join();
     } catch (CompletionException e) {
-      throw new EachBatchException(
-          "Cannot open a snapshot: " + requireNonNull(e.getCause()).getMessage(), e.getCause());
+      Throwable cause = requireNonNull(e.getCause());
+      String message = "Cannot open a snapshot: " + cause.getMessage();
+      throw cause instanceof EachBatchException ours
+          ? Errors.reworded(ours, message)
+          : new EachBatchException(Kind.INTERNAL, message, null, cause);
     }
   }
 }

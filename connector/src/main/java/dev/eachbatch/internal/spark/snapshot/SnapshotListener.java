@@ -2,7 +2,7 @@ package dev.eachbatch.internal.spark.snapshot;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.spark.compat.Seqs;
@@ -116,7 +116,7 @@ final class SnapshotListener extends SparkListener {
     }
     Stage stage = stages.get(request.stage());
     if (stage == null) {
-      throw new EachBatchException(
+      throw Errors.unavailable(
           "The driver cannot open this action's snapshot, as Spark's listeners have not heard of its stage. See the driver's log for dropped events, and run the action again.");
     }
     return moments.answer(stage, request);

@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.spark.snapshot;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Recent;
 import dev.eachbatch.internal.jdbc.Timer;
 import dev.eachbatch.internal.options.Options;
@@ -57,7 +57,7 @@ final class StageSnapshots {
           .join()
           .ifPresent(
               error -> {
-                throw new EachBatchException(error);
+                throw Errors.changed("%s", error);
               });
       return id;
     };

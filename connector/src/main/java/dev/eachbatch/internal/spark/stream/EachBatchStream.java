@@ -205,7 +205,7 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
   private RuntimeException stopping(PostgresException failure) {
     return stopped || Thread.currentThread().isInterrupted()
         ? new UncheckedIOException(new java.io.InterruptedIOException("The stream was stopped."))
-        : failure.during("Cannot stream " + target.table().name());
+        : failure.whileRunning("Cannot stream " + target.table().name());
   }
 
   private static final class Checkpoint extends Offset {

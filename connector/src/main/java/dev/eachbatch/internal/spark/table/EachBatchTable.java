@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.spark.table;
 
-import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.catalog.Listing;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.resolve.ResolvedTable;
@@ -110,9 +110,9 @@ public final class EachBatchTable implements SupportsRead, SupportsWrite {
     if (current.target().opensSnapshot()
         && snapshotTag.isEmpty()
         && (options.get(Option.SNAPSHOT) || !current.target().keyMayMove())) {
-      throw new EachBatchException(
-          name()
-              + " now needs a snapshot for each action, which must be known when it is loaded. If it has lost its index, load it again; if a query gave snapshot or strategy, set spark.datasource.eachbatch.snapshot instead.");
+      throw Errors.changed(
+          "%s now needs a snapshot for each action, which must be known when it is loaded. If it has lost its index, load it again; if a query gave snapshot or strategy, set spark.datasource.eachbatch.snapshot instead.",
+          name());
     }
     return current;
   }

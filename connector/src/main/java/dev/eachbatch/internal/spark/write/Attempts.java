@@ -15,11 +15,11 @@ final class Attempts {
    * What they have left.
    *
    * @param rows the most that may have been written
-   * @param error what stopped the one that wrote them; or empty
+   * @param error what stopped the one that wrote them, packed; or empty
    */
-  record Trace(long rows, String error) {
-    static final Trace NONE = new Trace(0, "");
-    static final Trace UNKNOWN = new Trace(Long.MAX_VALUE, "");
+  record Trace(long rows, List<?> error) {
+    static final Trace NONE = new Trace(0, List.of());
+    static final Trace UNKNOWN = new Trace(Long.MAX_VALUE, List.of());
   }
 
   private final DriverEndpoint endpoint = new DriverEndpoint(this::exchange);
@@ -39,7 +39,7 @@ final class Attempts {
   /** In a task: records a partition's trace, and returns the one before. */
   static Trace swap(String name, int partition, Trace trace) {
     List<?> before = DriverEndpoint.ask(name, List.of(partition, trace.rows(), trace.error()));
-    return before.isEmpty() ? Trace.NONE : new Trace((Long) before.get(1), (String) before.get(2));
+    return before.isEmpty() ? Trace.NONE : new Trace((Long) before.get(1), (List<?>) before.get(2));
   }
 
   private synchronized List<?> exchange(List<?> message) {

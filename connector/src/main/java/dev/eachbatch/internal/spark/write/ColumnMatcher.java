@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.spark.write;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.resolve.ColumnResolver;
 import dev.eachbatch.internal.resolve.ResolvedTable;
@@ -35,9 +35,9 @@ record ColumnMatcher(ResolvedTable target, StructType schema) {
     } else if (IntStream.range(0, given.size()).allMatch(this::inPlace)) {
       return pairs(given);
     }
-    throw new EachBatchException(
-        "INSERT INTO gives %d columns, and %s has %d. List the columns after the table's name."
-            .formatted(given.size(), target.table().name(), all.size()));
+    throw Errors.configuration(
+        "INSERT INTO gives %d columns, and %s has %d. List the columns after the table's name.",
+        given.size(), target.table().name(), all.size());
   }
 
   /**
@@ -57,8 +57,8 @@ record ColumnMatcher(ResolvedTable target, StructType schema) {
 
   private List<Pair> pairs(List<String> names) {
     if (names.isEmpty()) {
-      throw new EachBatchException(
-          "The DataFrame has no column to write to " + target.table().name() + ".");
+      throw Errors.configuration(
+          "The DataFrame has no column to write to %s.", target.table().name());
     }
     List<Column> columns = new ColumnResolver(target).columns("The DataFrame's column", names);
     return IntStream.range(0, names.size())
@@ -80,12 +80,11 @@ record ColumnMatcher(ResolvedTable target, StructType schema) {
         .of(pair.field().dataType(), pair.column().type())
         .orElseThrow(
             () ->
-                new EachBatchException(
-                    "Column \"%s\" is %s in the DataFrame, which cannot be written to its type in %s, %s. Cast it; a STRING goes into any type, as PostgreSQL's text for the value."
-                        .formatted(
-                            pair.column().name(),
-                            pair.field().dataType().simpleString(),
-                            target.table().name(),
-                            pair.column().type().name())));
+                Errors.configuration(
+                    "Column \"%s\" is %s in the DataFrame, which cannot be written to its type in %s, %s. Cast it; a STRING goes into any type, as PostgreSQL's text for the value.",
+                    pair.column().name(),
+                    pair.field().dataType().simpleString(),
+                    target.table().name(),
+                    pair.column().type().name()));
   }
 }

@@ -3,6 +3,7 @@ package dev.eachbatch.internal.spark.write;
 import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.spark.compat.Nodes;
 import dev.eachbatch.internal.spark.compat.Seqs;
@@ -200,7 +201,7 @@ record DefaultCells(List<Set<Integer>> rows) {
   }
 
   private static EachBatchException unclear() {
-    return new EachBatchException(
+    return Errors.configuration(
         "Cannot tell which values are DEFAULT in this INSERT INTO. Put VALUES right after the table's name, or leave the column out of its list of columns.");
   }
 }

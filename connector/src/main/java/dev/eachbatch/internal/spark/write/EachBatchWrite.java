@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.spark.write;
 
-import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.options.Option;
@@ -127,8 +127,8 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
     List<String> keyNames = keys.stream().map(pair -> pair.field().name()).toList();
     if (!unique.containsAll(keyNames)
         && (!inserts || target.options().get(Option.ON_DUPLICATE_KEY).equals("any"))) {
-      throw new EachBatchException(
-          "The columns " + names + " do not have different names. Name each with AS.");
+      throw Errors.configuration(
+          "The columns %s do not have different names. Name each with AS.", names);
     }
     this.key = unique.containsAll(keyNames) ? keyNames : List.of();
     this.spread = key.isEmpty() ? unique : key;
@@ -198,9 +198,9 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
     return new DriverWrite(
         attempts -> {
           if (explained) {
-            throw new EachBatchException(
-                "Cannot tell how this INSERT INTO %s matches its columns, since it was planned before it ran. Run it with spark.sql()."
-                    .formatted(spec.table()));
+            throw Errors.configuration(
+                "Cannot tell how this INSERT INTO %s matches its columns, since it was planned before it ran. Run it with spark.sql().",
+                spec.table());
           }
           return writers(attempts);
         });
@@ -209,7 +209,7 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
   @Override
   public StreamingWrite toStreaming() {
     if (spec.operation().equals("delete") && !spec.missingCheck().isEmpty()) {
-      throw new EachBatchException(
+      throw Errors.configuration(
           "A stream cannot delete with onMissingRow=fail: after a restart it repeats a micro-batch, whose rows are then gone.");
     }
     return new DriverWrite(this::writers);

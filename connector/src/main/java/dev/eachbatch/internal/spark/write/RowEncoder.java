@@ -3,6 +3,7 @@ package dev.eachbatch.internal.spark.write;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.types.BinaryEncoder;
 import dev.eachbatch.internal.types.CopyRow;
 import dev.eachbatch.internal.types.TextEncoder;
@@ -52,8 +53,8 @@ record RowEncoder(String table, List<Input> inputs) implements Serializable {
   }
 
   private EachBatchException unfit(Input input, IllegalArgumentException value) {
-    return new EachBatchException(
-        "Cannot write to %s: column \"%s\" holds %s. Clean it in the DataFrame."
-            .formatted(table, input.name(), value.getMessage()));
+    return Errors.data(
+        "Cannot write to %s: column \"%s\" holds %s. Clean it in the DataFrame.",
+        table, input.name(), value.getMessage());
   }
 }

@@ -8,7 +8,7 @@ final class TaskFailure extends EachBatchException implements SparkThrowable {
   private static final long serialVersionUID = 1L;
 
   TaskFailure(EachBatchException error) {
-    super(String.valueOf(error.getMessage()), error.getCause());
+    super(error.kind(), "" + error.getMessage(), error.sqlState().orElse(null), error.getCause());
     setStackTrace(error.getStackTrace());
   }
 

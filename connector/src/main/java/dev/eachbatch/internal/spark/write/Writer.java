@@ -3,6 +3,7 @@ package dev.eachbatch.internal.spark.write;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.spark.write.Attempts.Trace;
 import dev.eachbatch.internal.types.CopyRow;
@@ -37,7 +38,7 @@ final class Writer implements DataWriter<InternalRow> {
   private final BatchWriter batchWriter;
   private final CopyRow copyRow = new CopyRow();
   private @Nullable Trace earlier;
-  private String error = "";
+  private List<String> error = List.of();
 
   Writer(WriterFactory factory, Session session) {
     this.factory = factory;
@@ -108,11 +109,11 @@ final class Writer implements DataWriter<InternalRow> {
     }
     earlier = Attempts.swap(factory.attempts(), partition, Trace.UNKNOWN);
     if (earlier.rows() > 0 && spec.operation().equals("insert")) {
-      throw new EachBatchException(
-          earlier.error().isEmpty()
-              ? "Cannot write to %s: task %d was lost after it began to insert, and would now insert rows twice. Its batches stay: remove them and write again, or write with operation=upsert."
-                  .formatted(spec.table(), partition)
-              : earlier.error());
+      throw earlier.error().isEmpty()
+          ? Errors.data(
+              "Cannot write to %s: task %d was lost after it began to insert, and would now insert rows twice. Its batches stay: remove them and write again, or write with operation=upsert.",
+              spec.table(), partition)
+          : Errors.unpack(earlier.error());
     }
     batchWriter.repeating(earlier.rows());
   }
@@ -123,7 +124,7 @@ final class Writer implements DataWriter<InternalRow> {
   }
 
   private TaskFailure failed(EachBatchException e) {
-    error = String.valueOf(e.getMessage());
+    error = Errors.pack(e);
     return new TaskFailure(e);
   }
 }
