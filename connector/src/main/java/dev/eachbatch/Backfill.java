@@ -7,6 +7,7 @@ import dev.eachbatch.internal.backfill.LedgerEntry;
 import dev.eachbatch.internal.backfill.Work;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
@@ -89,7 +90,7 @@ public final class Backfill {
     return doing(
         new Work.Code(
             (open, walk, range) ->
-                code.run(open, new Batch(walk, () -> new Session(connection, "walk"), range))));
+                code.run(open, new Batch(walk, Sessions.of(connection), range))));
   }
 
   /**
@@ -226,7 +227,7 @@ public final class Backfill {
   }
 
   private Session session() {
-    return new Session(options, spark.sparkContext().applicationId() + " backfill " + name);
+    return Sessions.of(options, spark.sparkContext().applicationId()).open("backfill " + name);
   }
 
   private Backfill doing(Work given) {

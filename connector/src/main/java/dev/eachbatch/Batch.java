@@ -1,24 +1,24 @@
 package dev.eachbatch;
 
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.range.RangeEnd;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.Select;
+import dev.eachbatch.internal.walk.LazyWalk;
 import dev.eachbatch.internal.walk.WalkSpec;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** One half-open range of a table's key. */
 public final class Batch {
   private final WalkSpec table;
-  private final Supplier<Session> sessions;
+  private final Sessions sessions;
   private final Range.Keys range;
 
-  Batch(WalkSpec table, Supplier<Session> sessions, Range.Keys range) {
+  Batch(WalkSpec table, Sessions sessions, Range.Keys range) {
     this.table = table;
     this.sessions = sessions;
     this.range = range;
@@ -58,7 +58,9 @@ public final class Batch {
       throw Errors.configuration(
           "A batch cannot have %d rows: give 1 to %d.", rows, Integer.MAX_VALUE);
     }
-    return () -> new Batches(table, sessions, range, rows);
+    return () ->
+        new LazyWalk<>(
+            table, sessions.open("walk"), range, rows, part -> new Batch(table, sessions, part));
   }
 
   @Override

@@ -1,7 +1,7 @@
 package dev.eachbatch;
 
 import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.read.Planner;
@@ -53,7 +53,7 @@ public final class EachBatch {
   /** Plans a read of every row, and says how it would go. */
   public Plan plan() {
     ReadRequest request = ReadRequest.all(target.reload());
-    try (Session session = session("plan")) {
+    try (Session session = sessions().open("plan")) {
       Planner planner = new Planner(session, request, spark.sparkContext().defaultParallelism());
       Planner.Planned planned = planner.plan();
       return new Plan(request.path(), planned, planner.typical(planned));
@@ -68,14 +68,15 @@ public final class EachBatch {
     target.requireKey("batches()");
     return () -> {
       ResolvedTable now = target.reload();
-      return new Batches(
-          WalkSpec.of(now, "batches()"), () -> session("walk"), Range.Keys.ALL, now.batchRows());
+      return new Batch(WalkSpec.of(now, "batches()"), sessions(), Range.Keys.ALL)
+          .batches(now.batchRows())
+          .iterator();
     };
   }
 
   /** A count that can stop and resume. Call {@link Count#run()} on it. */
   public Count count() {
-    return new Count(target, () -> session("count"));
+    return new Count(sessions());
   }
 
   /** The backfill of this name: one to define and run, or to watch and control. */
@@ -88,10 +89,7 @@ public final class EachBatch {
     return new Lookup(spark, target, rows.toDF(), List.of(), List.of(), Optional.empty(), "");
   }
 
-  private Session session(String purpose) {
-    Session session =
-        new Session(target.options(), spark.sparkContext().applicationId() + " " + purpose);
-    session.under(target.options().find(Option.SNAPSHOT_ID));
-    return session;
+  private Sessions sessions() {
+    return Sessions.of(target.options(), spark.sparkContext().applicationId()).underGivenSnapshot();
   }
 }

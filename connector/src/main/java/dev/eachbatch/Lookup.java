@@ -1,7 +1,9 @@
 package dev.eachbatch;
 
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.resolve.ColumnResolver;
@@ -9,7 +11,6 @@ import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.spark.lookup.KeyedRead;
 import dev.eachbatch.internal.spark.lookup.LookupJoin;
 import dev.eachbatch.internal.spark.pushdown.Relation;
-import dev.eachbatch.internal.sql.Conditions;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -63,8 +64,8 @@ public final class Lookup {
         spark,
         target,
         rows,
-        Conditions.concat(ours, List.of(column)),
-        Conditions.concat(theirs, List.of(tableColumn)),
+        Lists.concat(ours, List.of(column)),
+        Lists.concat(theirs, List.of(tableColumn)),
         selection,
         prefix);
   }
@@ -136,7 +137,7 @@ public final class Lookup {
     if (ours.isEmpty()) {
       throw Errors.configuration("A lookup needs a key. Call on(column, tableColumn).");
     }
-    try (Session session = new Session(KeyedRead.keysEach(target.options()), "catalog")) {
+    try (Session session = Sessions.of(KeyedRead.keysEach(target.options())).open("catalog")) {
       ResolvedTable now = ResolvedTable.load(session);
       now.advice().forEach(LoggerFactory.getLogger(Lookup.class)::warn);
       ColumnResolver names = new ColumnResolver(now);

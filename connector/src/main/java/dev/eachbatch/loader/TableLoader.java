@@ -2,8 +2,8 @@ package dev.eachbatch.loader;
 
 import dev.eachbatch.internal.catalog.ForeignKey;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.spark.lookup.LoaderBackend;
-import dev.eachbatch.internal.sql.Conditions;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -74,7 +74,7 @@ public final class TableLoader {
         key,
         selection,
         order,
-        Conditions.concat(associations, List.of(foreignKeys)));
+        Lists.concat(associations, List.of(foreignKeys)));
   }
 
   /**

@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.backfill;
 
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.sql.ChangeSql;
 import dev.eachbatch.internal.sql.LedgerSql;
@@ -46,10 +47,9 @@ public record BackfillSpec(
   public void run(int index, String applicationId, BooleanSupplier cancelled) {
     Share share = shares.get(index);
     try (Session session =
-        new Session(
-            options,
-            "%s p%d backfill %s".formatted(applicationId, share.partition(), ledger.name()),
-            cancelled)) {
+        Sessions.of(options, applicationId)
+            .inTask(share.partition())
+            .open("backfill " + ledger.name(), cancelled)) {
       new PartitionWorker(session, this, share).run();
     }
   }

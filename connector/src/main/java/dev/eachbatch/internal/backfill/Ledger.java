@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
@@ -13,10 +14,8 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.sql.Conditions;
 import dev.eachbatch.internal.sql.LedgerSql;
 import dev.eachbatch.internal.sql.Quote;
-import dev.eachbatch.internal.sql.Settings;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -29,12 +28,10 @@ public final class Ledger {
 
   private final Session session;
   private final LedgerSql sql;
-  private final Settings settings;
 
   private Ledger(Session session, LedgerSql sql) {
     this.session = session;
     this.sql = sql;
-    this.settings = Settings.basic(session.options());
   }
 
   /**
@@ -59,9 +56,7 @@ public final class Ledger {
     List<String> schemas =
         path.size() == 2
             ? List.of(Quote.name(path.get(0)))
-            : session.rows(Settings.basic(session.options()), LedgerSql.schemas(table)).stream()
-                .map(row -> row.text(0))
-                .toList();
+            : session.rows(LedgerSql.schemas(table)).stream().map(row -> row.text(0)).toList();
     List<String> tables =
         schemas.stream()
             .flatMap(
@@ -86,14 +81,14 @@ public final class Ledger {
           if (!exists()) {
             return Optional.empty();
           }
-          for (TextRow row : session.rows(settings, sql.version())) {
+          for (TextRow row : session.rows(sql.version())) {
             if (row.number("version") < 1 || row.number("version") > LedgerSql.VERSION) {
               throw Errors.configuration(
                   "Backfill \"%s\" in %s has format version %s, and this eachbatch reads versions up to %d. Upgrade eachbatch.",
                   sql.name(), sql.backfills(), row.text("version"), LedgerSql.VERSION);
             }
           }
-          List<TextRow> rows = session.rows(settings, sql.read());
+          List<TextRow> rows = session.rows(sql.read());
           return LedgerEntry.of(rows)
               .map(
                   entry ->
@@ -128,7 +123,7 @@ public final class Ledger {
       List<String> definition, String zone, Map<Range.Keys, Long> ranges, long tableOid) {
     boolean exists = explained(this::exists);
     write(
-        Conditions.concat(
+        Lists.concat(
             exists ? List.of() : sql.create(),
             List.of(
                 sql.enter(
@@ -169,10 +164,11 @@ public final class Ledger {
    * and briefly: every batch of every backfill waits behind it.
    */
   private boolean extend() {
-    if (!explained(() -> session.rows(settings, sql.extended())).isEmpty()) {
+    if (!explained(() -> session.rows(sql.extended())).isEmpty()) {
       return true;
     }
-    try (Transaction transaction = new Transaction(session, settings.with("lock_timeout", "2s"))) {
+    try (Transaction transaction =
+        new Transaction(session, session.basic().with("lock_timeout", "2s"))) {
       transaction.commit(List.of(sql.extend()));
       return true;
     } catch (PostgresException failure) {
@@ -195,7 +191,7 @@ public final class Ledger {
       return Optional.empty();
     }
     return row.find("table_now")
-        .filter(table -> !session.rows(settings, sql.olderRow(table)).isEmpty())
+        .filter(table -> !session.rows(sql.olderRow(table)).isEmpty())
         .flatMap(
             table ->
                 new LedgerDamage(sql).damaged("it has no partition, though the table had rows"));
@@ -215,12 +211,12 @@ public final class Ledger {
         () ->
             Transaction.run(
                 session,
-                settings.with("lock_timeout", "0").with("statement_timeout", "0"),
+                session.basic().with("lock_timeout", "0").with("statement_timeout", "0"),
                 transaction -> transaction.change(statements)));
   }
 
   private boolean exists() {
-    return session.rows(settings, sql.exists()).get(0).flag("found");
+    return session.rows(sql.exists()).get(0).flag("found");
   }
 
   private <T> T explained(Supplier<T> step) {

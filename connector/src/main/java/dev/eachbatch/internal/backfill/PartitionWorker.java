@@ -58,7 +58,7 @@ final class PartitionWorker {
     Optional<Duration> rest = Optional.of(Duration.ZERO);
     try {
       while (rest.isPresent()) {
-        session.pause(rest.get());
+        session.link().pause(rest.get());
         Optional<String> reason = backpressure.reason();
         rest =
             sizer.run(

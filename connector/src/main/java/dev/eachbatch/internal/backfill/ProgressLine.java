@@ -2,10 +2,10 @@ package dev.eachbatch.internal.backfill;
 
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.jdbc.Timer;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.sql.LedgerSql;
-import dev.eachbatch.internal.sql.Settings;
 import java.time.Duration;
 import java.util.Locale;
 import org.slf4j.Logger;
@@ -23,7 +23,7 @@ final class ProgressLine implements AutoCloseable {
   private volatile boolean closed;
 
   ProgressLine(Options options, LedgerSql ledger, LedgerEntry start) {
-    this.session = new Session(options, "progress " + ledger.name(), () -> closed);
+    this.session = Sessions.of(options).open("progress " + ledger.name(), () -> closed);
     this.ledger = ledger;
     this.start = start;
     Timer.now(this::watch);
@@ -64,9 +64,8 @@ final class ProgressLine implements AutoCloseable {
 
   private void watch() {
     try (session) {
-      for (session.pause(FIRST); !closed; session.pause(PERIOD)) {
-        LedgerEntry.of(session.rows(Settings.basic(session.options()), ledger.read()))
-            .ifPresent(this::log);
+      for (session.link().pause(FIRST); !closed; session.link().pause(PERIOD)) {
+        LedgerEntry.of(session.rows(ledger.read())).ifPresent(this::log);
       }
     } catch (PostgresException failure) {
       LOG.debug("The progress line has ended.", failure);

@@ -18,7 +18,6 @@ import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.sql.CatalogSql;
 import dev.eachbatch.internal.sql.Quote;
-import dev.eachbatch.internal.sql.Settings;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -44,13 +43,12 @@ public final class Catalog {
 
   private final Session session;
   private final Options options;
-  private final Settings settings;
   private final TypeCatalog types;
 
   public Catalog(Session session, TypeCatalog types) {
     this.session = session;
     this.options = session.options();
-    this.settings = Settings.basic(options);
+
     this.types = types;
   }
 
@@ -63,12 +61,12 @@ public final class Catalog {
       return query();
     }
     // A description takes several statements, and DDL between two would leave it half old.
-    List<TextRow> found = session.rows(settings, CatalogSql.relation(name));
+    List<TextRow> found = session.rows(CatalogSql.relation(name));
     for (int tries = 0; tries < MOST_TRIES; tries++) {
       List<TextRow> before = found;
       try {
         Table table = named(name, before);
-        found = session.rows(settings, CatalogSql.relation(name));
+        found = session.rows(CatalogSql.relation(name));
         if (found.equals(before)) {
           return table;
         }
@@ -79,7 +77,7 @@ public final class Catalog {
         // A catalog function meets an internal error when a partition is detached under it.
         boolean internal =
             e instanceof PostgresException failure && failure.state().equals("XX000");
-        found = session.rows(settings, CatalogSql.relation(name));
+        found = session.rows(CatalogSql.relation(name));
         if (internal ? tries == MOST_TRIES - 1 : found.equals(before)) {
           throw e;
         }
@@ -139,7 +137,7 @@ public final class Catalog {
     long oid = relation.number("oid");
     String name = relation.text("sql");
     String alias = Quote.name(relation.text("relname"));
-    List<TextRow> tree = session.rows(settings, CatalogSql.tree(oid));
+    List<TextRow> tree = session.rows(CatalogSql.tree(oid));
     Table.Kind kind = kind(relation.text("relkind"), tree);
     List<Column> columns = columns(oid, name, alias, kind);
     boolean rowSecurity = relation.flag("row_security");
@@ -206,7 +204,7 @@ public final class Catalog {
   }
 
   private List<Column> columns(long oid, String name, String alias, Table.Kind kind) {
-    List<TextRow> declared = withoutNewer(oid, session.rows(settings, CatalogSql.columns(oid)));
+    List<TextRow> declared = withoutNewer(oid, session.rows(CatalogSql.columns(oid)));
     String outputs =
         declared.stream().map(row -> Quote.name(row.text("attname"))).collect(joining(", "));
     List<Column> described = types.describe(CatalogSql.describe(outputs, name, alias));
@@ -235,7 +233,9 @@ public final class Catalog {
     List<TextRow> past =
         options
             .find(Option.SNAPSHOT_ID)
-            .map(id -> session.rowsUnder(Optional.of(id), settings, CatalogSql.attributes(oid)))
+            .map(
+                id ->
+                    session.rowsUnder(Optional.of(id), session.basic(), CatalogSql.attributes(oid)))
             .orElse(List.of());
     Set<String> names = past.stream().map(row -> row.text("attname")).collect(toSet());
     return columns.stream()
@@ -269,7 +269,7 @@ public final class Catalog {
   }
 
   private Map<String, Table.Spread> statistics(TextRow leaf) {
-    return session.rows(settings, CatalogSql.statistics(leaf.number("oid"))).stream()
+    return session.rows(CatalogSql.statistics(leaf.number("oid"))).stream()
         .collect(
             Collectors.toMap(
                 row -> row.text("attname"),
@@ -318,9 +318,7 @@ public final class Catalog {
 
   private String suggestion(String name) {
     List<String> namesakes =
-        session.rows(settings, CatalogSql.namesakes(name)).stream()
-            .map(row -> row.text(0))
-            .toList();
+        session.rows(CatalogSql.namesakes(name)).stream().map(row -> row.text(0)).toList();
     return namesakes.isEmpty() ? "" : " Did you mean " + String.join(" or ", namesakes) + "?";
   }
 }

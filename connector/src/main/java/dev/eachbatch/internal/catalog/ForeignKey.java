@@ -6,7 +6,6 @@ import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.sql.CatalogSql;
-import dev.eachbatch.internal.sql.Settings;
 import java.util.Comparator;
 import java.util.List;
 import java.util.stream.Stream;
@@ -23,9 +22,7 @@ public record ForeignKey(String name, List<String> columns, String table, List<S
   public static ForeignKey named(Session session, Table table, String given) {
     String name = given.strip();
     List<ForeignKey> all =
-        session
-            .rows(Settings.basic(session.options()), CatalogSql.foreignKeys(table.oid()))
-            .stream()
+        session.rows(CatalogSql.foreignKeys(table.oid())).stream()
             .map(
                 row ->
                     new ForeignKey(

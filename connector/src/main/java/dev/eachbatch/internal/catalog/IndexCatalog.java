@@ -11,7 +11,6 @@ import dev.eachbatch.internal.model.Ordering;
 import dev.eachbatch.internal.model.Ordering.Trait;
 import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.sql.CatalogSql;
-import dev.eachbatch.internal.sql.Settings;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
@@ -32,8 +31,7 @@ record IndexCatalog(Session session, TypeCatalog types) {
 
   /** The indexes of each of these tables. */
   Map<Long, List<Index>> of(Collection<Long> tables, Access access) {
-    List<TextRow> rows =
-        session.rows(Settings.basic(session.options()), CatalogSql.indexes(tables));
+    List<TextRow> rows = session.rows(CatalogSql.indexes(tables));
     types.load(rows.stream().map(row -> row.number("type")).toList());
     Map<Long, List<Index>> indexes = new HashMap<>();
     tables.forEach(table -> indexes.put(table, new ArrayList<>()));

@@ -6,7 +6,6 @@ import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.sql.ListingSql;
-import dev.eachbatch.internal.sql.Settings;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -65,7 +64,7 @@ public record Listing(Session session) {
   }
 
   private List<TextRow> rows(String sql) {
-    return session.rows(Settings.basic(session.options()), sql);
+    return session.rows(sql);
   }
 
   private static <T> Optional<T> pick(List<T> all, Function<T, String> naming, String name) {

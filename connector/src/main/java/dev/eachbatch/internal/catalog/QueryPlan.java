@@ -77,7 +77,6 @@ public record QueryPlan(List<Node> nodes) {
   /** The catalog's rows for the relations that it scans. */
   public List<TextRow> relations(Session session) {
     return session.rows(
-        Settings.basic(session.options()),
         CatalogSql.scanned(
             scans().stream().map(scan -> scan.get("Schema")).toList(),
             scans().stream().map(scan -> scan.get("Relation Name")).toList()));

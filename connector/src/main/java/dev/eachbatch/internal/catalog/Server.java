@@ -4,7 +4,6 @@ import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.sql.CatalogSql;
-import dev.eachbatch.internal.sql.Settings;
 
 /**
  * Facts about the server, and about a session on it.
@@ -24,7 +23,7 @@ public record Server(int version, String encoding, String zone, boolean standby)
   }
 
   public static Server of(Session session) {
-    TextRow row = session.rows(Settings.basic(session.options()), CatalogSql.SERVER).get(0);
+    TextRow row = session.rows(CatalogSql.SERVER).get(0);
     int version = (int) row.number("version");
     if (version < OLDEST) {
       throw Errors.configuration(

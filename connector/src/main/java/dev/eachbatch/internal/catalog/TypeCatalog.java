@@ -12,7 +12,6 @@ import dev.eachbatch.internal.model.Ordering;
 import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.sql.CatalogSql;
 import dev.eachbatch.internal.sql.Quote;
-import dev.eachbatch.internal.sql.Settings;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -24,17 +23,15 @@ import java.util.Set;
 /** Looks up types, and the columns that a statement returns. */
 public final class TypeCatalog {
   private final Session session;
-  private final Settings settings;
   private final Map<Long, TextRow> rows = new HashMap<>();
 
   public TypeCatalog(Session session) {
     this.session = session;
-    this.settings = Settings.basic(session.options());
   }
 
   /** The statement's columns, all nullable. It should return no rows. */
   public List<Column> describe(String sql) {
-    List<QueryResult.Field> fields = session.answer(settings, sql).fields();
+    List<QueryResult.Field> fields = session.results(session.basic(), List.of(sql)).get(0).fields();
     load(fields.stream().map(field -> Integer.toUnsignedLong(field.oid())).toList());
     Set<String> names = new HashSet<>();
     List<Column> columns = new ArrayList<>();
@@ -60,9 +57,7 @@ public final class TypeCatalog {
   void load(Collection<Long> oids) {
     List<Long> missing = oids.stream().distinct().filter(oid -> !rows.containsKey(oid)).toList();
     if (!missing.isEmpty()) {
-      session
-          .rows(settings, CatalogSql.types(missing))
-          .forEach(row -> rows.put(row.number("oid"), row));
+      session.rows(CatalogSql.types(missing)).forEach(row -> rows.put(row.number("oid"), row));
     }
   }
 
@@ -81,7 +76,7 @@ public final class TypeCatalog {
 
   /** A type's own default operators, or else PostgreSQL's. */
   public List<String> operators(PgType type) {
-    return session.rows(settings, CatalogSql.operators(type)).stream()
+    return session.rows(CatalogSql.operators(type)).stream()
         .map(row -> row.list("operators"))
         .findFirst()
         .orElse(Ordering.PLAIN_OPERATORS);

@@ -1,27 +1,30 @@
 package dev.eachbatch.internal.count;
 
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.QueryResult;
-import dev.eachbatch.internal.jdbc.Retries;
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.range.RangeEnd;
-import dev.eachbatch.internal.read.AccessPath;
-import dev.eachbatch.internal.read.ReadChecks;
 import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.snapshot.Footprints;
+import dev.eachbatch.internal.snapshot.HeldSnapshot;
 import dev.eachbatch.internal.snapshot.SnapshotGuard;
-import dev.eachbatch.internal.sql.Conditions;
 import dev.eachbatch.internal.sql.CountSql;
+import dev.eachbatch.internal.sql.KeySql;
 import dev.eachbatch.internal.sql.Settings;
 import dev.eachbatch.internal.throttle.RowRateLimiter;
 import dev.eachbatch.internal.walk.Position;
 import dev.eachbatch.internal.walk.StepSizer;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Predicate;
+import org.slf4j.LoggerFactory;
 
 /** Counts a target's rows, one statement for each batch. */
 public final class Counter {
@@ -32,10 +35,36 @@ public final class Counter {
   private final StepSizer sizer;
   private final RowRateLimiter rateLimiter;
   private final long batchRows;
-  private final ReadChecks checks;
+  private final List<String> keyChecks;
   private final Optional<SnapshotGuard> guard;
 
-  public Counter(Session session, ResolvedTable target, Optional<String> snapshotId) {
+  /** Counts from a token, or from the start, until it is done or a batch makes it {@code over}. */
+  public static CountProgress run(
+      Sessions sessions, Optional<String> token, Predicate<CountProgress> over) {
+    ResolvedTable target = ResolvedTable.reload(sessions.options());
+    target.advice().forEach(LoggerFactory.getLogger(Counter.class)::warn);
+    boolean own = target.opensSnapshot() && target.key().isPresent();
+    try (HeldSnapshot held =
+            own ? HeldSnapshot.open(target.options(), "count", false).orElse(null) : null;
+        Session session =
+            (held == null ? sessions : sessions.under(Optional.of(held.id()))).open("count")) {
+      Counter counter = new Counter(session, target);
+      CountProgress progress =
+          token
+              .map(text -> CountProgress.resume(target, text))
+              .orElseGet(() -> CountProgress.start(target));
+      for (boolean stops = progress.done();
+          !stops;
+          stops = over.test(progress) || progress.done()) {
+        progress = own && held == null ? counter.finish(progress) : counter.step(progress);
+      }
+      return progress;
+    } catch (PostgresException failure) {
+      throw failure.whileRunning("Cannot count " + target.table().name());
+    }
+  }
+
+  private Counter(Session session, ResolvedTable target) {
     Options options = target.options();
     if (options.has(Option.BATCH_QUERY)) {
       throw Errors.configuration(
@@ -52,36 +81,26 @@ public final class Counter {
     Optional<Long> rate = options.find(Option.MAX_ROWS_PER_SECOND);
     this.rateLimiter = RowRateLimiter.shared(session, 1);
     this.batchRows = Math.min(target.batchRows(), rate.orElse(Long.MAX_VALUE));
-    this.checks =
-        ReadChecks.of(
-            new AccessPath(
-                target, target.strategy(), target.key(), target.source(), List.of(), List.of()),
-            target.source(),
-            List.of());
-    this.guard = snapshotId.map(id -> new SnapshotGuard(session, id, checks.footprint()));
-    session.under(snapshotId);
+    this.keyChecks = KeySql.unchanged(target.table(), sql.key());
+    this.guard =
+        SnapshotGuard.of(
+            session,
+            Footprints.of(
+                target.table(), target.source(), target.key(), List.of(), List.of(), false));
   }
 
   /** Counts one more batch. */
-  public CountProgress step(CountProgress progress) {
-    try {
-      rateLimiter.settle();
-      rateLimiter.charge(batchRows);
-      return sizer.take(batchRows, rows -> count(progress, rows));
-    } catch (PostgresException failure) {
-      throw failure.whileRunning("Cannot count " + target.table().name());
-    }
+  private CountProgress step(CountProgress progress) {
+    rateLimiter.settle();
+    rateLimiter.charge(batchRows);
+    return sizer.take(batchRows, rows -> count(progress, rows));
   }
 
   /** Counts all the rest by one statement, which has one moment without a snapshot. */
-  public CountProgress finish(CountProgress progress) {
-    try {
-      Settings single = target.batchSettings().asSingle(target.options());
-      long rest = Long.parseLong(rows(single, sql.all(rest(progress))).get(0).text(0));
-      return new CountProgress(progress.position(), progress.rows(), progress.count() + rest, true);
-    } catch (PostgresException failure) {
-      throw failure.whileRunning("Cannot count " + target.table().name());
-    }
+  private CountProgress finish(CountProgress progress) {
+    Settings single = target.batchSettings().asSingle(target.options());
+    long rest = Long.parseLong(rows(single, sql.all(rest(progress))).get(0).text(0));
+    return new CountProgress(progress.position(), progress.rows(), progress.count() + rest, true);
   }
 
   private Range.Keys rest(CountProgress progress) {
@@ -91,12 +110,10 @@ public final class Counter {
   /** The checks follow the query in its transaction, so they see the table that it saw. */
   private List<TextRow> rows(Settings under, String query) {
     List<String> statements =
-        Conditions.concat(
-            List.of(query), checks.key(), guard.map(g -> g.checks(query)).orElse(List.of()));
-    List<QueryResult> answers =
-        Retries.run(Retries.PATIENT, () -> session.answers(under, statements));
+        Lists.concat(List.of(query), keyChecks, guard.map(g -> g.checks(query)).orElse(List.of()));
+    List<QueryResult> answers = session.results(under, statements);
     guard.ifPresent(g -> g.verify(query, answers));
-    return answers.get(answers.size() - statements.size()).rows();
+    return answers.get(0).rows();
   }
 
   private CountProgress count(CountProgress progress, long rows) {

@@ -33,6 +33,15 @@ public record QueryResult(List<Field> fields, List<TextRow> rows) {
     return new QueryResult(fields, rows);
   }
 
+  /** Those of the last queries of a round trip, without those of the statements that set it up. */
+  public static List<QueryResult> last(int count, List<QueryResult> results) {
+    return results.subList(results.size() - count, results.size());
+  }
+
+  public static QueryResult last(List<QueryResult> results) {
+    return results.get(results.size() - 1);
+  }
+
   public List<Integer> oids() {
     return fields.stream().map(Field::oid).toList();
   }

@@ -18,7 +18,7 @@ public final class Retries {
   private static final Logger LOG = LoggerFactory.getLogger(Retries.class);
 
   /** About two minutes: enough for a restart or a failover. */
-  public static final RetryPolicy<Object> PATIENT = policy(30, failure -> true);
+  private static final RetryPolicy<Object> PATIENT = policy(30, failure -> true);
 
   /** For the first contact, where a wrong address is likelier than an outage. */
   static final RetryPolicy<Object> BRIEF =
@@ -29,7 +29,11 @@ public final class Retries {
 
   private Retries() {}
 
-  public static <T> T run(RetryPolicy<Object> policy, Supplier<T> attempt) {
+  public static <T> T run(Supplier<T> attempt) {
+    return run(PATIENT, attempt);
+  }
+
+  static <T> T run(RetryPolicy<Object> policy, Supplier<T> attempt) {
     try {
       return Failsafe.with(policy).get(attempt::get);
     } catch (FailsafeException e) {

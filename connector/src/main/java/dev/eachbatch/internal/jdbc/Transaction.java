@@ -2,7 +2,7 @@ package dev.eachbatch.internal.jdbc;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.eachbatch.internal.sql.Conditions;
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.sql.Settings;
 import java.io.ByteArrayOutputStream;
 import java.lang.reflect.InvocationTargetException;
@@ -39,7 +39,7 @@ public final class Transaction implements AutoCloseable {
 
   /** Runs these before the next statement. */
   public void first(List<String> statements) {
-    unsent = Conditions.concat(unsent, statements);
+    unsent = Lists.concat(unsent, statements);
   }
 
   /**
@@ -53,8 +53,8 @@ public final class Transaction implements AutoCloseable {
 
   /** The rows of each of these queries, in one round trip. */
   public List<List<TextRow>> answers(List<String> queries) {
-    List<QueryResult> answers = guarded(() -> session.run(withUnsent(queries)));
-    return answers.subList(answers.size() - queries.size(), answers.size()).stream()
+    return QueryResult.last(queries.size(), guarded(() -> session.link().run(withUnsent(queries))))
+        .stream()
         .map(QueryResult::rows)
         .toList();
   }
@@ -106,7 +106,7 @@ public final class Transaction implements AutoCloseable {
 
   /** The types of a query's columns, by oid. */
   public List<Integer> types(String query) {
-    return Session.last(guarded(() -> session.run(withUnsent(List.of(query))))).oids();
+    return QueryResult.last(guarded(() -> session.link().run(withUnsent(List.of(query))))).oids();
   }
 
   /** Runs a COPY FROM STDIN of these bytes. */
@@ -114,24 +114,28 @@ public final class Transaction implements AutoCloseable {
     flush();
     guarded(
         () ->
-            session.sending(
-                connection -> {
-                  CopyIn copy = connection.unwrap(PGConnection.class).getCopyAPI().copyIn(sql);
-                  ByteArrayOutputStream message = new ByteArrayOutputStream();
-                  for (Iterator<byte[]> each = parts.iterator(); each.hasNext(); message.reset()) {
-                    while (each.hasNext() && message.size() < COPY_MESSAGE) {
-                      message.writeBytes(each.next());
-                    }
-                    copy.writeToCopy(message.toByteArray(), 0, message.size());
-                  }
-                  return copy.endCopy();
-                }));
+            session
+                .link()
+                .sending(
+                    connection -> {
+                      CopyIn copy = connection.unwrap(PGConnection.class).getCopyAPI().copyIn(sql);
+                      ByteArrayOutputStream message = new ByteArrayOutputStream();
+                      for (Iterator<byte[]> each = parts.iterator();
+                          each.hasNext();
+                          message.reset()) {
+                        while (each.hasNext() && message.size() < COPY_MESSAGE) {
+                          message.writeBytes(each.next());
+                        }
+                        copy.writeToCopy(message.toByteArray(), 0, message.size());
+                      }
+                      return copy.endCopy();
+                    }));
   }
 
   /**
    * Lets a user's code work inside the transaction, on a connection that it cannot commit or close.
    */
-  public <T> T lend(Session.Call<T> work) {
+  public <T> T lend(Link.Call<T> work) {
     flush();
     return call(
         connection -> {
@@ -170,7 +174,7 @@ public final class Transaction implements AutoCloseable {
    * unknown.
    */
   public void commit(List<String> statements) {
-    change(Conditions.concat(statements, List.of("COMMIT")));
+    change(Lists.concat(statements, List.of("COMMIT")));
     call(
         connection -> {
           connection.setAutoCommit(true);
@@ -195,13 +199,13 @@ public final class Transaction implements AutoCloseable {
   }
 
   private List<String> withUnsent(List<String> statements) {
-    List<String> all = Conditions.concat(unsent, statements);
+    List<String> all = Lists.concat(unsent, statements);
     unsent = List.of();
     return all;
   }
 
-  private <T> T call(Session.Call<T> work) {
-    return guarded(() -> session.call(work));
+  private <T> T call(Link.Call<T> work) {
+    return guarded(() -> session.link().call(work));
   }
 
   /** After a failure the session would connect again, and the next statement commit on its own. */
@@ -223,7 +227,6 @@ public final class Transaction implements AutoCloseable {
    */
   public static <T> T run(Session session, Settings settings, Function<Transaction, T> work) {
     return Retries.run(
-        Retries.PATIENT,
         () -> {
           try (Transaction transaction = new Transaction(session, settings)) {
             T result = work.apply(transaction);

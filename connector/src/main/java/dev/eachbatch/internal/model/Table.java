@@ -1,14 +1,9 @@
 package dev.eachbatch.internal.model;
 
-import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.range.Key;
-import dev.eachbatch.internal.range.KeyPredicate;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Stream;
 
 /**
  * What is read: a table, a view or a query.
@@ -74,14 +69,6 @@ public record Table(
         .flatMap(index -> index.columns().stream())
         .map(KeyColumn::name)
         .toList();
-  }
-
-  /** The columns that a key is made of, or that its expressions mention. */
-  public List<Column> columnsOf(Key key) {
-    Set<String> names = new HashSet<>();
-    Stream.concat(key.pinned().stream().map(KeyPredicate::column), key.columns().stream())
-        .forEach(c -> names.addAll(c.expression() ? SqlText.names(c.name()) : Set.of(c.name())));
-    return columns.stream().filter(column -> names.contains(column.name())).toList();
   }
 
   /** An estimate, from the present size on disk. */

@@ -2,10 +2,15 @@ package dev.eachbatch.internal.range;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.options.SqlText;
 import java.io.Serializable;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -38,6 +43,14 @@ public record Key(
     return values.size() == columns.size()
         && IntStream.range(0, values.size())
             .allMatch(i -> values.get(i) != null || columns.get(i).nullable());
+  }
+
+  /** The table's columns that it is made of, or that its expressions mention. */
+  public List<Column> columnsIn(Table table) {
+    Set<String> names = new HashSet<>();
+    Stream.concat(pinned.stream().map(KeyPredicate::column), columns.stream())
+        .forEach(c -> names.addAll(c.expression() ? SqlText.names(c.name()) : Set.of(c.name())));
+    return table.columns().stream().filter(column -> names.contains(column.name())).toList();
   }
 
   public Key withoutNulls() {

@@ -20,7 +20,6 @@ import dev.eachbatch.internal.walk.Walker;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
-import java.util.Optional;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -57,14 +56,10 @@ public final class BatchReader implements AutoCloseable {
   private long attempts;
   private long bytes;
 
-  public BatchReader(
-      Session session, ReadSpec spec, Partition partition, Optional<String> snapshotId) {
+  public BatchReader(Session session, ReadSpec spec, Partition partition) {
     this.session = session;
     this.spec = spec;
-    this.guard =
-        snapshotId.isPresent()
-            ? new SnapshotGuard(session, snapshotId.get(), spec.checks().footprint())
-            : null;
+    this.guard = SnapshotGuard.of(session, spec.checks().footprint()).orElse(null);
     this.cursor =
         new Cursor(
             partition,
@@ -77,7 +72,6 @@ public final class BatchReader implements AutoCloseable {
         key == null ? null : new Walker(session, spec.walkSettings(), spec.sql().source(), key);
     this.wanted = spec.limit();
     this.spoilers = spec.spoilers();
-    session.under(snapshotId);
   }
 
   /** Appends a range to the partition. */
@@ -139,7 +133,7 @@ public final class BatchReader implements AutoCloseable {
 
   /** Makes a fetch on another thread fail soon. */
   public void cancel() {
-    session.cancel();
+    session.link().cancel();
   }
 
   public long batches() {
@@ -159,7 +153,7 @@ public final class BatchReader implements AutoCloseable {
   public void close() {
     if (running != null) {
       running = null;
-      session.abandon();
+      session.link().abandon();
     }
     session.close();
   }
@@ -171,11 +165,11 @@ public final class BatchReader implements AutoCloseable {
       rateLimiter.settle();
       rateLimiter.charge(sized(cursor.batch()) ? cursor.rows() : 0);
       try {
-        if (Retries.run(Retries.PATIENT, () -> attempt(sink, mayStream)) || !divisible) {
+        if (Retries.run(() -> attempt(sink, mayStream)) || !divisible) {
           return;
         }
         running = null;
-        session.abandon();
+        session.link().abandon();
         divisible = cursor.shrink(sink.rows() / 2);
       } catch (PostgresException failure) {
         if (!failure.timedOut()) {
@@ -207,7 +201,7 @@ public final class BatchReader implements AutoCloseable {
     checks.verify(
         session.begin(
             spec.batchSettings(), guard == null ? checks.before(batch) : checks.beforeAny()));
-    return drain(session.copy(BatchSql.copy(query)), sink, MOST_BYTES);
+    return drain(session.link().copy(BatchSql.copy(query)), sink, MOST_BYTES);
   }
 
   private void stream(CopyOut copy, RowSink sink) {
@@ -230,7 +224,7 @@ public final class BatchReader implements AutoCloseable {
       }
     } catch (SQLException e) {
       running = null;
-      throw session.failed(e);
+      throw session.link().failed(e);
     } catch (OutOfMemoryError e) {
       // The driver allocates a whole row before we see its size.
       throw RowSink.rowTooLarge();
@@ -238,7 +232,8 @@ public final class BatchReader implements AutoCloseable {
     running = null;
     sink.finish();
     Duration timeout = spec.batchSettings().timeout();
-    boolean quick = timeout.isZero() || session.elapsed().compareTo(timeout.dividedBy(4)) < 0;
+    boolean quick =
+        timeout.isZero() || session.link().elapsed().compareTo(timeout.dividedBy(4)) < 0;
     // A streamed batch could not be tried again, should the next one's beginning fail.
     boolean chained =
         mostBytes == MOST_BYTES

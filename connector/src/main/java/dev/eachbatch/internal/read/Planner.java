@@ -3,6 +3,7 @@ package dev.eachbatch.internal.read;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Column;
@@ -93,7 +94,6 @@ public final class Planner {
     this.source = path.source();
     this.batchSettings = target.batchSettings();
     this.limit = request.limit();
-    session.under(options.find(Option.SNAPSHOT_ID));
   }
 
   public Planned plan() {
@@ -332,8 +332,7 @@ public final class Planner {
             .findFirst()
             .map(IndexSql::items)
             .orElse(List.of("<a unique column>"));
-    List<String> items =
-        Conditions.concat(IndexSql.items(key), tieBreaker).stream().distinct().toList();
+    List<String> items = Lists.concat(IndexSql.items(key), tieBreaker).stream().distinct().toList();
     return "Add a tie-breaker, key=%s%s"
         .formatted(
             String.join(", ", items),

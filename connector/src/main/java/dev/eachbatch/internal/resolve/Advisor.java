@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.resolve;
 
 import dev.eachbatch.internal.catalog.QueryPlan;
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.Index;
@@ -11,7 +12,6 @@ import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.range.Key;
 import dev.eachbatch.internal.sql.CatalogSql;
-import dev.eachbatch.internal.sql.Conditions;
 import dev.eachbatch.internal.sql.IndexSql;
 import dev.eachbatch.internal.sql.Settings;
 import dev.eachbatch.internal.sql.Source;
@@ -73,8 +73,7 @@ public final class Advisor {
     List<String> items = IndexSql.items(key);
     String partial = IndexSql.create(table, items) + " WHERE " + condition + ";";
     String prefix =
-        IndexSql.create(
-                table, Conditions.concat(others.stream().map(IndexSql::column).toList(), items))
+        IndexSql.create(table, Lists.concat(others.stream().map(IndexSql::column).toList(), items))
             + ";";
     advice.add(
         "No index holds the rows of indexWhere together in key order, so one step of the walk may read"
@@ -111,9 +110,7 @@ public final class Advisor {
       return !scan.indexCondition().isEmpty();
     }
     Set<String> used = SqlText.names(scan.indexCondition());
-    return session
-        .rows(Settings.basic(options), CatalogSql.leading(scan.get("Schema"), index))
-        .stream()
+    return session.rows(CatalogSql.leading(scan.get("Schema"), index)).stream()
         .allMatch(leading -> !Collections.disjoint(used, SqlText.names(leading.text(0))));
   }
 

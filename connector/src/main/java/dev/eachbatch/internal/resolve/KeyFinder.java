@@ -130,7 +130,7 @@ final class KeyFinder {
   /** PostgreSQL's own spelling of an expression, by which two can be compared. */
   private String deparsed(String expression) {
     String sql = CatalogSql.describe("(" + expression + ")", table.sql(), table.alias());
-    return QueryPlan.of(session, Settings.basic(options), sql).outputs().get(0);
+    return QueryPlan.of(session, session.basic(), sql).outputs().get(0);
   }
 
   private Column column(KeyPart part) {

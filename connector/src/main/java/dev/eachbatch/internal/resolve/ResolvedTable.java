@@ -3,6 +3,7 @@ package dev.eachbatch.internal.resolve;
 import dev.eachbatch.internal.catalog.Server;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Table;
@@ -39,7 +40,7 @@ public record ResolvedTable(
 
   /** Describes it, failing quickly if the server cannot be reached. */
   public static ResolvedTable load(Options options) {
-    try (Session session = new Session(options, "catalog").firstContact()) {
+    try (Session session = Sessions.of(options).open("catalog").firstContact()) {
       return new Resolver(session).resolve();
     }
   }
@@ -55,7 +56,7 @@ public record ResolvedTable(
   }
 
   public static ResolvedTable reload(Options options) {
-    try (Session session = new Session(options, "catalog")) {
+    try (Session session = Sessions.of(options).open("catalog")) {
       return new Resolver(session).resolve();
     }
   }

@@ -149,7 +149,7 @@ final class Resolver {
   private boolean needsExtension(Table table, Source source) {
     String all =
         WalkSql.touching(source, table.kind() == Table.Kind.PARTITIONED ? "false" : "true");
-    return QueryPlan.of(session, Settings.basic(options), all).needsExtension();
+    return QueryPlan.of(session, session.basic(), all).needsExtension();
   }
 
   private Strategy strategy(Table table, Optional<Key> key, boolean hasPages) {

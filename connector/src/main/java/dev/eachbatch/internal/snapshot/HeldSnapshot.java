@@ -1,8 +1,10 @@
 package dev.eachbatch.internal.snapshot;
 
 import dev.eachbatch.internal.jdbc.PostgresException;
+import dev.eachbatch.internal.jdbc.QueryResult;
 import dev.eachbatch.internal.jdbc.Retries;
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.jdbc.Timer;
 import dev.eachbatch.internal.options.Option;
@@ -43,25 +45,26 @@ public final class HeldSnapshot implements AutoCloseable {
    * Opens one, which pg_stat_activity shows under the label. Empty if a standby has no safe one.
    */
   public static Optional<HeldSnapshot> open(Options options, String label, boolean firstContact) {
-    Session session = new Session(options, "snapshot " + label, () -> false);
+    Session session = Sessions.of(options).open("snapshot " + label, () -> false);
     if (firstContact) {
       session.firstContact();
     }
-    return Retries.run(Retries.PATIENT, () -> take(session, label));
+    return Retries.run(() -> take(session, label));
   }
 
   private static Optional<HeldSnapshot> take(Session session, String label) {
     Duration maxAge = session.options().get(Option.SNAPSHOT_MAX_AGE);
     long start = System.nanoTime();
     while (System.nanoTime() - start < PATIENCE.toNanos()) {
-      TextRow taken = Session.last(session.run(SnapshotSql.take(maxAge))).rows().get(0);
+      TextRow taken = QueryResult.last(session.link().run(SnapshotSql.take(maxAge))).rows().get(0);
       if (!taken.flag("unsafe")) {
-        String id = Session.last(session.run(List.of(SnapshotSql.EXPORT))).rows().get(0).text(0);
-        session.run(List.of(SnapshotSql.publish(label, id)));
+        String id =
+            QueryResult.last(session.link().run(List.of(SnapshotSql.EXPORT))).rows().get(0).text(0);
+        session.link().run(List.of(SnapshotSql.publish(label, id)));
         return Optional.of(new HeldSnapshot(session, id, taken.text("shows"), maxAge));
       }
       session.end(List.of());
-      session.pause(PAUSE);
+      session.link().pause(PAUSE);
     }
     session.close();
     return Optional.empty();

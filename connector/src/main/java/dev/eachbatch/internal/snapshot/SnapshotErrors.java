@@ -17,14 +17,6 @@ public final class SnapshotErrors {
         options.endpoint());
   }
 
-  public static PostgresException lost(String id, PostgresException cause) {
-    return cause.finalAs(
-        Kind.CHANGED,
-        "snapshot %s is lost: it was closed, is older than snapshotMaxAge, lost its connection, or"
-                .formatted(id)
-            + " is on another server. Take a new snapshot and read again");
-  }
-
   static PostgresException outdated(String change) {
     return PostgresException.permanent(
         Kind.CHANGED,

@@ -2,17 +2,16 @@ package dev.eachbatch.internal.snapshot;
 
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.catalog.QueryPlan;
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.common.Recent;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.QueryResult;
-import dev.eachbatch.internal.jdbc.Retries;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.Fact;
 import dev.eachbatch.internal.model.Footprint;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.sql.CatalogSql;
-import dev.eachbatch.internal.sql.Conditions;
 import dev.eachbatch.internal.sql.FactSql;
 import dev.eachbatch.internal.sql.NewcomerSql;
 import dev.eachbatch.internal.sql.Settings;
@@ -42,7 +41,7 @@ public final class SnapshotGuard {
       Collections.synchronizedMap(new Recent<>(32));
 
   private final Session session;
-  private final String snapshotId;
+
   private final Footprint read;
   private final Settings settings;
   private final Set<Long> roots = new LinkedHashSet<>();
@@ -54,11 +53,15 @@ public final class SnapshotGuard {
   /** EXPLAIN shows neither views nor what functions read. pg_locks does, at a higher price. */
   private boolean asksLocks;
 
-  public SnapshotGuard(Session session, String snapshotId, Footprint read) {
+  /** Empty unless the session is under a snapshot. */
+  public static Optional<SnapshotGuard> of(Session session, Footprint read) {
+    return session.snapshotId().map(id -> new SnapshotGuard(session, read));
+  }
+
+  private SnapshotGuard(Session session, Footprint read) {
     this.session = session;
-    this.snapshotId = snapshotId;
     this.read = read;
-    this.settings = Settings.basic(session.options()).off("enable_seqscan");
+    this.settings = session.basic().off("enable_seqscan");
     this.asksLocks = !read.words().isEmpty();
     if (read.table() != 0) {
       roots.add(read.table());
@@ -74,7 +77,7 @@ public final class SnapshotGuard {
   /** Takes answers that end with those to the {@link #checks}. */
   public void verify(String query, List<QueryResult> answers) {
     require(answers.get(answers.size() - 2).rows());
-    List<TextRow> used = Session.last(answers).rows();
+    List<TextRow> used = QueryResult.last(answers).rows();
     if (asksLocks) {
       asksLocks = callsFunctions();
       meet(used);
@@ -82,14 +85,19 @@ public final class SnapshotGuard {
     }
     Set<List<String>> scanned = QueryPlan.parse(used.get(0).text(0)).relationNames();
     if (!knownNames.containsAll(scanned)) {
-      meet(Session.last(answers(List.of(CatalogSql.explain(query), FactSql.USED))).rows());
+      meet(
+          QueryResult.last(
+                  session.results(settings, List.of(CatalogSql.explain(query), FactSql.USED)))
+              .rows());
       knownNames.addAll(scanned);
     }
   }
 
   /** Checks before a query whose first rows are handed on while it still runs. */
   public void verifyAhead(String query) {
-    verify(query, answers(Conditions.concat(List.of(CatalogSql.explain(query)), checks(query))));
+    verify(
+        query,
+        session.results(settings, Lists.concat(List.of(CatalogSql.explain(query)), checks(query))));
   }
 
   private void meet(List<TextRow> used) {
@@ -135,7 +143,7 @@ public final class SnapshotGuard {
 
   /** Returns the statement that tests the facts. */
   private String learn() {
-    List<Object> key = List.of(read.id(), snapshotId, Set.copyOf(roots));
+    List<Object> key = List.of(read.id(), session.snapshotId(), Set.copyOf(roots));
     List<Fact> learned = LEARNED.get(key);
     facts = learned == null ? ask() : learned;
     LEARNED.put(key, facts);
@@ -162,8 +170,7 @@ public final class SnapshotGuard {
 
   private List<Fact> ask() {
     if (read.ownPages() != null
-        && QueryPlan.of(session, Settings.basic(session.options()), read.ownPages())
-            .needsExtension()) {
+        && QueryPlan.of(session, session.basic(), read.ownPages()).needsExtension()) {
       throw PostgresException.permanent(
           Kind.CHANGED,
           "an extension now keeps some of its rows outside its own pages. Load the table again",
@@ -173,9 +180,7 @@ public final class SnapshotGuard {
     if (read.leaves() != null) {
       queries.add(FactSql.unplanned(read.table(), read.leaves()));
     }
-    List<QueryResult> answers = answers(queries);
-    return answers.stream()
-        .skip(answers.size() - queries.size())
+    return session.results(settings, queries).stream()
         .flatMap(answer -> answer.rows().stream())
         .map(SnapshotGuard::fact)
         .sorted(Comparator.comparing(Fact::test))
@@ -208,10 +213,6 @@ public final class SnapshotGuard {
         .map(row -> (int) row.number("place"))
         .forEach(place -> found.put(place, facts.get(place)));
     return found;
-  }
-
-  private List<QueryResult> answers(List<String> queries) {
-    return Retries.run(Retries.PATIENT, () -> session.answers(settings, queries));
   }
 
   private static Fact fact(TextRow row) {

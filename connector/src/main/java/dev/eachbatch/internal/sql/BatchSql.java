@@ -3,6 +3,7 @@ package dev.eachbatch.internal.sql;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.range.Key;
 import dev.eachbatch.internal.range.KeyPredicate;
@@ -75,7 +76,7 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
   /** A condition that picks the range's rows out of the table. */
   public String condition(Range.Keys range) {
     return Conditions.all(
-        Conditions.concat(
+        Lists.concat(
             List.of(KeySql.range(requireNonNull(key).columns(), range)),
             KeySql.terms(requireNonNull(key).pinned()),
             source.indexed(),
@@ -117,7 +118,7 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
     if (terms.stream().allMatch(term -> term.column().equals(walked.first()))) {
       return scan(source.from(), KeySql.terms(terms));
     }
-    List<String> conditions = Conditions.concat(source.indexed(), source.batchOnly());
+    List<String> conditions = Lists.concat(source.indexed(), source.batchOnly());
     return "("
         + new WalkSql(source, walked)
             .ordered(String.join(", ", source.columns()), piece, conditions)
@@ -162,7 +163,7 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
     return "SELECT "
         + String.join(", ", source.columns())
         + from
-        + Conditions.where(Conditions.concat(conditions, source.indexed(), source.batchOnly()));
+        + Conditions.where(Lists.concat(conditions, source.indexed(), source.batchOnly()));
   }
 
   private String orderBy() {

@@ -2,6 +2,7 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.options.SqlText;
@@ -94,7 +95,7 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
         .map(
             piece -> {
               if (direct(piece)) {
-                return Conditions.where(Conditions.concat(KeySql.terms(piece), conditions()));
+                return Conditions.where(Lists.concat(KeySql.terms(piece), conditions()));
               }
               List<String> outputs = new ArrayList<>();
               List<String> found = new ArrayList<>();
@@ -105,7 +106,7 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
               }
               found.add(
                   Conditions.opaque(
-                      Conditions.concat(KeySql.terms(piece), source.indexed(), source.filters())));
+                      Lists.concat(KeySql.terms(piece), source.indexed(), source.filters())));
               return " %s (%s OFFSET 0) eachbatch_keys%s"
                   .formatted(
                       joinWord,
@@ -133,6 +134,6 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
   private List<String> conditions() {
     return source.filters().isEmpty()
         ? source.indexed()
-        : Conditions.concat(source.indexed(), List.of(Conditions.opaque(source.filters())));
+        : Lists.concat(source.indexed(), List.of(Conditions.opaque(source.filters())));
   }
 }

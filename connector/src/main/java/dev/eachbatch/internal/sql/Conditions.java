@@ -3,7 +3,6 @@ package dev.eachbatch.internal.sql;
 import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.internal.range.KeyPredicate;
-import java.util.ArrayList;
 import java.util.List;
 
 /** Joins SQL conditions. */
@@ -30,15 +29,6 @@ public final class Conditions {
   /** The conditions as one that the planner cannot take apart, or answer by an index. */
   public static String opaque(List<String> conditions) {
     return "CASE WHEN " + all(conditions) + " THEN true ELSE false END";
-  }
-
-  @SafeVarargs
-  public static List<String> concat(List<String>... lists) {
-    List<String> all = new ArrayList<>();
-    for (List<String> list : lists) {
-      all.addAll(list);
-    }
-    return List.copyOf(all);
   }
 
   /**

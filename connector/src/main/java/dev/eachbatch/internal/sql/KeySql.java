@@ -125,7 +125,7 @@ public final class KeySql {
       return List.of();
     }
     List<String> changes =
-        table.columnsOf(key).stream()
+        key.columnsIn(table).stream()
             .map(
                 column ->
                     "attname = %s AND (attrelid = '%d' AND attnum <> %d OR attcollation <> '%d'%s)"

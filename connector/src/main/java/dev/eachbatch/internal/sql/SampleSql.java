@@ -2,6 +2,7 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.range.Key;
@@ -53,7 +54,7 @@ public record SampleSql(Source source, Key key, Range.Keys range) {
             rows,
             source.alias(),
             Conditions.where(
-                Conditions.concat(
+                Lists.concat(
                     KeySql.terms(key.narrowing()),
                     List.of(KeySql.range(key.columns(), range)),
                     source.indexed())));

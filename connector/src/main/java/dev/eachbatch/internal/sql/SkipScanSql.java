@@ -2,6 +2,7 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.range.Pieces;
@@ -70,6 +71,6 @@ record SkipScanSql(WalkSql walk) {
   }
 
   private static List<String> and(List<String> prefix, String... conditions) {
-    return Conditions.concat(prefix, List.of(conditions));
+    return Lists.concat(prefix, List.of(conditions));
   }
 }

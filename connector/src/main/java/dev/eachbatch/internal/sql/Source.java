@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.sql;
 
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
@@ -70,7 +71,7 @@ public record Source(
         List.of(),
         List.of(),
         List.of(),
-        Conditions.concat(indexed, filters),
+        Lists.concat(indexed, filters),
         batchQuery,
         distinct);
   }

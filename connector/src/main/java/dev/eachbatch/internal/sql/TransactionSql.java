@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.sql;
 
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import java.util.ArrayList;
@@ -46,7 +47,7 @@ public final class TransactionSql {
     sessionInit =
         onlySettings
             ? Optional.empty()
-            : Optional.of(String.join(";\n", Conditions.concat(searchPath, init)));
+            : Optional.of(String.join(";\n", Lists.concat(searchPath, init)));
     end = onlySettings && !init.isEmpty() ? "ROLLBACK" : "COMMIT";
   }
 
@@ -75,7 +76,7 @@ public final class TransactionSql {
                         "SET TRANSACTION SNAPSHOT " + Quote.text(id),
                         SnapshotSql.REFUSE_UNSAFE))
             .orElse(List.of("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY"));
-    return Conditions.concat(begin, prelude, settings.statements());
+    return Lists.concat(begin, prelude, settings.statements());
   }
 
   /**
@@ -96,7 +97,7 @@ public final class TransactionSql {
                             "SET LOCAL ")
                         .replaceAll("(?i),\\s*false\\s*\\)", ", true)"))
             .toList();
-    return Conditions.concat(
+    return Lists.concat(
         List.of("BEGIN ISOLATION LEVEL READ COMMITTED"), local, settings.statements());
   }
 

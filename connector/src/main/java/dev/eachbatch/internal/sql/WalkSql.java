@@ -2,6 +2,7 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.model.PgType;
@@ -41,7 +42,7 @@ public record WalkSql(Source source, Key key) {
     String keys =
         pieces.size() == 1 ? scan(List.of(), pieces.get(0), "") : rows(range, rows * count + 1, "");
     String fetch = "FETCH RELATIVE %d FROM eachbatch_walk";
-    return Conditions.concat(
+    return Lists.concat(
         List.of("DECLARE eachbatch_walk NO SCROLL CURSOR FOR " + keys, fetch.formatted(rows + 1)),
         Collections.nCopies(count - 1, fetch.formatted(rows)));
   }
@@ -100,7 +101,7 @@ public record WalkSql(Source source, Key key) {
     return ordered(
         KeySql.select(key.columns()) + also,
         piece,
-        Conditions.concat(conditions, source.indexed(), source.walkOnly()));
+        Lists.concat(conditions, source.indexed(), source.walkOnly()));
   }
 
   /** A scan of a piece that only the key's index can answer without a sort. */
@@ -121,7 +122,7 @@ public record WalkSql(Source source, Key key) {
     return "SELECT "
         + outputs
         + source.from()
-        + Conditions.where(Conditions.concat(terms, conditions))
+        + Conditions.where(Lists.concat(terms, conditions))
         + KeySql.orderBy(order);
   }
 

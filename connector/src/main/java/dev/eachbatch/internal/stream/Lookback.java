@@ -8,7 +8,6 @@ import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
 import dev.eachbatch.internal.jdbc.QueryResult;
-import dev.eachbatch.internal.jdbc.Retries;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.Index;
@@ -110,7 +109,7 @@ public final class Lookback {
 
   /** Fails if something has fallen behind a checkpoint that stays where it is. */
   public void verify(Position position) {
-    session.pause(PAUSE.minusNanos(System.nanoTime() - looked));
+    session.link().pause(PAUSE.minusNanos(System.nanoTime() - looked));
     verify(position, System.nanoTime() - counted >= RECOUNT.toNanos());
   }
 
@@ -208,9 +207,7 @@ public final class Lookback {
   }
 
   private List<List<TextRow>> rows(List<String> queries) {
-    List<QueryResult> answers =
-        Retries.run(Retries.PATIENT, () -> session.answers(settings, queries));
-    return answers.stream().skip(answers.size() - queries.size()).map(QueryResult::rows).toList();
+    return session.results(settings, queries).stream().map(QueryResult::rows).toList();
   }
 
   private String state() {

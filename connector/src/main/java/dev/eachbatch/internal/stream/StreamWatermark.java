@@ -12,7 +12,6 @@ import dev.eachbatch.internal.range.Key;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.range.RangeEnd;
 import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.sql.Settings;
 import dev.eachbatch.internal.sql.StreamSql;
 import dev.eachbatch.internal.walk.Walker;
 import java.time.Duration;
@@ -48,7 +47,6 @@ public final class StreamWatermark {
 
   private final Session session;
   private final ResolvedTable target;
-  private final Settings settings;
   private final Walker backward;
   private final Duration settleTime;
   private final String openTransactions;
@@ -59,16 +57,16 @@ public final class StreamWatermark {
   public StreamWatermark(Session session, ResolvedTable target, Key key) {
     this.session = session;
     this.target = target;
-    this.settings = Settings.basic(target.options());
+
     this.backward = new Walker(session, target.walkSettings(), target.source(), key.reversed());
     this.settleTime = target.options().get(Option.SETTLE_TIME);
     String table = target.table().name();
-    List<TextRow> sequences = session.rows(settings, StreamSql.sequence(table, key.first().name()));
+    List<TextRow> sequences = session.rows(StreamSql.sequence(table, key.first().name()));
     if (sequences.isEmpty()
         && !key.first().type().is("timestamp", "timestamptz", "date")
         && !target.options().has(Option.KEY)) {
       for (KeyColumn later : key.columns().subList(1, key.columns().size())) {
-        if (!session.rows(settings, StreamSql.sequence(table, later.name())).isEmpty()) {
+        if (!session.rows(StreamSql.sequence(table, later.name())).isEmpty()) {
           throw Errors.configuration(
               "A stream cannot use the key (%s) of %s: only %s grows, so new rows would fall behind the checkpoint. Give a key that begins with it.",
               key, table, later.name());
@@ -114,7 +112,7 @@ public final class StreamWatermark {
       if (since(began).compareTo(patience) >= 0) {
         return Optional.empty();
       }
-      session.pause(candidate.pause());
+      session.link().pause(candidate.pause());
     }
     RangeEnd safe = candidate.top;
     candidate = null;
@@ -177,7 +175,7 @@ public final class StreamWatermark {
         return false;
       }
       while (!queries.isEmpty()) {
-        List<TextRow> open = new ArrayList<>(session.rows(settings, queries.element()));
+        List<TextRow> open = new ArrayList<>(session.rows(queries.element()));
         Map<String, TextRow> first =
             awaited == null
                 ? open.stream()

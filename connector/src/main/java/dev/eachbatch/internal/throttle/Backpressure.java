@@ -9,7 +9,6 @@ import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.sql.CatalogSql;
-import dev.eachbatch.internal.sql.Settings;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -27,7 +26,6 @@ public final class Backpressure {
 
   private final Session session;
   private final Options options;
-  private final Settings settings;
   private final int replicas;
   private final Deque<Mark> unreplayed = new ArrayDeque<>();
 
@@ -37,7 +35,7 @@ public final class Backpressure {
   public Backpressure(Session session, int replicas) {
     this.session = session;
     this.options = session.options();
-    this.settings = Settings.basic(options);
+
     this.replicas = replicas;
   }
 
@@ -128,7 +126,7 @@ public final class Backpressure {
 
   private List<TextRow> read(String option, String sql) {
     try {
-      return session.rows(settings, sql);
+      return session.rows(sql);
     } catch (PostgresException failure) {
       throw Errors.reworded(failure, "" + failure.during(option + " cannot be read").getMessage());
     }

@@ -58,7 +58,7 @@ public final class BatchSizer {
   public <T> T run(Supplier<T> batch, java.util.function.Predicate<PostgresException> narrowed) {
     while (true) {
       try {
-        return Retries.run(Retries.PATIENT, () -> attempt(batch));
+        return Retries.run(() -> attempt(batch));
       } catch (PostgresException failure) {
         boolean slow = failure.timedOut();
         if (tried > 1 && (slow || narrowed.test(failure))) {

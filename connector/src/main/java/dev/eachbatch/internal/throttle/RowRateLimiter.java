@@ -39,6 +39,6 @@ public final class RowRateLimiter {
 
   /** Waits until what was charged is paid for. */
   public void settle() {
-    session.pause(Duration.ofNanos(paidAt - System.nanoTime()));
+    session.link().pause(Duration.ofNanos(paidAt - System.nanoTime()));
   }
 }

@@ -1,10 +1,10 @@
 package dev.eachbatch.internal.types;
 
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.range.LookupKey;
-import dev.eachbatch.internal.sql.Conditions;
 import dev.eachbatch.internal.sql.Quote;
 import java.io.Serializable;
 import java.time.ZoneId;
@@ -124,9 +124,7 @@ public record KeyEncoder(Mapping mapping) implements Serializable {
   }
 
   private static List<String> withInfinities(List<String> finite, boolean first, boolean last) {
-    return first || last
-        ? Conditions.concat(finite, List.of(first ? "-infinity" : "infinity"))
-        : finite;
+    return first || last ? Lists.concat(finite, List.of(first ? "-infinity" : "infinity")) : finite;
   }
 
   /** The stored keys of these Spark keys, which are different and hold no null. */
@@ -138,8 +136,7 @@ public record KeyEncoder(Mapping mapping) implements Serializable {
         List<String> texts = encoders.get(i).stored(key.get(i));
         prefixes =
             prefixes.stream()
-                .flatMap(
-                    prefix -> texts.stream().map(text -> Conditions.concat(prefix, List.of(text))))
+                .flatMap(prefix -> texts.stream().map(text -> Lists.concat(prefix, List.of(text))))
                 .toList();
       }
       all.addAll(prefixes);

@@ -23,7 +23,7 @@ public final class StepSizer {
       long size = Math.min(rows, most);
       try {
         T result = step.apply(size);
-        if (most < rows && session.elapsed().compareTo(timeout.dividedBy(4)) < 0) {
+        if (most < rows && session.link().elapsed().compareTo(timeout.dividedBy(4)) < 0) {
           most *= 2;
         }
         return result;

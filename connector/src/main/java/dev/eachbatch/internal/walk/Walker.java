@@ -122,7 +122,7 @@ public final class Walker implements KeyIndex {
   }
 
   private void adapt(int steps) {
-    long fitting = steps * BRIEF.toNanos() / Math.max(1, session.elapsed().toNanos());
+    long fitting = steps * BRIEF.toNanos() / Math.max(1, session.link().elapsed().toNanos());
     mostSteps = (int) Math.min(fitting, Math.min(MOST_STEPS, 4 * steps));
   }
 
@@ -137,15 +137,10 @@ public final class Walker implements KeyIndex {
       if (guessed) {
         queue(range, numbers, MOST_STEPS);
       } else if (steps > 1) {
-        List<QueryResult> answers = session.answers(settings, sql.steps(range, rows, steps));
+        List<QueryResult> answers =
+            QueryResult.last(steps, session.tryOnce(settings, sql.steps(range, rows, steps)));
         adapt(steps);
-        queue(
-            range,
-            answers.stream()
-                .skip(answers.size() - steps)
-                .flatMap(step -> step.rows().stream())
-                .toList(),
-            steps);
+        queue(range, answers.stream().flatMap(step -> step.rows().stream()).toList(), steps);
       }
     } catch (PostgresException failure) {
       if (failure.lasting()) {
@@ -162,7 +157,7 @@ public final class Walker implements KeyIndex {
             seen ->
                 new ConsecutiveSql(sql.key())
                     .boundaries(seen.batch(), seen.rows(), range, rows, MOST_STEPS))
-        .map(query -> Session.last(session.answers(settings, List.of(query))).rows())
+        .map(query -> QueryResult.last(session.tryOnce(settings, List.of(query))).rows())
         .orElse(List.of());
   }
 

@@ -127,7 +127,7 @@ public final class BatchWriter {
 
   private void send() {
     rateLimiter.settle();
-    session.pause(begun ? spec.options().get(Option.BATCH_PAUSE) : Duration.ZERO);
+    session.link().pause(begun ? spec.options().get(Option.BATCH_PAUSE) : Duration.ZERO);
     begun = true;
     int polls = 0;
     for (Optional<String> reason = backpressure.reason();
@@ -136,7 +136,7 @@ public final class BatchWriter {
       if (polls++ % 120 == 0) {
         LOG.warn("The write to {} is waiting: {}.", spec.table(), reason.get());
       }
-      session.pause(Backpressure.POLL);
+      session.link().pause(Backpressure.POLL);
     }
     try {
       List<Waiting> sent = rows.subList(0, sizer.run(this::attempt, failure -> false));
@@ -237,7 +237,7 @@ public final class BatchWriter {
       } else if (!status.equals("in progress")) {
         return status.equals("committed");
       }
-      session.pause(Backpressure.POLL);
+      session.link().pause(Backpressure.POLL);
     }
   }
 

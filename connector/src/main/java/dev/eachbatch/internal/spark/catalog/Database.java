@@ -2,6 +2,7 @@ package dev.eachbatch.internal.spark.catalog;
 
 import dev.eachbatch.internal.catalog.Listing;
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.spark.table.EachBatchTable;
 import dev.eachbatch.internal.spark.table.SessionDefaults;
 import java.util.Comparator;
@@ -54,7 +55,8 @@ public final class Database {
 
   public <T> T connected(Map<String, String> more, Function<Session, T> work) {
     try (Session session =
-        new Session(SessionDefaults.options(SparkSession.active(), with(more)), "catalog")
+        Sessions.of(SessionDefaults.options(SparkSession.active(), with(more)))
+            .open("catalog")
             .firstContact()) {
       return work.apply(session);
     }

@@ -141,12 +141,7 @@ public record KeyedRead(
 
     private Open(KeyedRead read, Session session, Consumer<String> statements) {
       this.read = read;
-      this.batchReader =
-          new BatchReader(
-              session,
-              read.spec,
-              new Partition(List.of(), true),
-              read.spec.options().find(Option.SNAPSHOT_ID));
+      this.batchReader = new BatchReader(session, read.spec, new Partition(List.of(), true));
       this.reader = new ChunkReader(batchReader, read.fields, false);
       this.toRow = CatalystTypeConverters.createToScalaConverter(Field.schema(read.fields));
       this.toCatalyst =

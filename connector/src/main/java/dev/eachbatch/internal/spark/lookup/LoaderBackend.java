@@ -6,6 +6,7 @@ import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.catalog.ForeignKey;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.options.KeyPart;
@@ -70,10 +71,11 @@ public final class LoaderBackend implements AutoCloseable {
           "Loaders serve many tables, so they take no query, where, indexWhere, key or customSchema. Remove it, or use a custom loader.");
     }
     TaskContext task = TaskContext.get();
+    Sessions sessions = Sessions.of(options).underGivenSnapshot();
     this.session =
         task == null
-            ? new Session(options, "loaders")
-            : new Session(options, "p" + task.partitionId() + " loaders", task::isInterrupted);
+            ? sessions.open("loaders")
+            : sessions.inTask(task.partitionId()).open("loaders", task::isInterrupted);
   }
 
   public int keysEach() {
@@ -91,7 +93,8 @@ public final class LoaderBackend implements AutoCloseable {
   public ForeignKey foreignKey(String table, String name) {
     return foreignKeys.computeIfAbsent(
         List.of(table, name),
-        unused -> ForeignKey.named(session, relation(table).target().table(), name));
+        unused ->
+            ForeignKey.named(session.beside(options), relation(table).target().table(), name));
   }
 
   /**
@@ -217,8 +220,8 @@ public final class LoaderBackend implements AutoCloseable {
         table,
         unused -> {
           requireOpen();
-          session.about(options.with(Option.DBTABLE, table.strip()));
-          ResolvedTable target = ResolvedTable.load(session.firstContact());
+          Session catalog = session.beside(options.with(Option.DBTABLE, table.strip()));
+          ResolvedTable target = ResolvedTable.load(catalog.firstContact());
           target.advice().forEach(LoggerFactory.getLogger(LoaderBackend.class)::warn);
           return Relation.of(target, SQLConf.get().getConfString("spark.sql.timestampType"));
         });

@@ -3,6 +3,7 @@ package dev.eachbatch.internal.spark.lookup;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -44,10 +45,10 @@ public record LookupJoin(KeyedRead read, boolean left, String applicationId)
   public Iterator<Row> call(Iterator<Row> input) {
     TaskContext context = TaskContext.get();
     Session session =
-        new Session(
-            read.spec().options(),
-            "%s p%d lookup %s".formatted(applicationId, context.partitionId(), read.spec().table()),
-            context::isInterrupted);
+        Sessions.of(read.spec().options(), applicationId)
+            .inTask(context.partitionId())
+            .underGivenSnapshot()
+            .open("lookup " + read.spec().table(), context::isInterrupted);
     context.addTaskCompletionListener(
         (org.apache.spark.util.TaskCompletionListener) ended -> session.close());
     return new Joined(this, withJavaTime(() -> read.open(session, sql -> {})), input);

@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.spark.reader;
 
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.read.BatchReader;
@@ -48,15 +49,13 @@ public record ReaderFactory(
       task = snapshotId.isPresent() ? task : task.alone();
     }
     Session session =
-        new Session(
-            options,
-            "%s p%d %s".formatted(applicationId, context.partitionId(), task.spec().table()),
-            context::isInterrupted);
-    if (primaryOnly) {
-      session.onlyOnPrimary();
-    }
+        Sessions.of(options, applicationId)
+            .inTask(context.partitionId())
+            .under(snapshotId)
+            .onlyOnPrimary(primaryOnly)
+            .open(task.spec().table(), context::isInterrupted);
     return new ChunkReader(
-        new BatchReader(session, task.spec(), task.partition(), snapshotId),
+        new BatchReader(session, task.spec(), task.partition()),
         fields,
         task.spec().limit() == BatchSql.NO_LIMIT && task.spec().nanosPerRow() == 0);
   }

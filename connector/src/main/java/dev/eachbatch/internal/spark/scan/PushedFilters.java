@@ -2,6 +2,7 @@ package dev.eachbatch.internal.spark.scan;
 
 import static java.util.stream.Collectors.toSet;
 
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.read.AccessPath;
 import dev.eachbatch.internal.read.ReadRequest;
@@ -9,7 +10,6 @@ import dev.eachbatch.internal.spark.pushdown.Aggregates;
 import dev.eachbatch.internal.spark.pushdown.Relation.Attribute;
 import dev.eachbatch.internal.spark.pushdown.TopN;
 import dev.eachbatch.internal.sql.BatchSql;
-import dev.eachbatch.internal.sql.Conditions;
 import dev.eachbatch.internal.sql.Select;
 import dev.eachbatch.internal.types.Field;
 import java.util.Collections;
@@ -78,7 +78,7 @@ record PushedFilters(List<String> filters, List<Attribute> filtered) {
     AccessPath values = path.withoutNulls();
     PushedFilters notNull =
         new PushedFilters(
-            Conditions.concat(filters, List.of(attribute.sql() + " IS NOT NULL")), filtered);
+            Lists.concat(filters, List.of(attribute.sql() + " IS NOT NULL")), filtered);
     List<Attribute> repeated = Collections.nCopies(outputs, attribute);
     return TopN.along(values, List.of(attribute))
         .map(

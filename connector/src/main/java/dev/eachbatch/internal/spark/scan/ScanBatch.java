@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.spark.scan;
 
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.read.Planner;
 import dev.eachbatch.internal.read.ReadRequest;
 import dev.eachbatch.internal.spark.reader.ReadTask;
@@ -86,7 +87,9 @@ final class ScanBatch implements Batch {
   private List<ReadTask> plan() {
     List<ReadTask> all = new ArrayList<>();
     try (Session session =
-        new Session(read.target().options(), spark.sparkContext().applicationId() + " plan")) {
+        Sessions.of(read.target().options(), spark.sparkContext().applicationId())
+            .underGivenSnapshot()
+            .open("plan")) {
       for (ReadRequest request : read.requests()) {
         Planner.Planned planned = plan(session, request);
         planned.advice().forEach(LOG::warn);

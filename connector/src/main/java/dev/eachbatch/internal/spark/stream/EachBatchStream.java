@@ -2,6 +2,7 @@ package dev.eachbatch.internal.spark.stream;
 
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.range.Cut;
 import dev.eachbatch.internal.range.Key;
@@ -73,13 +74,9 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
     // Spark makes a stream on the thread that runs it, and stops it by interrupting that thread.
     Thread runner = Thread.currentThread();
     this.session =
-        new Session(
-            target.options(),
-            context.applicationId() + " stream",
-            () -> stopped || runner.isInterrupted());
-    if (StreamKey.needsPrimary(target)) {
-      session.onlyOnPrimary();
-    }
+        Sessions.of(target.options(), context.applicationId())
+            .onlyOnPrimary(StreamKey.needsPrimary(target))
+            .open("stream", () -> stopped || runner.isInterrupted());
     this.walker = new Walker(session, target.walkSettings(), target.source(), key);
     target.advice().forEach(LOG::warn);
   }

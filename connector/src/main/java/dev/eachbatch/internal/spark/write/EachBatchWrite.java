@@ -2,6 +2,7 @@ package dev.eachbatch.internal.spark.write;
 
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
@@ -60,7 +61,7 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
       implements WriteBuilder, SupportsStreamingUpdateAsAppend {
     @Override
     public Write build() {
-      try (Session session = new Session(options, "catalog")) {
+      try (Session session = Sessions.of(options).open("catalog")) {
         return new EachBatchWrite(this, session, ResolvedTable.load(session));
       }
     }

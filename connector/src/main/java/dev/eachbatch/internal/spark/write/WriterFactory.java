@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.spark.write;
 
-import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.write.WriteSpec;
 import java.util.List;
 import java.util.Map;
@@ -26,13 +26,9 @@ record WriterFactory(
     implements DataWriterFactory, StreamingDataWriterFactory {
   @Override
   public DataWriter<InternalRow> createWriter(int partition, long task) {
-    TaskContext context = TaskContext.get();
-    Session session =
-        new Session(
-            spec.options(),
-            "%s p%d write %s".formatted(applicationId, partition, spec.table()),
-            context::isInterrupted);
-    return new Writer(this, session);
+    Sessions sessions = Sessions.of(spec.options(), applicationId).inTask(partition);
+    return new Writer(
+        this, sessions.open("write " + spec.table(), TaskContext.get()::isInterrupted));
   }
 
   @Override
