@@ -11,6 +11,7 @@ import dev.eachbatch.internal.read.Planner;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.WalkSql;
 import java.util.List;
+import java.util.Optional;
 import java.util.StringJoiner;
 import java.util.function.BiConsumer;
 
@@ -51,7 +52,7 @@ public final class Plan {
    * as its whole range.
    */
   public boolean sampled() {
-    return planned.splits().isPresent();
+    return planned.sampledRows().isPresent();
   }
 
   public long batchRows() {
@@ -72,19 +73,15 @@ public final class Plan {
   }
 
   public List<Partition> partitions() {
+    int tasks = planned.partitions().size();
+    Optional<Integer> each =
+        planned.sampledRows().map(rows -> (int) (rows / tasks / batchRows() + 1));
     return planned.partitions().stream()
         .map(partition -> partition.batches())
         .map(
             run ->
                 new Partition(
-                    planned
-                        .splits()
-                        .map(
-                            splits ->
-                                (int) (splits.rows() / splits.ranges().size() / batchRows() + 1))
-                        .orElse(run.size()),
-                    run.get(0).toString(),
-                    run.get(run.size() - 1).toString()))
+                    each.orElse(run.size()), "" + run.get(0), "" + run.get(run.size() - 1)))
         .toList();
   }
 

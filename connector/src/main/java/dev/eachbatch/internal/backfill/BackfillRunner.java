@@ -9,6 +9,7 @@ import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.sql.KeySql;
 import dev.eachbatch.internal.throttle.Backpressure;
 import dev.eachbatch.internal.throttle.BatchSizer;
+import dev.eachbatch.internal.throttle.RowRate;
 import dev.eachbatch.internal.walk.WalkSpec;
 import java.time.Duration;
 import java.util.LinkedHashMap;
@@ -178,7 +179,7 @@ public final class BackfillRunner {
         definition.settings().with("TimeZone", entry.zone()),
         shares,
         deadline,
-        tasks,
+        RowRate.of(session.options(), tasks),
         replicas);
   }
 

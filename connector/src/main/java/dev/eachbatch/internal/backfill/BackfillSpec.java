@@ -6,6 +6,7 @@ import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.sql.ChangeSql;
 import dev.eachbatch.internal.sql.LedgerSql;
 import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.throttle.RowRate;
 import dev.eachbatch.internal.walk.WalkSpec;
 import java.io.Serializable;
 import java.util.List;
@@ -17,7 +18,6 @@ import java.util.function.BooleanSupplier;
  *
  * @param id the ledger entry's
  * @param deadline by the server's clock, which all executors share
- * @param tasks how many run at once, and so share maxRowsPerSecond
  */
 public record BackfillSpec(
     Options options,
@@ -31,7 +31,7 @@ public record BackfillSpec(
     Settings settings,
     List<Share> shares,
     long deadline,
-    int tasks,
+    RowRate rate,
     int replicas)
     implements Serializable {
   /**

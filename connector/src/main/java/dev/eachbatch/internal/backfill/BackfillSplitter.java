@@ -3,17 +3,15 @@ package dev.eachbatch.internal.backfill;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.range.Cut;
 import dev.eachbatch.internal.range.Partition;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.range.RangeEnd;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.throttle.BatchSizer;
-import dev.eachbatch.internal.walk.SampledSplits;
+import dev.eachbatch.internal.walk.KeySplit;
 import dev.eachbatch.internal.walk.WalkSpec;
 import dev.eachbatch.internal.walk.Walker;
 import java.util.LinkedHashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
@@ -41,35 +39,23 @@ public final class BackfillSplitter {
       }
       Range.Keys all = new Range.Keys(RangeEnd.OPEN, top.get().past());
       long most = target.options().writers();
-
-      Optional<SampledSplits> splits =
-          SampledSplits.of(session, target, table, target.table().leaves(), all, most);
-      if (splits.isPresent()) {
-        splits
-            .get()
-            .ranges()
-            .forEach(range -> parts.put(range, splits.get().rows() / splits.get().ranges().size()));
-        return parts;
-      }
       long batch = target.options().find(Option.BATCH_ROWS).orElse(BatchSizer.FIRST_ROWS);
-      long step =
-          batch
-              * Math.max(
-                  1, Math.min(LONGEST_STEP, target.table().rows() / most / STEPS_EACH) / batch);
-      List<Range.Keys> steps =
-          table.walker(session).batches(all, step, Long.MAX_VALUE).stream()
-              .map(Cut::batch)
-              .toList();
-      Range.Keys last = steps.get(steps.size() - 1);
-      long lacking =
-          step
-              - session.rows(table.settings(), table.sql().count(last, step)).get(0).number("rows");
-      for (Partition partition : Partition.group(steps, most)) {
-        List<Range> run = partition.batches();
-        Range.Keys end = (Range.Keys) run.get(run.size() - 1);
-        parts.put(
-            new Range.Keys(((Range.Keys) run.get(0)).from(), end.to()),
-            run.size() * step - (end.equals(last) ? lacking : 0));
+      long wanted = Math.min(LONGEST_STEP, target.table().rows() / most / STEPS_EACH);
+      long step = batch * Math.max(1, wanted / batch);
+      KeySplit.Sizes sizes = new KeySplit.Sizes(step, 0, most, most);
+      KeySplit split =
+          KeySplit.of(session, target.table(), target.table().leaves(), table, all, sizes);
+      Optional<Long> each = split.sampledRows().map(rows -> rows / split.partitions().size());
+      for (Partition partition : split.partitions()) {
+        parts.put(partition.keys(), each.orElse(partition.batches().size() * step));
+      }
+      if (each.isEmpty()) {
+        // Only the last step is not full.
+        Range.Keys last = split.walked().get(split.walked().size() - 1).batch();
+        long rows =
+            session.rows(table.settings(), table.sql().count(last, step)).get(0).number("rows");
+        parts.merge(
+            split.partitions().get(split.partitions().size() - 1).keys(), rows - step, Long::sum);
       }
       return parts;
     } catch (PostgresException failure) {

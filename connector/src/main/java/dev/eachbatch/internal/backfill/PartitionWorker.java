@@ -11,9 +11,8 @@ import dev.eachbatch.internal.range.Cut;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.range.Walk;
 import dev.eachbatch.internal.sql.LedgerSql;
-import dev.eachbatch.internal.throttle.Backpressure;
 import dev.eachbatch.internal.throttle.BatchSizer;
-import dev.eachbatch.internal.throttle.RowRateLimiter;
+import dev.eachbatch.internal.throttle.Throttles;
 import dev.eachbatch.internal.walk.WalkSpec;
 import dev.eachbatch.internal.walk.Walker;
 import java.sql.SQLException;
@@ -21,6 +20,7 @@ import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 
@@ -40,8 +40,7 @@ final class PartitionWorker {
   private final BackfillSpec.Share share;
   private final LedgerSql ledger;
   private final BatchSizer sizer;
-  private final Backpressure backpressure;
-  private final RowRateLimiter rateLimiter;
+  private final Throttles throttles;
   private String place = "";
 
   PartitionWorker(Session session, BackfillSpec spec, BackfillSpec.Share share) {
@@ -49,31 +48,21 @@ final class PartitionWorker {
     this.spec = spec;
     this.share = share;
     this.ledger = spec.ledger();
-    this.sizer = new BatchSizer(spec.options(), spec.tasks());
-    this.backpressure = new Backpressure(session, spec.replicas());
-    this.rateLimiter = RowRateLimiter.shared(session, spec.tasks());
+    this.sizer = new BatchSizer(spec.options(), spec.rate(), session.link());
+    this.throttles = Throttles.of(session, spec.rate(), spec.replicas());
   }
 
   void run() {
-    Optional<Duration> rest = Optional.of(Duration.ZERO);
+    boolean ofSql = !(spec.work() instanceof Work.Code);
+    Predicate<PostgresException> ofRow =
+        failure -> ofSql && OF_A_ROW.matcher(failure.state()).matches();
     try {
-      while (rest.isPresent()) {
-        session.link().pause(rest.get());
-        Optional<String> reason = backpressure.reason();
-        rest =
-            sizer.run(
-                () -> attempt(reason),
-                failure ->
-                    !(spec.work() instanceof Work.Code)
-                        && OF_A_ROW.matcher(failure.state()).matches());
-        rateLimiter.settle();
-      }
+      throttles.takeTurns(Duration.ZERO, reason -> sizer.run(() -> attempt(reason), ofRow));
+      throttles.limiter().settle();
     } catch (PostgresException failure) {
       String subject =
           "Backfill \"%s\" of %s stopped%s".formatted(ledger.name(), spec.table().name(), place);
-      throw spec.work() instanceof Work.Code
-          ? failure.during(subject)
-          : failure.whileRunning(subject);
+      throw ofSql ? failure.whileRunning(subject) : failure.during(subject);
     }
   }
 
@@ -108,7 +97,7 @@ final class PartitionWorker {
         return Optional.empty();
       } else if (waits) {
         transaction.commit(List.of(ledger.waiting(Optional.of(part.number()), reason)));
-        return Optional.of(Backpressure.POLL);
+        return Optional.of(Throttles.POLL);
       }
       boolean more =
           batch(transaction, answers.get(0).get(0).text(0), part)
@@ -151,7 +140,7 @@ final class PartitionWorker {
       rows = transaction.rows(table.sql().count(cut.batch(), rows)).get(0).number("rows");
       sizer.trying(rows);
     }
-    rateLimiter.charge(rows);
+    throttles.limiter().charge(rows);
     transaction.switchSettings(table.settings(), spec.settings());
     transaction.first(spec.work().locks(spec.change(), cut.batch()));
     long changed =

@@ -2,13 +2,14 @@ package dev.eachbatch.internal.catalog;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.sql.CatalogSql;
 import java.util.Comparator;
 import java.util.List;
-import java.util.stream.Stream;
 
 /**
  * A foreign key constraint.
@@ -35,8 +36,7 @@ public record ForeignKey(String name, List<String> columns, String table, List<S
         all.stream()
             .filter(
                 key ->
-                    Stream.concat(Stream.of(key.name), key.columns.stream())
-                        .anyMatch(name::equalsIgnoreCase))
+                    !AnyCase.matches(Lists.concat(List.of(key.name), key.columns), name).isEmpty())
             .sorted(Comparator.comparing(key -> key.columns.size()))
             .toList();
     if (found.isEmpty()

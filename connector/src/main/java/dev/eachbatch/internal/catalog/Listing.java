@@ -2,6 +2,7 @@ package dev.eachbatch.internal.catalog;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
@@ -68,15 +69,10 @@ public record Listing(Session session) {
   }
 
   private static <T> Optional<T> pick(List<T> all, Function<T, String> naming, String name) {
-    List<T> similar =
-        all.stream().filter(item -> naming.apply(item).equalsIgnoreCase(name)).toList();
-    Optional<T> exact =
-        similar.stream().filter(item -> naming.apply(item).equals(name)).findFirst();
-    if (exact.isEmpty() && similar.size() > 1) {
-      throw Errors.configuration(
-          "\"%s\" could be %s. Write it in its exact letter case.",
-          name, similar.stream().map(naming).collect(joining(" or ")));
-    }
-    return exact.or(() -> similar.stream().findFirst());
+    List<T> found = AnyCase.matches(all, naming, name);
+    String names = found.stream().map(naming).collect(joining(" or "));
+    Errors.refuse(
+        found.size() > 1, "\"%s\" could be %s. Write it in its exact letter case.", name, names);
+    return found.stream().findFirst();
   }
 }

@@ -18,6 +18,7 @@ import dev.eachbatch.internal.snapshot.SnapshotGuard;
 import dev.eachbatch.internal.sql.CountSql;
 import dev.eachbatch.internal.sql.KeySql;
 import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.throttle.RowRate;
 import dev.eachbatch.internal.throttle.RowRateLimiter;
 import dev.eachbatch.internal.walk.Position;
 import dev.eachbatch.internal.walk.StepSizer;
@@ -77,10 +78,10 @@ public final class Counter {
         target.batchSettings().values().containsKey("enable_hashjoin")
             ? target.walkSettings().nestedLoops()
             : target.walkSettings();
-    this.sizer = new StepSizer(session, settings);
-    Optional<Long> rate = options.find(Option.MAX_ROWS_PER_SECOND);
-    this.rateLimiter = RowRateLimiter.shared(session, 1);
-    this.batchRows = Math.min(target.batchRows(), rate.orElse(Long.MAX_VALUE));
+    this.sizer = new StepSizer(settings.timeout(), session.link()::elapsed);
+    RowRate rate = RowRate.of(options, 1);
+    this.rateLimiter = new RowRateLimiter(rate, session.link());
+    this.batchRows = rate.cap(target.batchRows());
     this.keyChecks = KeySql.unchanged(target.table(), sql.key());
     this.guard =
         SnapshotGuard.of(

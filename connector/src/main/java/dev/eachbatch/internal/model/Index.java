@@ -18,7 +18,7 @@ public record Index(
   }
 
   /** Whether every row is in it, in order. */
-  public boolean walk() {
+  public boolean walkable() {
     return ordered && !partial();
   }
 

@@ -99,10 +99,11 @@ public final class Option<T> {
           "eachbatch_backfills",
           text -> Values.names(text, "."),
           "Backfills: where progress is kept. Without a schema, it is in the table's.");
-  public static final Option<String> OPERATION =
-      choice(
+  public static final Option<Operation> OPERATION =
+      new Option<>(
           "operation",
-          List.of("insert", "update", "upsert", "delete"),
+          "insert",
+          text -> Values.oneOf(text, List.of(Operation.values())),
           "Writes: or `update`, `upsert` or `delete`.");
   public static final Option<List<String>> MATCH_KEY =
       new Option<>(
@@ -199,11 +200,7 @@ public final class Option<T> {
   }
 
   private static Option<Boolean> flag(String name, @Nullable String fallback, String meaning) {
-    return new Option<>(
-        name,
-        fallback,
-        text -> Values.oneOf(text, List.of("true", "false")).equals("true"),
-        meaning);
+    return new Option<>(name, fallback, text -> Values.oneOf(text, List.of(true, false)), meaning);
   }
 
   private static Option<Duration> duration(String name, String fallback, String meaning) {

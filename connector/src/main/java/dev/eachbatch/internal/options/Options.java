@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.options;
 
+import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
 import java.io.Serializable;
 import java.time.Duration;
@@ -210,7 +211,7 @@ public final class Options implements Serializable {
   }
 
   private static Optional<String> spelling(String name, Collection<String> known) {
-    return known.stream().filter(name::equalsIgnoreCase).findFirst();
+    return AnyCase.matches(known, name).stream().findFirst();
   }
 
   private static void refuseNearMiss(String name, Stream<String> known) {

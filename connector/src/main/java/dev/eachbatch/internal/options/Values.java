@@ -1,5 +1,8 @@
 package dev.eachbatch.internal.options;
 
+import static java.util.stream.Collectors.joining;
+
+import dev.eachbatch.internal.common.AnyCase;
 import java.math.BigInteger;
 import java.time.Duration;
 import java.util.List;
@@ -25,12 +28,11 @@ final class Values {
     throw new IllegalArgumentException("give a whole number from 1 to " + Integer.MAX_VALUE);
   }
 
-  static String oneOf(String text, List<String> choices) {
-    String choice = text.toLowerCase(Locale.ROOT);
-    if (!choices.contains(choice)) {
-      throw new IllegalArgumentException("give " + String.join(" or ", choices));
-    }
-    return choice;
+  static <T> T oneOf(String text, List<T> choices) {
+    String all = choices.stream().map(T::toString).collect(joining(" or "));
+    return AnyCase.matches(choices, T::toString, text).stream()
+        .findFirst()
+        .orElseThrow(() -> new IllegalArgumentException("give " + all));
   }
 
   static String snapshotId(String text) {

@@ -78,7 +78,7 @@ public record Narrowing(Table table, List<ColumnConstraint> bounds) {
       return best;
     }
     for (Index index : table.indexes()) {
-      if (!index.walk()) {
+      if (!index.walkable()) {
         continue;
       }
       Key other = narrow(new Key(index.columns(), table.isUnique(index.columns())));
@@ -118,7 +118,7 @@ public record Narrowing(Table table, List<ColumnConstraint> bounds) {
    */
   public Optional<Key> prefixed(Key key) {
     return table.indexes().stream()
-        .filter(Index::walk)
+        .filter(Index::walkable)
         .map(
             index ->
                 new Key(
@@ -141,7 +141,7 @@ public record Narrowing(Table table, List<ColumnConstraint> bounds) {
     Set<String> needed = new HashSet<>(grouped);
     needed.addAll(filtered);
     for (Index index : table.indexes()) {
-      if (!index.walk() || index.columns().size() < needed.size()) {
+      if (!index.walkable() || index.columns().size() < needed.size()) {
         continue;
       }
       List<KeyColumn> columns = index.columns().subList(0, needed.size());

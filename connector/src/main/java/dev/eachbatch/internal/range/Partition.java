@@ -11,6 +11,17 @@ import java.util.List;
  */
 public record Partition(List<Range> batches, boolean walked) implements Serializable {
 
+  /** One range of any size, which the task cuts into batches. */
+  public static Partition unwalked(Range range) {
+    return new Partition(List.of(range), false);
+  }
+
+  /** All of its keys, if its batches are key ranges. */
+  public Range.Keys keys() {
+    return new Range.Keys(
+        ((Range.Keys) batches.get(0)).from(), ((Range.Keys) batches.get(batches.size() - 1)).to());
+  }
+
   /** Deals batches into at most {@code most} runs, whose lengths differ by one at most. */
   public static List<Partition> group(List<? extends Range> batches, long most) {
     long count = Math.min(most, batches.size());

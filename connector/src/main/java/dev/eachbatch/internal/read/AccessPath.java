@@ -1,16 +1,22 @@
 package dev.eachbatch.internal.read;
 
+import dev.eachbatch.internal.common.Lists;
+import dev.eachbatch.internal.model.Index;
 import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.range.ColumnConstraint;
+import dev.eachbatch.internal.range.Cut;
 import dev.eachbatch.internal.range.Key;
 import dev.eachbatch.internal.range.KeyChoice;
 import dev.eachbatch.internal.range.Narrowing;
+import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.range.Strategy;
 import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.sql.IndexSql;
 import dev.eachbatch.internal.sql.Source;
+import dev.eachbatch.internal.walk.KeySplit;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -126,6 +132,43 @@ public record AccessPath(
           .ifPresent(advice::add);
     }
     return advice;
+  }
+
+  /** Whether the index itself applies a bound on this column. */
+  public boolean narrows(String column) {
+    return key.stream()
+        .flatMap(k -> k.narrowing().stream())
+        .anyMatch(term -> term.column().name().equals(column));
+  }
+
+  /** Advice on the values of the key that have, or may have, more rows than a batch. */
+  List<String> oversized(KeySplit split, long batchRows) {
+    Key walked = key.orElseThrow();
+    Optional<Cut<Range.Keys>> found = split.walked().stream().filter(Cut::oversized).findFirst();
+    if (found.isPresent()) {
+      return List.of(
+          "One value of the key (%s) has more than %d rows, and a value is never split: batch %s is larger. %s"
+              .formatted(walked, batchRows, found.get().batch(), tieBreaker(walked)));
+    } else if (split.sampledRows().isPresent() && !walked.unique()) {
+      return List.of(
+          "The key (%s) is not unique, and a value is never split: one with more than %d rows would be a larger batch. %s"
+              .formatted(walked, batchRows, tieBreaker(walked)));
+    }
+    return List.of();
+  }
+
+  private String tieBreaker(Key walked) {
+    Table table = target.table();
+    List<String> unique =
+        KeyChoice.best(table, Index::walkable).stream()
+            .filter(Key::unique)
+            .findFirst()
+            .map(IndexSql::items)
+            .orElse(List.of("<a unique column>"));
+    List<String> items = Lists.concat(IndexSql.items(walked), unique).stream().distinct().toList();
+    String index =
+        table.stored() ? ", with its index: " + IndexSql.create(table, items) + ";" : ".";
+    return "Add a tie-breaker, key=" + String.join(", ", items) + index;
   }
 
   private Optional<String> betterByPages() {

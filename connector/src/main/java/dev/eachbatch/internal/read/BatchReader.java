@@ -3,7 +3,6 @@ package dev.eachbatch.internal.read;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Retries;
 import dev.eachbatch.internal.jdbc.Session;
@@ -15,6 +14,7 @@ import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.snapshot.SnapshotGuard;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.CatalogSql;
+import dev.eachbatch.internal.throttle.Halving;
 import dev.eachbatch.internal.throttle.RowRateLimiter;
 import dev.eachbatch.internal.walk.Walker;
 import java.sql.SQLException;
@@ -42,6 +42,7 @@ public final class BatchReader implements AutoCloseable {
   private final ReadSpec spec;
   private final @Nullable SnapshotGuard guard;
   private final Cursor cursor;
+  private final Halving halving;
   private final RowRateLimiter rateLimiter;
   private final @Nullable Walker walker;
   private @Nullable CopyOut running;
@@ -66,7 +67,11 @@ public final class BatchReader implements AutoCloseable {
             partition.walked() ? spec.batchRows() : spec.limit(),
             spec.batchRows(),
             this::cut);
-    this.rateLimiter = new RowRateLimiter(session, spec.nanosPerRow());
+    this.rateLimiter = new RowRateLimiter(spec.rate(), session.link());
+    this.halving =
+        new Halving(
+            spec.batchSettings().timeout(),
+            ", or see plan() for an index or a tie-breaker that would help");
     Key key = spec.sql().key();
     this.walker =
         key == null ? null : new Walker(session, spec.walkSettings(), spec.sql().source(), key);
@@ -160,25 +165,22 @@ public final class BatchReader implements AutoCloseable {
 
   private void fetchBatch(RowSink sink) {
     boolean divisible = !(spec.whole() || cursor.batch() instanceof Range.Matching);
-    while (true) {
-      boolean mayStream = !divisible;
-      rateLimiter.settle();
-      rateLimiter.charge(sized(cursor.batch()) ? cursor.rows() : 0);
-      try {
-        if (Retries.run(() -> attempt(sink, mayStream)) || !divisible) {
-          return;
-        }
-        running = null;
-        session.link().abandon();
-        divisible = cursor.shrink(sink.rows() / 2);
-      } catch (PostgresException failure) {
-        if (!failure.timedOut()) {
-          throw failure;
-        } else if (spec.whole() || !cursor.shrink(Long.MAX_VALUE)) {
-          throw tooSlow(failure);
-        }
-      }
+    while (!fits(sink, !divisible) && divisible) {
+      running = null;
+      session.link().abandon();
+      divisible = cursor.shrink(sink.rows() / 2);
     }
+  }
+
+  private boolean fits(RowSink sink, boolean mayStream) {
+    return halving.run(
+        () -> {
+          rateLimiter.settle();
+          rateLimiter.charge(sized(cursor.batch()) ? cursor.rows() : 0);
+          return Retries.run(() -> attempt(sink, mayStream));
+        },
+        () -> !spec.whole() && cursor.shrink(Long.MAX_VALUE),
+        cursor::batch);
   }
 
   /** Returns whether the whole batch fitted. If not, its statement is still running. */
@@ -204,12 +206,9 @@ public final class BatchReader implements AutoCloseable {
     return drain(session.link().copy(BatchSql.copy(query)), sink, MOST_BYTES);
   }
 
+  /** Its first rows have been handed on, so it can no longer be halved. */
   private void stream(CopyOut copy, RowSink sink) {
-    try {
-      drain(copy, sink, STREAMED_BYTES);
-    } catch (PostgresException failure) {
-      throw failure.timedOut() ? tooSlow(failure) : failure;
-    }
+    halving.run(() -> drain(copy, sink, STREAMED_BYTES), () -> false, cursor::batch);
   }
 
   private boolean drain(CopyOut copy, RowSink sink, long mostBytes) {
@@ -231,9 +230,7 @@ public final class BatchReader implements AutoCloseable {
     }
     running = null;
     sink.finish();
-    Duration timeout = spec.batchSettings().timeout();
-    boolean quick =
-        timeout.isZero() || session.link().elapsed().compareTo(timeout.dividedBy(4)) < 0;
+    boolean quick = halving.quick(session.link().elapsed());
     // A streamed batch could not be tried again, should the next one's beginning fail.
     boolean chained =
         mostBytes == MOST_BYTES
@@ -291,13 +288,5 @@ public final class BatchReader implements AutoCloseable {
   /** Whether its rows are known before it is read. */
   private boolean sized(Range range) {
     return !spec.whole() && (range instanceof Range.Keys || range instanceof Range.Pages);
-  }
-
-  private PostgresException tooSlow(PostgresException timeout) {
-    return PostgresException.permanent(
-        Kind.CONFIGURATION,
-        "%s takes longer than statementTimeout (%d ms) and cannot be halved any further. Raise statementTimeout, or see plan() for an index or a tie-breaker that would help"
-            .formatted(cursor.batch(), spec.batchSettings().timeout().toMillis()),
-        timeout.getCause());
   }
 }

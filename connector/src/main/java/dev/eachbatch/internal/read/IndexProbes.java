@@ -35,7 +35,7 @@ record IndexProbes(Session session, AccessPath path) {
   private static final long LOOKUP_COST = 10;
 
   /** The range of one statement, if indexes answer the filter with at most a batch of rows. */
-  Optional<Range> lookup(long batchRows) {
+  Optional<Range.Matching> lookup(long batchRows) {
     if (path.source().distinct() || path.target().options().get(Option.STRATEGY).equals("pages")) {
       return Optional.empty();
     }

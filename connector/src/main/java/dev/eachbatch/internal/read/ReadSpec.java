@@ -1,11 +1,11 @@
 package dev.eachbatch.internal.read;
 
-import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.range.Partition;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.throttle.RowRate;
 import java.io.Serializable;
 import java.util.List;
 
@@ -14,7 +14,6 @@ import java.util.List;
  *
  * @param spoilers queries for rows that Spark sorts elsewhere than the key, which void the limit
  * @param whole whether each range must be read by one statement, and so is never halved
- * @param nanosPerRow this task's share of maxRowsPerSecond, or 0
  */
 public record ReadSpec(
     Options options,
@@ -27,17 +26,10 @@ public record ReadSpec(
     List<String> spoilers,
     ReadChecks checks,
     boolean whole,
-    long nanosPerRow)
+    RowRate rate)
     implements Serializable {
-  /** Each of that many tasks has an equal share of maxRowsPerSecond. */
-  static long nanosPerRow(Options options, int tasks) {
-    return options
-        .find(Option.MAX_ROWS_PER_SECOND)
-        .map(rate -> Math.max(1, tasks * 1_000_000_000L / rate))
-        .orElse(0L);
-  }
 
-  /** The job of one task that reads {@link #everything} by one streamed statement. */
+  /** For one task that reads {@link #everything} by one streamed statement. */
   public ReadSpec alone() {
     return new ReadSpec(
         options,
@@ -50,7 +42,7 @@ public record ReadSpec(
         spoilers,
         checks,
         true,
-        nanosPerRow(options, 1));
+        RowRate.of(options, 1));
   }
 
   public Partition everything() {

@@ -2,11 +2,11 @@ package dev.eachbatch.internal.resolve;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Column;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
 
 /** Finds the columns that a user names as plain text. */
 public record ColumnResolver(String table, List<Column> columns) {
@@ -16,17 +16,13 @@ public record ColumnResolver(String table, List<Column> columns) {
 
   /** The column of exactly that name; or else the only one in another letter case. */
   public Column column(String what, String name) {
-    List<Column> similar =
-        columns.stream().filter(c -> c.name().equalsIgnoreCase(name.strip())).toList();
-    return columns.stream()
-        .filter(c -> c.name().equals(name))
-        .findFirst()
-        .or(() -> similar.size() == 1 ? Optional.of(similar.get(0)) : Optional.empty())
-        .orElseThrow(
-            () ->
-                Errors.configuration(
-                    "%s \"%s\" is not in %s. Its columns are: %s.",
-                    what, name, table, columns.stream().map(Column::name).collect(joining(", "))));
+    List<Column> found = AnyCase.matches(columns, Column::name, name);
+    if (found.size() != 1) {
+      String names = columns.stream().map(Column::name).collect(joining(", "));
+      throw Errors.configuration(
+          "%s \"%s\" is not in %s. Its columns are: %s.", what, name, table, names);
+    }
+    return found.get(0);
   }
 
   /** Likewise for several, none of which may come twice. */

@@ -67,7 +67,7 @@ final class KeyFinder {
     } else if (given.isPresent()) {
       return Optional.of(matching(given.get()));
     }
-    return KeyChoice.best(table, Index::walk).stream()
+    return KeyChoice.best(table, Index::walkable).stream()
         .findFirst()
         .or(
             () ->

@@ -71,7 +71,7 @@ public final class Lookback {
     if (!sequence || !target.options().has(Option.INDEX_WHERE)) {
       return Optional.of(new WalkSql(target.source(), key.reversed()));
     }
-    return KeyChoice.best(target.table(), Index::walk).stream()
+    return KeyChoice.best(target.table(), Index::walkable).stream()
         .filter(whole -> whole.columns().equals(key.columns()))
         .map(whole -> new WalkSql(target.source().fenced(), whole.reversed()))
         .findFirst();

@@ -10,8 +10,6 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.sql.CatalogSql;
 import java.time.Duration;
-import java.util.ArrayDeque;
-import java.util.Deque;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
@@ -19,24 +17,21 @@ import org.slf4j.LoggerFactory;
 
 /** The reasons for which a task waits before it writes. One that cannot be read is an error. */
 public final class Backpressure {
-  public static final Duration POLL = Duration.ofMillis(250);
-
-  /** Where the primary's WAL ended at some moment. */
-  private record Mark(long nanos, long lsn) {}
 
   private final Session session;
   private final Options options;
   private final int replicas;
-  private final Deque<Mark> unreplayed = new ArrayDeque<>();
+  private final LagTimer timer;
 
   /**
    * Fewer than {@code replicas} is a reason too: one that has dropped out is falling behind unseen.
    */
-  public Backpressure(Session session, int replicas) {
+  Backpressure(Session session, int replicas) {
     this.session = session;
     this.options = session.options();
 
     this.replicas = replicas;
+    this.timer = new LagTimer(session.link());
   }
 
   /**
@@ -59,36 +54,21 @@ public final class Backpressure {
   }
 
   /** Why to wait, if there is a reason now. */
-  public Optional<String> reason() {
+  Optional<String> reason() {
     return options.find(Option.MAX_REPLICATION_LAG).flatMap(this::lag).or(this::query);
   }
 
-  /**
-   * The server's own figure is only as fresh as the replica's last reply, so the lag is also timed
-   * here.
-   */
   private Optional<String> lag(Duration most) {
     TextRow row = replication();
-    long now = System.nanoTime();
-    if (unreplayed.isEmpty() || unreplayed.getLast().lsn() < row.number("flushed")) {
-      unreplayed.add(new Mark(now, row.number("flushed")));
-    }
-    while (!unreplayed.isEmpty() && unreplayed.element().lsn() <= row.number("replayed")) {
-      unreplayed.remove();
-    }
+    long millis =
+        timer.millis(row.number("flushed"), row.number("replayed"), row.number("lag_millis"));
     if (row.number("replicas") < replicas) {
       return Optional.of(
           "only %d of %d replicas are connected".formatted(row.number("replicas"), replicas));
     }
-    long millis =
-        unreplayed.isEmpty()
-            ? 0
-            : Math.max(row.number("lag_millis"), (now - unreplayed.element().nanos()) / 1_000_000);
-    return millis > most.toMillis()
-        ? Optional.of(
-            String.format(
-                Locale.ROOT, "a replica is %.1f s behind (maxReplicationLag)", millis / 1000.0))
-        : Optional.empty();
+    String behind = "a replica is %.1f s behind (maxReplicationLag)";
+    return Optional.of(String.format(Locale.ROOT, behind, millis / 1000.0))
+        .filter(reason -> millis > most.toMillis());
   }
 
   private TextRow replication() {
@@ -106,22 +86,19 @@ public final class Backpressure {
   private Optional<String> query() {
     return options
         .find(Option.THROTTLE_QUERY)
-        .filter(
-            sql -> {
-              List<TextRow> rows =
-                  read("throttleQuery", "SELECT * FROM (" + sql + ") throttle LIMIT 2");
-              String answer =
-                  rows.size() == 1
-                      ? String.valueOf(rows.get(0).values())
-                      : rows.isEmpty() ? "no row" : "several rows";
-              if (!answer.equals("[t]") && !answer.equals("[f]")) {
-                throw Errors.configuration(
-                    "throttleQuery returned %s. It must return one boolean: true to wait, or false to go on.",
-                    answer);
-              }
-              return answer.equals("[t]");
-            })
+        .filter(this::holds)
         .map(sql -> "throttleQuery returns true");
+  }
+
+  private boolean holds(String sql) {
+    List<TextRow> rows = read("throttleQuery", "SELECT * FROM (" + sql + ") throttle LIMIT 2");
+    String answer =
+        rows.size() > 1 ? "several rows" : rows.isEmpty() ? "no row" : "" + rows.get(0).values();
+    Errors.refuse(
+        !answer.matches("\\[[tf]]"),
+        "throttleQuery returned %s. It must return one boolean: true to wait, or false to go on.",
+        answer);
+    return answer.equals("[t]");
   }
 
   private List<TextRow> read(String option, String sql) {

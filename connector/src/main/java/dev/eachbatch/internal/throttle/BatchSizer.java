@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.throttle;
 
-import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.common.Clock;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Retries;
 import dev.eachbatch.internal.options.Option;
@@ -9,6 +9,7 @@ import dev.eachbatch.internal.sql.Settings;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 
 /** The size of the batches that one task writes: it follows their time, and halves on trouble. */
@@ -26,22 +27,17 @@ public final class BatchSizer {
 
   private final Optional<Duration> target;
   private final Duration timeout;
+  private final Clock clock;
   private final long most;
   private long rows;
   private long tried;
 
-  /** No batch is larger than a second's share of maxRowsPerSecond among that many tasks. */
-  public BatchSizer(Options options, int tasks) {
+  public BatchSizer(Options options, RowRate rate, Clock clock) {
     Optional<Long> given = options.find(Option.BATCH_ROWS);
     this.target = Optional.of(options.get(Option.BATCH_TIME)).filter(time -> given.isEmpty());
     this.timeout = Settings.basic(options).timeout();
-    this.most =
-        Math.min(
-            given.orElse(MOST_ROWS),
-            options
-                .find(Option.MAX_ROWS_PER_SECOND)
-                .map(rate -> Math.max(1, rate / tasks))
-                .orElse(Long.MAX_VALUE));
+    this.clock = clock;
+    this.most = rate.cap(given.orElse(MOST_ROWS));
     this.rows = Math.min(most, given.orElse(FIRST_ROWS));
   }
 
@@ -55,25 +51,22 @@ public final class BatchSizer {
    *
    * @param narrowed the permanent failures for which it is halved too, to find the row at fault
    */
-  public <T> T run(Supplier<T> batch, java.util.function.Predicate<PostgresException> narrowed) {
+  public <T> T run(Supplier<T> batch, Predicate<PostgresException> narrowed) {
     while (true) {
       try {
-        return Retries.run(() -> attempt(batch));
+        return new Halving(timeout, "")
+            .run(() -> Retries.run(() -> attempt(batch)), this::halve, () -> "it");
       } catch (PostgresException failure) {
-        boolean slow = failure.timedOut();
-        if (tried > 1 && (slow || narrowed.test(failure))) {
-          rows = tried / 2;
-        } else if (slow) {
-          throw PostgresException.permanent(
-              Kind.CONFIGURATION,
-              "it takes longer than statementTimeout (%d ms) and cannot be halved any further. Raise statementTimeout"
-                  .formatted(timeout.toMillis()),
-              failure.getCause());
-        } else {
+        if (!narrowed.test(failure) || !halve()) {
           throw failure;
         }
       }
     }
+  }
+
+  private boolean halve() {
+    rows = tried > 1 ? tried / 2 : rows;
+    return tried > 1;
   }
 
   /** How many rows the running batch has, which at the end is fewer than it was offered. */
@@ -82,20 +75,20 @@ public final class BatchSizer {
   }
 
   private <T> T attempt(Supplier<T> batch) {
-    long start = System.nanoTime();
+    long start = clock.nanos();
     tried = 0;
     try {
       T result = batch.get();
       if (tried > 0) {
-        adapt(Math.max(1, System.nanoTime() - start));
+        adapt(Math.max(1, clock.nanos() - start));
       }
       return result;
     } catch (PostgresException failure) {
       // A smaller batch holds fewer locks, and wastes less work when it meets the same row again.
       // One whose connection was lost after its time was up may have been too large to send.
-      boolean late = !timeout.isZero() && System.nanoTime() - start >= timeout.toNanos();
-      if (tried > 1 && (late || CONTENDED.contains(failure.state()))) {
-        rows = tried / 2;
+      boolean late = !timeout.isZero() && clock.nanos() - start >= timeout.toNanos();
+      if (late || CONTENDED.contains(failure.state())) {
+        halve();
       }
       throw failure;
     }

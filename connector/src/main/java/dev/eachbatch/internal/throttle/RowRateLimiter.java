@@ -1,44 +1,27 @@
 package dev.eachbatch.internal.throttle;
 
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.options.Option;
-import dev.failsafe.RateLimiter;
+import dev.eachbatch.internal.common.Clock;
 import java.time.Duration;
-import org.jspecify.annotations.Nullable;
 
-/** Keeps one task to its share of maxRowsPerSecond. It waits between batches, holding nothing. */
+/** Keeps one task to its {@link RowRate}. It waits between batches, holding nothing. */
 public final class RowRateLimiter {
-  private final Session session;
-  private final @Nullable RateLimiter<Object> limiter;
-  private long paidAt = System.nanoTime();
+  private final Clock clock;
+  private final long nanosPerRow;
+  private long paidAt;
 
-  public RowRateLimiter(Session session, long nanosPerRow) {
-    this.session = session;
-    this.limiter =
-        nanosPerRow == 0 ? null : RateLimiter.smoothBuilder(Duration.ofNanos(nanosPerRow)).build();
+  public RowRateLimiter(RowRate rate, Clock clock) {
+    this.clock = clock;
+    this.nanosPerRow = rate.nanosPerRow();
+    this.paidAt = clock.nanos();
   }
 
-  /** An equal share of maxRowsPerSecond among that many tasks. */
-  public static RowRateLimiter shared(Session session, int tasks) {
-    return new RowRateLimiter(
-        session,
-        session
-            .options()
-            .find(Option.MAX_ROWS_PER_SECOND)
-            .map(rate -> Math.max(1, tasks * 1_000_000_000L / rate))
-            .orElse(0L));
-  }
-
+  /** Time that has passed unused earns no credit, so a pause is never followed by a burst. */
   public void charge(long rows) {
-    if (limiter != null && rows > 0) {
-      paidAt =
-          System.nanoTime()
-              + limiter.reservePermits((int) Math.min(rows, Integer.MAX_VALUE)).toNanos();
-    }
+    paidAt = Math.max(paidAt, clock.nanos()) + rows * nanosPerRow;
   }
 
-  /** Waits until what was charged is paid for. */
+  /** Waits until the last row that was charged is due. */
   public void settle() {
-    session.link().pause(Duration.ofNanos(paidAt - System.nanoTime()));
+    clock.pause(Duration.ofNanos(paidAt - nanosPerRow - clock.nanos()));
   }
 }

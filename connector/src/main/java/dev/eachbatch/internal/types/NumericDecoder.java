@@ -72,22 +72,22 @@ final class NumericDecoder implements Decoder {
     // The digit at this index is the first that the scale does not take whole.
     int split = weight + 1 + (scale >> 2);
     for (int i = 0; i < split; i++) {
-      spec(10_000, i < count ? Wire.int16(bytes, digits + 2 * i) : 0);
+      shift(10_000, i < count ? Wire.int16(bytes, digits + 2 * i) : 0);
     }
     int digit = split >= 0 && split < count ? Wire.int16(bytes, digits + 2 * split) : 0;
     int dropped = TEN[4 - (scale & 3)];
     int kept = digit / dropped;
     int rest = digit - kept * dropped;
-    spec(TEN[scale & 3], kept);
+    shift(TEN[scale & 3], kept);
     if (rest == 0 && split + 1 >= count) {
       return true;
     }
-    spec(1, rest * 2 >= dropped ? 1 : 0);
+    shift(1, rest * 2 >= dropped ? 1 : 0);
     return rounds && (high != limitHigh || low != limitLow);
   }
 
   /** Multiplies by {@code factor} and adds {@code digit}. */
-  private void spec(int factor, int digit) {
+  private void shift(int factor, int digit) {
     long product = low * factor;
     long sum = product + digit;
     if (wide) {

@@ -4,8 +4,8 @@ import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.Leaf;
+import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.sql.SampleSql;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -34,18 +34,15 @@ public record SampledSplits(List<Range.Keys> ranges, long rows) {
    * Empty if the table is small, or has no pages that the user may read, or the sample shows too
    * little.
    */
-  public static Optional<SampledSplits> of(
+  static Optional<SampledSplits> of(
       Session session,
-      ResolvedTable target,
+      Table table,
       WalkSpec walk,
       List<Leaf> leaves,
       Range.Keys range,
       long parts) {
     double rows = leaves.stream().mapToDouble(leaf -> leaf.pages() * leaf.rowsPerPage()).sum();
-    if (rows < LARGE
-        || !target.table().hasCtid()
-        || target.table().rowSecurity()
-        || walk.source().distinct()) {
+    if (rows < LARGE || !table.hasCtid() || table.rowSecurity() || walk.source().distinct()) {
       return Optional.empty();
     }
     long pages = leaves.stream().mapToLong(Leaf::pages).sum();

@@ -1,44 +1,35 @@
 package dev.eachbatch.internal.walk;
 
-import dev.eachbatch.EachBatchException.Kind;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.throttle.Halving;
 import java.time.Duration;
 import java.util.function.LongFunction;
+import java.util.function.Supplier;
 
 /** The size of a walk's steps: halved by a timeout, and doubled again by a quick step. */
 public final class StepSizer {
-  private final Session session;
-  private final Duration timeout;
+  private final Halving halving;
+  private final Supplier<Duration> elapsed;
   private long most = Integer.MAX_VALUE;
 
-  public StepSizer(Session session, Settings settings) {
-    this.session = session;
-    this.timeout = settings.timeout();
+  /** The second argument tells how long the last statement took. */
+  public StepSizer(Duration timeout, Supplier<Duration> elapsed) {
+    this.halving = new Halving(timeout, ", or see plan() for an index that would help");
+    this.elapsed = elapsed;
   }
 
   public <T> T take(long rows, LongFunction<T> step) {
-    while (true) {
-      long size = Math.min(rows, most);
-      try {
-        T result = step.apply(size);
-        if (most < rows && session.link().elapsed().compareTo(timeout.dividedBy(4)) < 0) {
-          most *= 2;
-        }
-        return result;
-      } catch (PostgresException failure) {
-        if (!failure.timedOut()) {
-          throw failure;
-        } else if (size == 1) {
-          throw PostgresException.permanent(
-              Kind.CONFIGURATION,
-              "a step over a single key takes longer than statementTimeout (%d ms). Raise it, or see plan() for an index that would help"
-                  .formatted(timeout.toMillis()),
-              failure.getCause());
-        }
-        most = size / 2;
-      }
-    }
+    T result =
+        halving.run(
+            () -> step.apply(Math.min(rows, most)),
+            () -> halve(rows),
+            () -> "a step over a single key");
+    most *= most < rows && halving.quick(elapsed.get()) ? 2 : 1;
+    return result;
+  }
+
+  private boolean halve(long rows) {
+    long tried = Math.min(rows, most);
+    most = Math.max(1, tried / 2);
+    return tried > 1;
   }
 }

@@ -50,7 +50,7 @@ public final class Walker implements KeyIndex {
     this.session = session;
     this.settings = settings;
     this.sql = new WalkSql(source, key);
-    this.sizer = new StepSizer(session, settings);
+    this.sizer = new StepSizer(settings.timeout(), session.link()::elapsed);
 
     // Where a value may repeat, each step depends on what the last one found.
     this.looksAhead = key.unique() && !source.distinct();

@@ -10,17 +10,16 @@ import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.jdbc.Transaction;
+import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.range.RangeEnd;
 import dev.eachbatch.internal.sql.Quote;
 import dev.eachbatch.internal.sql.TransactionSql;
-import dev.eachbatch.internal.throttle.Backpressure;
 import dev.eachbatch.internal.throttle.BatchSizer;
-import dev.eachbatch.internal.throttle.RowRateLimiter;
+import dev.eachbatch.internal.throttle.Throttles;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -42,11 +41,10 @@ public final class BatchWriter {
 
   private final Session session;
   private final WriteSpec spec;
-  private final String operation;
+  private final Operation operation;
   private final boolean anyDuplicate;
   private final BatchSizer sizer;
-  private final Backpressure backpressure;
-  private final RowRateLimiter rateLimiter;
+  private final Throttles throttles;
 
   private final List<Waiting> rows = new ArrayList<>();
 
@@ -55,16 +53,15 @@ public final class BatchWriter {
   private long repeated;
   private List<@Nullable String> lastKey = List.of();
   private @Nullable Doubt doubt;
-  private boolean begun;
+  private int polls;
 
   public BatchWriter(Session session, WriteSpec spec) {
     this.session = session;
     this.spec = spec;
     this.operation = spec.operation();
     this.anyDuplicate = spec.options().get(Option.ON_DUPLICATE_KEY).equals("any");
-    this.sizer = new BatchSizer(spec.options(), spec.tasks());
-    this.backpressure = new Backpressure(session, spec.replicas());
-    this.rateLimiter = RowRateLimiter.shared(session, spec.tasks());
+    this.sizer = new BatchSizer(spec.options(), spec.rate(), session.link());
+    this.throttles = Throttles.of(session, spec.rate(), spec.replicas());
   }
 
   /** An earlier attempt may have deleted so many of the first rows, which are then not missing. */
@@ -108,36 +105,28 @@ public final class BatchWriter {
     while (!rows.isEmpty()) {
       send();
     }
-    rateLimiter.settle();
+    throttles.limiter().settle();
   }
 
   private boolean repeats(List<@Nullable String> key) {
-    if (key.contains(null) && operation.equals("upsert")) {
+    if (key.contains(null) && operation == Operation.UPSERT) {
       throw Errors.data(
           "Cannot upsert into %s: a row has the key %s, and NULL matches no row. Filter those rows out, or insert them.",
           spec.table(), describe(key));
     }
     boolean same = !key.isEmpty() && key.equals(lastKey) && !key.contains(null);
     lastKey = key;
-    if (same && !anyDuplicate && operation.matches("update|upsert")) {
+    if (same && !anyDuplicate && operation.updates()) {
       throw duplicate(key);
     }
-    return same && (anyDuplicate || operation.equals("delete"));
+    return same && (anyDuplicate || operation == Operation.DELETE);
   }
 
   private void send() {
-    rateLimiter.settle();
-    session.link().pause(begun ? spec.options().get(Option.BATCH_PAUSE) : Duration.ZERO);
-    begun = true;
-    int polls = 0;
-    for (Optional<String> reason = backpressure.reason();
-        reason.isPresent();
-        reason = backpressure.reason()) {
-      if (polls++ % 120 == 0) {
-        LOG.warn("The write to {} is waiting: {}.", spec.table(), reason.get());
-      }
-      session.link().pause(Backpressure.POLL);
-    }
+    throttles.takeTurns(
+        written > 0 ? spec.options().get(Option.BATCH_PAUSE) : Duration.ZERO,
+        reason -> reason.map(this::waiting));
+    polls = 0;
     try {
       List<Waiting> sent = rows.subList(0, sizer.run(this::attempt, failure -> false));
       sent.forEach(row -> characters -= row.characters());
@@ -154,6 +143,13 @@ public final class BatchWriter {
     }
   }
 
+  private Duration waiting(String reason) {
+    if (polls++ % 120 == 0) {
+      LOG.warn("The write to {} is waiting: {}.", spec.table(), reason);
+    }
+    return Throttles.POLL;
+  }
+
   /** Returns how many rows it wrote. */
   private int attempt() {
     Doubt earlier = doubt;
@@ -164,7 +160,7 @@ public final class BatchWriter {
     doubt = null;
     int size = (int) Math.min(rows.size(), sizer.rows());
     sizer.trying(size);
-    rateLimiter.charge(size);
+    throttles.limiter().charge(size);
 
     try (Transaction transaction = new Transaction(session, spec.settings())) {
       TextRow id = transaction.rows(TransactionSql.IDENTIFY).get(0);
@@ -237,7 +233,7 @@ public final class BatchWriter {
       } else if (!status.equals("in progress")) {
         return status.equals("committed");
       }
-      session.link().pause(Backpressure.POLL);
+      session.link().pause(Throttles.POLL);
     }
   }
 

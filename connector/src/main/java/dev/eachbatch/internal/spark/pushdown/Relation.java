@@ -1,10 +1,12 @@
 package dev.eachbatch.internal.spark.pushdown;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.resolve.ColumnResolver;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.sql.Quote;
 import dev.eachbatch.internal.types.Encoding;
@@ -115,22 +117,18 @@ public record Relation(ResolvedTable target, List<Attribute> attributes) {
               .formatted(ddl),
           parseError);
     }
-    List<String> names = target.columns().stream().map(Column::name).toList();
     Map<String, DataType> types = new HashMap<>();
     for (StructField field : schema.fields()) {
-      List<String> matches =
-          names.contains(field.name())
-              ? List.of(field.name())
-              : names.stream().filter(field.name()::equalsIgnoreCase).toList();
-      if (matches.isEmpty()) {
-        throw Errors.configuration(
-            "customSchema column \"%s\" is not in %s. Its columns are: %s.",
-            field.name(), target.table().name(), String.join(", ", names));
-      } else if (matches.size() > 1 || types.put(matches.get(0), field.dataType()) != null) {
-        throw Errors.configuration(
-            "customSchema column \"%s\" is ambiguous. Name each column once, in its exact letter case.",
-            field.name());
-      }
+      boolean twice =
+          AnyCase.matches(target.columns(), Column::name, field.name()).size() > 1
+              || types.put(
+                      new ColumnResolver(target).column("customSchema column", field.name()).name(),
+                      field.dataType())
+                  != null;
+      Errors.refuse(
+          twice,
+          "customSchema column \"%s\" is ambiguous. Name each column once, in its exact letter case.",
+          field.name());
     }
     return types;
   }

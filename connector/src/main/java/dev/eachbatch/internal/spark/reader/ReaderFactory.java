@@ -57,6 +57,6 @@ public record ReaderFactory(
     return new ChunkReader(
         new BatchReader(session, task.spec(), task.partition()),
         fields,
-        task.spec().limit() == BatchSql.NO_LIMIT && task.spec().nanosPerRow() == 0);
+        task.spec().limit() == BatchSql.NO_LIMIT && !task.spec().rate().limited());
   }
 }

@@ -64,14 +64,10 @@ record PushedFilters(List<String> filters, List<Attribute> filtered) {
 
   /** The min and the max of the key's first column are in its first and last rows, NULLs aside. */
   private Optional<List<ReadRequest>> ends(Attribute attribute, int outputs, AccessPath path) {
-    Set<String> bounded =
-        path.key().stream()
-            .flatMap(key -> key.narrowing().stream())
-            .map(term -> term.column().name())
-            .collect(toSet());
+
     if (path.key().isEmpty()
         || path.source().hasUserSql()
-        || !bounded.containsAll(names(filtered))) {
+        || !names(filtered).stream().allMatch(path::narrows)) {
       return Optional.empty();
     }
     // The bound steers a walk; the filter also holds when an index lookup replaces the walk.

@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.spark.table;
 
+import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.jdbc.Connections;
 import dev.eachbatch.internal.options.Options;
 import java.util.HashMap;
@@ -24,7 +25,7 @@ public final class SessionDefaults {
       scala.Tuple2<String, String> setting = settings.next();
       if (setting._1().startsWith(PREFIX)) {
         String name = setting._1().substring(PREFIX.length());
-        if (given.keySet().stream().map(String::strip).noneMatch(name::equalsIgnoreCase)
+        if (AnyCase.matches(given.keySet(), String::strip, name).isEmpty()
             && !(hasLogin && name.matches("(?i)user|password"))) {
           all.put(name, setting._2());
         }

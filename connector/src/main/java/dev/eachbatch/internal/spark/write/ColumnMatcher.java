@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.spark.write;
 
+import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.resolve.ColumnResolver;
@@ -50,8 +51,7 @@ record ColumnMatcher(ResolvedTable target, StructType schema) {
         lenient
             && given.size() == names().size()
             && IntStream.range(0, given.size())
-                .allMatch(
-                    i -> inPlace(i) || names().stream().noneMatch(given.get(i)::equalsIgnoreCase));
+                .allMatch(i -> inPlace(i) || AnyCase.matches(names(), given.get(i)).isEmpty());
     return pairs(positional ? names() : given);
   }
 

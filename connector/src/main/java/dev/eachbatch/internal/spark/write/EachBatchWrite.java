@@ -4,6 +4,7 @@ import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.resolve.ResolvedTable;
@@ -11,6 +12,7 @@ import dev.eachbatch.internal.spark.pushdown.Relation;
 import dev.eachbatch.internal.sql.WriteSql;
 import dev.eachbatch.internal.types.BinaryEncoders;
 import dev.eachbatch.internal.types.TextEncoders;
+import dev.eachbatch.internal.write.WritePlanner;
 import dev.eachbatch.internal.write.WriteSpec;
 import java.time.ZoneId;
 import java.util.ArrayList;
@@ -79,16 +81,16 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
             : columns.pairs(explained || builder.inCatalog());
     this.defaults =
         append.map(found -> DefaultCells.of(builder.spark(), found)).orElse(DefaultCells.NONE);
-    boolean inserts = target.options().get(Option.OPERATION).equals("insert");
+    boolean inserts = target.options().get(Option.OPERATION) == Operation.INSERT;
     List<ColumnMatcher.Pair> given = inserts ? defaults.needed(all) : all;
-    List<Column> matched =
-        WriteSpec.key(target, given.stream().map(ColumnMatcher.Pair::column).toList());
+    WritePlanner planner = new WritePlanner(session, target);
+    List<Column> matched = planner.key(given.stream().map(ColumnMatcher.Pair::column).toList());
     List<ColumnMatcher.Pair> keys =
         matched.stream()
             .flatMap(column -> given.stream().filter(pair -> pair.column().equals(column)))
             .toList();
     List<ColumnMatcher.Pair> pairs =
-        target.options().get(Option.OPERATION).equals("delete")
+        target.options().get(Option.OPERATION) == Operation.DELETE
             ? keys
             : Stream.concat(keys.stream(), given.stream()).distinct().toList();
     TextEncoders encoders = new TextEncoders(ZoneId.systemDefault());
@@ -105,9 +107,7 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
                         binary.of(pair.field().dataType(), pair.column().type()).orElse(null)))
             .toList();
     this.spec =
-        WriteSpec.check(
-            session,
-            target,
+        planner.plan(
             pairs.stream()
                 .map(
                     pair ->
@@ -118,7 +118,7 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
                             TextEncoders.amount(pair.field().dataType(), pair.column().type())))
                 .toList(),
             defaults.shapes(pairs),
-            keys.size(),
+            matched,
             keys.stream().anyMatch(EachBatchWrite::loose),
             inputs.stream().allMatch(input -> input.binary() != null),
             context.defaultParallelism());
@@ -209,7 +209,7 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
 
   @Override
   public StreamingWrite toStreaming() {
-    if (spec.operation().equals("delete") && !spec.missingCheck().isEmpty()) {
+    if (spec.operation() == Operation.DELETE && !spec.missingCheck().isEmpty()) {
       throw Errors.configuration(
           "A stream cannot delete with onMissingRow=fail: after a restart it repeats a micro-batch, whose rows are then gone.");
     }

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.spark.write.Attempts.Trace;
 import dev.eachbatch.internal.types.CopyRow;
 import dev.eachbatch.internal.write.BatchWriter;
@@ -108,7 +109,7 @@ final class Writer implements DataWriter<InternalRow> {
               task.attemptNumber()));
     }
     earlier = Attempts.swap(factory.attempts(), partition, Trace.UNKNOWN);
-    if (earlier.rows() > 0 && spec.operation().equals("insert")) {
+    if (earlier.rows() > 0 && spec.operation() == Operation.INSERT) {
       throw earlier.error().isEmpty()
           ? Errors.data(
               "Cannot write to %s: task %d was lost after it began to insert, and would now insert rows twice. Its batches stay: remove them and write again, or write with operation=upsert.",

@@ -1,0 +1,31 @@
+package dev.eachbatch.internal.throttle;
+
+import dev.eachbatch.internal.common.Clock;
+import java.util.ArrayDeque;
+import java.util.Deque;
+
+/**
+ * Times how long WAL has waited to be replayed. The server's own figure may be long out of date.
+ */
+final class LagTimer {
+  /** Where the primary's WAL ended at some moment. */
+  private record Mark(long nanos, long lsn) {}
+
+  private final Clock clock;
+  private final Deque<Mark> unreplayed = new ArrayDeque<>();
+
+  LagTimer(Clock clock) {
+    this.clock = clock;
+  }
+
+  /** The lag in milliseconds, given the two positions and the server's figure. */
+  long millis(long flushed, long replayed, long reported) {
+    if (unreplayed.isEmpty() || unreplayed.getLast().lsn() < flushed) {
+      unreplayed.add(new Mark(clock.nanos(), flushed));
+    }
+    unreplayed.removeIf(mark -> mark.lsn() <= replayed);
+    return unreplayed.isEmpty()
+        ? 0
+        : Math.max(reported, clock.since(unreplayed.element().nanos()).toMillis());
+  }
+}

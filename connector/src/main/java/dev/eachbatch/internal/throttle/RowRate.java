@@ -1,0 +1,29 @@
+package dev.eachbatch.internal.throttle;
+
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.options.Options;
+import java.io.Serializable;
+
+/**
+ * One task's equal share of maxRowsPerSecond.
+ *
+ * @param perSecond of the whole job, or 0 for no limit
+ */
+public record RowRate(long perSecond, long tasks) implements Serializable {
+  public static RowRate of(Options options, long tasks) {
+    return new RowRate(options.find(Option.MAX_ROWS_PER_SECOND).orElse(0L), tasks);
+  }
+
+  public boolean limited() {
+    return perSecond > 0;
+  }
+
+  /** That many rows, or a second's share if that is less. No batch is larger. */
+  public long cap(long rows) {
+    return limited() ? Math.min(rows, Math.max(1, perSecond / tasks)) : rows;
+  }
+
+  long nanosPerRow() {
+    return limited() ? Math.max(1, tasks * 1_000_000_000L / perSecond) : 0;
+  }
+}
