@@ -9,6 +9,7 @@ import dev.eachbatch.internal.read.ReadRequest;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.snapshot.HeldSnapshot;
 import dev.eachbatch.internal.snapshot.SnapshotErrors;
+import dev.eachbatch.internal.spark.lookup.LookupPlan;
 import dev.eachbatch.internal.spark.table.SessionDefaults;
 import dev.eachbatch.internal.walk.WalkSpec;
 import java.util.List;
@@ -86,7 +87,9 @@ public final class EachBatch {
 
   /** A join of these rows with the table, which fetches only the keys that they have. */
   public Lookup lookup(Dataset<?> rows) {
-    return new Lookup(spark, target, rows.toDF(), List.of(), List.of(), Optional.empty(), "");
+    return new Lookup(
+        new LookupPlan(
+            spark, target.options(), rows.toDF(), List.of(), List.of(), Optional.empty(), ""));
   }
 
   private Sessions sessions() {

@@ -3,6 +3,7 @@ package dev.eachbatch.loader;
 import dev.eachbatch.internal.catalog.ForeignKey;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Lists;
+import dev.eachbatch.internal.spark.compat.Rows;
 import dev.eachbatch.internal.spark.lookup.LoaderBackend;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -11,7 +12,6 @@ import java.util.Optional;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.catalyst.expressions.GenericRowWithSchema;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
@@ -147,11 +147,10 @@ public final class TableLoader {
     return Lazy.all(named)
         .map(
             found ->
-                new GenericRowWithSchema(
+                Rows.of(
+                    whole,
                     Stream.concat(
-                            IntStream.range(0, row.length()).mapToObj(row::get),
-                            found.stream().map(other -> other.orElse(null)))
-                        .toArray(),
-                    whole));
+                        IntStream.range(0, row.length()).mapToObj(row::get),
+                        found.stream().map(other -> other.orElse(null)))));
   }
 }

@@ -1,7 +1,6 @@
 package dev.eachbatch.internal.types;
 
 import java.util.Optional;
-import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 
@@ -52,11 +51,11 @@ record ArrayMapping(
     private static final int HEADER = 12;
 
     @Override
-    public void decode(byte[] bytes, int at, int length, WritableColumnVector vector, int row) {
+    public void decode(byte[] bytes, int at, int length, ColumnSlots vector, int row) {
       Wire.expect(Math.min(length, HEADER), HEADER);
       int actual = Wire.int32(bytes, at);
       if (actual == 0) {
-        vector.putArray(row, 0, 0);
+        vector.putArray(row, 0);
       } else if (actual != dimensions) {
         throw new Unrepresentable(
             "an array of " + actual + (actual == 1 ? " dimension" : " dimensions"));
@@ -73,22 +72,13 @@ record ArrayMapping(
      * Reads one array of {@code depth} dimensions from {@code start}, and returns where it ends.
      */
     private int fill(
-        byte[] bytes,
-        int sizes,
-        int depth,
-        int start,
-        int end,
-        WritableColumnVector vector,
-        int row) {
+        byte[] bytes, int sizes, int depth, int start, int end, ColumnSlots vector, int row) {
       int size = Wire.int32(bytes, sizes);
       if (size < 0 || size > (end - start) / 4) {
         throw Wire.malformed("an array has more elements than bytes");
       }
-      WritableColumnVector elements = vector.arrayData();
-      int first = elements.getElementsAppended();
-      elements.reserve(first + size);
-      elements.addElementsAppended(size);
-      vector.putArray(row, first, size);
+      ColumnSlots elements = vector.elements();
+      int first = vector.putArray(row, size);
       int at = start;
       for (int i = first; i < first + size; i++) {
         at =
@@ -99,7 +89,7 @@ record ArrayMapping(
       return at;
     }
 
-    private int value(byte[] bytes, int at, int end, WritableColumnVector elements, int slot) {
+    private int value(byte[] bytes, int at, int end, ColumnSlots elements, int slot) {
       int length = end - at < 4 ? Integer.MAX_VALUE : Wire.int32(bytes, at);
       if (length == -1) {
         elements.putNull(slot);

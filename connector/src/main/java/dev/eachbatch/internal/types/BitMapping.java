@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.types;
 
-import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 
@@ -20,7 +19,7 @@ record BitMapping(boolean single) implements Mapping {
       private byte[] digits = new byte[0];
 
       @Override
-      public void decode(byte[] bytes, int at, int length, WritableColumnVector vector, int row) {
+      public void decode(byte[] bytes, int at, int length, ColumnSlots vector, int row) {
         Wire.expect(Math.min(length, 4), 4);
         int bits = Wire.int32(bytes, at);
         Wire.expect(length, 4 + (Integer.toUnsignedLong(bits) + 7) / 8);

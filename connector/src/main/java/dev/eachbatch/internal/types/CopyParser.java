@@ -4,7 +4,6 @@ import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import java.util.Arrays;
 import java.util.List;
-import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 
 /**
  * Binary COPY's framing. PostgreSQL sends each row as one message, with the header in front of the
@@ -63,7 +62,7 @@ public final class CopyParser {
   }
 
   /** Decodes the fields of one row, from {@code start} to {@code end}, into slot {@code row}. */
-  public void decode(byte[] bytes, int start, int end, WritableColumnVector[] vectors, int row) {
+  public void decode(byte[] bytes, int start, int end, ColumnSlots[] vectors, int row) {
     int at = start;
     for (int i = 0; i < decoders.length; i++) {
       int length = fieldLength(bytes, at, end);

@@ -1,7 +1,5 @@
 package dev.eachbatch.internal.types;
 
-import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
-
 /** Turns one non-null value, in PostgreSQL's binary form, into one slot of a vector. */
 public interface Decoder {
   /**
@@ -9,5 +7,5 @@ public interface Decoder {
    *
    * @throws Unrepresentable before it has set the slot
    */
-  void decode(byte[] bytes, int at, int length, WritableColumnVector vector, int row);
+  void decode(byte[] bytes, int at, int length, ColumnSlots vector, int row);
 }

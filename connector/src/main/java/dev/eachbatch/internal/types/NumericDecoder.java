@@ -2,7 +2,6 @@ package dev.eachbatch.internal.types;
 
 import java.math.BigDecimal;
 import java.math.BigInteger;
-import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 import org.apache.spark.sql.types.Decimal;
 
 /**
@@ -34,7 +33,7 @@ final class NumericDecoder implements Decoder {
   }
 
   @Override
-  public void decode(byte[] bytes, int at, int length, WritableColumnVector vector, int row) {
+  public void decode(byte[] bytes, int at, int length, ColumnSlots vector, int row) {
     Wire.expect(Math.min(length, 8), 8);
     int count = Wire.int16(bytes, at) & 0xffff;
     int weight = Wire.int16(bytes, at + 2);

@@ -1,7 +1,5 @@
 package dev.eachbatch.internal.types;
 
-import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
-
 /**
  * The decoders of values that always fit. They are one class so that the parser can inline them
  * all: a call through an interface with many implementations costs more than their work.
@@ -17,7 +15,7 @@ enum PrimitiveDecoder implements Decoder {
   UNPADDED;
 
   @Override
-  public void decode(byte[] bytes, int at, int length, WritableColumnVector vector, int row) {
+  public void decode(byte[] bytes, int at, int length, ColumnSlots vector, int row) {
     if (this == BYTES || this == UNPADDED) {
       int kept = length;
       while (this == UNPADDED && kept > 0 && bytes[at + kept - 1] == ' ') {

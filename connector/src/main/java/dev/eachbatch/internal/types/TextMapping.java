@@ -13,7 +13,6 @@ import java.nio.charset.CharacterCodingException;
 import java.util.List;
 import java.util.Optional;
 import java.util.regex.Pattern;
-import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.unsafe.types.UTF8String;
@@ -155,8 +154,7 @@ record TextMapping(PgType type, Encoding encoding, UnrepresentablePolicy policy)
    * A column comes as a version byte and the text, which spares the server a cast. A group's value
    * or an array's element comes as text alone, and no JSON begins with that byte.
    */
-  private static void decodeJsonb(
-      byte[] bytes, int at, int length, WritableColumnVector vector, int row) {
+  private static void decodeJsonb(byte[] bytes, int at, int length, ColumnSlots vector, int row) {
     int skipped = length > 0 && bytes[at] == JSONB_VERSION ? 1 : 0;
     if (length == skipped || bytes[at + skipped] <= ' ') {
       throw Wire.malformed("a jsonb value is of an unknown version");

@@ -5,7 +5,6 @@ import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.sql.Quote;
 import dev.eachbatch.internal.sql.RaiseSql;
 import java.io.Serializable;
-import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 import org.apache.spark.sql.types.DataType;
 
 /**
@@ -15,8 +14,7 @@ import org.apache.spark.sql.types.DataType;
  */
 public record UnrepresentablePolicy(String column, boolean asNull) implements Serializable {
   /** Decodes a value, or deals with it. */
-  void decode(
-      Decoder decoder, byte[] bytes, int at, int length, WritableColumnVector vector, int row) {
+  void decode(Decoder decoder, byte[] bytes, int at, int length, ColumnSlots vector, int row) {
     try {
       decoder.decode(bytes, at, length, vector, row);
     } catch (Unrepresentable value) {

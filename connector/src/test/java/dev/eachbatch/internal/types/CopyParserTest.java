@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.model.PgType;
+import dev.eachbatch.internal.spark.compat.WritableVector;
 import java.io.ByteArrayOutputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
@@ -18,8 +19,6 @@ import java.util.stream.IntStream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
-import org.apache.spark.sql.execution.vectorized.OnHeapColumnVector;
-import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 import org.apache.spark.sql.types.DataTypes;
 import org.junit.jupiter.api.Test;
 
@@ -74,9 +73,10 @@ class CopyParserTest {
   void jsonbOfAnUnknownVersionIsAnError() {
     PgType jsonb = new PgType("jsonb", "jsonb", PgType.Kind.BUILT_IN, -1, null, List.of());
     Decoder decoder = new TextMapping(jsonb, new Encoding("UTF8"), FAIL).decoder();
-    WritableColumnVector vector = new OnHeapColumnVector(1, DataTypes.StringType);
+    var vector = new WritableVector(1, DataTypes.StringType);
+    var read = vector.reset();
     decoder.decode(new byte[] {1, '7'}, 0, 2, vector, 0);
-    assertThat(vector.getUTF8String(0)).hasToString("7");
+    assertThat(read.getUTF8String(0)).hasToString("7");
     for (byte[] value : new byte[][] {{2, '7'}, {1}, {}}) {
       assertThatThrownBy(() -> decoder.decode(value, 0, value.length, vector, 0))
           .hasMessageContaining("unknown version");
@@ -97,11 +97,11 @@ class CopyParserTest {
         (com.sun.management.ThreadMXBean) java.lang.management.ManagementFactory.getThreadMXBean();
     List<byte[]> messages = stream(IntStream.range(0, 4000).boxed().toList());
     CopyParser parser = new CopyParser(FIELDS, 1000);
-    WritableColumnVector[] vectors = OnHeapColumnVector.allocateColumns(4001, Field.schema(FIELDS));
+    WritableVector[] vectors = vectors(4001);
     long allocated = 0;
     // The first pass grows the vectors.
     for (int pass = 0; pass < 2; pass++) {
-      Arrays.stream(vectors).forEach(WritableColumnVector::reset);
+      Arrays.stream(vectors).forEach(WritableVector::reset);
       parser.start();
       long before = threads.getCurrentThreadAllocatedBytes();
       for (int row = 0; row < messages.size(); row++) {
@@ -114,12 +114,12 @@ class CopyParserTest {
 
   private static List<Integer> parse(List<byte[]> messages) {
     CopyParser parser = new CopyParser(FIELDS, 1000);
-    WritableColumnVector[] vectors =
-        OnHeapColumnVector.allocateColumns(messages.size() + 1, Field.schema(FIELDS));
+    WritableVector[] vectors = vectors(messages.size() + 1);
+    var first = vectors[0].reset();
     List<Integer> ids = new ArrayList<>();
     for (byte[] message : messages) {
       if (parse(parser, message, vectors, ids.size())) {
-        ids.add(vectors[0].getInt(ids.size()));
+        ids.add(first.getInt(ids.size()));
       }
     }
     parser.finish();
@@ -127,7 +127,7 @@ class CopyParserTest {
   }
 
   private static boolean parse(
-      CopyParser parser, byte[] message, WritableColumnVector[] vectors, int row) {
+      CopyParser parser, byte[] message, WritableVector[] vectors, int row) {
     int from = parser.rowIn(message);
     if (from != CopyParser.NO_ROW) {
       parser.decode(message, from, message.length, vectors, row);
@@ -161,5 +161,11 @@ class CopyParserTest {
     out.writeShort(-1);
     messages.add(bytes.toByteArray());
     return messages;
+  }
+
+  private static WritableVector[] vectors(int rows) {
+    return FIELDS.stream()
+        .map(field -> new WritableVector(rows, field.struct().dataType()))
+        .toArray(WritableVector[]::new);
   }
 }

@@ -3,6 +3,7 @@ package dev.eachbatch.internal.types;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.eachbatch.internal.spark.compat.WritableVector;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.math.RoundingMode;
@@ -11,8 +12,6 @@ import java.util.Random;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
-import org.apache.spark.sql.execution.vectorized.OnHeapColumnVector;
-import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 import org.apache.spark.sql.types.DataTypes;
 import org.postgresql.util.ByteConverter;
 
@@ -45,10 +44,10 @@ class NumericDecoderTest {
             && (rounds || expected.compareTo(value) == 0);
 
     byte[] bytes = encode(value);
-    WritableColumnVector vector =
-        new OnHeapColumnVector(1, DataTypes.createDecimalType(precision, scale));
+    var slots = new WritableVector(1, DataTypes.createDecimalType(precision, scale));
+    var vector = slots.reset();
     new UnrepresentablePolicy("c", true)
-        .decode(new NumericDecoder(precision, scale, rounds), bytes, 0, bytes.length, vector, 0);
+        .decode(new NumericDecoder(precision, scale, rounds), bytes, 0, bytes.length, slots, 0);
     assertThat(
             vector.isNullAt(0) ? null : vector.getDecimal(0, precision, scale).toJavaBigDecimal())
         .as("%s", value)

@@ -27,7 +27,7 @@ public final class Database {
   }
 
   public <T> T browse(Function<Listing, T> request) {
-    return connected(Map.of(), session -> request.apply(new Listing(session)));
+    return connected(options, session -> request.apply(new Listing(session)));
   }
 
   public Optional<EachBatchTable> table(String schema, String table) {
@@ -53,9 +53,9 @@ public final class Database {
     return all;
   }
 
-  public <T> T connected(Map<String, String> more, Function<Session, T> work) {
+  public static <T> T connected(Map<String, String> given, Function<Session, T> work) {
     try (Session session =
-        Sessions.of(SessionDefaults.options(SparkSession.active(), with(more)))
+        Sessions.of(SessionDefaults.options(SparkSession.active(), given))
             .open("catalog")
             .firstContact()) {
       return work.apply(session);

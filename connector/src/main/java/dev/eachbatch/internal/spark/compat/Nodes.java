@@ -5,11 +5,11 @@ import java.util.List;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 
 /** Looks into Spark's logical plans. */
-public final class Nodes {
+final class Nodes {
   private Nodes() {}
 
   /** The plan's nodes of a class, each before its children. */
-  public static <T> List<T> of(LogicalPlan plan, Class<T> type) {
+  static <T> List<T> of(LogicalPlan plan, Class<T> type) {
     List<T> nodes = new ArrayList<>();
     if (type.isInstance(plan)) {
       nodes.add(type.cast(plan));
@@ -19,7 +19,7 @@ public final class Nodes {
   }
 
   /** Likewise, with those of its subqueries. */
-  public static <T> List<T> withSubqueries(LogicalPlan plan, Class<T> type) {
+  static <T> List<T> withSubqueries(LogicalPlan plan, Class<T> type) {
     List<T> nodes = of(plan, type);
     Seqs.of(plan, "subqueriesAll", LogicalPlan.class)
         .forEach(subquery -> nodes.addAll(of(subquery, type)));

@@ -16,6 +16,7 @@ import dev.eachbatch.internal.read.Planner;
 import dev.eachbatch.internal.read.ReadRequest;
 import dev.eachbatch.internal.read.ReadSpec;
 import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.spark.compat.Rows;
 import dev.eachbatch.internal.spark.pushdown.Relation;
 import dev.eachbatch.internal.spark.reader.ChunkReader;
 import dev.eachbatch.internal.sql.BatchSql;
@@ -31,14 +32,13 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.catalyst.CatalystTypeConverters;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
-import scala.Function1;
 
 /**
  * A read of the rows that have given keys, with the reader's types, timeouts and retries.
@@ -135,17 +135,16 @@ public record KeyedRead(
     private final KeyedRead read;
     private final BatchReader batchReader;
     private final ChunkReader reader;
-    private final Function1<Object, Object> toRow;
-    private final List<Function1<Object, Object>> toCatalyst;
+    private final UnaryOperator<Object> toRow;
+    private final List<UnaryOperator<Object>> toCatalyst;
     private Iterator<InternalRow> chunk = Collections.emptyIterator();
 
     private Open(KeyedRead read, Session session, Consumer<String> statements) {
       this.read = read;
       this.batchReader = new BatchReader(session, read.spec, new Partition(List.of(), true));
       this.reader = new ChunkReader(batchReader, read.fields, false);
-      this.toRow = CatalystTypeConverters.createToScalaConverter(Field.schema(read.fields));
-      this.toCatalyst =
-          read.keyTypes().stream().map(CatalystTypeConverters::createToCatalystConverter).toList();
+      this.toRow = Rows.outward(Field.schema(read.fields));
+      this.toCatalyst = read.keyTypes().stream().map(Rows::inward).toList();
       batchReader.onStatement(statements);
     }
 

@@ -15,6 +15,8 @@ import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.resolve.ColumnResolver;
 import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.spark.compat.Rows;
+import dev.eachbatch.internal.spark.compat.SqlSettings;
 import dev.eachbatch.internal.spark.pushdown.Relation;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
@@ -31,8 +33,6 @@ import java.util.stream.Stream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
-import org.apache.spark.sql.catalyst.expressions.GenericRowWithSchema;
-import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.DecimalType;
@@ -185,9 +185,7 @@ public final class LoaderBackend implements AutoCloseable {
       for (Optional<KeyedRead.Found> next = read.next(); next.isPresent(); next = read.next()) {
         rows.computeIfAbsent(next.get().key(), key -> new ArrayList<>())
             .add(
-                new GenericRowWithSchema(
-                    IntStream.range(0, schema.size()).mapToObj(next.get().row()::get).toArray(),
-                    schema));
+                Rows.of(schema, IntStream.range(0, schema.size()).mapToObj(next.get().row()::get)));
       }
     } catch (RuntimeException failure) {
       // It would go on from the batch that failed.
@@ -223,7 +221,7 @@ public final class LoaderBackend implements AutoCloseable {
           Session catalog = session.beside(options.with(Option.DBTABLE, table.strip()));
           ResolvedTable target = ResolvedTable.load(catalog.firstContact());
           target.advice().forEach(LoggerFactory.getLogger(LoaderBackend.class)::warn);
-          return Relation.of(target, SQLConf.get().getConfString("spark.sql.timestampType"));
+          return Relation.of(target, SqlSettings.get("spark.sql.timestampType"));
         });
   }
 

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.Sessions;
+import dev.eachbatch.internal.spark.compat.SqlSettings;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -14,12 +15,10 @@ import java.util.Map;
 import java.util.NoSuchElementException;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.Supplier;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.function.MapPartitionsFunction;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
-import org.apache.spark.sql.internal.SQLConf;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,16 +30,6 @@ public record LookupJoin(KeyedRead read, boolean left, String applicationId)
     implements MapPartitionsFunction<Row, Row> {
   private static final long WINDOW_BYTES = 32 << 20;
 
-  /**
-   * With java.sql's dates, a round trip through Row would move the days that the Julian calendar
-   * lacks.
-   */
-  public static <T> T withJavaTime(Supplier<T> work) {
-    SQLConf settings = new SQLConf();
-    settings.setConfString("spark.sql.datetime.java8API.enabled", "true");
-    return SQLConf.withExistingConf(settings, work::get);
-  }
-
   @Override
   public Iterator<Row> call(Iterator<Row> input) {
     TaskContext context = TaskContext.get();
@@ -51,7 +40,7 @@ public record LookupJoin(KeyedRead read, boolean left, String applicationId)
             .open("lookup " + read.spec().table(), context::isInterrupted);
     context.addTaskCompletionListener(
         (org.apache.spark.util.TaskCompletionListener) ended -> session.close());
-    return new Joined(this, withJavaTime(() -> read.open(session, sql -> {})), input);
+    return new Joined(this, SqlSettings.withJavaTime(() -> read.open(session, sql -> {})), input);
   }
 
   private static final class Joined implements Iterator<Row> {

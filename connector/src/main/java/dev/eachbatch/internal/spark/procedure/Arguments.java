@@ -1,48 +1,67 @@
 package dev.eachbatch.internal.spark.procedure;
 
+import dev.eachbatch.EachBatch;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Durations;
+import dev.eachbatch.internal.options.SqlText;
+import dev.eachbatch.internal.spark.catalog.Database;
 import java.time.Duration;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.apache.spark.sql.catalyst.util.MapData;
-import org.apache.spark.sql.connector.catalog.procedures.ProcedureParameter;
 import org.apache.spark.sql.types.MapType;
+import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.types.StructType;
 
 /** The arguments of one call, by name. NULL counts as not given. */
 final class Arguments {
   private final String procedure;
   private final Map<String, Object> values = new HashMap<>();
-  private final Map<String, String> options = new HashMap<>();
+  private final Map<String, String> options;
+  private final String catalog;
 
-  Arguments(String procedure, ProcedureParameter[] parameters, InternalRow row) {
+  Arguments(Database database, String procedure, StructType parameters, InternalRow row) {
     this.procedure = procedure;
-    for (int i = 0; i < parameters.length; i++) {
-      if (row.isNullAt(i)) {
-        continue;
-      }
-      if (parameters[i].dataType() instanceof MapType type) {
-        MapData map = row.getMap(i);
-        for (int entry = 0; entry < map.numElements(); entry++) {
-          String name = map.keyArray().get(entry, type.keyType()).toString().strip();
-          if (name.matches("(?i)url|user|password")) {
-            throw Errors.configuration(
-                "The options of %s cannot have %s. Set it on a catalog.", procedure, name);
-          }
-          options.put(
-              name,
-              map.valueArray().isNullAt(entry)
-                  ? ""
-                  : map.valueArray().get(entry, type.valueType()).toString());
-        }
-      } else {
-        values.put(parameters[i].name(), row.get(i, parameters[i].dataType()));
+    this.catalog = database.name();
+    this.options = database.with(Map.of());
+    for (int i = 0; i < parameters.size(); i++) {
+      StructField parameter = parameters.fields()[i];
+      if (!row.isNullAt(i) && parameter.dataType() instanceof MapType type) {
+        addOptions(row.getMap(i), type);
+      } else if (!row.isNullAt(i)) {
+        values.put(parameter.name(), row.get(i, parameter.dataType()));
       }
     }
   }
 
+  private void addOptions(MapData map, MapType type) {
+    for (int i = 0; i < map.numElements(); i++) {
+      String name = map.keyArray().get(i, type.keyType()).toString().strip();
+      Errors.refuse(
+          name.matches("(?i)url|user|password"),
+          "The options of %s cannot have %s. Set it on a catalog.",
+          procedure,
+          name);
+      ArrayData given = map.valueArray();
+      options.put(name, given.isNullAt(i) ? "" : given.get(i, type.valueType()).toString());
+    }
+  }
+
+  /** The name is as PostgreSQL would have it, with or without the catalog's in front. */
+  EachBatch table(String name) {
+    List<String> words = SqlText.tokens(name);
+    boolean prefixed =
+        words.size() == 5 && (words.get(0) + words.get(1)).equalsIgnoreCase(catalog + ".");
+    options.put("dbtable", prefixed ? SqlText.after(name, 2) : name);
+    return EachBatch.table(SparkSession.active(), options);
+  }
+
+  /** The catalog's options and the call's, by a name in any letter case. */
   Map<String, String> options() {
     return options;
   }

@@ -1,8 +1,8 @@
 package dev.eachbatch.internal.spark.reader;
 
+import dev.eachbatch.internal.types.ColumnSlots;
 import dev.eachbatch.internal.types.CopyParser;
 import java.util.Arrays;
-import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 
 /** Some rows of a batch, end to end, as PostgreSQL sent them. */
 final class Chunk {
@@ -41,7 +41,7 @@ final class Chunk {
   }
 
   /** Decodes its rows into the first slots of the vectors, and returns their number. */
-  int decode(CopyParser parser, WritableColumnVector[] vectors) {
+  int decode(CopyParser parser, ColumnSlots[] vectors) {
     for (int row = 0; row < rows; row++) {
       parser.decode(bytes, edges[row], edges[row + 1], vectors, row);
     }

@@ -1,11 +1,12 @@
 package dev.eachbatch.internal.spark.reader;
 
 import dev.eachbatch.internal.read.RowSink;
+import dev.eachbatch.internal.spark.compat.WritableVector;
 import dev.eachbatch.internal.types.CopyParser;
+import java.util.Arrays;
 import org.apache.commons.lang3.exception.ExceptionUtils;
-import org.apache.spark.sql.execution.vectorized.OnHeapColumnVector;
-import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnVector;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 
 /**
@@ -21,13 +22,12 @@ final class Vectors {
 
   private final StructType schema;
   private final CopyParser parser;
-  private WritableColumnVector[] vectors;
-  private boolean oversized;
+  private WritableVector[] vectors = {};
+  private boolean replace = true;
 
   Vectors(StructType schema, CopyParser parser) {
     this.schema = schema;
     this.parser = parser;
-    this.vectors = OnHeapColumnVector.allocateColumns(capacity(), schema);
   }
 
   /** The most rows of a chunk. */
@@ -37,15 +37,17 @@ final class Vectors {
 
   /** The result is good until the next call. */
   ColumnarBatch decode(Chunk chunk) {
-    if (oversized) {
-      vectors = OnHeapColumnVector.allocateColumns(capacity(), schema);
+    if (replace) {
+      vectors =
+          Arrays.stream(schema.fields())
+              .map(field -> new WritableVector(capacity(), field.dataType()))
+              .toArray(WritableVector[]::new);
     }
-    oversized = chunk.size() > MOST_BYTES;
-    for (WritableColumnVector vector : vectors) {
-      vector.reset();
-    }
+    replace = chunk.size() > MOST_BYTES;
+    ColumnVector[] columns =
+        Arrays.stream(vectors).map(WritableVector::reset).toArray(ColumnVector[]::new);
     try {
-      return new ColumnarBatch(vectors, chunk.decode(parser, vectors));
+      return new ColumnarBatch(columns, chunk.decode(parser, vectors));
     } catch (OutOfMemoryError | RuntimeException e) {
       // A vector that cannot grow wraps the error.
       if (ExceptionUtils.indexOfType(e, OutOfMemoryError.class) >= 0) {

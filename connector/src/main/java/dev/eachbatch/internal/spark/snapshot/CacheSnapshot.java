@@ -1,17 +1,14 @@
 package dev.eachbatch.internal.spark.snapshot;
 
 import dev.eachbatch.internal.jdbc.Timer;
+import dev.eachbatch.internal.spark.compat.KeptBlocks;
+import dev.eachbatch.internal.spark.compat.SubmittedStage;
 import java.time.Duration;
 import java.util.HashSet;
-import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.Future;
 import java.util.concurrent.locks.LockSupport;
-import java.util.stream.IntStream;
-import org.apache.spark.SparkEnv;
-import org.apache.spark.storage.BlockManagerMaster;
-import org.apache.spark.storage.RDDBlockId;
 
 /**
  * A cached RDD that a scan feeds. Its partitions may be filled by different actions, and must all
@@ -23,7 +20,7 @@ final class CacheSnapshot {
   private static final Duration POLL = Duration.ofMillis(10);
   private static final int MOST_POLLS = 1000;
 
-  private final BlockManagerMaster blocks = SparkEnv.get().blockManager().master();
+  private final KeptBlocks blocks = new KeptBlocks();
   private final int rdd;
   private final int partitions;
   private final Set<Integer> fillingStages = new HashSet<>();
@@ -38,7 +35,7 @@ final class CacheSnapshot {
   }
 
   boolean full() {
-    return filled().size() == partitions;
+    return filled() == partitions;
   }
 
   synchronized boolean held() {
@@ -51,8 +48,8 @@ final class CacheSnapshot {
   }
 
   /** Returns the moments of all the partitions that the stage may find in it. */
-  synchronized Set<AsyncSnapshot> fill(Stage stage, AsyncSnapshot from) {
-    if (held.isEmpty() && filled().isEmpty() && emptiedAt < stage.submitted()) {
+  synchronized Set<AsyncSnapshot> fill(SubmittedStage stage, AsyncSnapshot from) {
+    if (held.isEmpty() && filled() == 0 && emptiedAt < stage.submitted()) {
       shown.clear();
     }
     from.retain();
@@ -97,15 +94,14 @@ final class CacheSnapshot {
     awaitRemoval();
   }
 
-  /** Block by block: removing the RDD would wait for the tasks that are waiting for us. */
   private synchronized void remove() {
     letGo();
     emptiedAt = Long.MAX_VALUE;
-    filled().forEach(blocks::removeBlock);
+    blocks.uncache(rdd, partitions);
   }
 
   private void awaitRemoval() {
-    for (int poll = 0; poll < MOST_POLLS && !filled().isEmpty(); poll++) {
+    for (int poll = 0; poll < MOST_POLLS && filled() > 0; poll++) {
       LockSupport.parkNanos(POLL.toNanos());
     }
     synchronized (this) {
@@ -113,10 +109,7 @@ final class CacheSnapshot {
     }
   }
 
-  private List<RDDBlockId> filled() {
-    return IntStream.range(0, partitions)
-        .mapToObj(i -> new RDDBlockId(rdd, i))
-        .filter(blocks::contains)
-        .toList();
+  private int filled() {
+    return blocks.cached(rdd, partitions);
   }
 }

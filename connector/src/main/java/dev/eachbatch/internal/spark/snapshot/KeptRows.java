@@ -1,13 +1,12 @@
 package dev.eachbatch.internal.spark.snapshot;
 
+import dev.eachbatch.internal.spark.compat.KeptBlocks;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import org.apache.spark.MapOutputTrackerMaster;
-import org.apache.spark.SparkEnv;
 
 /** The rows that Spark has kept, to which a stage adds its own, and the moments that they show. */
 final class KeptRows {
@@ -19,8 +18,8 @@ final class KeptRows {
   }
 
   void shuffle(int id, AsyncSnapshot moment) {
-    MapOutputTrackerMaster outputs = (MapOutputTrackerMaster) SparkEnv.get().mapOutputTracker();
-    discardable.put(() -> outputs.unregisterAllMapAndMergeOutput(id), Set.of(moment));
+    KeptBlocks blocks = new KeptBlocks();
+    discardable.put(() -> blocks.discardShuffle(id), Set.of(moment));
   }
 
   void other(AsyncSnapshot moment) {

@@ -3,6 +3,7 @@ package dev.eachbatch.internal.spark.snapshot;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.internal.jdbc.Timer;
+import dev.eachbatch.internal.spark.compat.SubmittedStage;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.Optional;
@@ -35,7 +36,7 @@ final class RddSnapshot {
   }
 
   /** Whether a stage that reads this partition is its next, and not the first of another pass. */
-  synchronized boolean goesOnWith(Stage stage, int partition) {
+  synchronized boolean goesOnWith(SubmittedStage stage, int partition) {
     return stage.partitions() == partitions && !read.contains(partition);
   }
 
@@ -44,7 +45,7 @@ final class RddSnapshot {
    * gives the earlier one to be compared with that.
    */
   synchronized AsyncSnapshot add(
-      Stage stage, Supplier<AsyncSnapshot> fresh, Consumer<AsyncSnapshot> earlier) {
+      SubmittedStage stage, Supplier<AsyncSnapshot> fresh, Consumer<AsyncSnapshot> earlier) {
     expiry.cancel(false);
     job = Optional.of(stage.job());
     unread -= stage.info().numTasks();

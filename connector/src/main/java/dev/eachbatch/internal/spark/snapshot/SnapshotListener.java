@@ -5,7 +5,9 @@ import static java.util.Objects.requireNonNull;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.spark.compat.Commands;
 import dev.eachbatch.internal.spark.compat.Seqs;
+import dev.eachbatch.internal.spark.compat.SubmittedStage;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -25,7 +27,6 @@ import org.apache.spark.scheduler.SparkListenerJobEnd;
 import org.apache.spark.scheduler.SparkListenerJobStart;
 import org.apache.spark.scheduler.SparkListenerStageSubmitted;
 import org.apache.spark.scheduler.SparkListenerUnpersistRDD;
-import org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionEnd;
 
 /** Follows Spark's jobs and stages, for the {@link StageSnapshots} of each database. */
 final class SnapshotListener extends SparkListener {
@@ -35,7 +36,7 @@ final class SnapshotListener extends SparkListener {
   private final Map<List<Object>, String> tags = new HashMap<>();
   private final List<StageSnapshots> databases = new ArrayList<>();
   private final Map<Integer, Set<Integer>> jobsByStage = new HashMap<>();
-  private final Map<Integer, Stage> stages = new HashMap<>();
+  private final Map<Integer, SubmittedStage> stages = new HashMap<>();
 
   synchronized String tag(Options options) {
     return tags.computeIfAbsent(
@@ -63,7 +64,7 @@ final class SnapshotListener extends SparkListener {
             .map(properties -> properties.getProperty("spark.sql.execution.id"))
             .map(Long::valueOf);
     if (jobsByStage.containsKey(id)) {
-      stages.putIfAbsent(id, new Stage(submitted.stageInfo(), firstJob(id), execution));
+      stages.putIfAbsent(id, new SubmittedStage(submitted.stageInfo(), firstJob(id), execution));
       notifyAll();
     }
   }
@@ -76,7 +77,8 @@ final class SnapshotListener extends SparkListener {
     List<Integer> over =
         stages.keySet().stream().filter(id -> !jobsByStage.containsKey(id)).toList();
     over.forEach(stages::remove);
-    stages.replaceAll((id, stage) -> new Stage(stage.info(), firstJob(id), stage.execution()));
+    stages.replaceAll(
+        (id, stage) -> new SubmittedStage(stage.info(), firstJob(id), stage.execution()));
     for (StageSnapshots moments : databases) {
       over.forEach(moments::stageEnded);
       moments.jobEnded(job.jobId(), job.jobResult() instanceof JobFailed);
@@ -90,9 +92,7 @@ final class SnapshotListener extends SparkListener {
 
   @Override
   public synchronized void onOtherEvent(SparkListenerEvent event) {
-    if (event instanceof SparkListenerSQLExecutionEnd end) {
-      databases.forEach(moments -> moments.executionEnded(end.executionId()));
-    }
+    Commands.ended(event).ifPresent(id -> databases.forEach(each -> each.executionEnded(id)));
   }
 
   @Override
@@ -114,7 +114,7 @@ final class SnapshotListener extends SparkListener {
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }
-    Stage stage = stages.get(request.stage());
+    SubmittedStage stage = stages.get(request.stage());
     if (stage == null) {
       throw Errors.unavailable(
           "The driver cannot open this action's snapshot, as Spark's listeners have not heard of its stage. See the driver's log for dropped events, and run the action again.");

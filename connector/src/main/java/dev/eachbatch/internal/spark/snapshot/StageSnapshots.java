@@ -1,9 +1,13 @@
 package dev.eachbatch.internal.spark.snapshot;
 
+import static java.util.stream.Collectors.toSet;
+
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Recent;
 import dev.eachbatch.internal.jdbc.Timer;
 import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.spark.compat.SubmittedStage;
+import dev.eachbatch.internal.spark.compat.SubmittedStage.ScanRdd;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
@@ -13,7 +17,6 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
-import org.apache.spark.sql.execution.QueryExecution;
 
 /**
  * Chooses the moment at which each stage reads one database: that of its SQL execution, or else of
@@ -34,8 +37,8 @@ final class StageSnapshots {
   private final Map<RddSnapshot, List<Integer>> passes = new HashMap<>();
   private final Map<Integer, CacheSnapshot> caches = new HashMap<>();
   private final Map<Integer, AsyncSnapshot> byShuffle = new Recent<>(REMEMBERED);
-  private final Map<Integer, FirstActionSnapshot> firstRunByScan = new Recent<>(REMEMBERED);
-  private final Map<Long, FirstActionSnapshot> firstRunByExecution = new HashMap<>();
+  private final Map<Integer, FirstActionSnapshot> firstActionByScan = new Recent<>(REMEMBERED);
+  private final Map<Long, FirstActionSnapshot> firstActionByExecution = new HashMap<>();
 
   StageSnapshots(String tag, Options options) {
     this.tag = tag;
@@ -43,10 +46,10 @@ final class StageSnapshots {
   }
 
   /** Chooses at once. The result waits for the snapshot, and gives its id. */
-  synchronized Supplier<Optional<String>> answer(Stage stage, SnapshotRequest request) {
+  synchronized Supplier<Optional<String>> answer(SubmittedStage stage, SnapshotRequest request) {
     Choice choice = byStage.computeIfAbsent(stage.id(), id -> choose(stage, request));
     passes.keySet().forEach(pass -> pass.reads(stage.job(), request.partition()));
-    FirstActionSnapshot first = firstRunByScan.get(request.scan());
+    FirstActionSnapshot first = firstActionByScan.get(request.scan());
     if (first != null && stage.execution().isPresent()) {
       first.reads(stage.execution().get(), request.scan(), choice.scans());
     }
@@ -79,7 +82,7 @@ final class StageSnapshots {
 
   synchronized void executionEnded(long execution) {
     endedExecutions.add(execution);
-    Optional.ofNullable(firstRunByExecution.remove(execution))
+    Optional.ofNullable(firstActionByExecution.remove(execution))
         .ifPresent(FirstActionSnapshot::ended);
     Optional.ofNullable(byOwner.remove("x" + execution)).ifPresent(AsyncSnapshot::release);
   }
@@ -97,23 +100,24 @@ final class StageSnapshots {
     caches.values().forEach(CacheSnapshot::letGo);
   }
 
-  private Choice choose(Stage stage, SnapshotRequest request) {
-    List<Stage.Scan> scans = stage.scans(tag, request.table());
-    List<Integer> rdds = scans.stream().map(Stage.Scan::rdd).toList();
+  private Choice choose(SubmittedStage stage, SnapshotRequest request) {
+    // This table may have come to need a snapshot since it was loaded, and so lack the mark.
+    List<ScanRdd> scans =
+        stage.scans(
+            name -> name.endsWith(ActionSnapshots.mark("", tag)) || name.equals(request.table()));
+    List<Integer> rdds = scans.stream().map(ScanRdd::rdd).toList();
     // PySpark's toLocalIterator() runs its jobs under the id of an execution that has ended.
-    Optional<QueryExecution> query =
-        stage.query().filter(unused -> !endedExecutions.contains(stage.execution().orElseThrow()));
+    boolean inQuery = stage.inQuery() && !endedExecutions.contains(stage.execution().orElseThrow());
     List<CacheSnapshot> filling =
         scans.stream().flatMap(this::caches).distinct().filter(cache -> !cache.full()).toList();
-    Optional<FirstActionSnapshot> first = Optional.ofNullable(firstRunByScan.get(request.scan()));
+    Optional<FirstActionSnapshot> first =
+        Optional.ofNullable(firstActionByScan.get(request.scan()));
     Optional<AsyncSnapshot> earlier =
         ofCaches(scans, filling)
             .or(
                 () ->
-                    first
-                        .filter(unused -> query.isEmpty())
-                        .flatMap(run -> run.retainFor(request.scan())));
-    String owner = query.isPresent() ? "x" + stage.execution().orElseThrow() : "j" + stage.job();
+                    first.filter(unused -> !inQuery).flatMap(run -> run.retainFor(request.scan())));
+    String owner = inQuery ? "x" + stage.execution().orElseThrow() : "j" + stage.job();
     Supplier<AsyncSnapshot> own =
         () ->
             earlier.orElseGet(
@@ -122,7 +126,7 @@ final class StageSnapshots {
                         owner, unused -> new AsyncSnapshot(options, tag + owner)));
     KeptRows kept = new KeptRows();
     AsyncSnapshot moment =
-        pass(stage, query.isPresent(), rdds, request.partition())
+        pass(stage, inQuery, rdds, request.partition())
             .map(pass -> pass.add(stage, own, kept::other))
             .orElseGet(own)
             .retain();
@@ -132,26 +136,25 @@ final class StageSnapshots {
     stage.shuffle().ifPresent(id -> shuffle(id, stage, moment, kept));
     if (first.isPresent()) {
       first.get().keptBeside(rdds).ifPresent(kept::other);
-    } else if (request.shared() && query.isPresent()) {
-      firstRun(
-          stage.execution().orElseThrow(), Stage.scansOf(query.get(), tag), request.scan(), moment);
+    } else if (request.shared() && inQuery) {
+      firstAction(stage, request.scan(), moment);
     }
     return new Choice(
         moment, rdds, CompletableFuture.supplyAsync(() -> kept.mixture(moment), Timer::now));
   }
 
-  private Stream<CacheSnapshot> caches(Stage.Scan scan) {
-    return scan.caches().stream()
+  private Stream<CacheSnapshot> caches(ScanRdd scan) {
+    return scan.caches().entrySet().stream()
         .map(
             rdd ->
-                caches.computeIfAbsent(rdd.id(), id -> new CacheSnapshot(id, rdd.numPartitions())));
+                caches.computeIfAbsent(rdd.getKey(), id -> new CacheSnapshot(id, rdd.getValue())));
   }
 
   /**
    * Retains the moment at which an earlier action began to fill a cache, if no scan needs a fresh
    * one.
    */
-  private Optional<AsyncSnapshot> ofCaches(List<Stage.Scan> scans, List<CacheSnapshot> filling) {
+  private Optional<AsyncSnapshot> ofCaches(List<ScanRdd> scans, List<CacheSnapshot> filling) {
     if (!scans.stream()
         .allMatch(
             scan -> caches(scan).anyMatch(cache -> cache.held() || !filling.contains(cache)))) {
@@ -161,17 +164,29 @@ final class StageSnapshots {
   }
 
   /** A scan that is not among the query's own fills a cache, whose rows may be older. */
-  private void firstRun(long execution, Set<Integer> scans, int scan, AsyncSnapshot moment) {
+  private void firstAction(SubmittedStage stage, int scan, AsyncSnapshot moment) {
+    long execution = stage.execution().orElseThrow();
+    Set<Integer> scans =
+        stage
+            .queryScans()
+            .flatMap(
+                each ->
+                    each instanceof SnapshotClaim.Bearer ours
+                        ? ours.claim().stream()
+                        : Stream.empty())
+            .filter(claim -> claim.tag().equals(tag))
+            .map(SnapshotClaim::scan)
+            .collect(toSet());
     if (scans.contains(scan) && scans.size() > 1) {
       FirstActionSnapshot run =
-          firstRunByExecution.computeIfAbsent(
+          firstActionByExecution.computeIfAbsent(
               execution, unused -> new FirstActionSnapshot(execution, moment, scans));
-      scans.forEach(each -> firstRunByScan.put(each, run));
+      scans.forEach(each -> firstActionByScan.put(each, run));
     }
   }
 
   /** A stage may write only what is missing of a shuffle. */
-  private void shuffle(int id, Stage stage, AsyncSnapshot moment, KeptRows kept) {
+  private void shuffle(int id, SubmittedStage stage, AsyncSnapshot moment, KeptRows kept) {
     AsyncSnapshot rest = byShuffle.get(id);
     if (stage.partial() && rest != null) {
       kept.shuffle(id, rest);
@@ -184,7 +199,7 @@ final class StageSnapshots {
    * The pass that the stage is part of, if any. Others over the same scans are likely abandoned.
    */
   private Optional<RddSnapshot> pass(
-      Stage stage, boolean inQuery, List<Integer> scans, int partition) {
+      SubmittedStage stage, boolean inQuery, List<Integer> scans, int partition) {
     boolean inPass = !inQuery && stage.partial() && stage.shuffle().isEmpty();
     for (RddSnapshot pass : List.copyOf(passes.keySet())) {
       if (!scans.equals(passes.get(pass)) || !pass.idle()) {

@@ -1,16 +1,19 @@
 package dev.eachbatch.internal.spark.write;
 
+import static java.util.stream.Collectors.toSet;
+
 import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.resolve.ColumnResolver;
 import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.spark.compat.Commands;
+import dev.eachbatch.internal.spark.compat.DefaultCells;
 import dev.eachbatch.internal.types.TextEncoder;
 import dev.eachbatch.internal.types.TextEncoders;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.IntStream;
-import org.apache.spark.sql.catalyst.plans.logical.AppendData;
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
@@ -23,14 +26,13 @@ record ColumnMatcher(ResolvedTable target, StructType schema) {
   record Pair(int ordinal, StructField field, Column column) {}
 
   /** As the command says: INSERT INTO with no list of columns, and insertInto, go by position. */
-  List<Pair> pairs(AppendData append) {
+  List<Pair> pairs(Commands.Append append) {
     List<String> given = List.of(schema.fieldNames());
-    if (append.isByName()) {
+    if (append.byName()) {
       return pairs(given);
     }
-    // A view keeps the columns that its table had when it was made.
-    List<String> shown = List.of(((LogicalPlan) append.table()).schema().fieldNames());
-    List<String> all = shown.size() == given.size() ? shown : names();
+
+    List<String> all = append.shown().size() == given.size() ? append.shown() : names();
     if (all.size() == given.size()) {
       return pairs(all);
     } else if (IntStream.range(0, given.size()).allMatch(this::inPlace)) {
@@ -53,6 +55,23 @@ record ColumnMatcher(ResolvedTable target, StructType schema) {
             && IntStream.range(0, given.size())
                 .allMatch(i -> inPlace(i) || AnyCase.matches(names(), given.get(i)).isEmpty());
     return pairs(positional ? names() : given);
+  }
+
+  /** An insert need not send a column that is always DEFAULT, but it must send one at least. */
+  static List<Pair> needed(List<Pair> pairs, DefaultCells defaults) {
+    List<Pair> given =
+        pairs.stream()
+            .filter(pair -> !defaults.rows().stream().allMatch(row -> row.contains(pair.ordinal())))
+            .toList();
+    return given.isEmpty() ? pairs : given;
+  }
+
+  /** The columns at these ordinals of the DataFrame. */
+  static Set<Column> at(List<Pair> pairs, Set<Integer> ordinals) {
+    return pairs.stream()
+        .filter(pair -> ordinals.contains(pair.ordinal()))
+        .map(Pair::column)
+        .collect(toSet());
   }
 
   private List<Pair> pairs(List<String> names) {

@@ -8,7 +8,12 @@ import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.spark.compat.Commands;
+import dev.eachbatch.internal.spark.compat.DefaultCells;
+import dev.eachbatch.internal.spark.compat.SqlSettings;
+import dev.eachbatch.internal.spark.compat.TakesUpdates;
 import dev.eachbatch.internal.spark.pushdown.Relation;
+import dev.eachbatch.internal.spark.write.ColumnMatcher.Pair;
 import dev.eachbatch.internal.sql.WriteSql;
 import dev.eachbatch.internal.types.BinaryEncoders;
 import dev.eachbatch.internal.types.TextEncoders;
@@ -23,10 +28,8 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.BiPredicate;
 import java.util.stream.Stream;
-import org.apache.spark.SparkContext;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.catalyst.plans.logical.AppendData;
 import org.apache.spark.sql.connector.distributions.Distribution;
 import org.apache.spark.sql.connector.distributions.Distributions;
 import org.apache.spark.sql.connector.expressions.Expression;
@@ -38,8 +41,7 @@ import org.apache.spark.sql.connector.write.RequiresDistributionAndOrdering;
 import org.apache.spark.sql.connector.write.Write;
 import org.apache.spark.sql.connector.write.WriteBuilder;
 import org.apache.spark.sql.connector.write.streaming.StreamingWrite;
-import org.apache.spark.sql.internal.SQLConf;
-import org.apache.spark.sql.internal.connector.SupportsStreamingUpdateAsAppend;
+import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
@@ -60,7 +62,7 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
 
   /** A stream in update mode gives the rows that changed, which is what an upsert wants. */
   public record Builder(SparkSession spark, Options options, StructType schema, boolean inCatalog)
-      implements WriteBuilder, SupportsStreamingUpdateAsAppend {
+      implements WriteBuilder, TakesUpdates {
     @Override
     public Write build() {
       try (Session session = Sessions.of(options).open("catalog")) {
@@ -72,24 +74,23 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
   private EachBatchWrite(Builder builder, Session session, ResolvedTable target) {
     ColumnMatcher columns = new ColumnMatcher(target, builder.schema());
     this.spark = builder.spark();
-    SparkContext context = spark.sparkContext();
-    Optional<AppendData> append = Plans.append(context);
-    this.explained = append.isEmpty() && Plans.fromSql();
-    List<ColumnMatcher.Pair> all =
+
+    Optional<Commands.Append> append = Commands.append(spark);
+    this.explained = append.isEmpty() && Commands.fromSql();
+    List<Pair> all =
         append.isPresent()
             ? columns.pairs(append.get())
             : columns.pairs(explained || builder.inCatalog());
-    this.defaults =
-        append.map(found -> DefaultCells.of(builder.spark(), found)).orElse(DefaultCells.NONE);
+    this.defaults = append.map(Commands.Append::defaults).orElse(DefaultCells.NONE);
     boolean inserts = target.options().get(Option.OPERATION) == Operation.INSERT;
-    List<ColumnMatcher.Pair> given = inserts ? defaults.needed(all) : all;
+    List<Pair> given = inserts ? ColumnMatcher.needed(all, defaults) : all;
     WritePlanner planner = new WritePlanner(session, target);
-    List<Column> matched = planner.key(given.stream().map(ColumnMatcher.Pair::column).toList());
-    List<ColumnMatcher.Pair> keys =
+    List<Column> matched = planner.key(given.stream().map(Pair::column).toList());
+    List<Pair> keys =
         matched.stream()
             .flatMap(column -> given.stream().filter(pair -> pair.column().equals(column)))
             .toList();
-    List<ColumnMatcher.Pair> pairs =
+    List<Pair> pairs =
         target.options().get(Option.OPERATION) == Operation.DELETE
             ? keys
             : Stream.concat(keys.stream(), given.stream()).distinct().toList();
@@ -117,11 +118,11 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
                             encoders.near(pair.field().dataType(), pair.column()),
                             TextEncoders.amount(pair.field().dataType(), pair.column().type())))
                 .toList(),
-            defaults.shapes(pairs),
+            defaults.shapes().stream().map(shape -> ColumnMatcher.at(pairs, shape)).toList(),
             matched,
             keys.stream().anyMatch(EachBatchWrite::loose),
             inputs.stream().allMatch(input -> input.binary() != null),
-            context.defaultParallelism());
+            spark.sparkContext().defaultParallelism());
     this.encoder = new RowEncoder(spec.table(), inputs);
     List<String> names = List.of(builder.schema().fieldNames());
     List<String> unique = unique(names);
@@ -138,7 +139,9 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
   /** The names by which Spark can find one column. */
   private static List<String> unique(List<String> names) {
     BiPredicate<String, String> same =
-        SQLConf.get().caseSensitiveAnalysis() ? String::equals : String::equalsIgnoreCase;
+        Boolean.parseBoolean(SqlSettings.get("spark.sql.caseSensitive").strip())
+            ? String::equals
+            : String::equalsIgnoreCase;
     return names.stream()
         .filter(name -> names.stream().filter(other -> same.test(name, other)).count() == 1)
         .toList();
@@ -164,9 +167,9 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
   /**
    * Whether different values in Spark may be one key in PostgreSQL, as two spellings of a uuid are.
    */
-  private static boolean loose(ColumnMatcher.Pair pair) {
+  private static boolean loose(Pair pair) {
     return !pair.column().type().is("int2", "int4", "int8", "date", "bool")
-        || pair.field().dataType() instanceof org.apache.spark.sql.types.StringType;
+        || pair.field().dataType() instanceof StringType;
   }
 
   @Override

@@ -6,6 +6,7 @@ import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.options.Operation;
+import dev.eachbatch.internal.spark.compat.CommitRight;
 import dev.eachbatch.internal.spark.write.Attempts.Trace;
 import dev.eachbatch.internal.types.CopyRow;
 import dev.eachbatch.internal.write.BatchWriter;
@@ -16,9 +17,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
-import org.apache.spark.executor.CommitDeniedException;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.write.DataWriter;
 import org.apache.spark.sql.connector.write.WriterCommitMessage;
@@ -97,17 +96,7 @@ final class Writer implements DataWriter<InternalRow> {
 
   private void claim() throws IOException {
     int partition = task.partitionId();
-    if (!SparkEnv.get()
-        .outputCommitCoordinator()
-        .canCommit(task.stageId(), task.stageAttemptNumber(), partition, task.attemptNumber())) {
-      // Spark does not count this against the task, whose other attempt goes on.
-      throw new IOException(
-          new CommitDeniedException(
-              "Another attempt is writing these rows.",
-              task.stageId(),
-              partition,
-              task.attemptNumber()));
-    }
+    CommitRight.claim(task);
     earlier = Attempts.swap(factory.attempts(), partition, Trace.UNKNOWN);
     if (earlier.rows() > 0 && spec.operation() == Operation.INSERT) {
       throw earlier.error().isEmpty()

@@ -1,12 +1,9 @@
-package dev.eachbatch.internal.spark.write;
+package dev.eachbatch.internal.spark.compat;
 
 import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.model.Column;
-import dev.eachbatch.internal.spark.compat.Nodes;
-import dev.eachbatch.internal.spark.compat.Seqs;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -36,8 +33,8 @@ import org.apache.spark.sql.types.DataTypes;
  *
  * @param rows the ordinals of those columns, for each row of VALUES; or once, for all of a SELECT
  */
-record DefaultCells(List<Set<Integer>> rows) {
-  static final DefaultCells NONE = new DefaultCells(List.of(Set.of()));
+public record DefaultCells(List<Set<Integer>> rows) {
+  public static final DefaultCells NONE = new DefaultCells(List.of(Set.of()));
 
   static DefaultCells of(SparkSession spark, AppendData append) {
     if (append.origin().sqlText().isEmpty()
@@ -75,36 +72,13 @@ record DefaultCells(List<Set<Integer>> rows) {
   }
 
   /** The different sets of columns that are DEFAULT in a row. */
-  List<Set<Integer>> shapes() {
+  public List<Set<Integer>> shapes() {
     return rows.stream().distinct().toList();
   }
 
-  /** The same, as the table's columns. */
-  List<Set<Column>> shapes(List<ColumnMatcher.Pair> pairs) {
-    return shapes().stream()
-        .map(
-            shape ->
-                pairs.stream()
-                    .filter(pair -> shape.contains(pair.ordinal()))
-                    .map(ColumnMatcher.Pair::column)
-                    .collect(toSet()))
-        .toList();
-  }
-
-  /**
-   * An insert need not send a column that is always DEFAULT; but it counts rows by one at least.
-   */
-  List<ColumnMatcher.Pair> needed(List<ColumnMatcher.Pair> pairs) {
-    List<ColumnMatcher.Pair> given =
-        pairs.stream()
-            .filter(pair -> !rows.stream().allMatch(row -> row.contains(pair.ordinal())))
-            .toList();
-    return given.isEmpty() ? pairs : given;
-  }
-
   /** The rows as the write will get them, in the order of {@link #rows}. Only once it runs. */
-  List<InternalRow> evaluated(SparkSession spark, Write write) {
-    return Plans.running(spark.sparkContext()).stream()
+  public List<InternalRow> evaluated(SparkSession spark, Write write) {
+    return Commands.running(spark.sparkContext()).stream()
         .flatMap(command -> Nodes.of(command.optimizedPlan(), AppendData.class).stream())
         .filter(append -> append.write().contains(write))
         .flatMap(
@@ -193,7 +167,7 @@ record DefaultCells(List<Set<Integer>> rows) {
     return node.nodeName().equals("SingleStatement")
         && node.productElement(0) instanceof LogicalPlan statement
         && Nodes.of(statement, LogicalPlan.class).stream()
-            .anyMatch(part -> Plans.samePlace(part.origin(), append.origin()));
+            .anyMatch(part -> Commands.samePlace(part.origin(), append.origin()));
   }
 
   private static boolean isDefault(Expression cell) {

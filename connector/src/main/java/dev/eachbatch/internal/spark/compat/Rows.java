@@ -1,0 +1,27 @@
+package dev.eachbatch.internal.spark.compat;
+
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.CatalystTypeConverters;
+import org.apache.spark.sql.catalyst.expressions.GenericRowWithSchema;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.StructType;
+
+/** Converts between the values that users see and those that Spark holds inside. */
+public final class Rows {
+  private Rows() {}
+
+  public static Row of(StructType schema, Stream<?> values) {
+    return new GenericRowWithSchema(values.toArray(), schema);
+  }
+
+  /** Dates and timestamps are Java's as Spark's settings are now. */
+  public static UnaryOperator<Object> outward(DataType type) {
+    return CatalystTypeConverters.createToScalaConverter(type)::apply;
+  }
+
+  public static UnaryOperator<Object> inward(DataType type) {
+    return CatalystTypeConverters.createToCatalystConverter(type)::apply;
+  }
+}

@@ -1,0 +1,94 @@
+package dev.eachbatch.internal.spark.compat;
+
+import dev.eachbatch.internal.types.ColumnSlots;
+import org.apache.spark.sql.execution.vectorized.OnHeapColumnVector;
+import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
+import org.apache.spark.sql.types.ArrayType;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.vectorized.ColumnVector;
+
+/** Spark's own vector, which it reads fastest. As the only ColumnSlots, its calls are inlined. */
+public final class WritableVector implements ColumnSlots {
+  private final WritableColumnVector vector;
+  private final ColumnSlots elements;
+
+  public WritableVector(int capacity, DataType type) {
+    this(new OnHeapColumnVector(capacity, type));
+  }
+
+  private WritableVector(WritableColumnVector vector) {
+    this.vector = vector;
+    this.elements =
+        vector.dataType() instanceof ArrayType ? new WritableVector(vector.arrayData()) : this;
+  }
+
+  /** Empties it, and returns the vector that Spark will read. */
+  public ColumnVector reset() {
+    vector.reset();
+    return vector;
+  }
+
+  @Override
+  public DataType dataType() {
+    return vector.dataType();
+  }
+
+  @Override
+  public void putNull(int row) {
+    vector.putNull(row);
+  }
+
+  @Override
+  public void putBoolean(int row, boolean value) {
+    vector.putBoolean(row, value);
+  }
+
+  @Override
+  public void putByte(int row, byte value) {
+    vector.putByte(row, value);
+  }
+
+  @Override
+  public void putShort(int row, short value) {
+    vector.putShort(row, value);
+  }
+
+  @Override
+  public void putInt(int row, int value) {
+    vector.putInt(row, value);
+  }
+
+  @Override
+  public void putLong(int row, long value) {
+    vector.putLong(row, value);
+  }
+
+  @Override
+  public void putFloat(int row, float value) {
+    vector.putFloat(row, value);
+  }
+
+  @Override
+  public void putDouble(int row, double value) {
+    vector.putDouble(row, value);
+  }
+
+  @Override
+  public void putByteArray(int row, byte[] bytes, int at, int length) {
+    vector.putByteArray(row, bytes, at, length);
+  }
+
+  @Override
+  public int putArray(int row, int size) {
+    int first = vector.arrayData().getElementsAppended();
+    vector.arrayData().reserve(first + size);
+    vector.arrayData().addElementsAppended(size);
+    vector.putArray(row, first, size);
+    return first;
+  }
+
+  @Override
+  public ColumnSlots elements() {
+    return elements;
+  }
+}

@@ -1,0 +1,9 @@
+package dev.eachbatch.internal.spark.procedure;
+
+import dev.eachbatch.Backfill;
+
+final class BackfillStatusProcedure extends BackfillControl {
+  BackfillStatusProcedure() {
+    super("backfill_status", "Says how far a backfill has come.", Backfill::status, false);
+  }
+}

@@ -1,0 +1,9 @@
+package dev.eachbatch.internal.spark.procedure;
+
+import dev.eachbatch.Backfill;
+
+final class PauseBackfillProcedure extends BackfillControl {
+  PauseBackfillProcedure() {
+    super("pause_backfill", "Makes a backfill's runners wait.", Backfill::pause, true);
+  }
+}

@@ -1,0 +1,31 @@
+package dev.eachbatch.internal.types;
+
+import org.apache.spark.sql.types.DataType;
+
+/** One column of a chunk, with a slot for each row, that decoders fill. */
+public interface ColumnSlots {
+  DataType dataType();
+
+  void putNull(int row);
+
+  void putBoolean(int row, boolean value);
+
+  void putByte(int row, byte value);
+
+  void putShort(int row, short value);
+
+  void putInt(int row, int value);
+
+  void putLong(int row, long value);
+
+  void putFloat(int row, float value);
+
+  void putDouble(int row, double value);
+
+  void putByteArray(int row, byte[] bytes, int at, int length);
+
+  /** Gives the row that many slots of {@link #elements}, and returns the first. */
+  int putArray(int row, int size);
+
+  ColumnSlots elements();
+}
