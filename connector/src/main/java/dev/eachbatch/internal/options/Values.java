@@ -7,7 +7,9 @@ import java.math.BigInteger;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
+import java.util.function.Function;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** Reads option values. A bad one throws IllegalArgumentException with the remedy. */
 final class Values {
@@ -28,11 +30,13 @@ final class Values {
     throw new IllegalArgumentException("give a whole number from 1 to " + Integer.MAX_VALUE);
   }
 
-  static <T> T oneOf(String text, List<T> choices) {
-    String all = choices.stream().map(T::toString).collect(joining(" or "));
-    return AnyCase.matches(choices, T::toString, text).stream()
-        .findFirst()
-        .orElseThrow(() -> new IllegalArgumentException("give " + all));
+  @SafeVarargs
+  static <T> Function<String, T> oneOf(T... choices) {
+    String all = Stream.of(choices).map(T::toString).collect(joining(" or "));
+    return text ->
+        AnyCase.matches(List.of(choices), T::toString, text).stream()
+            .findFirst()
+            .orElseThrow(() -> new IllegalArgumentException("give " + all));
   }
 
   static String snapshotId(String text) {

@@ -149,17 +149,22 @@ class OptionsTest {
   }
 
   @Test
-  void theDocsHaveTheDeclaredTable() throws IOException {
-    String table =
-        Option.all().stream()
-            .map(
-                option ->
-                    "| `%s` | %s | %s |\n"
-                        .formatted(
-                            option.name(),
-                            option.fallback().map(value -> "`" + value + "`").orElse(""),
-                            option.meaning()))
-            .collect(joining("", "|---|---|---|\n", "\n"));
-    assertThat(Files.readString(Path.of("../docs/options.md"))).contains(table);
+  void theDocsHaveATableForEachGroup() throws IOException {
+    String docs = Files.readString(Path.of("../docs/options.md"));
+    for (OptionGroup group : OptionGroup.values()) {
+      String head = "## " + group.title + "\n\n| Option | Default | Meaning |\n|---|---|---|\n";
+      assertThat(docs)
+          .contains(
+              Option.all().stream()
+                  .filter(option -> option.group() == group)
+                  .map(
+                      option ->
+                          "| `%s` | %s | %s |\n"
+                              .formatted(
+                                  option.name(),
+                                  option.fallback().map(value -> "`" + value + "`").orElse(""),
+                                  option.meaning()))
+                  .collect(joining("", head, "\n")));
+    }
   }
 }
