@@ -58,7 +58,7 @@ public final class Benchmark {
     try (SparkSession spark = Bench.startSpark()) {
       System.out.printf(
           Locale.ROOT,
-          "%,d rows, Spark %s local[2], PostgreSQL %s, %d cores. Median of %d runs, after one to warm up.%n",
+          "%,d rows, Spark %s local[2], PostgreSQL %s, %d cores. Median (least-most) of %d runs, after one to warm up.%n",
           Bench.ROWS,
           spark.version(),
           tables.value("SHOW server_version"),

@@ -2,7 +2,6 @@ package dev.eachbatch.benchmarks;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 
 /** Times contestants in turn, so that a slow spell of the machine falls on all of them. */
 final class Race {
@@ -10,8 +9,8 @@ final class Race {
     void run() throws Exception;
   }
 
-  /** A contestant's medians, in seconds. */
-  record Result(String name, double wall, double cpu) {}
+  /** A contestant's median wall time, in seconds. */
+  record Result(String name, double wall) {}
 
   private record Contestant(String name, Work work, List<Double> wall, List<Double> cpu) {}
 
@@ -29,7 +28,7 @@ final class Race {
     this.prepare = prepare;
   }
 
-  /** The first one added is what the others are a ratio of. */
+  /** The first whose name begins with "eachbatch", or else the first, is the base of the ratios. */
   void add(String name, Work work) {
     contestants.add(new Contestant(name, work, new ArrayList<>(), new ArrayList<>()));
   }
@@ -51,29 +50,24 @@ final class Race {
         contestant.cpu().add(cpuSeconds() - cpu);
       }
     }
-    List<Result> results =
+    Contestant base =
         contestants.stream()
-            .map(c -> new Result(c.name(), median(c.wall()), median(c.cpu())))
-            .toList();
+            .filter(c -> c.name().startsWith("eachbatch"))
+            .findFirst()
+            .orElse(contestants.get(0));
     System.out.printf(
-        "%n| %-40s | wall s | ratio | JVM CPU s |%n|%s|-------:|------:|----------:|%n",
-        title, "-".repeat(42));
-    for (Result result : results) {
+        "%n| %s | Seconds | Ratio | JVM's CPU seconds |%n|---|---:|---:|---:|%n", title);
+    for (Contestant c : contestants) {
       System.out.printf(
-          Locale.ROOT,
-          "| %-40s | %6.2f | %5.2f | %9.2f |%n",
-          result.name(),
-          result.wall(),
-          result.wall() / results.get(0).wall(),
-          result.cpu());
+          "| %s | %s | %s | %s |%n",
+          c.name(),
+          Spread.of(c.wall()),
+          c.equals(base) ? "1" : Spread.ratio(c.wall(), base.wall()),
+          Spread.of(c.cpu()));
     }
-    return results;
-  }
-
-  /** Of all runs but the first, which warms up. */
-  static double median(List<Double> runs) {
-    List<Double> sorted = runs.stream().skip(1).sorted().toList();
-    return (sorted.get((sorted.size() - 1) / 2) + sorted.get(sorted.size() / 2)) / 2;
+    return contestants.stream()
+        .map(c -> new Result(c.name(), Spread.of(c.wall()).median()))
+        .toList();
   }
 
   private static double cpuSeconds() {

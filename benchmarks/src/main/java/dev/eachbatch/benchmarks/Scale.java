@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import java.util.LongSummaryStatistics;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -65,11 +64,8 @@ public final class Scale {
     System.out.println();
     for (Watch watch : watches) {
       System.out.printf(
-          Locale.ROOT,
-          "%s: the first task starts after %.0f ms, and the largest has %.2f times the mean's rows.%n",
-          watch.table,
-          Race.median(watch.waits),
-          Race.median(watch.skews));
+          "%s: the first task starts after %s s, and the largest has %s times the mean's rows.%n",
+          watch.table, Spread.of(watch.waits), Spread.of(watch.skews));
     }
   }
 
@@ -101,8 +97,8 @@ public final class Scale {
       context.listenerBus().waitUntilEmpty();
       context.removeSparkListener(this);
       waits.add(
-          (double)
-              tasks.stream()
+          1e-3
+              * tasks.stream()
                   .mapToLong(task -> task.taskInfo().launchTime() - start)
                   .min()
                   .orElseThrow());

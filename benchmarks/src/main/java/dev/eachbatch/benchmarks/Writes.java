@@ -48,10 +48,7 @@ final class Writes {
         worst.add(worstLatency(bench.tables().url(), way.getValue()));
       }
       System.out.printf(
-          Locale.ROOT,
-          "During %s, the slowest single-row update takes %.2f s.%n",
-          way.getKey(),
-          Race.median(worst));
+          "During %s, the slowest single-row update takes %s s.%n", way.getKey(), Spread.of(worst));
     }
   }
 
