@@ -10,7 +10,6 @@
 
   <name>eachbatch</name>
   <description>An Apache Spark connector that reads PostgreSQL one bounded index range at a time.</description>
-  <url>https://eachbatch.dev</url>
   <licenses>
     <license>
       <name>Apache-2.0</name>
@@ -22,10 +21,6 @@
       <name>The eachbatch contributors</name>
     </developer>
   </developers>
-  <scm>
-    <url>${repository.url}</url>
-    <connection>scm:git:${repository.url}</connection>
-  </scm>
 
   <modules>
     <module>connector</module>
@@ -36,8 +31,6 @@
 
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
-    <!-- A release gives -Drepository.url. -->
-    <repository.url>https://eachbatch.dev</repository.url>
     <maven.compiler.release>17</maven.compiler.release>
     <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
     <!-- The connector is always compiled against this Spark. -->

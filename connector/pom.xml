@@ -11,11 +11,6 @@
 
   <artifactId>eachbatch-spark</artifactId>
   <name>eachbatch-spark</name>
-  <url>https://eachbatch.dev</url>
-  <scm>
-    <url>${repository.url}</url>
-    <connection>scm:git:${repository.url}</connection>
-  </scm>
 
   <dependencies>
     <dependency>
@@ -104,6 +99,21 @@
               <shadedArtifactAttached>true</shadedArtifactAttached>
               <shadedClassifierName>bundle</shadedClassifierName>
               <createDependencyReducedPom>false</createDependencyReducedPom>
+              <!-- A job may have other versions of these. pgjdbc keeps its name, which plugins refer to. -->
+              <relocations>
+                <relocation>
+                  <pattern>dev.failsafe</pattern>
+                  <shadedPattern>dev.eachbatch.shaded.failsafe</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.dataloader</pattern>
+                  <shadedPattern>dev.eachbatch.shaded.dataloader</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.reactivestreams</pattern>
+                  <shadedPattern>dev.eachbatch.shaded.reactivestreams</shadedPattern>
+                </relocation>
+              </relocations>
               <filters>
                 <filter>
                   <artifact>*:*</artifact>
@@ -125,6 +135,39 @@
                 </transformer>
               </transformers>
             </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <groupId>com.github.siom79.japicmp</groupId>
+        <artifactId>japicmp-maven-plugin</artifactId>
+        <version>0.27.0</version>
+        <configuration>
+          <oldVersion>
+            <file>
+              <path>${project.basedir}/src/api/released.jar</path>
+            </file>
+          </oldVersion>
+          <newVersion>
+            <file>
+              <path>${project.build.directory}/${project.build.finalName}.jar</path>
+            </file>
+          </newVersion>
+          <parameter>
+            <excludes>
+              <exclude>dev.eachbatch.internal</exclude>
+            </excludes>
+            <onlyModified>true</onlyModified>
+            <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
+            <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
+          </parameter>
+        </configuration>
+        <executions>
+          <execution>
+            <phase>verify</phase>
+            <goals>
+              <goal>cmp</goal>
+            </goals>
           </execution>
         </executions>
       </plugin>

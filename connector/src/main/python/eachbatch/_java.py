@@ -37,7 +37,8 @@ def our_errors() -> Iterator[None]:
     except Py4JJavaError as error:
         cause = error.java_exception
         while cause is not None:
-            if cause.getClass().getName().startswith("dev.eachbatch."):
+            name = cause.getClass().getName()
+            if name.startswith("dev.eachbatch.") and ".shaded." not in name:
                 kind, state = cause.kind().name(), cause.sqlState().orElse(None)
                 raise EachBatchError(
                     cause.getMessage(), error.java_exception, kind, state
