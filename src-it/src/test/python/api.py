@@ -10,12 +10,21 @@ url = sys.argv[1]
 spark = SparkSession.builder.getOrCreate()
 
 
-def failure(work):
+def caught(work):
     try:
         work()
     except eachbatch.EachBatchError as error:
-        return str(error)
+        return error
     raise AssertionError("no error")
+
+
+def failure(work):
+    return str(caught(work))
+
+
+def kind(work):
+    error = caught(work)
+    return error.kind, error.sql_state
 
 
 t = eachbatch.table(
@@ -48,6 +57,9 @@ assert backfill.run(max_run_time="1 Minute").status == eachbatch.BackfillStatus(
     "raise", "DONE", 100.0, 80, 9, True, None, None
 )
 assert backfill.restart().run().rows == 80
+assert kind(t.backfill("null", set="v = NULL").run) == ("DATA", "23502")
+assert kind(t.backfill("typo", set="w = 1").run) == ("CONFIGURATION", "42703")
+assert kind(lambda: t.lookup(None, on="n", how="outer")) == ("CONFIGURATION", None)
 assert t.backfill("drop", delete=True, where="n > 95").run().rows == 5
 assert t.backfill("none", statement="SELECT FROM batch WHERE false", lock_rows=False).run().done
 
@@ -63,6 +75,7 @@ with eachbatch.snapshot(spark, url=url) as snapshot:
     t.backfill("empty", delete=True).run()
     assert frozen.count().count == 95
 assert "is lost" in failure(frozen.count)
+assert caught(frozen.count).kind == "CHANGED"
 
 assert failure(lambda: eachbatch.table(spark, url=url, dbtable="u")).startswith("Table u does not")
 assert failure(lambda: t.count(max_run_time=5)).startswith('max_run_time is "5"')
