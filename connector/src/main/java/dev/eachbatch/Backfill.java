@@ -58,9 +58,7 @@ public final class Backfill {
     return new Backfill(spark, target.table(), target.options(), name.strip());
   }
 
-  /**
-   * Updates each row, by assignments as they follow SET: {@code email = lower(email), n = n + 1}.
-   */
+  /** Updates each row. The text is what follows SET: {@code email = lower(email), n = n + 1}. */
   public Backfill set(String assignments) {
     return doing(new Work.Update(sql("set", assignments)));
   }
@@ -93,20 +91,14 @@ public final class Backfill {
                 code.run(open, new Batch(walk, Sessions.of(connection), range))));
   }
 
-  /**
-   * Whether {@link #statement} locks the batch's rows FOR UPDATE, so that none is stale. It does by
-   * default.
-   */
+  /** Whether {@link #statement} locks its rows FOR UPDATE, so none is stale. True by default. */
   public Backfill lockRows(boolean lock) {
     Backfill copy = copy();
     copy.lockRows = lock;
     return copy;
   }
 
-  /**
-   * Keeps to the rows that meet a condition, as well as any earlier one. It is checked in each
-   * batch.
-   */
+  /** Adds a condition that rows must meet. It is checked in each batch. */
   public Backfill where(String condition) {
     return and(Option.WHERE, condition);
   }
@@ -175,10 +167,7 @@ public final class Backfill {
     }
   }
 
-  /**
-   * As the ledger has it now. This and the next three need only the name, and work from any
-   * process.
-   */
+  /** Reads the ledger. This and the next three need only the name, and work from any process. */
   public BackfillStatus status() {
     return control(ledger -> {});
   }
@@ -215,11 +204,11 @@ public final class Backfill {
   }
 
   private Definition define(Session session) {
-    Work given =
-        work.orElseThrow(
-            () ->
-                Errors.configuration(
-                    "Backfill \"%s\" has no work. Call set, delete, statement or forEach.", name));
+    Errors.refuse(
+        work.isEmpty(),
+        "Backfill \"%s\" has no work. Call set, delete, statement or forEach.",
+        name);
+    Work given = work.get();
     return Definition.check(
         session,
         ResolvedTable.load(session),

@@ -8,9 +8,7 @@ package dev.eachbatch;
  * @param status of the whole backfill, at the run's end
  */
 public record BackfillResult(long rows, long batches, BackfillStatus status) {
-  /**
-   * False if it stopped at {@code maxBatches} or {@code maxRunTime}, or found the backfill paused.
-   */
+  /** False if it stopped at {@code maxBatches} or {@code maxRunTime}, or found itself paused. */
   public boolean done() {
     return status.done();
   }

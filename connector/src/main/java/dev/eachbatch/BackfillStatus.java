@@ -25,10 +25,7 @@ public record BackfillStatus(
     /** It has work left. A runner may or may not be at it. */
     IN_PROGRESS,
     PAUSED,
-    /**
-     * Its last run stopped at an error. Running it again resumes it, unless the error says
-     * otherwise.
-     */
+    /** Its last run failed. Another run resumes it, unless the error says otherwise. */
     FAILED,
     DONE
   }
@@ -38,20 +35,15 @@ public record BackfillStatus(
   }
 
   static BackfillStatus of(String name, Optional<LedgerEntry> found) {
-    return found
-        .map(
-            entry ->
-                new BackfillStatus(
-                    name,
-                    state(entry),
-                    entry.percent(),
-                    entry.sum(LedgerEntry.Part::changed),
-                    entry.sum(LedgerEntry.Part::batches),
-                    entry.waiting(),
-                    entry.damage().or(entry::error)))
-        .orElse(
-            new BackfillStatus(
-                name, State.NOT_STARTED, 0, 0, 0, Optional.empty(), Optional.empty()));
+    if (found.isEmpty()) {
+      return new BackfillStatus(
+          name, State.NOT_STARTED, 0, 0, 0, Optional.empty(), Optional.empty());
+    }
+    LedgerEntry entry = found.get();
+    Optional<String> error = entry.damage().or(entry::error);
+    long rows = entry.sum(LedgerEntry.Part::changed);
+    return new BackfillStatus(
+        name, state(entry), entry.percent(), rows, entry.batches(), entry.waiting(), error);
   }
 
   private static State state(LedgerEntry entry) {

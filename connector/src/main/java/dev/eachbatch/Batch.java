@@ -24,10 +24,7 @@ public final class Batch {
     this.range = range;
   }
 
-  /**
-   * The first key, as PostgreSQL's text for each column, or null for NULL. Empty for the first
-   * batch.
-   */
+  /** The first key: each column as PostgreSQL's text, or null. Empty for the first batch. */
   public Optional<List<@Nullable String>> lower() {
     return values(range.from());
   }
@@ -37,9 +34,7 @@ public final class Batch {
     return values(range.to());
   }
 
-  /**
-   * A SELECT of this batch's rows, with {@code indexWhere}, {@code where} and {@code batchQuery}.
-   */
+  /** A SELECT of its rows, with {@code indexWhere}, {@code where} and {@code batchQuery}. */
   public String sql() {
     return batchSql().query(range, BatchSql.NO_LIMIT);
   }

@@ -4,8 +4,7 @@ import java.io.Serializable;
 import java.sql.Connection;
 
 /**
- * A backfill's work in Java. It runs in Spark's tasks, so all that it refers to must be
- * serializable.
+ * A backfill's work in Java. It runs in Spark's tasks, so all that it uses must be serializable.
  */
 @FunctionalInterface
 public interface BatchWork extends Serializable {

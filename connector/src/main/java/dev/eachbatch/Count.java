@@ -47,9 +47,7 @@ public final class Count {
     return new Count(sessions, maxRunTime, condition, token);
   }
 
-  /**
-   * Goes on from the {@link CountResult#token()} of an earlier run; null starts from the beginning.
-   */
+  /** Goes on from an earlier run's {@link CountResult#token()}, or from the start if null. */
   public Count resumeFrom(@Nullable String earlier) {
     return new Count(sessions, maxRunTime, stop, Optional.ofNullable(earlier));
   }

@@ -29,10 +29,7 @@ public final class Lazy<T extends @Nullable Object> {
     void then(Runnable task);
   }
 
-  /**
-   * A value whose own function is running: what waits for it cannot be loaded from inside that
-   * function.
-   */
+  /** A value whose own function is running, which cannot force what waits for that value. */
   private static final Obstacle ITSELF =
       new Obstacle() {
         @Override

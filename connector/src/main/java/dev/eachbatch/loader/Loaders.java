@@ -5,6 +5,7 @@ import dev.eachbatch.internal.jdbc.Connections;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.range.LookupKey;
 import dev.eachbatch.internal.spark.lookup.LoaderBackend;
+import dev.eachbatch.internal.spark.lookup.LoaderBackend.LoaderSettings;
 import java.io.Serializable;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -17,6 +18,7 @@ import java.util.function.Function;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.function.MapPartitionsFunction;
 import org.apache.spark.sql.Row;
+import org.apache.spark.util.TaskCompletionListener;
 
 /**
  * Queues lookups by key, and runs each queue as one query when a value is needed. It works inside a
@@ -25,7 +27,7 @@ import org.apache.spark.sql.Row;
 public final class Loaders implements AutoCloseable {
   private static final int WINDOW = LookupKey.KEYS_EACH;
 
-  private final LoaderBackend tables;
+  private final LoaderBackend backend;
   private final Map<String, Loader<?, ?>> custom = new HashMap<>();
   private final Map<LoaderBackend.LoadRequest, Loader<List<Object>, List<Row>>> queues =
       new HashMap<>();
@@ -37,13 +39,10 @@ public final class Loaders implements AutoCloseable {
   }
 
   private Loaders(Options options) {
-    this.tables = new LoaderBackend(options);
+    this.backend = new LoaderBackend(options);
   }
 
-  /**
-   * With the options of {@code format("eachbatch")}, but no table. It connects when it first has
-   * to.
-   */
+  /** Takes the options of {@code format("eachbatch")}, but no table. It connects on demand. */
   public static Loaders open(Map<String, ?> options) {
     return new Loaders(Connections.options(options));
   }
@@ -58,8 +57,7 @@ public final class Loaders implements AutoCloseable {
     return input -> {
       Loaders loaders = new Loaders(checked);
       TaskContext.get()
-          .addTaskCompletionListener(
-              (org.apache.spark.util.TaskCompletionListener) ended -> loaders.close());
+          .addTaskCompletionListener((TaskCompletionListener) ended -> loaders.close());
       return new Iterator<U>() {
         private final Deque<Lazy<U>> window = new ArrayDeque<>();
 
@@ -87,7 +85,8 @@ public final class Loaders implements AutoCloseable {
 
   /** The loader of a table, written as in SQL, by its primary key. */
   public TableLoader table(String name) {
-    return new TableLoader(this, tables, name, List.of(), List.of(), "", List.of());
+    return new TableLoader(
+        this, backend, new LoaderSettings(name, List.of(), List.of(), "", List.of()));
   }
 
   /**
@@ -97,25 +96,22 @@ public final class Loaders implements AutoCloseable {
   @SuppressWarnings("unchecked")
   public <K, V> Loader<K, V> custom(String name, Function<Set<K>, Map<K, V>> function) {
     return (Loader<K, V>)
-        custom.computeIfAbsent(name, unused -> new Loader<>(function, tables.keysEach()));
+        custom.computeIfAbsent(name, unused -> new Loader<>(function, backend.keysEach()));
   }
 
-  /**
-   * The statements that have fetched rows, in order. After the first thousand, only their table is
-   * kept.
-   */
+  /** The statements that have fetched rows, in order. Past a thousand, only the table is kept. */
   public List<String> queries() {
-    return tables.queries();
+    return backend.queries();
   }
 
   /** Closes the connection. Values that were loaded remain; forcing any other is an error. */
   @Override
   public void close() {
-    tables.close();
+    backend.close();
   }
 
   Loader<List<Object>, List<Row>> queue(LoaderBackend.LoadRequest request) {
     return queues.computeIfAbsent(
-        request, unused -> new Loader<>(keys -> tables.fetch(request, keys), tables.keysEach()));
+        request, unused -> new Loader<>(keys -> backend.fetch(request, keys), backend.keysEach()));
   }
 }

@@ -5,10 +5,12 @@ import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.spark.compat.Rows;
 import dev.eachbatch.internal.spark.lookup.LoaderBackend;
+import dev.eachbatch.internal.spark.lookup.LoaderBackend.LoaderSettings;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Row;
@@ -21,44 +23,28 @@ import org.jspecify.annotations.Nullable;
  */
 public final class TableLoader {
   private final Loaders loaders;
-  private final LoaderBackend tables;
-  private final String table;
-  private final List<String> key;
-  private final List<String> selection;
-  private final String order;
-  private final List<String> associations;
+  private final LoaderBackend backend;
+  private final LoaderSettings settings;
 
-  TableLoader(
-      Loaders loaders,
-      LoaderBackend tables,
-      String table,
-      List<String> key,
-      List<String> selection,
-      String order,
-      List<String> associations) {
+  TableLoader(Loaders loaders, LoaderBackend backend, LoaderSettings settings) {
     this.loaders = loaders;
-    this.tables = tables;
-    this.table = table;
-    this.key = key;
-    this.selection = selection;
-    this.order = order;
-    this.associations = associations;
+    this.backend = backend;
+    this.settings = settings;
   }
 
   /** Finds rows by these indexed columns, in place of the primary key. */
   public TableLoader by(String... columns) {
-    return new TableLoader(
-        loaders, tables, table, List.of(columns), selection, order, associations);
+    return with(List.of(columns), settings.selection(), settings.order(), settings.preload());
   }
 
   /** Loads only these columns. */
   public TableLoader select(String... columns) {
-    return new TableLoader(loaders, tables, table, key, List.of(columns), order, associations);
+    return with(settings.key(), List.of(columns), settings.order(), settings.preload());
   }
 
   /** The order of one key's rows, by columns as in ORDER BY: {@code created_at DESC, id}. */
   public TableLoader orderBy(String columns) {
-    return new TableLoader(loaders, tables, table, key, selection, columns, associations);
+    return with(settings.key(), settings.selection(), columns, settings.preload());
   }
 
   /**
@@ -67,14 +53,13 @@ public final class TableLoader {
    * names, or if that is taken, in the field with {@code _row} after the name.
    */
   public TableLoader preload(String... foreignKeys) {
+    List<String> all = Lists.concat(settings.preload(), List.of(foreignKeys));
+    return with(settings.key(), settings.selection(), settings.order(), all);
+  }
+
+  private TableLoader with(List<String> key, List<String> select, String order, List<String> more) {
     return new TableLoader(
-        loaders,
-        tables,
-        table,
-        key,
-        selection,
-        order,
-        Lists.concat(associations, List.of(foreignKeys)));
+        loaders, backend, new LoaderSettings(settings.table(), key, select, order, more));
   }
 
   /**
@@ -89,10 +74,10 @@ public final class TableLoader {
     return plain(values)
         .map(
             rows -> {
-              if (rows.size() > 1 && order.isBlank()) {
+              if (rows.size() > 1 && settings.order().isBlank()) {
                 throw Errors.data(
                     "%s has %d rows with the key %s. Use findAll, or orderBy to take the first.",
-                    table, rows.size(), Arrays.toString(values));
+                    settings.table(), rows.size(), Arrays.toString(values));
               }
               return rows.subList(0, Math.min(1, rows.size()));
             })
@@ -113,15 +98,15 @@ public final class TableLoader {
   }
 
   private Lazy<List<Row>> plain(@Nullable Object[] values) {
-    LoaderBackend.LoadRequest request = tables.request(table, key, selection, order, associations);
+    LoaderBackend.LoadRequest request = backend.request(settings);
     return loaders
         .queue(request)
-        .find(tables.key(request, values).orElse(null))
+        .find(backend.key(request, values).orElse(null))
         .map(found -> found.orElse(List.of()));
   }
 
   private Lazy<List<Row>> preloaded(List<Row> rows) {
-    return associations.isEmpty()
+    return settings.preload().isEmpty()
         ? Lazy.of(rows)
         : Lazy.all(rows.stream().map(this::withAssociations).toList());
   }
@@ -129,28 +114,21 @@ public final class TableLoader {
   private Lazy<Row> withAssociations(Row row) {
     List<Lazy<Optional<Row>>> named = new ArrayList<>();
     StructType schema = row.schema();
-    for (String name : associations) {
-      ForeignKey foreign = tables.foreignKey(table, name);
+    for (String name : settings.preload()) {
+      ForeignKey foreign = backend.foreignKey(settings.table(), name);
+      TableLoader other =
+          loaders.table(foreign.table()).by(foreign.referenced().toArray(String[]::new));
       named.add(
-          loaders
-              .table(foreign.table())
-              .by(foreign.referenced().toArray(String[]::new))
-              .first(
-                  foreign.columns().stream()
-                      .map(column -> row.get(row.fieldIndex(column)))
-                      .toArray()));
+          other.first(foreign.columns().stream().map(row::fieldIndex).map(row::get).toArray()));
       String field = name.strip().replaceFirst("(?i)(?<=.)_id$", "");
       boolean taken = field.equals(name.strip()) || List.of(schema.fieldNames()).contains(field);
-      schema = schema.add(taken ? field + "_row" : field, tables.schema(foreign.table()));
+      schema = schema.add(taken ? field + "_row" : field, backend.schema(foreign.table()));
     }
     StructType whole = schema;
+    Supplier<Stream<?>> own = () -> IntStream.range(0, row.length()).mapToObj(row::get);
     return Lazy.all(named)
         .map(
             found ->
-                Rows.of(
-                    whole,
-                    Stream.concat(
-                        IntStream.range(0, row.length()).mapToObj(row::get),
-                        found.stream().map(other -> other.orElse(null)))));
+                Rows.of(whole, Stream.concat(own.get(), found.stream().map(r -> r.orElse(null)))));
   }
 }

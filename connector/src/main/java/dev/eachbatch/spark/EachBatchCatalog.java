@@ -11,6 +11,8 @@ import org.apache.spark.sql.catalyst.analysis.NoSuchNamespaceException;
 import org.apache.spark.sql.catalyst.analysis.NoSuchTableException;
 import org.apache.spark.sql.connector.catalog.Identifier;
 import org.apache.spark.sql.connector.catalog.NamespaceChange;
+import org.apache.spark.sql.connector.catalog.ProcedureCatalog;
+import org.apache.spark.sql.connector.catalog.SupportsNamespaces;
 import org.apache.spark.sql.connector.catalog.Table;
 import org.apache.spark.sql.connector.catalog.TableCatalog;
 import org.apache.spark.sql.connector.catalog.TableChange;
@@ -23,10 +25,7 @@ import org.apache.spark.sql.util.CaseInsensitiveStringMap;
  * A database's schemas and tables, to read and insert into, with procedures in {@code system}. It
  * needs Spark 4. Name it in {@code spark.sql.catalog.<name>}; programs need not refer to it.
  */
-public final class EachBatchCatalog
-    implements TableCatalog,
-        org.apache.spark.sql.connector.catalog.SupportsNamespaces,
-        org.apache.spark.sql.connector.catalog.ProcedureCatalog {
+public final class EachBatchCatalog implements TableCatalog, SupportsNamespaces, ProcedureCatalog {
   private Database database = new Database("", Map.of());
 
   @Override

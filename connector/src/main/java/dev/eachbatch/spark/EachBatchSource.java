@@ -13,9 +13,7 @@ import org.apache.spark.sql.sources.DataSourceRegister;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
-/**
- * {@code format("eachbatch")}. Spark finds this class by that name; programs need not refer to it.
- */
+/** {@code format("eachbatch")}. Spark finds it by that name, so programs need not name it. */
 public final class EachBatchSource implements SessionConfigSupport, DataSourceRegister {
   /** Spark asks for the schema and then for the table. One look at the catalog answers both. */
   private final Map<CaseInsensitiveStringMap, EachBatchTable> inferred = new ConcurrentHashMap<>();

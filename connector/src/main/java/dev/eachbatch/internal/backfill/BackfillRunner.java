@@ -7,22 +7,20 @@ import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.sql.KeySql;
+import dev.eachbatch.internal.sql.Settings;
 import dev.eachbatch.internal.throttle.Backpressure;
 import dev.eachbatch.internal.throttle.BatchSizer;
 import dev.eachbatch.internal.throttle.RowRate;
 import dev.eachbatch.internal.walk.WalkSpec;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
-import java.util.stream.IntStream;
 
-/**
- * One run of a backfill, on the driver: it enters or resumes it, and hands out shifts until a limit
- * is met.
- */
+/** One run of a backfill, on the driver. It enters or resumes it, and runs jobs until a limit. */
 public final class BackfillRunner {
   private final Session session;
   private final Definition definition;
@@ -43,22 +41,13 @@ public final class BackfillRunner {
    * Runs it.
    *
    * @param parallelism how many tasks the cluster runs at once
-   * @param cluster runs each share of a shift, and returns when all have ended
+   * @param cluster runs each share of a job, and returns when all have ended
    */
   public Outcome run(
       long maxBatches, Duration maxRunTime, int parallelism, Consumer<BackfillSpec> cluster) {
     long began = System.nanoTime();
     int replicas = Backpressure.check(session);
-    LedgerEntry before =
-        ledger
-            .read()
-            .orElseGet(
-                () ->
-                    ledger.enter(
-                        definition.stored(),
-                        definition.target().server().zone(),
-                        BackfillSplitter.of(session, definition),
-                        tableOid()));
+    LedgerEntry before = ledger.read().orElseGet(() -> ledger.enter(definition));
     Optional<String> damage = damage(before);
     if (damage.isPresent()) {
       if (before.damage().isEmpty()) {
@@ -74,15 +63,10 @@ public final class BackfillRunner {
     long deadline = before.clock() + maxRunTime.minusNanos(System.nanoTime() - began).toMillis();
     LedgerEntry now = current(before);
     try (ProgressLine progress = new ProgressLine(session.options(), ledger.sql(), before)) {
-      // A partition may end before its share of maxBatches does; the next shift deals out the rest.
+      // A partition may end before its share of maxBatches does; the next job deals out the rest.
       for (boolean first = true; first ? !now.paused() : now.clock() <= deadline; first = false) {
         List<BackfillSpec.Share> shares =
-            shares(
-                now,
-                maxBatches
-                    - now.sum(LedgerEntry.Part::batches)
-                    + before.sum(LedgerEntry.Part::batches),
-                first);
+            shares(now, maxBatches - now.batches() + before.batches(), first);
         if (shares.isEmpty()) {
           break;
         }
@@ -143,37 +127,28 @@ public final class BackfillRunner {
 
   /** A run always tries one batch, so that a loop of short runs ends. */
   private static List<BackfillSpec.Share> shares(LedgerEntry entry, long batches, boolean first) {
-    List<LedgerEntry.Part> open =
-        entry.parts().stream().filter(part -> !part.done()).limit(Math.max(0, batches)).toList();
-    return IntStream.range(0, open.size())
-        .mapToObj(
-            i ->
-                new BackfillSpec.Share(
-                    open.get(i).number(),
-                    first && i == 0 ? open.get(i).batches() + 1 : 0,
-                    open.get(i).batches()
-                        + batches / open.size()
-                        + (i < batches % open.size() ? 1 : 0)))
-        .toList();
+    List<LedgerEntry.Part> open = entry.unfinished().stream().limit(Math.max(0, batches)).toList();
+    List<BackfillSpec.Share> shares = new ArrayList<>();
+    for (LedgerEntry.Part part : open) {
+      long least = first && shares.isEmpty() ? part.batches() + 1 : 0;
+      long share = batches / open.size() + (shares.size() < batches % open.size() ? 1 : 0);
+      shares.add(new BackfillSpec.Share(part.number(), least, part.batches() + share));
+    }
+    return shares;
   }
 
-  /**
-   * Casts between dates and instants give the same in every run, whatever zone its driver is in.
-   */
+  /** Each run has the first one's time zone, so that casts of dates give the same in all. */
   private BackfillSpec spec(
       LedgerEntry entry, List<BackfillSpec.Share> shares, long deadline, int tasks, int replicas) {
     WalkSpec table = definition.table();
+    Settings walking = table.settings().with("TimeZone", entry.zone());
     return new BackfillSpec(
         session.options(),
         ledger.sql(),
         entry.id(),
         tableOid(),
         KeySql.unchanged(definition.target().table(), table.key()),
-        new WalkSpec(
-            table.name(),
-            table.source(),
-            table.key(),
-            table.settings().with("TimeZone", entry.zone())),
+        new WalkSpec(table.name(), table.source(), table.key(), walking),
         definition.work(),
         definition.change(),
         definition.settings().with("TimeZone", entry.zone()),
@@ -194,21 +169,14 @@ public final class BackfillRunner {
     if (damage.isPresent()) {
       throw entry.get().failure(damage.get());
     }
-    Map<Range.Keys, Long> left = new LinkedHashMap<>();
-    entry.ifPresentOrElse(
-        found ->
-            found.parts().stream()
-                .filter(part -> !part.done())
-                .forEach(
-                    part -> left.put(part.rest(), Math.max(1, part.planned() - part.scanned()))),
-        () -> left.putAll(BackfillSplitter.of(session, definition)));
+    Map<Range.Keys, Long> left =
+        entry.isEmpty() ? BackfillSplitter.of(session, definition) : new LinkedHashMap<>();
+    for (LedgerEntry.Part part : entry.map(LedgerEntry::unfinished).orElse(List.of())) {
+      left.put(part.rest(), part.rowsLeft());
+    }
     long rows = session.options().find(Option.BATCH_ROWS).orElse(BatchSizer.FIRST_ROWS);
-    Range.Keys next =
-        definition
-            .table()
-            .walker(session)
-            .cut(left.keySet().stream().findFirst().orElse(Range.Keys.ALL), rows)
-            .batch();
+    Range.Keys rest = left.keySet().stream().findFirst().orElse(Range.Keys.ALL);
+    Range.Keys next = definition.table().walker(session).cut(rest, rows).batch();
     List<String> statements = definition.work().statements(definition.change(), next);
     return new Preview(
         statements,

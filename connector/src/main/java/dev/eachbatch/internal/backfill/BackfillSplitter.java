@@ -15,11 +15,8 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Optional;
 
-/**
- * Cuts a backfill's key into partitions, up to the top key as it is now, so that inserts cannot
- * keep it going.
- */
-public final class BackfillSplitter {
+/** Cuts a backfill into partitions. They end at today's top key, so inserts cannot prolong it. */
+final class BackfillSplitter {
   private static final long LONGEST_STEP = 100_000;
   private static final long STEPS_EACH = 16;
 

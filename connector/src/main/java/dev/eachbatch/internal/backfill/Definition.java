@@ -13,9 +13,6 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.range.Key;
-import dev.eachbatch.internal.range.KeyPredicate;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.range.RangeEnd;
 import dev.eachbatch.internal.resolve.Advisor;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.sql.CatalogSql;
@@ -24,10 +21,11 @@ import dev.eachbatch.internal.sql.LedgerSql;
 import dev.eachbatch.internal.sql.Settings;
 import dev.eachbatch.internal.walk.WalkSpec;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /**
@@ -59,15 +57,11 @@ public record Definition(
         "run on " + options.endpoint() + ", which is a standby. Give the primary's URL");
     WalkSpec table = WalkSpec.of(target, "A backfill");
     Key key = table.key();
-    List<KeyColumn> identity =
-        target
-            .table()
-            .identity(key.columns())
-            .orElseThrow(
-                () ->
-                    Errors.configuration(
-                        "A backfill cannot use the key (%s) of %s: it is not unique, so a batch would have no bound. Give a key that includes the columns of a primary key, or of a unique index on NOT NULL columns.",
-                        key, table.name()));
+    Optional<List<KeyColumn>> identity = target.table().identity(key.columns());
+    refuse(
+        identity.isEmpty(),
+        "use the key (%s) of %s: it is not unique, so a batch would have no bound. Give a key that includes the columns of a primary key, or of a unique index on NOT NULL columns"
+            .formatted(key, table.name()));
     refuse(
         work instanceof Work.Update && !Assignments.isList(work.sql()),
         "have FROM, WHERE or RETURNING in set(). Use where(), a subquery, or statement()");
@@ -76,15 +70,13 @@ public record Definition(
         "run a statement that does not refer to the relation batch: each batch would do all of its work again");
 
     ChangeSql change =
-        new ChangeSql(table.source(), key, identity, target.server().skipsChangedRows());
+        new ChangeSql(table.source(), key, identity.get(), target.server().skipsChangedRows());
     List<String> advice = new ArrayList<>(target.advice());
     Settings settings = target.batchSettings();
     boolean updates = false;
-    RangeEnd.Boundary unknown =
-        new RangeEnd.Boundary(
-            Collections.nCopies(key.columns().size(), KeyPredicate.UNKNOWN), false);
+
     try {
-      for (String sql : work.statements(change, new Range.Keys(unknown, unknown.past()))) {
+      for (String sql : work.statements(change, key.unknownRange())) {
         settings =
             new Advisor(session, target.table(), table.source(), advice).checkBatch(settings, sql);
         updates |= QueryPlan.of(session, settings, sql).updates(table.source().alias());
@@ -94,11 +86,8 @@ public record Definition(
           "Cannot backfill %s with %s(%s)".formatted(table.name(), work.kind(), work.sql()));
     }
     if (updates) {
-      refuseKeyChange(
-          session,
-          target,
-          key,
-          Assignments.columns((work instanceof Work.Update ? "SET " : "") + work.sql()));
+      String sql = (work instanceof Work.Update ? "SET " : "") + work.sql();
+      refuseKeyChange(session, target, key, Assignments.columns(sql));
     }
     return new Definition(
         target, table, work, change, settings, advice.stream().distinct().toList());
@@ -144,12 +133,10 @@ public record Definition(
 
   private static void refuseKeyChange(
       Session session, ResolvedTable target, Key key, Set<String> assigned) {
-    Set<String> inputs = new HashSet<>();
-    key.columns()
-        .forEach(
-            column ->
-                inputs.addAll(
-                    column.expression() ? SqlText.names(column.sql()) : Set.of(column.name())));
+    Set<String> inputs =
+        key.columns().stream()
+            .flatMap(KeyColumn::inputs)
+            .collect(Collectors.toCollection(HashSet::new));
     for (TextRow generated :
         session.rows(target.walkSettings(), CatalogSql.generated(target.table().oid()))) {
       if (inputs.contains(generated.text("attname"))) {

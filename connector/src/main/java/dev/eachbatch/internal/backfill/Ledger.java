@@ -14,8 +14,10 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.sql.LedgerSql;
 import dev.eachbatch.internal.sql.Quote;
+import dev.eachbatch.internal.sql.Settings;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -34,10 +36,7 @@ public final class Ledger {
     this.sql = sql;
   }
 
-  /**
-   * By default it is beside the table. search_path may differ among runners, who must all find the
-   * same.
-   */
+  /** By default it is in the table's schema, since search_path may differ among runners. */
   public static Ledger of(Session session, Table table, String name) {
     if (table.kind() == Table.Kind.QUERY) {
       throw Errors.configuration(
@@ -76,40 +75,36 @@ public final class Ledger {
   }
 
   public Optional<LedgerEntry> read() {
-    return explained(
-        () -> {
-          if (!exists()) {
-            return Optional.empty();
-          }
-          for (TextRow row : session.rows(sql.version())) {
-            if (row.number("version") < 1 || row.number("version") > LedgerSql.VERSION) {
-              throw Errors.configuration(
-                  "Backfill \"%s\" in %s has format version %s, and this eachbatch reads versions up to %d. Upgrade eachbatch.",
-                  sql.name(), sql.backfills(), row.text("version"), LedgerSql.VERSION);
-            }
-          }
-          List<TextRow> rows = session.rows(sql.read());
-          return LedgerEntry.of(rows)
-              .map(
-                  entry ->
-                      entry.with(
-                          new LedgerDamage(sql).of(entry).or(() -> emptied(entry, rows.get(0)))));
-        });
+    return explained(() -> exists() ? entry() : Optional.empty());
+  }
+
+  private Optional<LedgerEntry> entry() {
+    for (TextRow row : session.rows(sql.version())) {
+      long version = row.number("version");
+      Errors.refuse(
+          version < 1 || version > LedgerSql.VERSION,
+          "Backfill \"%s\" in %s has format version %s, and this eachbatch reads versions up to %d. Upgrade eachbatch.",
+          sql.name(),
+          sql.backfills(),
+          version,
+          LedgerSql.VERSION);
+    }
+    List<TextRow> rows = session.rows(sql.read());
+    LedgerDamage damage = new LedgerDamage(sql);
+    return LedgerEntry.of(rows)
+        .map(entry -> entry.with(damage.of(entry).or(() -> emptied(entry, rows.get(0)))));
   }
 
   /** When a pause returns, no batch is running. */
   public void pause(boolean paused) {
-    LedgerEntry entry =
-        read()
-            .orElseThrow(
-                () ->
-                    Errors.configuration(
-                        "There is no backfill \"%s\" in %s. It is entered by its first run().",
-                        sql.name(), sql.backfills()));
+    Optional<LedgerEntry> entry = read();
+    Errors.refuse(
+        entry.isEmpty(),
+        "There is no backfill \"%s\" in %s. It is entered by its first run().",
+        sql.name(),
+        sql.backfills());
     write(List.of(sql.paused(paused)));
-    if (paused) {
-      awaitBatches(entry);
-    }
+    entry.filter(found -> paused).ifPresent(this::awaitBatches);
   }
 
   /** Forgets the definition and the progress. Any runner fails at its next batch. */
@@ -119,18 +114,13 @@ public final class Ledger {
     }
   }
 
-  LedgerEntry enter(
-      List<String> definition, String zone, Map<Range.Keys, Long> ranges, long tableOid) {
+  LedgerEntry enter(Definition definition) {
+    Map<Range.Keys, Long> ranges = BackfillSplitter.of(session, definition);
     boolean exists = explained(this::exists);
-    write(
-        Lists.concat(
-            exists ? List.of() : sql.create(),
-            List.of(
-                sql.enter(
-                    definition,
-                    zone,
-                    ranges,
-                    Optional.of(tableOid).filter(oid -> !exists || extend())))));
+    ResolvedTable target = definition.target();
+    Optional<Long> table = Optional.of(target.table().oid()).filter(oid -> !exists || extend());
+    String enter = sql.enter(definition.stored(), target.server().zone(), ranges, table);
+    write(Lists.concat(exists ? List.of() : sql.create(), List.of(enter)));
     return read().orElseThrow(() -> restarted(sql));
   }
 
@@ -198,21 +188,13 @@ public final class Ledger {
   }
 
   private void awaitBatches(LedgerEntry entry) {
-    entry.parts().stream()
-        .filter(part -> !part.done())
-        .forEach(part -> write(List.of(sql.await(part.number()))));
+    entry.unfinished().forEach(part -> write(List.of(sql.await(part.number()))));
   }
 
-  /**
-   * A ledger row is locked for as long as a batch takes, and waiting for it blocks no application.
-   */
+  /** With no timeout: a batch locks its ledger row, and waiting for that blocks no application. */
   private void write(List<String> statements) {
-    explained(
-        () ->
-            Transaction.run(
-                session,
-                session.basic().with("lock_timeout", "0").with("statement_timeout", "0"),
-                transaction -> transaction.change(statements)));
+    Settings patient = session.basic().with("lock_timeout", "0").with("statement_timeout", "0");
+    explained(() -> Transaction.run(session, patient, open -> open.change(statements)));
   }
 
   private boolean exists() {

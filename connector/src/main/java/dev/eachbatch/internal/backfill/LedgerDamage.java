@@ -25,15 +25,8 @@ record LedgerDamage(LedgerSql ledger) {
       return Optional.empty();
     }
     // The key's text gives only a limit, since a name or an expression may have a comma of its own.
-    int width =
-        Math.min(
-            entry.key().split(", ", -1).length,
-            Math.max(
-                1,
-                parts.stream()
-                    .mapToInt(part -> values(part.rest().to()).size())
-                    .max()
-                    .orElseThrow()));
+    int widest = parts.stream().mapToInt(part -> values(part.rest().to()).size()).max().orElse(1);
+    int width = Math.min(entry.key().split(", ", -1).length, Math.max(1, widest));
     RangeEnd end = RangeEnd.OPEN;
     for (int i = 0; i < parts.size(); i++) {
       Part part = parts.get(i);
@@ -58,20 +51,14 @@ record LedgerDamage(LedgerSql ledger) {
   Optional<String> of(Part part, int width) {
     boolean open = part.start().equals(RangeEnd.OPEN);
     RangeEnd next = part.rest().from();
+    boolean unstarted = open && next.equals(RangeEnd.OPEN) && part.batches() == 0;
+    boolean early = part.done() && !values(next).equals(values(part.rest().to()));
+    String how =
+        "partition %d is marked done, but has not reached its end".formatted(part.number());
     return count(part, "end_key", part.rest().to(), width)
         .or(() -> open ? Optional.empty() : count(part, "start_key", part.start(), width))
-        .or(
-            () ->
-                open && next.equals(RangeEnd.OPEN) && part.batches() == 0
-                    ? Optional.empty()
-                    : count(part, "next_key", next, width))
-        .or(
-            () ->
-                part.done() && !values(next).equals(values(part.rest().to()))
-                    ? damaged(
-                        "partition %d is marked done, but has not reached its end"
-                            .formatted(part.number()))
-                    : Optional.empty());
+        .or(() -> unstarted ? Optional.empty() : count(part, "next_key", next, width))
+        .or(() -> early ? damaged(how) : Optional.empty());
   }
 
   /** What only the key itself shows, and PostgreSQL's order of it. */
@@ -95,24 +82,17 @@ record LedgerDamage(LedgerSql ledger) {
 
   private Optional<String> disorder(LedgerEntry entry, Session session, WalkSpec table) {
     List<RangeEnd.Boundary> keys =
-        entry.parts().stream()
-            .filter(part -> !part.done())
+        entry.unfinished().stream()
             .flatMap(part -> Stream.of(part.start(), part.rest().from(), part.rest().to()))
             .filter(RangeEnd.Boundary.class::isInstance)
             .map(RangeEnd.Boundary.class::cast)
             .toList();
+    String sql = LedgerSql.misplaced(table.source(), table.key(), keys);
     try {
-      return session
-          .rows(table.settings().sorting(), LedgerSql.misplaced(table.source(), table.key(), keys))
-          .stream()
+      return session.rows(table.settings().sorting(), sql).stream()
           .findFirst()
-          .flatMap(
-              row ->
-                  damaged(
-                      "the key %s is out of order"
-                          .formatted(
-                              new RangeEnd.Boundary(
-                                  keys.get((int) row.number("place")).values(), false))));
+          .map(row -> new RangeEnd.Boundary(keys.get((int) row.number("place")).values(), false))
+          .flatMap(key -> damaged("the key " + key + " is out of order"));
     } catch (PostgresException failure) {
       if (failure.state().startsWith("22")) {
         return damaged(String.valueOf(failure.getMessage()));

@@ -8,6 +8,7 @@ import dev.eachbatch.internal.range.RangeEnd;
 import dev.eachbatch.internal.sql.LedgerSql;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.ToLongFunction;
 
 /**
  * What the ledger holds of one backfill.
@@ -41,16 +42,19 @@ public record LedgerEntry(
       long changed,
       long batches,
       Optional<String> waiting) {
+    /** An estimate: it may hold more rows than were planned. */
+    long rowsLeft() {
+      return done ? 0 : Math.max(1, planned - scanned);
+    }
+
     static Part of(TextRow row) {
       RangeEnd end = row.edge("end_key");
+      boolean included = row.flag("end_included");
+      RangeEnd to = included && end instanceof RangeEnd.Boundary last ? last.past() : end;
       return new Part(
           (int) row.number("partition"),
           row.edge("start_key"),
-          new Range.Keys(
-              row.edge("next_key"),
-              row.flag("end_included") && end instanceof RangeEnd.Boundary last
-                  ? last.past()
-                  : end),
+          new Range.Keys(row.edge("next_key"), to),
           row.flag("done"),
           row.number("planned_rows"),
           row.number("scanned_rows"),
@@ -61,25 +65,21 @@ public record LedgerEntry(
   }
 
   static Optional<LedgerEntry> of(List<TextRow> rows) {
-    return rows.stream()
-        .findFirst()
-        .map(
-            row ->
-                new LedgerEntry(
-                    row.text("id"),
-                    LedgerSql.DEFINITION.stream().map(row::text).toList(),
-                    row.text("time_zone"),
-                    row.flag("paused"),
-                    row.find("error"),
-                    row.number("clock"),
-                    rows.stream()
-                        .filter(part -> part.find("partition").isPresent())
-                        .map(Part::of)
-                        .toList(),
-                    ifThere(row, "partitions").map(Long::valueOf),
-                    ifThere(row, "table_id").isPresent()
-                        && !row.find("table_id").equals(row.find("table_now")),
-                    Optional.empty()));
+    return rows.stream().findFirst().map(row -> of(row, rows));
+  }
+
+  private static LedgerEntry of(TextRow row, List<TextRow> rows) {
+    return new LedgerEntry(
+        row.text("id"),
+        LedgerSql.DEFINITION.stream().map(row::text).toList(),
+        row.text("time_zone"),
+        row.flag("paused"),
+        row.find("error"),
+        row.number("clock"),
+        rows.stream().filter(part -> part.find("partition").isPresent()).map(Part::of).toList(),
+        ifThere(row, "partitions").map(Long::valueOf),
+        ifThere(row, "table_id").isPresent() && !row.find("table_id").equals(row.find("table_now")),
+        Optional.empty());
   }
 
   private static Optional<String> ifThere(TextRow row, String column) {
@@ -108,26 +108,26 @@ public record LedgerEntry(
     return damage.isEmpty() && parts.stream().allMatch(Part::done);
   }
 
-  public long sum(java.util.function.ToLongFunction<Part> figure) {
+  public long batches() {
+    return sum(Part::batches);
+  }
+
+  public long sum(ToLongFunction<Part> figure) {
     return parts.stream().mapToLong(figure).sum();
   }
 
-  /** An estimate: a partition may hold more rows than were planned. */
-  long rowsLeft() {
-    return sum(part -> part.done() ? 0 : Math.max(1, part.planned() - part.scanned()));
+  List<Part> unfinished() {
+    return parts.stream().filter(part -> !part.done()).toList();
   }
 
   public double percent() {
     if (damage.isPresent()) {
       return 0;
     }
-    return done() ? 100 : 100.0 * sum(Part::scanned) / (sum(Part::scanned) + rowsLeft());
+    return done() ? 100 : 100.0 * sum(Part::scanned) / (sum(Part::scanned) + sum(Part::rowsLeft));
   }
 
   public Optional<String> waiting() {
-    return parts.stream()
-        .filter(part -> !part.done())
-        .flatMap(part -> part.waiting().stream())
-        .findFirst();
+    return unfinished().stream().flatMap(part -> part.waiting().stream()).findFirst();
   }
 }

@@ -8,6 +8,7 @@ import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.range.Cut;
+import dev.eachbatch.internal.range.KeyIndex;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.range.Walk;
 import dev.eachbatch.internal.sql.LedgerSql;
@@ -30,9 +31,7 @@ import org.apache.commons.lang3.exception.ExceptionUtils;
  * batches, so whoever runs it next, after whatever fault, does exactly what is left.
  */
 final class PartitionWorker {
-  /**
-   * Errors that one row's data can cause: bad values, broken constraints, and a function's RAISE.
-   */
+  /** What one row can cause: a bad value, a broken constraint, or a function's RAISE. */
   private static final Pattern OF_A_ROW = Pattern.compile("(22|23|P0)...");
 
   private final Session session;
@@ -66,9 +65,7 @@ final class PartitionWorker {
     }
   }
 
-  /**
-   * Returns how long to rest before the next attempt; or empty, if this task has done its share.
-   */
+  /** Returns how long to rest before the next attempt, or empty if its share is done. */
   private Optional<Duration> attempt(Optional<String> brake) {
     place = "";
     try (Transaction transaction = new Transaction(session, spec.table().settings())) {
@@ -107,15 +104,9 @@ final class PartitionWorker {
           : Optional.empty();
     } catch (PostgresException failure) {
       if (failure.state().equals("55P03") && !place.isEmpty()) {
-        Transaction.run(
-            session,
-            spec.settings(),
-            note ->
-                note.change(
-                    List.of(
-                        ledger.waiting(
-                            Optional.of(share.partition()),
-                            Optional.of("another transaction holds a lock" + place)))));
+        Optional<String> reason = Optional.of("another transaction holds a lock" + place);
+        String note = ledger.waiting(Optional.of(share.partition()), reason);
+        Transaction.run(session, spec.settings(), open -> open.change(List.of(note)));
       }
       throw failure;
     }
@@ -130,11 +121,10 @@ final class PartitionWorker {
     transaction.first(spec.keyChecks());
     long rows = sizer.rows();
     sizer.trying(rows);
-    Cut<Range.Keys> cut =
-        new Walk(
-                (range, offset) ->
-                    Walker.found(table.key(), transaction.rows(table.sql().find(range, offset))))
-            .cut(part.rest(), rows);
+    KeyIndex index =
+        (range, offset) ->
+            Walker.found(table.key(), transaction.rows(table.sql().find(range, offset)));
+    Cut<Range.Keys> cut = new Walk(index).cut(part.rest(), rows);
     place = " at batch " + cut.batch() + " of key (" + table.key() + ")";
     if (cut.rest().isEmpty()) {
       rows = transaction.rows(table.sql().count(cut.batch(), rows)).get(0).number("rows");

@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.backfill;
 
+import dev.eachbatch.internal.backfill.LedgerEntry.Part;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.Sessions;
@@ -8,8 +9,10 @@ import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.sql.LedgerSql;
 import java.time.Duration;
 import java.util.Locale;
+import org.apache.commons.lang3.time.DurationFormatUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import org.slf4j.event.Level;
 
 /** Logs how a running backfill is doing, on the driver. */
 final class ProgressLine implements AutoCloseable {
@@ -30,30 +33,21 @@ final class ProgressLine implements AutoCloseable {
   }
 
   void log(LedgerEntry now) {
-    double rate =
-        1000.0
-            * (now.sum(LedgerEntry.Part::scanned) - start.sum(LedgerEntry.Part::scanned))
-            / Math.max(1, now.clock() - start.clock());
+    long scanned = now.sum(Part::scanned) - start.sum(Part::scanned);
+    double rate = 1000.0 * scanned / Math.max(1, now.clock() - start.clock());
+    String figures = "Backfill \"%s\": %.1f%%, %,d rows changed, %,.0f rows a second";
     String line =
         String.format(
-                Locale.ROOT,
-                "Backfill \"%s\": %.1f%%, %,d rows changed, %,.0f rows a second",
-                ledger.name(),
-                now.percent(),
-                now.sum(LedgerEntry.Part::changed),
-                rate)
-            + (now.done()
-                ? ", done"
-                : rate == 0
-                    ? ""
-                    : ", "
-                        + org.apache.commons.lang3.time.DurationFormatUtils.formatDuration(
-                            (long) (1000 * now.rowsLeft() / rate), "H:mm:ss")
-                        + " left")
-            + now.waiting().map(reason -> "; waiting: " + reason).orElse("");
+            Locale.ROOT, figures, ledger.name(), now.percent(), now.sum(Part::changed), rate);
+    if (now.done()) {
+      line += ", done";
+    } else if (rate != 0) {
+      long millis = (long) (1000 * now.sum(Part::rowsLeft) / rate);
+      line += ", " + DurationFormatUtils.formatDuration(millis, "H:mm:ss") + " left";
+    }
+    line += now.waiting().map(reason -> "; waiting: " + reason).orElse("");
     // Spark's shells and notebooks show only warnings.
-    LOG.atLevel(LOG.isInfoEnabled() ? org.slf4j.event.Level.INFO : org.slf4j.event.Level.WARN)
-        .log(line);
+    LOG.atLevel(LOG.isInfoEnabled() ? Level.INFO : Level.WARN).log(line);
   }
 
   @Override

@@ -18,14 +18,15 @@ import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.sql.CatalogSql;
 import dev.eachbatch.internal.sql.Quote;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** Describes what {@code dbtable} or {@code query} names. */
@@ -110,21 +111,7 @@ public final class Catalog {
     String alias = Quote.name(last.matches(SqlText.NAME) ? SqlText.fold(last) : "q");
     try {
       List<Column> columns = types.describe(CatalogSql.describe("*", sql, alias));
-      return new Table(
-          0,
-          "the query",
-          sql,
-          alias,
-          Table.Kind.QUERY,
-          columns,
-          List.of(),
-          List.of(),
-          Set.of(),
-          Map.of(),
-          0,
-          false,
-          false,
-          false);
+      return Table.opaque(0, "the query", sql, alias, columns, false);
     } catch (PostgresException failure) {
       PostgresException told =
           failure.whileChecking("Cannot read " + options.find(Option.DBTABLE).orElse("the query"));
@@ -142,21 +129,7 @@ public final class Catalog {
     List<Column> columns = columns(oid, name, alias, kind);
     boolean rowSecurity = relation.flag("row_security");
     if (kind == Table.Kind.VIEW) {
-      return new Table(
-          oid,
-          name,
-          name,
-          alias,
-          kind,
-          columns,
-          List.of(),
-          List.of(),
-          Set.of(),
-          Map.of(),
-          0,
-          rowSecurity,
-          false,
-          false);
+      return Table.opaque(oid, name, name, alias, columns, rowSecurity);
     }
     List<TextRow> stored = tree.stream().filter(row -> !row.text("relkind").equals("p")).toList();
     Map<String, Table.Spread> statistics =
@@ -166,6 +139,9 @@ public final class Catalog {
             .orElse(Map.of());
     double width =
         ROW_OVERHEAD + columns.stream().mapToInt(column -> width(column, statistics)).sum();
+    var access = new IndexCatalog.Access(columns, relation.flag("all_columns"), rowSecurity);
+    Predicate<TextRow> direct =
+        row -> kind == Table.Kind.PLAIN || (row.flag("direct") && !rowSecurity);
     return new Table(
         oid,
         name,
@@ -173,19 +149,8 @@ public final class Catalog {
         alias,
         kind,
         columns,
-        indexes(
-            oid,
-            kind,
-            stored,
-            new IndexCatalog.Access(columns, relation.flag("all_columns"), rowSecurity)),
-        stored.stream()
-            .map(
-                row ->
-                    leaf(
-                        row,
-                        width,
-                        kind == Table.Kind.PLAIN || (row.flag("direct") && !rowSecurity)))
-            .toList(),
+        indexes(oid, kind, stored, access),
+        stored.stream().map(row -> leaf(row, width, direct.test(row))).toList(),
         tree.stream().flatMap(row -> row.list("partitioned_by").stream()).collect(toSet()),
         statistics,
         stored.stream().mapToLong(row -> row.number("bytes") + row.number("toast_bytes")).sum(),
@@ -210,19 +175,16 @@ public final class Catalog {
     List<Column> described = types.describe(CatalogSql.describe(outputs, name, alias));
     // An heir or a foreign table can hold a NULL whatever the parent declares.
     boolean enforced = kind == Table.Kind.PLAIN || kind == Table.Kind.PARTITIONED;
-    return IntStream.range(0, declared.size())
-        .mapToObj(
-            i ->
-                described
-                    .get(i)
-                    .declared(
-                        (int) declared.get(i).number("dimensions"),
-                        !(enforced && declared.get(i).flag("not_null")),
-                        new Column.Origin(
-                            (int) declared.get(i).number("attnum"),
-                            declared.get(i).number("atttypid"),
-                            declared.get(i).number("attcollation"))))
-        .toList();
+    List<Column> columns = new ArrayList<>();
+    for (TextRow row : declared) {
+      var origin =
+          new Column.Origin(
+              (int) row.number("attnum"), row.number("atttypid"), row.number("attcollation"));
+      boolean nullable = !(enforced && row.flag("not_null"));
+      columns.add(
+          described.get(columns.size()).declared((int) row.number("dimensions"), nullable, origin));
+    }
+    return columns;
   }
 
   /**
@@ -300,20 +262,7 @@ public final class Catalog {
     if (spread != null) {
       return spread.width();
     }
-    return column
-            .type()
-            .is(
-                "bool",
-                "int2",
-                "int4",
-                "int8",
-                "float4",
-                "float8",
-                "date",
-                "timestamp",
-                "timestamptz")
-        ? FIXED_WIDTH
-        : VARYING_WIDTH;
+    return column.type().isFixedWidth() ? FIXED_WIDTH : VARYING_WIDTH;
   }
 
   private String suggestion(String name) {

@@ -6,6 +6,7 @@ import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.sql.CatalogSql;
 import java.util.Comparator;
@@ -17,21 +18,11 @@ import java.util.List;
  * @param table the qualified name of the one that it refers to
  */
 public record ForeignKey(String name, List<String> columns, String table, List<String> referenced) {
-  /**
-   * The one with that name; or else the only one with that column, a key of it alone coming first.
-   */
+  /** The one with that name or that column. If several have it, the only one that is shortest. */
   public static ForeignKey named(Session session, Table table, String given) {
     String name = given.strip();
     List<ForeignKey> all =
-        session.rows(CatalogSql.foreignKeys(table.oid())).stream()
-            .map(
-                row ->
-                    new ForeignKey(
-                        row.text("conname"),
-                        row.list("columns"),
-                        row.text("target"),
-                        row.list("referenced")))
-            .toList();
+        session.rows(CatalogSql.foreignKeys(table.oid())).stream().map(ForeignKey::of).toList();
     List<ForeignKey> found =
         all.stream()
             .filter(
@@ -51,5 +42,10 @@ public record ForeignKey(String name, List<String> columns, String table, List<S
               : all.stream().map(key -> key.name + " " + key.columns).collect(joining(", ")));
     }
     return found.get(0);
+  }
+
+  private static ForeignKey of(TextRow row) {
+    return new ForeignKey(
+        row.text("conname"), row.list("columns"), row.text("target"), row.list("referenced"));
   }
 }

@@ -14,14 +14,14 @@ import dev.eachbatch.internal.sql.CatalogSql;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
-import java.util.Comparator;
+import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Collectors;
 
 /** Looks up the indexes that a read can use. */
 record IndexCatalog(Session session, TypeCatalog types) {
@@ -35,12 +35,10 @@ record IndexCatalog(Session session, TypeCatalog types) {
     types.load(rows.stream().map(row -> row.number("type")).toList());
     Map<Long, List<Index>> indexes = new HashMap<>();
     tables.forEach(table -> indexes.put(table, new ArrayList<>()));
-    for (List<TextRow> parts :
-        rows.stream()
-            .collect(
-                Collectors.groupingBy(
-                    row -> row.number("indexrelid"), LinkedHashMap::new, Collectors.toList()))
-            .values()) {
+    Map<Long, List<TextRow>> byIndex = new LinkedHashMap<>();
+    rows.forEach(
+        row -> byIndex.computeIfAbsent(row.number("indexrelid"), id -> new ArrayList<>()).add(row));
+    for (List<TextRow> parts : byIndex.values()) {
       List<KeyColumn> columns =
           parts.stream()
               .map(row -> column(row, access))
@@ -70,17 +68,14 @@ record IndexCatalog(Session session, TypeCatalog types) {
     return each.stream()
         .limit(1)
         .flatMap(List::stream)
-        .sorted(
-            Comparator.comparing((Index index) -> !index.primary())
-                .thenComparing(index -> !index.unique()))
-        .filter(
-            index ->
-                each.stream()
-                    .allMatch(
-                        list ->
-                            list.stream().anyMatch(o -> o.notUnique().equals(index.notUnique()))))
+        .sorted(Index.STRICTEST_FIRST)
+        .filter(index -> each.stream().allMatch(list -> has(list, index)))
         .map(Index::asShared)
         .toList();
+  }
+
+  private static boolean has(List<Index> indexes, Index index) {
+    return indexes.stream().map(Index::notUnique).anyMatch(index.notUnique()::equals);
   }
 
   /** Empty if the user may not read it, or if it could not bound a scan. */
@@ -102,34 +97,13 @@ record IndexCatalog(Session session, TypeCatalog types) {
     return access.columns().stream()
         .filter(column -> column.name().equals(row.text("attname")))
         .findFirst()
-        .map(
-            c ->
-                new KeyColumn(
-                    c.name(),
-                    c.sql(),
-                    false,
-                    c.type(),
-                    ordering,
-                    c.nullable(),
-                    descending,
-                    nullsFirst));
+        .map(column -> column.keyed(ordering).ordered(descending, nullsFirst));
   }
 
   private static Ordering ordering(TextRow row) {
     List<String> operators = row.list("operators");
-    Set<Trait> traits =
-        Map.of(
-                "is_default",
-                Trait.DEFAULT,
-                "bytewise",
-                Trait.BYTEWISE,
-                "deterministic",
-                Trait.DETERMINISTIC)
-            .entrySet()
-            .stream()
-            .filter(trait -> row.flag(trait.getKey()))
-            .map(Map.Entry::getValue)
-            .collect(Collectors.toUnmodifiableSet());
+    Set<Trait> traits = EnumSet.allOf(Trait.class);
+    traits.removeIf(trait -> !row.flag(trait.name().toLowerCase(Locale.ROOT)));
     // A hash index has only equality.
     return new Ordering(
         row.text("collation"),

@@ -93,9 +93,7 @@ public final class TypeCatalog {
     };
   }
 
-  /**
-   * The modifiers that decide a Spark type, put together again from what the driver makes of them.
-   */
+  /** The modifier that decides a Spark type, rebuilt from the driver's precision and scale. */
   private static int typmod(QueryResult.Field field, PgType type) {
     PgType scalar = type.element() == null ? type : type.element();
     if (scalar.typmod() >= 0) {

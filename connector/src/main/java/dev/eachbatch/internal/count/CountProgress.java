@@ -3,6 +3,7 @@ package dev.eachbatch.internal.count;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.MissingNode;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
 import dev.eachbatch.internal.model.Table;
@@ -31,12 +32,11 @@ public record CountProgress(Position position, String rows, long count, boolean 
     JsonNode json =
         decode(token.strip())
             .flatMap(text -> Json.read(text, JsonNode.class))
-            .filter(read -> read.hasNonNull("position"))
-            .orElseThrow(
-                () ->
-                    Errors.configuration(
-                        "\"%s\" is not a count token. Pass the token() of an earlier count, whole.",
-                        token));
+            .orElse(MissingNode.getInstance());
+    Errors.refuse(
+        !json.hasNonNull("position"),
+        "\"%s\" is not a count token. Pass the token() of an earlier count, whole.",
+        token);
     Position position = Position.parse(json.get("position"), Position.Use.TOKEN);
     CountProgress progress =
         new CountProgress(

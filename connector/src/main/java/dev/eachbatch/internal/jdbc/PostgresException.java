@@ -17,9 +17,7 @@ import org.postgresql.util.ServerErrorMessage;
 public final class PostgresException extends EachBatchException {
   private static final long serialVersionUID = 1L;
 
-  /**
-   * Shutdown and start-up, too many connections, a recovery conflict, a deadlock, a lock timeout.
-   */
+  /** Shutdown, start-up, too many connections, a recovery conflict, a deadlock, a lock timeout. */
   private static final Set<String> PASSING =
       Set.of("57P01", "57P02", "57P03", "57P05", "25P03", "53300", "40001", "40P01", "55P03");
 

@@ -5,11 +5,14 @@ import static java.util.Objects.requireNonNull;
 import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.sql.Settings;
 import java.io.ByteArrayOutputStream;
+import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Method;
 import java.lang.reflect.Proxy;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.SQLException;
+import java.sql.Savepoint;
 import java.sql.Statement;
 import java.sql.Types;
 import java.util.Iterator;
@@ -17,14 +20,13 @@ import java.util.List;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyIn;
 
-/**
- * One transaction that writes. BEGIN goes with its first statement; unless committed, it is undone.
- */
+/** A transaction that writes. BEGIN goes with its first statement. Only a commit keeps it. */
 public final class Transaction implements AutoCloseable {
-  private static final Set<String> ENDING = Set.of("commit", "rollback", "abort");
+  private static final Set<String> ENDING = Set.of("commit", "rollback", "abort", "setAutoCommit");
 
   private static final int COPY_MESSAGE = 1 << 16;
 
@@ -42,10 +44,7 @@ public final class Transaction implements AutoCloseable {
     unsent = Lists.concat(unsent, statements);
   }
 
-  /**
-   * Goes on under other settings. The user's own come again, since the earlier ones may have
-   * covered them.
-   */
+  /** Goes on under other settings. The user's own are repeated, in case ours overrode them. */
   public void switchSettings(Settings earlier, Settings settings) {
     first(settings.undoing(earlier));
     first(session.writing(settings).stream().skip(1).toList());
@@ -112,67 +111,55 @@ public final class Transaction implements AutoCloseable {
   /** Runs a COPY FROM STDIN of these bytes. */
   public void copy(String sql, List<byte[]> parts) {
     flush();
-    guarded(
-        () ->
-            session
-                .link()
-                .sending(
-                    connection -> {
-                      CopyIn copy = connection.unwrap(PGConnection.class).getCopyAPI().copyIn(sql);
-                      ByteArrayOutputStream message = new ByteArrayOutputStream();
-                      for (Iterator<byte[]> each = parts.iterator();
-                          each.hasNext();
-                          message.reset()) {
-                        while (each.hasNext() && message.size() < COPY_MESSAGE) {
-                          message.writeBytes(each.next());
-                        }
-                        copy.writeToCopy(message.toByteArray(), 0, message.size());
-                      }
-                      return copy.endCopy();
-                    }));
+    guarded(() -> session.link().sending(connection -> copy(connection, sql, parts)));
   }
 
-  /**
-   * Lets a user's code work inside the transaction, on a connection that it cannot commit or close.
-   */
+  private static long copy(Connection connection, String sql, List<byte[]> parts)
+      throws SQLException {
+    CopyIn copy = connection.unwrap(PGConnection.class).getCopyAPI().copyIn(sql);
+    ByteArrayOutputStream message = new ByteArrayOutputStream();
+    for (Iterator<byte[]> each = parts.iterator(); each.hasNext(); message.reset()) {
+      while (each.hasNext() && message.size() < COPY_MESSAGE) {
+        message.writeBytes(each.next());
+      }
+      copy.writeToCopy(message.toByteArray(), 0, message.size());
+    }
+    return copy.endCopy();
+  }
+
+  /** Lets a user's code work inside it, on a connection that the code cannot commit or close. */
   public <T> T lend(Link.Call<T> work) {
     flush();
     return call(
         connection -> {
           // Savepoints and cursors need it. No second BEGIN is sent, as one is open.
           connection.setAutoCommit(false);
+          InvocationHandler lent = (proxy, method, given) -> lent(connection, method, given);
+          Class<?>[] types = {Connection.class};
           return work.on(
-              (Connection)
-                  Proxy.newProxyInstance(
-                      Transaction.class.getClassLoader(),
-                      new Class<?>[] {Connection.class},
-                      (proxy, method, arguments) -> {
-                        String name = method.getName();
-                        if (name.equals("close")
-                            || (name.equals("setAutoCommit") && arguments[0].equals(false))) {
-                          return null;
-                        } else if (name.equals("setAutoCommit")
-                            || (ENDING.contains(name)
-                                && !(arguments != null
-                                    && arguments[0] instanceof java.sql.Savepoint))) {
-                          throw new SQLException(
-                              "forEach may not call "
-                                  + name
-                                  + "(): eachbatch commits each batch together with its progress");
-                        }
-                        try {
-                          return method.invoke(connection, arguments);
-                        } catch (InvocationTargetException e) {
-                          throw requireNonNull(e.getCause());
-                        }
-                      }));
+              (Connection) Proxy.newProxyInstance(getClass().getClassLoader(), types, lent));
         });
   }
 
-  /**
-   * Runs these statements and commits, in one round trip. A lost connection leaves the outcome
-   * unknown.
-   */
+  private static @Nullable Object lent(Connection connection, Method method, Object[] given)
+      throws Throwable {
+    String name = method.getName();
+    if (name.equals("close") || (name.equals("setAutoCommit") && given[0].equals(false))) {
+      return null;
+    } else if (ENDING.contains(name) && !(given != null && given[0] instanceof Savepoint)) {
+      throw new SQLException(
+          "forEach may not call "
+              + name
+              + "(): eachbatch commits each batch together with its progress");
+    }
+    try {
+      return method.invoke(connection, given);
+    } catch (InvocationTargetException e) {
+      throw requireNonNull(e.getCause());
+    }
+  }
+
+  /** Runs these and commits, in one round trip. A lost connection leaves the outcome unknown. */
   public void commit(List<String> statements) {
     change(Lists.concat(statements, List.of("COMMIT")));
     call(
@@ -221,10 +208,7 @@ public final class Transaction implements AutoCloseable {
     }
   }
 
-  /**
-   * Runs work in a transaction and commits it, again after transient failures: it must be
-   * idempotent.
-   */
+  /** Runs and commits work, which must be idempotent: it is retried after transient failures. */
   public static <T> T run(Session session, Settings settings, Function<Transaction, T> work) {
     return Retries.run(
         () -> {

@@ -30,15 +30,8 @@ public record Column(
   }
 
   public Column declared(int declaredDimensions, boolean isNullable, Origin row) {
-    return new Column(
-        name,
-        sql,
-        type,
-        oid,
-        typmod,
-        Math.max(1, declaredDimensions),
-        isNullable,
-        Optional.of(row));
+    int depth = Math.max(1, declaredDimensions);
+    return new Column(name, sql, type, oid, typmod, depth, isNullable, Optional.of(row));
   }
 
   /** The declared scale of a numeric, which from PostgreSQL 15 may be negative. */
@@ -48,7 +41,10 @@ public record Column(
 
   /** The column with its type's default order, for conditions that no known index is behind. */
   public KeyColumn plain() {
-    Ordering ordering = new Ordering("", Ordering.PLAIN_OPERATORS, Set.of(Ordering.Trait.DEFAULT));
+    return keyed(new Ordering("", Ordering.PLAIN_OPERATORS, Set.of(Ordering.Trait.DEFAULT)));
+  }
+
+  public KeyColumn keyed(Ordering ordering) {
     return new KeyColumn(name, sql, false, type, ordering, nullable, false, false);
   }
 }

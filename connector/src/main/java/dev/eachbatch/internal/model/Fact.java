@@ -29,10 +29,7 @@ public record Fact(Test test, long oid, int number, String expected, String chan
     /** The plan already differs from the snapshot. */
     FAILED;
 
-    /**
-     * Whether a failure is only a suspicion, until the present catalog shows more than was
-     * expected.
-     */
+    /** Whether a failure counts only if the present catalog has more than was expected. */
     public boolean suspects() {
       return this == COLUMN || this == CHECKS || this == ADDITIONS;
     }

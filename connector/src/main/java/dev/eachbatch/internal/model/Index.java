@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.model;
 
+import java.util.Comparator;
 import java.util.List;
 
 /**
@@ -12,6 +13,10 @@ import java.util.List;
  */
 public record Index(
     List<KeyColumn> columns, boolean ordered, boolean unique, boolean primary, String predicate) {
+
+  /** The primary key first, and then the unique ones. */
+  public static final Comparator<Index> STRICTEST_FIRST =
+      Comparator.comparing((Index index) -> !index.primary).thenComparing(index -> !index.unique);
 
   public boolean partial() {
     return !predicate.isEmpty();

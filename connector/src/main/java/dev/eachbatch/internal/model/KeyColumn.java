@@ -1,6 +1,8 @@
 package dev.eachbatch.internal.model;
 
+import dev.eachbatch.internal.options.SqlText;
 import java.io.Serializable;
+import java.util.stream.Stream;
 
 /**
  * One column of a key or an index.
@@ -18,6 +20,11 @@ public record KeyColumn(
     boolean descending,
     boolean nullsFirst)
     implements Serializable {
+
+  /** Its own name, or the names that its expression mentions. */
+  public Stream<String> inputs() {
+    return expression ? SqlText.names(name).stream() : Stream.of(name);
+  }
 
   public KeyColumn reversed() {
     return ordered(!descending, !nullsFirst);

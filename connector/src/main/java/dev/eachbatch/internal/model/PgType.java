@@ -32,4 +32,10 @@ public record PgType(
   public boolean is(String... builtInNames) {
     return kind == Kind.BUILT_IN && Arrays.asList(builtInNames).contains(name);
   }
+
+  /** Of the common types. */
+  public boolean isFixedWidth() {
+    return is("bool", "int2", "int4", "int8", "float4", "float8", "date")
+        || is("timestamp", "timestamptz");
+  }
 }

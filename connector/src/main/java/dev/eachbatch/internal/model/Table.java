@@ -53,6 +53,27 @@ public record Table(
    */
   public record Spread(int width, double distinctShare, double correlation) {}
 
+  /** A view or a query, of whose storage nothing is known. */
+  public static Table opaque(
+      long oid, String name, String sql, String alias, List<Column> columns, boolean rowSecurity) {
+    Kind kind = oid == 0 ? Kind.QUERY : Kind.VIEW;
+    return new Table(
+        oid,
+        name,
+        sql,
+        alias,
+        kind,
+        columns,
+        List.of(),
+        List.of(),
+        Set.of(),
+        Map.of(),
+        0,
+        rowSecurity,
+        false,
+        false);
+  }
+
   public boolean stored() {
     return kind != Kind.VIEW && kind != Kind.QUERY;
   }

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import java.io.Serializable;
+import java.net.URL;
 import java.net.URLDecoder;
 import java.net.URLEncoder;
 import java.util.Map;

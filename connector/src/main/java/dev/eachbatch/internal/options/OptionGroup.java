@@ -6,7 +6,7 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** What options are for. Each group declares its own, and is a section of the docs. */
-public enum OptionGroup {
+enum OptionGroup {
   CONNECTING("Connecting"),
   ROWS("What to read"),
   BATCHES("Batches and tasks"),

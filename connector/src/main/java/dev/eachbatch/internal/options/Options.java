@@ -119,10 +119,7 @@ public final class Options implements Serializable {
     return changed;
   }
 
-  /**
-   * The same, with those of these options that are eachbatch's own and do not concern the
-   * connection.
-   */
+  /** The same, changed by these. Those of the driver and of the connection are passed over. */
   public Options overridden(Map<String, String> given) {
     Options changed = new Options(this);
     List<String> own =

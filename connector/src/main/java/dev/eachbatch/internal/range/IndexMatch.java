@@ -22,9 +22,7 @@ import java.util.Set;
  * @param unique whether one set of values finds at most one row
  */
 public record IndexMatch(List<KeyColumn> columns, boolean unique) implements Serializable {
-  /**
-   * Empty unless an index begins with all of these columns, or a unique one has only some of them.
-   */
+  /** Empty unless an index begins with all of these columns, or a unique one has no others. */
   public static Optional<IndexMatch> of(Table table, List<Column> wanted) {
     Set<String> names = wanted.stream().map(Column::name).collect(toSet());
     List<IndexMatch> matches = new ArrayList<>();

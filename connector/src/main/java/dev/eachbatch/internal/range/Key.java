@@ -1,14 +1,15 @@
 package dev.eachbatch.internal.range;
 
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
 
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.model.Table;
-import dev.eachbatch.internal.options.SqlText;
 import java.io.Serializable;
-import java.util.HashSet;
+import java.util.Collections;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.IntStream;
@@ -35,7 +36,7 @@ public record Key(
   }
 
   public List<KeyPredicate> narrowing() {
-    return Stream.concat(pinned.stream(), limits.stream()).toList();
+    return Lists.concat(pinned, limits);
   }
 
   /** Whether these could be its values in some row. */
@@ -47,18 +48,25 @@ public record Key(
 
   /** The table's columns that it is made of, or that its expressions mention. */
   public List<Column> columnsIn(Table table) {
-    Set<String> names = new HashSet<>();
-    Stream.concat(pinned.stream().map(KeyPredicate::column), columns.stream())
-        .forEach(c -> names.addAll(c.expression() ? SqlText.names(c.name()) : Set.of(c.name())));
+    Set<String> names = indexColumns().flatMap(KeyColumn::inputs).collect(toSet());
     return table.columns().stream().filter(column -> names.contains(column.name())).toList();
   }
 
+  /** The pinned columns, and then its own. */
+  public Stream<KeyColumn> indexColumns() {
+    return Stream.concat(pinned.stream().map(KeyPredicate::column), columns.stream());
+  }
+
+  /** A typical batch, for a statement that is only explained. */
+  public Range.Keys unknownRange() {
+    var at =
+        new RangeEnd.Boundary(Collections.nCopies(columns.size(), KeyPredicate.UNKNOWN), false);
+    return new Range.Keys(at, at.past());
+  }
+
   public Key withoutNulls() {
-    return new Key(
-        columns,
-        unique,
-        pinned,
-        Stream.concat(limits.stream(), Stream.of(KeyPredicate.of(first(), Op.NOT_NULL))).toList());
+    KeyPredicate notNull = KeyPredicate.of(first(), Op.NOT_NULL);
+    return new Key(columns, unique, pinned, Lists.concat(limits, List.of(notNull)));
   }
 
   /** The same index, read backward. */

@@ -113,26 +113,16 @@ public record Narrowing(Table table, List<ColumnConstraint> bounds) {
         && (morePins > 0 || (morePins == 0 && other.columns().equals(original.columns())));
   }
 
-  /**
-   * The key as the end of an index whose other columns the bounds, which are all equalities, pin.
-   */
+  /** The key as the end of an index whose earlier columns these equalities pin. */
   public Optional<Key> prefixed(Key key) {
+    long width = (long) bounds.size() + key.columns().size();
     return table.indexes().stream()
         .filter(Index::walkable)
-        .map(
-            index ->
-                new Key(
-                    index.columns().stream()
-                        .limit((long) bounds.size() + key.columns().size())
-                        .toList(),
-                    key.unique()))
-        .map(this::narrow)
+        .map(index -> narrow(new Key(index.columns().stream().limit(width).toList(), key.unique())))
         .flatMap(other -> Stream.of(other, other.reversed()))
-        .filter(
-            other ->
-                other.columns().equals(key.columns())
-                    && other.pinned().size() == bounds.size()
-                    && other.pinned().stream().allMatch(term -> term.column().canonical()))
+        .filter(other -> other.columns().equals(key.columns()))
+        .filter(other -> other.pinned().size() == bounds.size())
+        .filter(other -> other.pinned().stream().allMatch(term -> term.column().canonical()))
         .findFirst();
   }
 

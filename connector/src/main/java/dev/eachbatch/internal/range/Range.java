@@ -41,9 +41,7 @@ public sealed interface Range extends Serializable {
     }
   }
 
-  /**
-   * The rows that have any of these values, each a text for each column. No row has two of them.
-   */
+  /** The rows that have any of these keys, given as text. No row has two of them. */
   record Values(LookupKey lookupKey, List<List<String>> keys) implements Range {
     @Override
     public String toString() {

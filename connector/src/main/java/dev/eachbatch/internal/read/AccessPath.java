@@ -53,37 +53,21 @@ public record AccessPath(
     Options options = target.options();
     Source source = target.source();
     // The columns that come out of batchQuery are not the table's, whatever their names.
-    boolean own = source.batchQuery().isEmpty();
-    Narrowing narrowing = new Narrowing(target.table(), own ? bounds : List.of());
+    List<ColumnConstraint> all = source.batchQuery().isEmpty() ? bounds : List.of();
+    List<List<ColumnConstraint>> any = source.batchQuery().isEmpty() ? alternatives : List.of();
+    Narrowing narrowing = new Narrowing(target.table(), all);
+    boolean fixed = options.has(Option.KEY);
+    boolean frozen = options.asksForSnapshot();
     Optional<Key> key =
         target
             .key()
             .map(
                 k ->
-                    source.distinct()
-                        ? narrowing.skipping(k)
-                        : narrowing.choose(k, options.has(Option.KEY), options.asksForSnapshot()));
-    AccessPath path =
-        new AccessPath(
-            target,
-            target.strategy(),
-            key,
-            source,
-            narrowing.bounds(),
-            own ? alternatives : List.of());
-    boolean free =
-        options.asksForSnapshot()
-            && options.get(Option.STRATEGY).equals("auto")
-            && !options.has(Option.KEY)
-            && !keepIndex;
+                    source.distinct() ? narrowing.skipping(k) : narrowing.choose(k, fixed, frozen));
+    AccessPath path = new AccessPath(target, target.strategy(), key, source, all, any);
+    boolean free = frozen && !fixed && !keepIndex && options.get(Option.STRATEGY).equals("auto");
     return free && path.betterByPages().isPresent()
-        ? new AccessPath(
-            target,
-            Strategy.PAGES,
-            Optional.empty(),
-            source.fenced(),
-            path.bounds,
-            path.alternatives)
+        ? new AccessPath(target, Strategy.PAGES, Optional.empty(), source.fenced(), all, any)
         : path;
   }
 
@@ -92,7 +76,7 @@ public record AccessPath(
     return new AccessPath(target, strategy, key.map(Key::reversed), source, bounds, alternatives);
   }
 
-  /** The same route, past the NULLs in the key's first column. */
+  /** The same path, past the NULLs in the key's first column. */
   public AccessPath withoutNulls() {
     return new AccessPath(
         target, strategy, key.map(Key::withoutNulls), source, bounds, alternatives);
@@ -107,20 +91,14 @@ public record AccessPath(
         || grouped.isEmpty()) {
       return Optional.empty();
     }
-    return new Narrowing(target.table(), bounds)
-        .distinct(grouped, filtered)
-        .map(
-            k ->
-                new AccessPath(
-                    target,
-                    Strategy.INDEX,
-                    Optional.of(k),
-                    source.distinctKeys(),
-                    bounds,
-                    List.of()));
+    Optional<Key> skipped = new Narrowing(target.table(), bounds).distinct(grouped, filtered);
+    return skipped.map(
+        found ->
+            new AccessPath(
+                target, Strategy.INDEX, skipped, source.distinctKeys(), bounds, List.of()));
   }
 
-  /** The target's advice, and what follows from this route. */
+  /** The target's advice, and what follows from this path. */
   public List<String> advice() {
     List<String> advice = new ArrayList<>(target.advice());
     if (!target.options().get(Option.STRATEGY).equals("index")) {

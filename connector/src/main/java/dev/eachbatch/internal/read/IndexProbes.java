@@ -21,14 +21,13 @@ import dev.eachbatch.internal.sql.ValuesSql;
 import dev.eachbatch.internal.sql.WalkSql;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 
-/** Finds out, at bounded cost, how much of the table a route's filters make it needless to walk. */
+/** Finds out, at bounded cost, how much of the table a path's filters make it needless to walk. */
 record IndexProbes(Session session, AccessPath path) {
 
   /** A row that is fetched by its key costs about as much as this many that are scanned. */
@@ -54,10 +53,7 @@ record IndexProbes(Session session, AccessPath path) {
         : Optional.empty();
   }
 
-  /**
-   * The values in batches of at most that many rows. Empty if one value has more, or all have too
-   * many.
-   */
+  /** The values in batches of that many rows. Empty if one value, or all, have too many rows. */
   Optional<List<Range.Values>> batches(Range.Values values, boolean unique, long batchRows) {
     long affordable = affordable(batchRows);
     List<Range.Values> batches = new ArrayList<>();
@@ -124,7 +120,7 @@ record IndexProbes(Session session, AccessPath path) {
         .toList();
   }
 
-  /** The route's bounds as plain conditions, for PostgreSQL to do its best with. */
+  /** The path's bounds as plain conditions, for PostgreSQL to do its best with. */
   List<KeyPredicate> plainTerms(Predicate<String> onColumn) {
     Narrowing narrowing = new Narrowing(table(), path.bounds());
     return table().columns().stream()
@@ -148,9 +144,7 @@ record IndexProbes(Session session, AccessPath path) {
   private Optional<List<KeyPredicate>> few(List<ColumnConstraint> bounds, long rows) {
     Narrowing narrowing = new Narrowing(table(), bounds);
     return table().indexes().stream()
-        .sorted(
-            Comparator.comparing((Index index) -> !index.primary())
-                .thenComparing(index -> !index.unique()))
+        .sorted(Index.STRICTEST_FIRST)
         .map(index -> terms(narrowing, index))
         .filter(terms -> !terms.isEmpty())
         .distinct()

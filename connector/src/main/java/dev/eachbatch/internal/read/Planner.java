@@ -18,7 +18,6 @@ import dev.eachbatch.internal.sql.Settings;
 import dev.eachbatch.internal.sql.Source;
 import dev.eachbatch.internal.throttle.RowRate;
 import dev.eachbatch.internal.walk.KeySplit;
-import dev.eachbatch.internal.walk.SampledSplits;
 import dev.eachbatch.internal.walk.WalkSpec;
 import java.util.ArrayList;
 import java.util.List;
@@ -175,7 +174,7 @@ public final class Planner {
         walk.key().unique()
             && walk.key().narrowing().isEmpty()
             && walk.source().indexed().isEmpty();
-    long walkFirst = plain ? 0 : SampledSplits.LARGE / batchRows;
+    long walkFirst = plain ? 0 : KeySplit.LARGE / batchRows;
     KeySplit.Sizes sizes =
         new KeySplit.Sizes(batchRows, walkFirst, sampledPartitions(), mostPartitions);
     return KeySplit.of(session, target.table(), scope.leaves(), walk, Range.Keys.ALL, sizes);

@@ -12,7 +12,6 @@ import dev.eachbatch.internal.range.Strategy;
 import dev.eachbatch.internal.snapshot.Footprints;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.KeySql;
-import dev.eachbatch.internal.sql.Quote;
 import dev.eachbatch.internal.sql.Select;
 import dev.eachbatch.internal.sql.Source;
 import java.io.Serializable;
@@ -25,30 +24,21 @@ import java.util.List;
  * @param oneLeaf whether every range of the table takes the same locks
  * @param key statements that fail if the key has changed
  */
-public record ReadChecks(
+record ReadChecks(
     BatchSql columns, List<Integer> oids, boolean oneLeaf, List<String> key, Footprint footprint)
     implements Serializable {
-  /** For a route whose statements use these columns of its rows. */
+  /** For a path whose statements use these columns of its rows. */
   public static ReadChecks of(AccessPath path, Source source, List<Column> columns) {
     Table table = path.target().table();
+    boolean plain = table.kind() == Table.Kind.PLAIN && !table.rowSecurity();
+    var constraints = Lists.concat(List.of(path.bounds()), path.alternatives());
+    boolean pages = path.strategy() == Strategy.PAGES;
     return new ReadChecks(
-        new BatchSql(
-            source,
-            path.key().orElse(null),
-            Select.of(columns.stream().map(column -> Quote.name(column.name())).toList())),
+        new BatchSql(source, path.key().orElse(null), Select.ofColumns(columns)),
         columns.stream().map(Column::oid).toList(),
-        table.kind() == Table.Kind.PLAIN
-            && !table.rowSecurity()
-            && !source.hasUserSql()
-            && source.indexed().isEmpty(),
+        plain && !source.hasUserSql() && source.indexed().isEmpty(),
         path.key().map(key -> KeySql.unchanged(table, key)).orElse(List.of()),
-        Footprints.of(
-            table,
-            path.target().source(),
-            path.key(),
-            columns,
-            Lists.concat(List.of(path.bounds()), path.alternatives()),
-            path.strategy() == Strategy.PAGES));
+        Footprints.of(table, path.target().source(), path.key(), columns, constraints, pages));
   }
 
   /** The statements that come before a batch, and take its locks. */
@@ -56,10 +46,7 @@ public record ReadChecks(
     return oneLeaf ? beforeAny() : Lists.concat(List.of(columns.locking(batch)), key);
   }
 
-  /**
-   * Likewise, where the range does not matter: for one leaf, or under a snapshot, which no wait can
-   * change.
-   */
+  /** Likewise for any range. That is enough for one leaf, or under a snapshot. */
   List<String> beforeAny() {
     return Lists.concat(List.of(columns.describe()), key);
   }

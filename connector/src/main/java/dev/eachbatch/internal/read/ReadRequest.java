@@ -4,7 +4,6 @@ import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.range.ColumnConstraint;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.sql.BatchSql;
-import dev.eachbatch.internal.sql.Quote;
 import dev.eachbatch.internal.sql.Select;
 import java.util.List;
 
@@ -24,9 +23,11 @@ public record ReadRequest(
 
   /** Every row and column of a target. */
   public static ReadRequest all(ResolvedTable target) {
-    List<String> outputs =
-        target.columns().stream().map(column -> Quote.name(column.name())).toList();
     return new ReadRequest(
-        AccessPath.of(target), Select.of(outputs), target.columns(), BatchSql.NO_LIMIT, List.of());
+        AccessPath.of(target),
+        Select.ofColumns(target.columns()),
+        target.columns(),
+        BatchSql.NO_LIMIT,
+        List.of());
   }
 }

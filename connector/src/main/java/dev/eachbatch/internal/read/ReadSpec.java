@@ -31,18 +31,10 @@ public record ReadSpec(
 
   /** For one task that reads {@link #everything} by one streamed statement. */
   public ReadSpec alone() {
+    Settings single = batchSettings.asSingle(options);
+    RowRate all = RowRate.of(options, 1);
     return new ReadSpec(
-        options,
-        table,
-        sql,
-        walkSettings,
-        batchSettings.asSingle(options),
-        batchRows,
-        limit,
-        spoilers,
-        checks,
-        true,
-        RowRate.of(options, 1));
+        options, table, sql, walkSettings, single, batchRows, limit, spoilers, checks, true, all);
   }
 
   public Partition everything() {

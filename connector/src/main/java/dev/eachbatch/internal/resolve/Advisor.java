@@ -23,9 +23,7 @@ import java.util.Locale;
 import java.util.Set;
 import java.util.stream.IntStream;
 
-/**
- * Asks EXPLAIN whether the SQL that a user added keeps each statement bounded, and says what would.
- */
+/** Asks EXPLAIN whether a user's SQL keeps each statement bounded, and says what would. */
 public final class Advisor {
   private static final Set<String> NOT_EQUALITY =
       Set.of(

@@ -92,17 +92,11 @@ final class KeyFinder {
   }
 
   private EachBatchException noIndex(List<KeyPart> parts) {
-    List<String> items =
-        parts.stream()
-            .map(
-                part ->
-                    IndexSql.item(
-                        part.isName()
-                            ? IndexSql.column(column(part).name())
-                            : "(" + part.sql() + ")",
-                        part.descending(),
-                        part.nullsFirst()))
-            .toList();
+    List<String> items = new ArrayList<>();
+    for (KeyPart part : parts) {
+      String sql = part.isName() ? IndexSql.column(column(part).name()) : "(" + part.sql() + ")";
+      items.add(IndexSql.item(sql, part.descending(), part.nullsFirst()));
+    }
     String caveat = "";
     if (table.rowSecurity()) {
       caveat =
@@ -146,24 +140,17 @@ final class KeyFinder {
   private Optional<Key> ofView(List<KeyPart> parts) {
     List<KeyColumn> columns = new ArrayList<>();
     for (KeyPart part : parts) {
+      String sql = part.isName() ? column(part).sql() : "(" + part.sql() + ")";
       Column column =
           part.isName()
               ? column(part)
-              : types
-                  .describe(CatalogSql.describe("(" + part.sql() + ")", table.sql(), table.alias()))
-                  .get(0);
+              : types.describe(CatalogSql.describe(sql, table.sql(), table.alias())).get(0);
       Ordering ordering =
           new Ordering("", types.operators(column.type()), Set.of(Ordering.Trait.DEFAULT));
+      String name = part.isName() ? column.name() : part.sql();
       columns.add(
-          new KeyColumn(
-              part.isName() ? column.name() : part.sql(),
-              part.isName() ? column.sql() : "(" + part.sql() + ")",
-              !part.isName(),
-              column.type(),
-              ordering,
-              true,
-              part.descending(),
-              part.nullsFirst()));
+          new KeyColumn(name, sql, !part.isName(), column.type(), ordering, true, false, false)
+              .ordered(part.descending(), part.nullsFirst()));
     }
     Key key = new Key(columns, false);
     return Optional.of(key).filter(this::served);

@@ -41,7 +41,7 @@ public record ResolvedTable(
   /** Describes it, failing quickly if the server cannot be reached. */
   public static ResolvedTable load(Options options) {
     try (Session session = Sessions.of(options).open("catalog").firstContact()) {
-      return new Resolver(session).resolve();
+      return load(session);
     }
   }
 
@@ -57,7 +57,7 @@ public record ResolvedTable(
 
   public static ResolvedTable reload(Options options) {
     try (Session session = Sessions.of(options).open("catalog")) {
-      return new Resolver(session).resolve();
+      return load(session);
     }
   }
 
@@ -90,34 +90,29 @@ public record ResolvedTable(
 
   /** The key, for work that cannot do without one. */
   public Key requireKey(String work) {
-    return key.orElseThrow(
-        () ->
-            Errors.configuration(
-                "%s needs a key, and %s is read by %s. %s",
-                work,
-                table.name(),
-                strategy == Strategy.PAGES ? "pages" : "one statement",
-                options.get(Option.STRATEGY).equals("pages")
-                    ? "Remove strategy=pages."
-                    : remedy(table)));
+    String way = strategy == Strategy.PAGES ? "pages" : "one statement";
+    boolean asked = options.get(Option.STRATEGY).equals("pages");
+    String remedy = asked ? "Remove strategy=pages." : remedy(table);
+    Errors.refuse(
+        key.isEmpty(), "%s needs a key, and %s is read by %s. %s", work, table.name(), way, remedy);
+    return key.get();
   }
 
-  /**
-   * How these columns find rows, for work that would otherwise scan the table for each batch of
-   * values.
-   */
+  /** The index that finds rows by these columns. With none, each batch would scan the table. */
   public IndexMatch requireMatch(List<Column> wanted) {
+    Optional<IndexMatch> match = IndexMatch.of(table, wanted);
     List<String> names = wanted.stream().map(column -> IndexSql.column(column.name())).toList();
-    return IndexMatch.of(table, wanted)
-        .orElseThrow(
-            () ->
-                Errors.configuration(
-                    "No index of %s serves (%s), so each batch would scan it. %s",
-                    table.name(),
-                    String.join(", ", names),
-                    table.stored()
-                        ? "Use other columns, or run: " + IndexSql.create(table, names) + ";"
-                        : "Name a table, not a view or a query."));
+    String remedy =
+        table.stored()
+            ? "Use other columns, or run: " + IndexSql.create(table, names) + ";"
+            : "Name a table, not a view or a query.";
+    Errors.refuse(
+        match.isEmpty(),
+        "No index of %s serves (%s), so each batch would scan it. %s",
+        table.name(),
+        String.join(", ", names),
+        remedy);
+    return match.get();
   }
 
   /** How to get a key. */

@@ -16,10 +16,8 @@ import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.range.ColumnConstraint;
 import dev.eachbatch.internal.range.Key;
-import dev.eachbatch.internal.range.KeyPredicate;
 import dev.eachbatch.internal.range.Narrowing;
 import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.range.RangeEnd;
 import dev.eachbatch.internal.range.Strategy;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.Select;
@@ -27,17 +25,12 @@ import dev.eachbatch.internal.sql.Settings;
 import dev.eachbatch.internal.sql.Source;
 import dev.eachbatch.internal.sql.WalkSql;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/**
- * Makes a {@link ResolvedTable} of the options. Whatever is wrong with them fails here, before any
- * walk.
- */
+/** Checks the options against the catalog. Whatever is wrong fails here, before any walk. */
 final class Resolver {
   /** A skip scan has a branch for each mix of NULLs and values. */
   private static final int MOST_NULLABLE_DISTINCT = 6;
@@ -140,12 +133,10 @@ final class Resolver {
         walk,
         batch,
         hasPages,
-        List.copyOf(advice));
+        advice);
   }
 
-  /**
-   * An extension that takes over a partitioned table does so for all of it: no leaf need be locked.
-   */
+  /** An extension takes over all of a partitioned table or none, so no leaf need be locked. */
   private boolean needsExtension(Table table, Source source) {
     String all =
         WalkSql.touching(source, table.kind() == Table.Kind.PARTITIONED ? "false" : "true");
@@ -195,22 +186,16 @@ final class Resolver {
             || table.column(SqlText.fold(equality.group(1))).isEmpty()) {
           return Optional.empty();
         }
-        bounds.add(
-            ColumnConstraint.of(
-                SqlText.fold(equality.group(1)),
-                Op.EQ,
-                Objects.requireNonNullElseGet(
-                    equality.group(2), () -> equality.group(3).replace("''", "'"))));
+        String value =
+            equality.group(2) != null ? equality.group(2) : equality.group(3).replace("''", "'");
+        bounds.add(ColumnConstraint.of(SqlText.fold(equality.group(1)), Op.EQ, value));
         start = end + 1;
       }
     }
     return Optional.of(bounds);
   }
 
-  /**
-   * With row_security off, a policy that would hide rows is an error, even one that leaves nothing
-   * to scan.
-   */
+  /** With row_security off, any policy that applies is an error, even with nothing to scan. */
   private boolean hidesRows(Settings settings, String sample) {
     try {
       QueryPlan.of(session, settings.off("row_security"), sample);
@@ -234,10 +219,7 @@ final class Resolver {
   /** A typical batch, for EXPLAIN. */
   private static Range sample(Table table, Optional<Key> key, Strategy strategy) {
     if (key.isPresent()) {
-      RangeEnd.Boundary unknown =
-          new RangeEnd.Boundary(
-              Collections.nCopies(key.get().columns().size(), KeyPredicate.UNKNOWN), false);
-      return new Range.Keys(unknown, unknown.past());
+      return key.get().unknownRange();
     } else if (strategy == Strategy.PAGES) {
       return table.leaves().stream()
           .<Range>map(leaf -> new Range.Pages(leaf, 0, 1))

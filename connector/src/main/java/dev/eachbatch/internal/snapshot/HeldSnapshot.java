@@ -21,9 +21,7 @@ import org.slf4j.LoggerFactory;
 public final class HeldSnapshot implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(HeldSnapshot.class);
 
-  /**
-   * Under load, one try in forty or more finds a standby with no transaction open on its primary.
-   */
+  /** Under load, at least one try in forty finds no transaction open on a standby's primary. */
   private static final Duration PATIENCE = Duration.ofSeconds(3);
 
   private static final Duration PAUSE = Duration.ofMillis(5);
@@ -41,9 +39,7 @@ public final class HeldSnapshot implements AutoCloseable {
     this.expiry = Timer.after(maxAge, this::expire);
   }
 
-  /**
-   * Opens one, which pg_stat_activity shows under the label. Empty if a standby has no safe one.
-   */
+  /** Opens one, under that label in pg_stat_activity. Empty if a standby has no safe one. */
   public static Optional<HeldSnapshot> open(Options options, String label, boolean firstContact) {
     Session session = Sessions.of(options).open("snapshot " + label, () -> false);
     if (firstContact) {
@@ -74,9 +70,7 @@ public final class HeldSnapshot implements AutoCloseable {
     return id;
   }
 
-  /**
-   * The transactions that it shows, as text. Two snapshots with the same text show the same rows.
-   */
+  /** The transactions that it shows. Two snapshots with the same text show the same rows. */
   public String shows() {
     return shows;
   }

@@ -15,10 +15,7 @@ public final class CatalogSql {
         current_setting('server_encoding') AS encoding, current_setting('TimeZone') AS zone,
         pg_is_in_recovery() AS standby""";
 
-  /**
-   * The slowest replica. A backup has no replay position; nor has any row, to a role that may not
-   * see it.
-   */
+  /** The slowest replica. A backup has no replay position, and a role may not be shown any. */
   public static final String REPLICATION =
       """
  SELECT pg_has_role('pg_read_all_stats', 'USAGE') AS visible, count(replay_lsn) AS replicas,
@@ -154,7 +151,7 @@ public final class CatalogSql {
                 WHEN 'c' THEN d.datcollate IN ('C', 'POSIX') ELSE to_jsonb(d) ->> 'datlocprovider' = 'b' END
                 FROM pg_database d WHERE d.datname = current_database())
               WHEN 'c' THEN co.collcollate IN ('C', 'POSIX') ELSE co.collprovider = 'b' END)) AS bytewise,
-          family.is_default, ops.operators, ops.leakproof
+          family.is_default AS "default", ops.operators, ops.leakproof
         FROM pg_index i JOIN pg_class ic ON ic.oid = i.indexrelid JOIN pg_am am ON am.oid = ic.relam
         CROSS JOIN generate_series(0, i.indnkeyatts - 1) k
         JOIN pg_attribute ia ON ia.attrelid = i.indexrelid AND ia.attnum = k + 1
@@ -188,9 +185,7 @@ public final class CatalogSql {
         WHERE ao.amopfamily = oc.opcfamily
           AND ao.amoplefttype = oc.opcintype AND ao.amoprighttype = oc.opcintype""";
 
-  /**
-   * The relations that a plan scans. Looked up by name, since a view's user may lack their schemas.
-   */
+  /** The relations that a plan scans. By name, since a view's user may lack their schemas. */
   public static String scanned(List<String> schemas, List<String> names) {
     return """
         SELECT c.oid FROM unnest(%s, %s) AS scanned (schema, name)

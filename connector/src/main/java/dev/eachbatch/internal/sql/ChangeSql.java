@@ -29,12 +29,8 @@ import java.util.stream.Stream;
 public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolean locksFirst)
     implements Serializable {
   public List<String> update(Range.Keys range, String assignments) {
-    return pieces(range, "FROM")
-        .map(
-            rest ->
-                "UPDATE %s AS %s SET %s%s"
-                    .formatted(source.table(), source.alias(), assignments, rest))
-        .toList();
+    String update = "UPDATE %s AS %s SET %s".formatted(source.table(), source.alias(), assignments);
+    return pieces(range, "FROM").map(rest -> update + rest).toList();
   }
 
   public List<String> delete(Range.Keys range) {
@@ -57,17 +53,12 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
     String rows =
         new BatchSql(source, key, Select.of(List.of("*"))).query(range, BatchSql.NO_LIMIT);
     if (lockRows) {
+      WalkSql walk = new WalkSql(source, key);
       rows =
           Pieces.of(key.columns(), range).stream()
-              .map(
-                  piece ->
-                      new WalkSql(source, key)
-                          .ordered(String.join(", ", source.columns()), piece, conditions()))
-              .collect(
-                  joining(
-                      " FOR UPDATE) locked UNION ALL SELECT * FROM (",
-                      "SELECT * FROM (",
-                      " FOR UPDATE) locked"));
+              .map(piece -> walk.ordered(String.join(", ", source.columns()), piece, conditions()))
+              .map(scan -> "SELECT * FROM (" + scan + " FOR UPDATE) locked")
+              .collect(joining(" UNION ALL "));
     }
     List<String> words = SqlText.tokens(sql);
     boolean with = words.get(0).equalsIgnoreCase("WITH");
@@ -91,29 +82,25 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
    * to hold a piece of several columns to the key's index, so there a subquery finds the keys.
    */
   private Stream<String> pieces(Range.Keys range, String joinWord) {
-    return Pieces.of(key.columns(), range).stream()
-        .map(
-            piece -> {
-              if (direct(piece)) {
-                return Conditions.where(Lists.concat(KeySql.terms(piece), conditions()));
-              }
-              List<String> outputs = new ArrayList<>();
-              List<String> found = new ArrayList<>();
-              for (KeyColumn column : identity) {
-                String name = "eachbatch_k" + outputs.size();
-                outputs.add(column.sql() + " AS " + name);
-                found.add(KeySql.compare(column, Op.EQ, name));
-              }
-              found.add(
-                  Conditions.opaque(
-                      Lists.concat(KeySql.terms(piece), source.indexed(), source.filters())));
-              return " %s (%s OFFSET 0) eachbatch_keys%s"
-                  .formatted(
-                      joinWord,
-                      new WalkSql(source, key)
-                          .ordered(String.join(", ", outputs), piece, source.indexed()),
-                      Conditions.where(found));
-            });
+    return Pieces.of(key.columns(), range).stream().map(piece -> piece(piece, joinWord));
+  }
+
+  private String piece(List<KeyPredicate> piece, String joinWord) {
+    if (direct(piece)) {
+      return Conditions.where(Lists.concat(KeySql.terms(piece), conditions()));
+    }
+    List<String> outputs = new ArrayList<>();
+    List<String> found = new ArrayList<>();
+    for (KeyColumn column : identity) {
+      String name = "eachbatch_k" + outputs.size();
+      outputs.add(column.sql() + " AS " + name);
+      found.add(KeySql.compare(column, Op.EQ, name));
+    }
+    found.add(
+        Conditions.opaque(Lists.concat(KeySql.terms(piece), source.indexed(), source.filters())));
+    String keys =
+        new WalkSql(source, key).ordered(String.join(", ", outputs), piece, source.indexed());
+    return " %s (%s OFFSET 0) eachbatch_keys%s".formatted(joinWord, keys, Conditions.where(found));
   }
 
   private boolean direct(List<KeyPredicate> piece) {
@@ -124,10 +111,8 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
   private List<String> locks(Stream<List<KeyPredicate>> pieces, String strength) {
     return pieces
         .filter(piece -> locksFirst)
-        .map(
-            piece ->
-                TransactionSql.silently(
-                    new WalkSql(source, key).ordered("", piece, conditions()) + " FOR " + strength))
+        .map(piece -> new WalkSql(source, key).ordered("", piece, conditions()))
+        .map(scan -> TransactionSql.silently(scan + " FOR " + strength))
         .toList();
   }
 

@@ -38,9 +38,7 @@ public record CountSql(Source source, Key key) {
     return new BatchSql(source, key, count).query(range, BatchSql.NO_LIMIT);
   }
 
-  /**
-   * The keys, each with whether the filters want its row. As an output, a filter draws in no index.
-   */
+  /** The keys, and whether the filters want each row. As an output, a filter uses no index. */
   private String marked(Range.Keys range, long limit) {
     String filters = Conditions.all(source.filters());
     // Only in a WHERE can IN (SELECT ..) become a join, and so use the other table's index.

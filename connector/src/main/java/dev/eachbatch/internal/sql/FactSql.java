@@ -156,9 +156,7 @@ public final class FactSql {
     return union.toString();
   }
 
-  /**
-   * Returns the position of each of these facts for which the catalog has more than was expected.
-   */
+  /** Returns the place of each of these facts for which the catalog has more than expected. */
   public static String exceeded(Footprint read, Map<Integer, Fact> facts) {
     StringJoiner union = new StringJoiner(" UNION ALL ");
     for (Fact.Test test : facts.values().stream().map(Fact::test).distinct().toList()) {

@@ -89,9 +89,7 @@ public final class KeySql {
     return collated(column) + " " + column.ordering().operator(op) + " " + value;
   }
 
-  /**
-   * IS NULL looks inside a composite value; this form asks about the value itself, as a btree does.
-   */
+  /** IS NULL looks inside a composite. This asks about the value itself, as a btree does. */
   static String nullTest(KeyColumn column, boolean isNull) {
     if (column.type().kind() == PgType.Kind.COMPOSITE) {
       return column.sql() + (isNull ? " IS NOT DISTINCT FROM NULL" : " IS DISTINCT FROM NULL");

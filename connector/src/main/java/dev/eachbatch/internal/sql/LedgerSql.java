@@ -165,9 +165,7 @@ public record LedgerSql(String schema, String table, String name) implements Ser
         .formatted(tableName, backfills(), named());
   }
 
-  /**
-   * Returns the place of a key that PostgreSQL would sort earlier. The table lends its collations.
-   */
+  /** Returns the place of a key that is out of order, by the table's own collations. */
   public static String misplaced(Source source, Key key, List<RangeEnd.Boundary> keys) {
     List<String> rows = new ArrayList<>();
     for (RangeEnd.Boundary boundary : keys) {
@@ -204,10 +202,7 @@ public record LedgerSql(String schema, String table, String name) implements Ser
         + " FOR UPDATE SKIP LOCKED";
   }
 
-  /**
-   * Moves a partition past a batch. It fails if the transaction is no longer the one that locked
-   * it.
-   */
+  /** Moves a partition past a batch. It fails in any transaction but the one that locked it. */
   public String advance(
       int partition, String transaction, Cut<Range.Keys> cut, long scanned, long changed) {
     return """
@@ -224,10 +219,7 @@ public record LedgerSql(String schema, String table, String name) implements Ser
             at(partition));
   }
 
-  /**
-   * Says why a partition waits, or with none given, clears that of all. It passes over those at
-   * work.
-   */
+  /** Says why a partition waits, or clears that of all. It passes over those at work. */
   public String waiting(Optional<Integer> partition, Optional<String> reason) {
     String value = reason.map(Quote::text).orElse("NULL");
     return "UPDATE %s SET waiting = %s%s AND partition IN (SELECT partition FROM %s%s AND waiting IS DISTINCT FROM %s FOR UPDATE SKIP LOCKED)"

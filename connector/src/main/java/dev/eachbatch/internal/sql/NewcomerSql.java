@@ -7,9 +7,7 @@ import java.util.List;
 public final class NewcomerSql {
   private NewcomerSql() {}
 
-  /**
-   * Describes relations that were created after the snapshot. COPY FREEZE fills the visibility map.
-   */
+  /** Describes relations that are newer than the snapshot. COPY FREEZE fills the visibility map. */
   public static String describe(Collection<Long> relations) {
     return """
         SELECT o.identity, parts[2] AS relname,

@@ -81,25 +81,9 @@ public final class Quote {
     }
   }
 
-  /**
-   * The values of a type in the text of an array, for a select list. Not every type has such an
-   * array.
-   */
+  /** A select item that unnests an array's text. Not every type can be read as an array. */
   static String unnest(String array, PgType type) {
-    return type.is(
-            "bool",
-            "int2",
-            "int4",
-            "int8",
-            "float4",
-            "float8",
-            "numeric",
-            "text",
-            "uuid",
-            "date",
-            "timestamp",
-            "timestamptz",
-            "bytea")
+    return type.isFixedWidth() || type.is("numeric", "text", "uuid", "bytea")
         ? "unnest(%s::%s[])".formatted(array, type.sql())
         : "unnest(%s::text[])::%s".formatted(array, type.sql());
   }

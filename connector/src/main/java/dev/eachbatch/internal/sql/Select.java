@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.sql;
 
+import dev.eachbatch.internal.model.Column;
 import java.io.Serializable;
 import java.util.List;
 import java.util.Map;
@@ -27,5 +28,9 @@ public record Select(
 
   public static Select of(List<String> outputs) {
     return new Select(outputs, List.of(), ROWS, Map.of(), false);
+  }
+
+  public static Select ofColumns(List<Column> columns) {
+    return of(columns.stream().map(column -> Quote.name(column.name())).toList());
   }
 }

@@ -61,9 +61,7 @@ public record Settings(Map<String, String> values, Duration timeout) implements 
         .with("extra_float_digits", "3");
   }
 
-  /**
-   * Misled by statistics, the planner would sooner sort the rows of another index than use ours.
-   */
+  /** Misled by statistics, the planner might sort the rows of another index, and not use ours. */
   private Settings inIndexOrder() {
     return off("enable_sort").off("enable_incremental_sort");
   }

@@ -64,32 +64,16 @@ public record Source(
 
   /** The same rows with no condition in front of the fence, where it could draw in an index. */
   public Source fenced() {
+    List<String> all = Lists.concat(indexed, filters);
     return new Source(
-        table,
-        alias,
-        columns,
-        List.of(),
-        List.of(),
-        List.of(),
-        Lists.concat(indexed, filters),
-        batchQuery,
-        distinct);
+        table, alias, columns, List.of(), List.of(), List.of(), all, batchQuery, distinct);
   }
 
-  /**
-   * The same rows, once the key's own terms do the work of indexWhere: it then draws in no index.
-   */
+  /** The same rows, when the key does the work of indexWhere, which must then use no index. */
   public Source opaque() {
+    List<String> hidden = List.of(Conditions.opaque(indexed));
     return new Source(
-        table,
-        alias,
-        columns,
-        List.of(Conditions.opaque(indexed)),
-        walkOnly,
-        batchOnly,
-        filters,
-        batchQuery,
-        distinct);
+        table, alias, columns, hidden, walkOnly, batchOnly, filters, batchQuery, distinct);
   }
 
   /** Whether SQL that the user wrote runs on each batch. */

@@ -13,10 +13,7 @@ public final class TransactionSql {
   private static final Pattern SETTING =
       Pattern.compile("(?is)(SET|RESET|SELECT\\s+(pg_catalog\\.)?set_config)\\b.*");
 
-  /**
-   * A crash resets the statistics. After one, or on another server, an id may be another
-   * transaction's.
-   */
+  /** Changes with a crash or another server, where an id may be another transaction's. */
   private static final String LIFE =
       "(SELECT concat(pg_postmaster_start_time(), stats_reset) FROM pg_stat_bgwriter)";
 
@@ -79,10 +76,7 @@ public final class TransactionSql {
     return Lists.concat(begin, prelude, settings.statements());
   }
 
-  /**
-   * It commits, so the user's settings are made local. A role that is read-only by default stays
-   * so.
-   */
+  /** It commits, so the user's settings are made local. A read-only role stays read-only. */
   public List<String> beginWrite(Settings settings) {
     List<String> local =
         prelude.stream()

@@ -20,16 +20,10 @@ public record ValuesSql(Source source) {
   String rows(Range.Values values) {
     List<KeyColumn> order = values.lookupKey().order();
     String columns = String.join(", ", source.columns());
-    return "SELECT * FROM (%s OFFSET 0) %s%s"
-        .formatted(
-            found(
-                values,
-                columns,
-                source.indexed().isEmpty()
-                    ? List.of()
-                    : List.of(Conditions.opaque(source.indexed()))),
-            source.alias(),
-            order.isEmpty() ? "" : KeySql.orderBy(order));
+    List<String> filters = source.indexed().isEmpty() ? List.of() : source.opaque().indexed();
+    return "SELECT * FROM (%s OFFSET 0) %s"
+            .formatted(found(values, columns, filters), source.alias())
+        + (order.isEmpty() ? "" : KeySql.orderBy(order));
   }
 
   private String found(Range.Values values, String outputs, List<String> filters) {
@@ -37,11 +31,8 @@ public record ValuesSql(Source source) {
     List<String> conditions = new ArrayList<>(filters);
     LookupKey.Part first = parts.get(0);
     if (parts.size() == 1 && first.spelling().isEmpty() && first.roundedTo() == LookupKey.EXACT) {
-      conditions.add(
-          KeySql.compare(
-              first.column(),
-              Op.EQ,
-              "ANY (%s::%s[])".formatted(array(values, 0), first.column().type().sql())));
+      String any = "ANY (%s::%s[])".formatted(array(values, 0), first.column().type().sql());
+      conditions.add(KeySql.compare(first.column(), Op.EQ, any));
       return "SELECT " + outputs + source.from() + Conditions.where(conditions);
     }
     List<String> keys = new ArrayList<>();

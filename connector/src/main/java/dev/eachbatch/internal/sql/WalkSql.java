@@ -60,9 +60,7 @@ public record WalkSql(Source source, Key key) {
         + rows;
   }
 
-  /**
-   * Returns a row if more than {@code rows} rows pass the terms, after scanning no more than that.
-   */
+  /** Returns a row if more than {@code rows} rows pass the terms. It scans no more than that. */
   public static String exceeds(Source source, List<KeyPredicate> terms, long rows) {
     return "SELECT 1"
         + source.from()
@@ -108,13 +106,10 @@ public record WalkSql(Source source, Key key) {
   String ordered(String outputs, List<KeyPredicate> piece, List<String> conditions) {
     // Qualified, since in ORDER BY a bare name means an output column first.
     List<KeyColumn> order =
-        Stream.concat(key.pinned().stream().map(KeyPredicate::column), key.columns().stream())
-            .map(
-                column ->
-                    column.expression() ? column : column.at(source.alias() + "." + column.sql()))
+        key.indexColumns()
+            .map(c -> c.expression() ? c : c.at(source.alias() + "." + c.sql()))
             .toList();
-    String leading =
-        key.pinned().isEmpty() ? key.first().sql() : key.pinned().get(0).column().sql();
+    String leading = key.indexColumns().findFirst().orElseThrow().sql();
     List<String> terms =
         Stream.concat(key.narrowing().stream(), piece.stream())
             .map(term -> keepsOrder(term, leading) ? KeySql.anyOf(term) : KeySql.term(term))

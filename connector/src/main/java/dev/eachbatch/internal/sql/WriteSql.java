@@ -180,9 +180,7 @@ public record WriteSql(
                     .formatted(i, column.sql(), table)));
   }
 
-  /**
-   * So it is for the types that are read as strings, where equal values can differ in their text.
-   */
+  /** True of the types that are read as strings, where equal values can differ in their text. */
   private boolean bySpelling(int i) {
     PgType type = key.get(i).type().scalar();
     return spelled
@@ -242,10 +240,7 @@ public record WriteSql(
             .toList());
   }
 
-  /**
-   * Most types are compared as text: json has no equality, and that of citext or interval is too
-   * loose.
-   */
+  /** Most types are compared as text: json has no equality, citext and interval a loose one. */
   private String differs(int i, String incoming) {
     Column column = values.get(i).column();
     PgType scalar = column.type().scalar();

@@ -77,10 +77,7 @@ public final class StreamKey {
             + " without settleTime: it has CACHE above 1, so a connection may insert a low key at any later time. Give it CACHE 1, or set settleTime above the life of the connections that write");
   }
 
-  /**
-   * Where startAfter points: one value, or for several columns a list, as in {@code '2030-01-01',
-   * 7}.
-   */
+  /** Where startAfter points. For several columns it is a list: {@code '2030-01-01', 7}. */
   public static RangeEnd start(Session session, ResolvedTable target, Key key) {
     Optional<String> given = target.options().find(Option.START_AFTER);
     if (given.isEmpty()) {

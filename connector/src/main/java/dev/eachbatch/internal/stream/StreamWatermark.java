@@ -38,9 +38,7 @@ public final class StreamWatermark {
   private static final Duration POLL = Duration.ofMillis(200);
   private static final Duration REPORT = Duration.ofSeconds(30);
 
-  /**
-   * How many transactions one message is taken to hold, where a role cannot see when they began.
-   */
+  /** The transactions that one message may hold, if the role cannot see when they began. */
   private static final int MOST_IN_A_MESSAGE = 8;
 
   private static final Pattern FRACTION = Pattern.compile(":\\d\\d\\.(\\d+)");
@@ -129,10 +127,7 @@ public final class StreamWatermark {
     return mayTie ? Duration.ofSeconds(1).dividedBy((long) Math.pow(10, digits)) : Duration.ZERO;
   }
 
-  /**
-   * Whether a transaction is the first, or was sent in the same message as that and so has the same
-   * now().
-   */
+  /** Whether it is the first, or came in the same message and so has the same now(). */
   private static boolean continues(TextRow open, TextRow first) {
     if (open.text("id").equals(first.text("id"))) {
       return true;
@@ -169,8 +164,7 @@ public final class StreamWatermark {
     }
 
     boolean settled() {
-      // The time comes first: within it, a writer may draw its key before it begins its
-      // transaction.
+      // The time comes first: in it, a writer may draw its key before it begins a transaction.
       if (since(seen).compareTo(delay) < 0) {
         return false;
       }

@@ -23,9 +23,7 @@ public final class Backpressure {
   private final int replicas;
   private final LagTimer timer;
 
-  /**
-   * Fewer than {@code replicas} is a reason too: one that has dropped out is falling behind unseen.
-   */
+  /** Fewer than {@code replicas} is a reason too: one that has dropped out lags unseen. */
   Backpressure(Session session, int replicas) {
     this.session = session;
     this.options = session.options();
@@ -34,9 +32,7 @@ public final class Backpressure {
     this.timer = new LagTimer(session.link());
   }
 
-  /**
-   * On the driver: fails if a throttle cannot be read, and returns how many replicas are watched.
-   */
+  /** On the driver: fails if a throttle cannot be read. Returns how many replicas it watches. */
   public static int check(Session session) {
     Backpressure backpressure = new Backpressure(session, 0);
     backpressure.query();

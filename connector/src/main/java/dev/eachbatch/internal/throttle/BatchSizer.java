@@ -16,10 +16,7 @@ import java.util.function.Supplier;
 public final class BatchSizer {
   public static final long FIRST_ROWS = 1000;
 
-  /**
-   * Batches grow large where a filter matches nothing. This bounds the first in which it matches
-   * all.
-   */
+  /** Batches grow where a filter matches nothing. This bounds the first in which all match. */
   private static final long MOST_ROWS = 100_000;
 
   /** A lock timeout, a deadlock, and too long a rest inside the transaction. */

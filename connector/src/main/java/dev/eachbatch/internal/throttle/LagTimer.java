@@ -4,9 +4,7 @@ import dev.eachbatch.internal.common.Clock;
 import java.util.ArrayDeque;
 import java.util.Deque;
 
-/**
- * Times how long WAL has waited to be replayed. The server's own figure may be long out of date.
- */
+/** Times how long WAL has waited to be replayed, since the server's figure may be stale. */
 final class LagTimer {
   /** Where the primary's WAL ended at some moment. */
   private record Mark(long nanos, long lsn) {}

@@ -45,9 +45,7 @@ record ArrayMapping(
 
   private record ArrayDecoder(Decoder element, int dimensions, UnrepresentablePolicy policy)
       implements Decoder {
-    /**
-     * The number of dimensions, a flag and the element type; then a length and a lower bound each.
-     */
+    /** The dimensions, a flag and the element type. A length and a lower bound each follow. */
     private static final int HEADER = 12;
 
     @Override
@@ -68,9 +66,7 @@ record ArrayMapping(
       }
     }
 
-    /**
-     * Reads one array of {@code depth} dimensions from {@code start}, and returns where it ends.
-     */
+    /** Reads an array of {@code depth} dimensions at {@code start}, and returns its end. */
     private int fill(
         byte[] bytes, int sizes, int depth, int start, int end, ColumnSlots vector, int row) {
       int size = Wire.int32(bytes, sizes);

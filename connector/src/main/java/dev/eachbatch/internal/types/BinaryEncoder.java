@@ -5,8 +5,6 @@ import org.apache.spark.sql.catalyst.InternalRow;
 
 /** Writes one non-null value as a field of binary COPY. */
 public interface BinaryEncoder extends Serializable {
-  /**
-   * Throws IllegalArgumentException, which describes the value, if PostgreSQL could not hold it.
-   */
+  /** If PostgreSQL cannot hold the value, throws IllegalArgumentException to describe it. */
   void encode(InternalRow row, int ordinal, CopyRow out);
 }

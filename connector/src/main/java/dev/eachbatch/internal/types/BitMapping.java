@@ -3,10 +3,7 @@ package dev.eachbatch.internal.types;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 
-/**
- * bit(1) as a boolean, and a longer bit(n) as the bytes of its digits, as Spark's JDBC source has
- * them.
- */
+/** As in Spark's JDBC source, bit(1) is a boolean, and a longer bit(n) the bytes of its digits. */
 record BitMapping(boolean single) implements Mapping {
   @Override
   public DataType sparkType() {

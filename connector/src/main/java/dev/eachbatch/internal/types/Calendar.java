@@ -7,9 +7,7 @@ import java.time.LocalDate;
 import java.util.List;
 import java.util.Locale;
 
-/**
- * Both systems use the proleptic Gregorian calendar; PostgreSQL counts from 2000, Spark from 1970.
- */
+/** Both use the proleptic Gregorian calendar. PostgreSQL counts from 2000, Spark from 1970. */
 final class Calendar {
   static final long DAY_MICROS = 86_400_000_000L;
   static final int EPOCH_DAYS = 10_957;

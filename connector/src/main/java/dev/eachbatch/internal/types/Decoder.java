@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.types;
 
 /** Turns one non-null value, in PostgreSQL's binary form, into one slot of a vector. */
-public interface Decoder {
+interface Decoder {
   /**
    * Allocates nothing, for values that are in order.
    *

@@ -20,9 +20,7 @@ public record Encoding(String name) implements Serializable {
     return name.equals("SQL_ASCII");
   }
 
-  /**
-   * Whether the text is known not to survive conversion, so that no stored value is equal to it.
-   */
+  /** Whether the text is known not to survive conversion, so that no stored value equals it. */
   boolean lacks(String text) {
     return !holds(text) && !charset().equals("US-ASCII");
   }

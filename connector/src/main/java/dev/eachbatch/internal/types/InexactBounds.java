@@ -8,9 +8,7 @@ import java.util.List;
 final class InexactBounds {
   private InexactBounds() {}
 
-  /**
-   * A value that Spark sees as the literal is stored somewhere from {@code low} to {@code high}.
-   */
+  /** What Spark sees as the literal is stored as a value from {@code low} to {@code high}. */
   static List<ColumnConstraint> bounds(String name, Op op, String low, String high) {
     return switch (op) {
       case LT, LE -> List.of(ColumnConstraint.of(name, Op.LE, high));

@@ -15,9 +15,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.LongStream;
 
-/**
- * Turns a Spark value into the stored values that read as it, so that an index can find their rows.
- */
+/** Turns a Spark value into the stored values that read as it, for an index to find. */
 public record KeyEncoder(Mapping mapping) implements Serializable {
   private record Bytes(String hex) {}
 
@@ -35,10 +33,7 @@ public record KeyEncoder(Mapping mapping) implements Serializable {
     return finds ? Optional.of(new KeyEncoder(mapping)) : Optional.empty();
   }
 
-  /**
-   * Whether PostgreSQL takes any value. For a type such as inet, a string that it cannot parse is
-   * an error.
-   */
+  /** Whether PostgreSQL takes any value. For inet, say, a string that is not one is an error. */
   public boolean total() {
     return !(mapping instanceof TextMapping text)
         || ((text.encoding().utf8() || text.encoding().unchecked())
@@ -59,10 +54,7 @@ public record KeyEncoder(Mapping mapping) implements Serializable {
             : LookupKey.EXACT);
   }
 
-  /**
-   * The value, in Catalyst's form, as an object that equals another exactly when Spark's join says
-   * so.
-   */
+  /** A Catalyst value as an object that equals another exactly when Spark's join says so. */
   public static Object identity(Object value) {
     if (value instanceof Double number) {
       return number + 0.0;
@@ -72,10 +64,7 @@ public record KeyEncoder(Mapping mapping) implements Serializable {
     return value instanceof byte[] bytes ? new Bytes(HexFormat.of().formatHex(bytes)) : value;
   }
 
-  /**
-   * As text. There are none for a value that the column cannot hold, and two for an infinity's
-   * stand-in.
-   */
+  /** As text: none if the column cannot hold the value, and two for an infinity's stand-in. */
   public List<String> stored(Object identity) {
     Object value =
         identity instanceof Bytes bytes ? HexFormat.of().parseHex(bytes.hex()) : identity;

@@ -41,16 +41,15 @@ public record Mappings(
     if (custom.isEmpty()) {
       return new Field(usual, policy);
     }
-    return converted(type, column.typmod(), usual, custom.get(), policy)
-        .map(mapping -> new Field(mapping, policy))
-        .orElseThrow(
-            () ->
-                Errors.configuration(
-                    "customSchema asks for column \"%s\" as %s, which its type %s cannot be read as. Its usual type is %s, and any column can be a STRING.",
-                    column.name(),
-                    custom.get().simpleString(),
-                    type.name(),
-                    usual.sparkType().simpleString()));
+    Optional<Mapping> mapping = converted(type, column.typmod(), usual, custom.get(), policy);
+    Errors.refuse(
+        mapping.isEmpty(),
+        "customSchema asks for column \"%s\" as %s, which its type %s cannot be read as. Its usual type is %s, and any column can be a STRING.",
+        column.name(),
+        custom.get().simpleString(),
+        type.name(),
+        usual.sparkType().simpleString());
+    return new Field(mapping.get(), policy);
   }
 
   private Mapping scalar(PgType type, int typmod, UnrepresentablePolicy policy) {

@@ -4,8 +4,6 @@ import java.io.Serializable;
 
 /** Turns one non-null value, in Catalyst's form, into PostgreSQL's input syntax. */
 public interface TextEncoder extends Serializable {
-  /**
-   * Throws IllegalArgumentException, which describes the value, if PostgreSQL could not hold it.
-   */
+  /** If PostgreSQL cannot hold the value, throws IllegalArgumentException to describe it. */
   String text(Object value);
 }

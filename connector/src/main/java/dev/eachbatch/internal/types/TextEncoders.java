@@ -147,9 +147,7 @@ public record TextEncoders(ZoneId zone) {
     return to.is("time") ? value -> time((Long) value + Zone.offset(zone, (Long) value)) : null;
   }
 
-  /**
-   * In UTC, or at an offset that brings it into the day: it then reads back as the same instant.
-   */
+  /** In UTC, or at an offset that brings it into the day, so it reads back as the same instant. */
   private static String timeWithZone(long micros) {
     long offset = micros < 0 ? 15 : micros > Calendar.DAY_MICROS ? -15 : 0;
     return time(micros + offset * HOUR_MICROS) + (offset < 0 ? "" : "+") + offset;

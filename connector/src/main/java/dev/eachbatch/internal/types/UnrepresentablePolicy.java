@@ -12,7 +12,7 @@ import org.apache.spark.sql.types.DataType;
  *
  * @param asNull whether they become NULL, rather than fail the read
  */
-public record UnrepresentablePolicy(String column, boolean asNull) implements Serializable {
+record UnrepresentablePolicy(String column, boolean asNull) implements Serializable {
   /** Decodes a value, or deals with it. */
   void decode(Decoder decoder, byte[] bytes, int at, int length, ColumnSlots vector, int row) {
     try {

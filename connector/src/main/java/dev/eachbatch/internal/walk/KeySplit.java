@@ -18,6 +18,9 @@ import java.util.Optional;
  */
 public record KeySplit(
     List<Partition> partitions, List<Cut<Range.Keys>> walked, Optional<Long> sampledRows) {
+  /** Below this, the driver walks the whole key in about the time that a sample takes from disk. */
+  public static final long LARGE = 1_000_000;
+
   /**
    * The sizes to aim at.
    *

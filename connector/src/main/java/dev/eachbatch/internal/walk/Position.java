@@ -13,6 +13,7 @@ import dev.eachbatch.internal.range.RangeEnd;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -88,14 +89,11 @@ public record Position(
 
   /** Reads a checkpoint. */
   public static Position parse(String json) {
-    return parse(
-        Json.read(json, JsonNode.class)
-            .filter(read -> read.path("version").asInt() > 0)
-            .orElseThrow(
-                () ->
-                    Errors.configuration(
-                        "The checkpoint was not written by eachbatch. Use a new checkpointLocation.")),
-        Use.CHECKPOINT);
+    Optional<JsonNode> read = Json.read(json, JsonNode.class);
+    Errors.refuse(
+        read.isEmpty() || read.get().path("version").asInt() < 1,
+        "The checkpoint was not written by eachbatch. Use a new checkpointLocation.");
+    return parse(read.get(), Use.CHECKPOINT);
   }
 
   public static Position parse(JsonNode json, Use use) {

@@ -21,19 +21,14 @@ import org.slf4j.LoggerFactory;
  *
  * @param rows an estimate for all of them
  */
-public record SampledSplits(List<Range.Keys> ranges, long rows) {
-  /** Below this, the driver walks the whole key in about the time that a sample takes from disk. */
-  public static final long LARGE = 1_000_000;
+record SampledSplits(List<Range.Keys> ranges, long rows) {
 
   private static final long PAGES_EACH = 32;
   private static final long FEWEST_PAGES_EACH = 8;
   private static final long ROWS_EACH_PAGE = 32;
   private static final long MOST_PAGES = 16_384;
 
-  /**
-   * Empty if the table is small, or has no pages that the user may read, or the sample shows too
-   * little.
-   */
+  /** Empty if the table is small, its pages may not be read, or the sample shows too little. */
   static Optional<SampledSplits> of(
       Session session,
       Table table,
@@ -42,7 +37,10 @@ public record SampledSplits(List<Range.Keys> ranges, long rows) {
       Range.Keys range,
       long parts) {
     double rows = leaves.stream().mapToDouble(leaf -> leaf.pages() * leaf.rowsPerPage()).sum();
-    if (rows < LARGE || !table.hasCtid() || table.rowSecurity() || walk.source().distinct()) {
+    if (rows < KeySplit.LARGE
+        || !table.hasCtid()
+        || table.rowSecurity()
+        || walk.source().distinct()) {
       return Optional.empty();
     }
     long pages = leaves.stream().mapToLong(Leaf::pages).sum();
@@ -72,14 +70,15 @@ public record SampledSplits(List<Range.Keys> ranges, long rows) {
           found.isEmpty()
               ? 0
               : (long) ((double) found.get(0).number("total") * thinning * pages / sampled);
-      if (estimate >= LARGE / 2
+      if (estimate >= KeySplit.LARGE / 2
           && found.get(0).number("pages") >= Math.min(parts * FEWEST_PAGES_EACH, sampled / 2)) {
         int columns = walk.key().columns().size();
         return Optional.of(
             new SampledSplits(
                 range.cutAt(found.stream().skip(1).map(row -> row.boundary(columns)).toList()),
                 estimate));
-      } else if (sampled == most || (estimate < 10 * LARGE && rows / sampled < LARGE)) {
+      } else if (sampled == most
+          || (estimate < 10 * KeySplit.LARGE && rows / sampled < KeySplit.LARGE)) {
         // What is wanted is little enough to walk: a larger sample would cost more than it saves.
         return Optional.empty();
       }

@@ -97,10 +97,7 @@ public final class Walker implements KeyIndex {
     return single;
   }
 
-  /**
-   * Notes that the latest batch had at least that many of the table's rows, which may spare the
-   * next steps.
-   */
+  /** Notes that the latest batch had at least that many rows, which may spare the next steps. */
   public void saw(Range.Keys batch, long rows) {
     full =
         Optional.of(new Seen(batch, rows))

@@ -20,20 +20,20 @@ import dev.eachbatch.internal.throttle.Throttles;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/**
- * Writes a task's rows, which come in key order, in batches that are each one short transaction.
- */
+/** Writes a task's rows, which come in key order. Each batch is one short transaction. */
 public final class BatchWriter {
   private static final Logger LOG = LoggerFactory.getLogger(BatchWriter.class);
   private static final long MOST_CHARACTERS = 8 << 20;
   private static final byte[] NO_BYTES = {};
 
-  /** A transaction whose COMMIT got no answer, and the life of the server in which its id holds. */
-  private record Doubt(TextRow transaction, int rows) {}
+  /** A transaction whose COMMIT got no answer, and the query that tells how it ended. */
+  private record Doubt(String outcome, int rows) {}
 
   /** A row that is not written yet. If it has bytes for COPY, it keeps only its key as values. */
   @SuppressWarnings("ArrayRecordComponent") // Never compared.
@@ -133,13 +133,9 @@ public final class BatchWriter {
       written += sent.size();
       sent.clear();
     } catch (PostgresException failure) {
-      throw failure.whileRunning(
-          "Cannot write to "
-              + spec.table()
-              + (spec.keyColumns() == 0
-                  ? ""
-                  : ", in the batch from key "
-                      + describe(rows.get(0).values().subList(0, spec.keyColumns()))));
+      List<@Nullable String> key = rows.get(0).values().subList(0, spec.keyColumns());
+      String batch = key.isEmpty() ? "" : ", in the batch from key " + describe(key);
+      throw failure.whileRunning("Cannot write to " + spec.table() + batch);
     }
   }
 
@@ -170,7 +166,10 @@ public final class BatchWriter {
       } else {
         copy.send(transaction, rows.stream().limit(size).map(Waiting::bytes).toList());
       }
-      doubt = spec.repeatable() ? null : new Doubt(id, size);
+      doubt =
+          spec.repeatable()
+              ? null
+              : new Doubt(TransactionSql.outcome(id.text("id"), id.text("life")), size);
       transaction.commit(List.of());
       doubt = null;
     }
@@ -178,36 +177,32 @@ public final class BatchWriter {
   }
 
   private void sendArrays(Transaction transaction, List<Waiting> batch) {
-    if (!spec.duplicateCheck().isEmpty()) {
-      transaction
-          .bound(spec.duplicateCheck(), arrays(batch, spec.keyColumns()))
-          .forEach(
-              key -> {
-                throw duplicate(key.values());
-              });
+    Optional<TextRow> twice = check(transaction, spec.duplicateCheck(), batch.stream());
+    if (twice.isPresent()) {
+      throw duplicate(twice.get().values());
     }
-    if (!spec.missingCheck().isEmpty()) {
-      List<Waiting> fresh = batch.stream().skip(Math.max(0, repeated - written)).toList();
-      transaction
-          .bound(spec.missingCheck(), arrays(fresh, spec.keyColumns()))
-          .forEach(
-              key -> {
-                throw Errors.data(
-                    "Cannot %s %s: no row has the key %s. Set onMissingRow=ignore to pass over such rows.",
-                    operation, spec.table(), describe(key.values()));
-              });
+    Stream<Waiting> fresh = batch.stream().skip(Math.max(0, repeated - written));
+    Optional<TextRow> missing = check(transaction, spec.missingCheck(), fresh);
+    if (missing.isPresent()) {
+      throw Errors.data(
+          "Cannot %s %s: no row has the key %s. Set onMissingRow=ignore to pass over such rows.",
+          operation, spec.table(), describe(missing.get().values()));
     }
-    batch.stream()
-        .collect(groupingBy(Waiting::shape))
-        .forEach(
-            (shape, alike) -> {
-              WriteSpec.Change change = spec.changes().get(shape);
-              List<String> arrays = arrays(alike, spec.columns());
-              if (!change.lock().isEmpty()) {
-                transaction.bound(change.lock(), arrays);
-              }
-              transaction.bound(change.sql(), arrays);
-            });
+    for (List<Waiting> alike : batch.stream().collect(groupingBy(Waiting::shape)).values()) {
+      WriteSpec.Change change = spec.changes().get(alike.get(0).shape());
+      List<String> arrays = arrays(alike, spec.columns());
+      if (!change.lock().isEmpty()) {
+        transaction.bound(change.lock(), arrays);
+      }
+      transaction.bound(change.sql(), arrays);
+    }
+  }
+
+  /** A key that the check finds among these rows, if there is a check. */
+  private Optional<TextRow> check(Transaction transaction, String sql, Stream<Waiting> batch) {
+    return sql.isEmpty()
+        ? Optional.empty()
+        : transaction.bound(sql, arrays(batch.toList(), spec.keyColumns())).stream().findFirst();
   }
 
   private static List<String> arrays(List<Waiting> batch, int columns) {
@@ -217,14 +212,7 @@ public final class BatchWriter {
   private boolean committed(Doubt unanswered) {
     while (true) {
       String status =
-          session
-              .rows(
-                  spec.settings(),
-                  TransactionSql.outcome(
-                      unanswered.transaction().text("id"), unanswered.transaction().text("life")))
-              .get(0)
-              .find("status")
-              .orElse("");
+          session.rows(spec.settings(), unanswered.outcome()).get(0).find("status").orElse("");
       if (status.isEmpty()) {
         throw PostgresException.permanent(
             Kind.DATA,
@@ -247,9 +235,7 @@ public final class BatchWriter {
     return new RangeEnd.Boundary(key, false).toString();
   }
 
-  /**
-   * With what a short string costs in the heap, so that wide rows of small values are bounded too.
-   */
+  /** Counts each string's overhead too, so that wide rows of small values are bounded. */
   private static long characters(List<@Nullable String> row) {
     long sum = 0;
     for (String value : row) {

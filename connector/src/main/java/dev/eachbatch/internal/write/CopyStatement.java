@@ -15,7 +15,7 @@ import java.util.stream.Stream;
  * @param typeCheck describes the columns
  * @param oids their types when the write was planned
  */
-public record CopyStatement(String sql, boolean binary, String typeCheck, List<Integer> oids)
+record CopyStatement(String sql, boolean binary, String typeCheck, List<Integer> oids)
     implements Serializable {
   private static final byte[] HEADER = "PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0".getBytes(ISO_8859_1);
   private static final byte[] TRAILER = {-1, -1};

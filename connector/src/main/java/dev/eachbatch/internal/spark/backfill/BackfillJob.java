@@ -9,7 +9,7 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.api.java.function.VoidFunction;
 
-/** Runs a shift of a backfill as a named Spark job, with a task for each partition. */
+/** Runs a part of a backfill as a named Spark job, with a task for each partition. */
 public record BackfillJob(BackfillSpec spec, String applicationId)
     implements VoidFunction<Integer> {
   private static final String DESCRIPTION = "spark.job.description";

@@ -3,10 +3,7 @@ package dev.eachbatch.internal.spark.compat;
 import java.util.ArrayList;
 import java.util.List;
 
-/**
- * Scala's Seq is a different class in 2.12 and 2.13, so a method that returns one is called by
- * name.
- */
+/** Calls by name a method that returns a Seq, which is another class in Scala 2.12 than in 2.13. */
 public final class Seqs {
   private Seqs() {}
 

@@ -84,10 +84,7 @@ public record SubmittedStage(StageInfo info, int job, Optional<Long> execution) 
         .toList();
   }
 
-  /**
-   * An RDD is made after its parents, so one pass in the order of the ids finds all that a scan
-   * feeds.
-   */
+  /** An RDD is made after its parents, so one pass by id finds all that a scan feeds. */
   private Map<Integer, Integer> caches(int scan) {
     Set<Integer> fed = new HashSet<>(Set.of(scan));
     Map<Integer, Integer> caches = new LinkedHashMap<>();

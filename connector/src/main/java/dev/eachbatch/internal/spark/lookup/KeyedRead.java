@@ -18,6 +18,7 @@ import dev.eachbatch.internal.read.ReadSpec;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.spark.compat.Rows;
 import dev.eachbatch.internal.spark.pushdown.Relation;
+import dev.eachbatch.internal.spark.pushdown.Relation.Attribute;
 import dev.eachbatch.internal.spark.reader.ChunkReader;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.Select;
@@ -33,7 +34,6 @@ import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -45,8 +45,7 @@ import org.apache.spark.sql.types.StructType;
  *
  * @param fields the selected columns, and then those of the key
  */
-public record KeyedRead(
-    ReadSpec spec, LookupKey lookupKey, List<KeyEncoder> encoders, List<Field> fields)
+record KeyedRead(ReadSpec spec, LookupKey lookupKey, List<KeyEncoder> encoders, List<Field> fields)
     implements Serializable {
   /** Refuses a key that no index serves. That many tasks share maxRowsPerSecond. */
   public static KeyedRead of(
@@ -65,45 +64,38 @@ public record KeyedRead(
           "Loading by key cannot use snapshot=true. Open one with EachBatch.snapshot, and give its snapshotId.");
     }
     IndexMatch match = target.requireMatch(key);
-    Function<Column, Relation.Attribute> attribute =
+    Function<Column, Attribute> attribute =
         column -> relation.attribute(column.name()).orElseThrow();
-    List<KeyEncoder> encoders =
-        key.stream()
-            .map(attribute)
-            .map(
-                a ->
-                    KeyEncoder.of(a.mapping())
-                        .orElseThrow(
-                            () ->
-                                Errors.configuration(
-                                    "Column \"%s\" cannot be a key to load by: no index finds its type, %s, as a %s. Use another column, or read the table and join.",
-                                    a.name(),
-                                    a.column().type().name(),
-                                    a.mapping().sparkType().simpleString())))
-            .toList();
-    List<Relation.Attribute> outputs =
+    List<KeyEncoder> encoders = key.stream().map(attribute).map(KeyedRead::encoder).toList();
+    List<Attribute> outputs =
         Stream.concat(selected.stream(), key.stream()).map(attribute).toList();
+    Stream<Column> ordering = order.stream().flatMap(c -> target.table().column(c.name()).stream());
     ReadRequest request =
         new ReadRequest(
             AccessPath.of(target, List.of(), List.of(), true),
-            Select.of(
-                outputs.stream().map(output -> output.mapping().select(output.sql())).toList()),
-            Stream.concat(
-                    outputs.stream().map(Relation.Attribute::column),
-                    order.stream().flatMap(column -> target.table().column(column.name()).stream()))
-                .distinct()
-                .toList(),
+            Select.of(outputs.stream().map(Attribute::select).toList()),
+            Stream.concat(outputs.stream().map(Attribute::column), ordering).distinct().toList(),
             BatchSql.NO_LIMIT,
             List.of());
+    List<LookupKey.Part> parts = new ArrayList<>();
+    match.columns().forEach(column -> parts.add(encoders.get(parts.size()).part(column)));
+    ReadSpec spec = new Planner(session, request, tasks).spec(tasks);
     return new KeyedRead(
-        new Planner(session, request, tasks).spec(tasks),
-        new LookupKey(
-            IntStream.range(0, key.size())
-                .mapToObj(i -> encoders.get(i).part(match.columns().get(i)))
-                .toList(),
-            order),
+        spec,
+        new LookupKey(parts, order),
         encoders,
-        outputs.stream().map(Relation.Attribute::field).toList());
+        outputs.stream().map(Attribute::field).toList());
+  }
+
+  private static KeyEncoder encoder(Attribute key) {
+    Optional<KeyEncoder> encoder = KeyEncoder.of(key.mapping());
+    Errors.refuse(
+        encoder.isEmpty(),
+        "Column \"%s\" cannot be a key to load by: no index finds its type, %s, as a %s. Use another column, or read the table and join.",
+        key.name(),
+        key.column().type().name(),
+        key.mapping().sparkType().simpleString());
+    return encoder.get();
   }
 
   /** The options with batchRows, which here counts keys, at its default. */

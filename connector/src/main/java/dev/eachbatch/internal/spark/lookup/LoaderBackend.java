@@ -9,6 +9,7 @@ import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.KeyPart;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
@@ -23,6 +24,7 @@ import java.math.RoundingMode;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -36,27 +38,27 @@ import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.DecimalType;
+import org.apache.spark.sql.types.NumericType;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
-/**
- * The database's side of a set of loaders: its connection, and what it has learnt of each table.
- */
+/** The connection of a set of loaders, and what they have learnt of each table. */
 public final class LoaderBackend implements AutoCloseable {
   private static final int QUERIES_KEPT_WHOLE = 1000;
 
-  /**
-   * What a queue fetches, in the catalog's names, so that equal requests are equal however they
-   * were written.
-   */
+  /** A loader's settings, as the user wrote them. */
+  public record LoaderSettings(
+      String table, List<String> key, List<String> selection, String order, List<String> preload) {}
+
+  /** What a queue fetches, in the catalog's names, so that spelling makes no difference. */
   public record LoadRequest(
       String table, List<String> key, List<String> selection, List<KeyColumn> order) {}
 
   private final Options options;
   private final Session session;
   private final Map<String, Relation> relations = new HashMap<>();
-  private final Map<List<Object>, LoadRequest> requests = new HashMap<>();
+  private final Map<LoaderSettings, LoadRequest> requests = new HashMap<>();
   private final Map<List<String>, ForeignKey> foreignKeys = new HashMap<>();
   private final Map<LoadRequest, KeyedRead> reads = new HashMap<>();
   private final Map<LoadRequest, KeyedRead.Open> open = new HashMap<>();
@@ -97,53 +99,35 @@ public final class LoaderBackend implements AutoCloseable {
             ForeignKey.named(session.beside(options), relation(table).target().table(), name));
   }
 
-  /**
-   * Checks it against the catalog, the first time. The columns of its associations are selected
-   * too.
-   */
-  public LoadRequest request(
-      String table,
-      List<String> key,
-      List<String> selection,
-      String order,
-      List<String> associations) {
-    return requests.computeIfAbsent(
-        List.of(table, key, selection, order, associations),
-        unused -> {
-          Relation relation = relation(table);
-          ResolvedTable target = relation.target();
-          ColumnResolver names = new ColumnResolver(target);
-          List<Column> by =
-              names.columns("Key column", key.isEmpty() ? target.table().primaryKey() : key);
-          if (by.isEmpty()) {
-            throw Errors.configuration(
-                "%s has no primary key. Name an indexed column with by().", target.table().name());
-          }
-          List<Column> selected =
-              Stream.concat(
-                      (selection.isEmpty()
-                              ? target.columns()
-                              : names.columns("Selected column", selection))
-                          .stream(),
-                      associations.stream()
-                          .flatMap(
-                              name ->
-                                  names
-                                      .columns(
-                                          "Foreign key column", foreignKey(table, name).columns())
-                                      .stream()))
-                  .distinct()
-                  .toList();
-          LoadRequest request =
-              new LoadRequest(
-                  target.table().name(),
-                  by.stream().map(Column::name).toList(),
-                  selected.stream().map(Column::name).toList(),
-                  order(names, order));
-          reads.computeIfAbsent(
-              request, same -> KeyedRead.of(session, relation, by, selected, request.order(), 1));
-          return request;
-        });
+  /** Checks it against the catalog, the first time. */
+  public LoadRequest request(LoaderSettings settings) {
+    return requests.computeIfAbsent(settings, this::resolve);
+  }
+
+  private LoadRequest resolve(LoaderSettings settings) {
+    Relation relation = relation(settings.table());
+    Table table = relation.target().table();
+    ColumnResolver names = new ColumnResolver(relation.target());
+    List<Column> by =
+        names.columns("Key column", settings.key().isEmpty() ? table.primaryKey() : settings.key());
+    Errors.refuse(
+        by.isEmpty(), "%s has no primary key. Name an indexed column with by().", table.name());
+    List<Column> given = names.columns("Selected column", settings.selection());
+    Set<Column> selected = new LinkedHashSet<>(given.isEmpty() ? names.columns() : given);
+    for (String name : settings.preload()) {
+      selected.addAll(
+          names.columns("Foreign key column", foreignKey(settings.table(), name).columns()));
+    }
+    LoadRequest request =
+        new LoadRequest(
+            table.name(),
+            by.stream().map(Column::name).toList(),
+            selected.stream().map(Column::name).toList(),
+            order(names, settings.order()));
+    reads.computeIfAbsent(
+        request,
+        same -> KeyedRead.of(session, relation, by, List.copyOf(selected), request.order(), 1));
+    return request;
   }
 
   /** Empty if no row can have it: it has a null, or a number that its column cannot hold. */
@@ -155,12 +139,9 @@ public final class LoaderBackend implements AutoCloseable {
           request.table(), request.key(), values.length);
     }
     try {
-      return open(request)
-          .key(
-              RowFactory.create(
-                  IntStream.range(0, values.length)
-                      .mapToObj(i -> fitted(values[i], types.get(i)))
-                      .toArray()));
+      Stream<?> key =
+          IntStream.range(0, values.length).mapToObj(i -> fitted(values[i], types.get(i)));
+      return open(request).key(RowFactory.create(key.toArray()));
     } catch (ArithmeticException outOfRange) {
       return Optional.empty();
     } catch (IllegalArgumentException wrongType) {
@@ -183,9 +164,9 @@ public final class LoaderBackend implements AutoCloseable {
     try {
       read.ask(keys);
       for (Optional<KeyedRead.Found> next = read.next(); next.isPresent(); next = read.next()) {
-        rows.computeIfAbsent(next.get().key(), key -> new ArrayList<>())
-            .add(
-                Rows.of(schema, IntStream.range(0, schema.size()).mapToObj(next.get().row()::get)));
+        Row row =
+            Rows.of(schema, IntStream.range(0, schema.size()).mapToObj(next.get().row()::get));
+        rows.computeIfAbsent(next.get().key(), key -> new ArrayList<>()).add(row);
       }
     } catch (RuntimeException failure) {
       // It would go on from the batch that failed.
@@ -232,17 +213,13 @@ public final class LoaderBackend implements AutoCloseable {
   }
 
   private static List<KeyColumn> order(ColumnResolver names, String order) {
+    List<KeyColumn> columns = new ArrayList<>();
     try {
-      return order.isBlank()
-          ? List.of()
-          : KeyPart.parse(order).stream()
-              .map(
-                  part ->
-                      names
-                          .column("Order column", SqlText.fold(part.sql()))
-                          .plain()
-                          .ordered(part.descending(), part.nullsFirst()))
-              .toList();
+      for (KeyPart part : order.isBlank() ? List.<KeyPart>of() : KeyPart.parse(order)) {
+        Column column = names.column("Order column", SqlText.fold(part.sql()));
+        columns.add(column.plain().ordered(part.descending(), part.nullsFirst()));
+      }
+      return columns;
     } catch (IllegalArgumentException e) {
       throw Errors.configuration("orderBy is \"%s\": %s.", order, e.getMessage());
     }
@@ -250,7 +227,7 @@ public final class LoaderBackend implements AutoCloseable {
 
   /** Spark's converters take only the exact Java class of a number, and no UUID. */
   private static @Nullable Object fitted(@Nullable Object value, DataType type) {
-    if (value == null || !(type instanceof org.apache.spark.sql.types.NumericType)) {
+    if (value == null || !(type instanceof NumericType)) {
       if (value != null && type.equals(DataTypes.BinaryType) != value instanceof byte[]) {
         throw new IllegalArgumentException();
       }

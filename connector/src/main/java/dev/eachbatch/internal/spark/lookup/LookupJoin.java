@@ -19,6 +19,7 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.function.MapPartitionsFunction;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
+import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  * table and the table's rows stream past it, so a key with many rows needs no more memory than one
  * with few.
  */
-public record LookupJoin(KeyedRead read, boolean left, String applicationId)
+record LookupJoin(KeyedRead read, boolean left, String applicationId)
     implements MapPartitionsFunction<Row, Row> {
   private static final long WINDOW_BYTES = 32 << 20;
 
@@ -38,8 +39,7 @@ public record LookupJoin(KeyedRead read, boolean left, String applicationId)
             .inTask(context.partitionId())
             .underGivenSnapshot()
             .open("lookup " + read.spec().table(), context::isInterrupted);
-    context.addTaskCompletionListener(
-        (org.apache.spark.util.TaskCompletionListener) ended -> session.close());
+    context.addTaskCompletionListener((TaskCompletionListener) ended -> session.close());
     return new Joined(this, SqlSettings.withJavaTime(() -> read.open(session, sql -> {})), input);
   }
 

@@ -83,16 +83,10 @@ public record LookupPlan(
       now.advice().forEach(LoggerFactory.getLogger(LookupPlan.class)::warn);
       ColumnResolver names = new ColumnResolver(now);
       List<Column> key = names.columns("Lookup column", theirs);
-      return KeyedRead.of(
-          session,
-          Relation.of(now, spark),
-          key,
-          selection
-              .map(given -> names.columns("Selected column", given))
-              .orElseGet(
-                  () -> now.columns().stream().filter(column -> !key.contains(column)).toList()),
-          List.of(),
-          tasks);
+      List<Column> others = now.columns().stream().filter(column -> !key.contains(column)).toList();
+      List<Column> added =
+          selection.map(given -> names.columns("Selected column", given)).orElse(others);
+      return KeyedRead.of(session, Relation.of(now, spark), key, added, List.of(), tasks);
     }
   }
 

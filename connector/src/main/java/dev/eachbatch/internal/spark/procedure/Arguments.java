@@ -71,11 +71,9 @@ final class Arguments {
   }
 
   String text(String name) {
-    return find(name)
-        .orElseThrow(
-            () ->
-                Errors.configuration(
-                    "Argument %s of %s is NULL. Give it a value.", name, procedure));
+    Errors.refuse(
+        find(name).isEmpty(), "Argument %s of %s is NULL. Give it a value.", name, procedure);
+    return find(name).get();
   }
 
   Optional<Boolean> flag(String name) {

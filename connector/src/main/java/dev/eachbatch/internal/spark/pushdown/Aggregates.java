@@ -44,15 +44,7 @@ public record Aggregates(List<Output> outputs, int groups, Aggregation aggregati
   public static Optional<Aggregates> of(Aggregation aggregation, Relation relation) {
     Stream<Optional<Output>> groups =
         Arrays.stream(aggregation.groupByExpressions())
-            .map(
-                group ->
-                    relation
-                        .attribute(group)
-                        .flatMap(
-                            a ->
-                                a.mapping()
-                                    .grouping(a.sql())
-                                    .map(sql -> new Output(sql, a.field(), List.of(a), ""))));
+            .map(group -> relation.attribute(group).flatMap(Aggregates::group));
     Stream<Optional<Output>> functions =
         Arrays.stream(aggregation.aggregateExpressions()).map(f -> output(f, relation));
     return Filters.all(Stream.concat(groups, functions))
@@ -68,13 +60,9 @@ public record Aggregates(List<Output> outputs, int groups, Aggregation aggregati
    */
   public static boolean averagesLongs(Aggregation aggregation, Relation relation) {
     return Arrays.stream(aggregation.aggregateExpressions())
-        .anyMatch(
-            f ->
-                f instanceof Avg avg
-                    && relation
-                        .attribute(avg.column())
-                        .filter(a -> a.mapping().sparkType().equals(DataTypes.LongType))
-                        .isPresent());
+        .flatMap(
+            f -> f instanceof Avg avg ? relation.attribute(avg.column()).stream() : Stream.empty())
+        .anyMatch(a -> a.mapping().sparkType().equals(DataTypes.LongType));
   }
 
   public List<Attribute> inputs() {
@@ -101,6 +89,10 @@ public record Aggregates(List<Output> outputs, int groups, Aggregation aggregati
         .filter(i -> !outputs.get(i).most().isEmpty())
         .forEach(i -> pieces.put(i, outputs.get(i).most()));
     return new Select(outputs.stream().map(Output::sql).toList(), filters, groups, pieces, false);
+  }
+
+  private static Optional<Output> group(Attribute a) {
+    return a.mapping().grouping(a.sql()).map(sql -> new Output(sql, a.field(), List.of(a), ""));
   }
 
   private static Optional<Output> output(AggregateFunc function, Relation relation) {

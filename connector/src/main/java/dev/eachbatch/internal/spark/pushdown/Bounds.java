@@ -94,45 +94,27 @@ public record Bounds(Relation relation) {
         && points.length > 0
         && points[points.length - 1] < Character.MIN_SURROGATE - 1) {
       points[points.length - 1]++;
-      bounds.addAll(
-          attribute
-              .mapping()
-              .bounds(
-                  attribute.name(),
-                  Op.LT,
-                  UTF8String.fromString(new String(points, 0, points.length))));
+      UTF8String end = UTF8String.fromString(new String(points, 0, points.length));
+      bounds.addAll(attribute.mapping().bounds(attribute.name(), Op.LT, end));
     }
     return bounds;
   }
 
-  /**
-   * Where each arm gives one column a list of values, that column has a value from one of the
-   * lists.
-   */
+  /** If each arm gives a column a list of values, the column has a value from one of them. */
   private static List<ColumnConstraint> union(List<List<ColumnConstraint>> arms) {
-    return arms.get(0).stream()
-        .map(ColumnConstraint::column)
-        .distinct()
-        .flatMap(
-            column ->
-                Filters.all(
-                    arms.stream()
-                        .map(
-                            arm ->
-                                arm.stream()
-                                    .filter(b -> b.op() == Op.EQ && b.column().equals(column))
-                                    .findFirst()))
-                    .map(
-                        lists ->
-                            new ColumnConstraint(
-                                column,
-                                Op.EQ,
-                                lists.stream()
-                                    .flatMap(b -> b.values().stream())
-                                    .distinct()
-                                    .toList(),
-                                false))
-                    .stream())
-        .toList();
+    List<ColumnConstraint> union = new ArrayList<>();
+    for (String column : arms.get(0).stream().map(ColumnConstraint::column).distinct().toList()) {
+      Filters.all(arms.stream().map(arm -> valuesOf(column, arm)))
+          .map(lists -> lists.stream().flatMap(List::stream).distinct().toList())
+          .ifPresent(values -> union.add(new ColumnConstraint(column, Op.EQ, values, false)));
+    }
+    return union;
+  }
+
+  private static Optional<List<String>> valuesOf(String column, List<ColumnConstraint> arm) {
+    return arm.stream()
+        .filter(b -> b.op() == Op.EQ && b.column().equals(column))
+        .map(ColumnConstraint::values)
+        .findFirst();
   }
 }

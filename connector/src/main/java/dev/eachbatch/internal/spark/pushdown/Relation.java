@@ -19,6 +19,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Function;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.expressions.Expression;
 import org.apache.spark.sql.connector.expressions.Expressions;
@@ -38,6 +39,11 @@ public record Relation(ResolvedTable target, List<Attribute> attributes) {
 
     public String sql() {
       return Quote.name(column.name());
+    }
+
+    /** The SQL that fetches it. */
+    public String select() {
+      return mapping().select(sql());
     }
 
     public Mapping mapping() {
@@ -65,15 +71,9 @@ public record Relation(ResolvedTable target, List<Attribute> attributes) {
             options.get(Option.ON_UNREPRESENTABLE).equals("null"));
     Map<String, DataType> custom =
         options.find(Option.CUSTOM_SCHEMA).map(ddl -> custom(ddl, target)).orElse(Map.of());
-    return new Relation(
-        target,
-        target.columns().stream()
-            .map(
-                column ->
-                    new Attribute(
-                        column,
-                        mappings.field(column, Optional.ofNullable(custom.get(column.name())))))
-            .toList());
+    Function<Column, Attribute> attribute =
+        c -> new Attribute(c, mappings.field(c, Optional.ofNullable(custom.get(c.name()))));
+    return new Relation(target, target.columns().stream().map(attribute).toList());
   }
 
   public StructType schema() {

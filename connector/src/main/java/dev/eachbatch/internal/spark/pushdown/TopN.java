@@ -8,7 +8,6 @@ import dev.eachbatch.internal.range.KeyChoice.Wanted;
 import dev.eachbatch.internal.read.AccessPath;
 import dev.eachbatch.internal.spark.pushdown.Relation.Attribute;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
@@ -17,37 +16,33 @@ import org.apache.spark.sql.connector.expressions.SortDirection;
 import org.apache.spark.sql.connector.expressions.SortOrder;
 
 /**
- * A route whose key puts rows in the order that Spark wants.
+ * A path whose key puts rows in the order that Spark wants.
  *
  * @param misplaced values of the key's first column that would spoil it, to be looked for first
  */
 public record TopN(AccessPath path, List<List<ColumnConstraint>> misplaced) {
 
   public static Optional<TopN> of(SortOrder[] orders, AccessPath path, Relation relation) {
-    return Filters.all(Arrays.stream(orders).map(order -> relation.attribute(order.expression())))
-        .flatMap(
-            attributes -> {
-              List<Attribute> sorted = new ArrayList<>();
-              List<Wanted> wanted = new ArrayList<>();
-              for (int i = 0; i < orders.length; i++) {
-                Attribute attribute = attributes.get(i);
-                if (!pinned(path, attribute)) {
-                  sorted.add(attribute);
-                  wanted.add(
-                      new Wanted(
-                          column -> is(column, attribute),
-                          orders[i].direction() == SortDirection.DESCENDING,
-                          orders[i].nullOrdering() == NullOrdering.NULLS_FIRST));
-                }
-              }
-              return Stream.of(path, path.reversed())
-                  .filter(way -> way.key().filter(key -> KeyChoice.fits(key, wanted)).isPresent())
-                  .findFirst()
-                  .flatMap(way -> along(way, sorted));
-            });
+    List<Attribute> sorted = new ArrayList<>();
+    List<Wanted> wanted = new ArrayList<>();
+    for (SortOrder order : orders) {
+      Attribute attribute = relation.attribute(order.expression()).orElse(null);
+      if (attribute == null) {
+        return Optional.empty();
+      } else if (!pinned(path, attribute)) {
+        sorted.add(attribute);
+        boolean descending = order.direction() == SortDirection.DESCENDING;
+        boolean nullsFirst = order.nullOrdering() == NullOrdering.NULLS_FIRST;
+        wanted.add(new Wanted(column -> is(column, attribute), descending, nullsFirst));
+      }
+    }
+    return Stream.of(path, path.reversed())
+        .filter(way -> way.key().filter(key -> KeyChoice.fits(key, wanted)).isPresent())
+        .findFirst()
+        .flatMap(way -> along(way, sorted));
   }
 
-  /** The route as it is, if its key begins with these columns and sorts them as Spark does. */
+  /** The path as it is, if its key begins with these columns and sorts them as Spark does. */
   public static Optional<TopN> along(AccessPath path, List<Attribute> sorted) {
     List<KeyColumn> columns = path.key().map(Key::columns).orElse(List.of());
     if (!path.source().batchQuery().isEmpty() || columns.size() < sorted.size()) {

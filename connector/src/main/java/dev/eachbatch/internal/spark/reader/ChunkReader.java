@@ -19,10 +19,7 @@ public final class ChunkReader implements PartitionReader<ColumnarBatch> {
   private @Nullable ReadAhead ahead;
   private @Nullable ColumnarBatch current;
 
-  /**
-   * It reads ahead only once a batch is used up: a query that wants a few rows then costs no second
-   * one.
-   */
+  /** It reads ahead only after its first batch, so a query for a few rows costs no second one. */
   public ChunkReader(BatchReader batchReader, List<Field> fields, boolean readsAhead) {
     this.batchReader = batchReader;
     this.readsAhead = readsAhead;

@@ -32,10 +32,7 @@ public final class Metrics {
 
   private record Value(String name, long value) implements CustomTaskMetric {}
 
-  /**
-   * Public, with a constructor of no arguments, because Spark makes one by reflection to add values
-   * up.
-   */
+  /** Spark makes one by reflection, so it is public and needs no arguments. */
   public static final class Sum extends CustomSumMetric {
     private final String name;
     private final String description;

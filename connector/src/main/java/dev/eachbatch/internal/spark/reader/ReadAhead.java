@@ -22,7 +22,7 @@ final class ReadAhead {
   private final BatchReader batchReader;
   private final Thread thread = new Thread(this::run, "eachbatch-read-ahead");
 
-  /** It takes the fetcher over, and closes it. */
+  /** It takes the reader over, and closes it. */
   ReadAhead(BatchReader batchReader, Chunks spare) {
     this.batchReader = batchReader;
     empty.add(spare);

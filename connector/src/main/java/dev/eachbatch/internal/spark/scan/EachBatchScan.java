@@ -13,6 +13,7 @@ import dev.eachbatch.internal.types.Field;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicLong;
+import org.apache.spark.SparkContext;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.expressions.NamedReference;
 import org.apache.spark.sql.connector.expressions.filter.Predicate;
@@ -31,9 +32,9 @@ import org.jspecify.annotations.Nullable;
 final class EachBatchScan
     implements Scan, SupportsReportStatistics, SupportsRuntimeV2Filtering, SnapshotClaim.Bearer {
 
-  private final SparkSession spark;
-  private final ScanRequests read;
-  private final String pushdown;
+  final SparkContext context;
+  final ScanRequests read;
+  final String pushdown;
 
   private final Optional<SnapshotClaim> claim;
   private final ScanBatch unfiltered;
@@ -45,23 +46,20 @@ final class EachBatchScan
   @SuppressWarnings("ThreadLocalUsage") // It belongs to one scan, and is removed when it is used.
   private final ThreadLocal<List<Predicate>> offered = ThreadLocal.withInitial(List::of);
 
-  private final AtomicLong planningMillis = new AtomicLong();
+  final AtomicLong planningMillis = new AtomicLong();
 
   EachBatchScan(SparkSession spark, ScanRequests read, String pushdown, String table) {
     Options options = read.target().options();
-    this.spark = spark;
+    this.context = spark.sparkContext();
     this.read = read;
     this.pushdown = pushdown;
+    boolean shared = options.get(Option.SNAPSHOT);
     this.claim =
-        read.target().opensSnapshot()
-            ? Optional.of(
-                new SnapshotClaim(
-                    ActionSnapshots.tag(spark.sparkContext(), options),
-                    table,
-                    options.get(Option.SNAPSHOT),
-                    read.requests().size()))
-            : Optional.empty();
-    this.unfiltered = new ScanBatch(spark, read, pushdown, claim, List.of(), planningMillis);
+        Optional.of(options)
+            .filter(unused -> read.target().opensSnapshot())
+            .map(given -> ActionSnapshots.tag(context, given))
+            .map(tag -> new SnapshotClaim(tag, table, shared, read.requests().size()));
+    this.unfiltered = new ScanBatch(this, List.of());
   }
 
   @Override
@@ -89,18 +87,15 @@ final class EachBatchScan
   public Batch toBatch() {
     List<Predicate> filter = offered.get();
     offered.remove();
-    return filter.isEmpty() ? unfiltered : unfiltered.filtered(filter);
+    return filter.isEmpty() ? unfiltered : new ScanBatch(this, filter);
   }
 
   @Override
   public MicroBatchStream toMicroBatchStream(String checkpointLocation) {
+    boolean primary = StreamKey.needsPrimary(read.target());
     ReaderFactory readers =
-        new ReaderFactory(
-            read.fields(),
-            spark.sparkContext().applicationId(),
-            null,
-            StreamKey.needsPrimary(read.target()));
-    return new EachBatchStream(read.requests().get(0), readers, spark.sparkContext());
+        new ReaderFactory(read.fields(), context.applicationId(), null, primary);
+    return new EachBatchStream(read.requests().get(0), readers, context);
   }
 
   /** Otherwise Spark plans the partitions just to ask each of them. */

@@ -15,6 +15,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.expressions.SortOrder;
 import org.apache.spark.sql.connector.expressions.aggregate.Aggregation;
@@ -79,24 +80,17 @@ public final class EachBatchScanBuilder
     required = schema;
   }
 
-  private List<Attribute> required() {
-    return Arrays.stream(required.fieldNames())
-        .map(
-            name ->
-                relation
-                    .attribute(name)
-                    .orElseThrow(
-                        () ->
-                            Errors.changed(
-                                "Column \"%s\" of %s was dropped or has changed its type. Load the table again.",
-                                name, relation.target().table().name())))
-        .toList();
+  private Attribute attribute(String name) {
+    Optional<Attribute> found = relation.attribute(name);
+    if (found.isEmpty()) {
+      throw Errors.changed(
+          "Column \"%s\" of %s was dropped or has changed its type. Load the table again.",
+          name, relation.target().table().name());
+    }
+    return found.get();
   }
 
-  /**
-   * Never, but this is the only call that shows an average before Spark makes a sum and a count of
-   * it.
-   */
+  /** Never. But only this call shows an average before Spark makes it a sum and a count. */
   @Override
   public boolean supportCompletePushDown(Aggregation aggregation) {
     averagesLongs |= Aggregates.averagesLongs(aggregation, relation);
@@ -132,32 +126,21 @@ public final class EachBatchScanBuilder
   @Override
   public Scan build() {
     Filters filters = new Filters(relation);
-    PushedFilters query =
-        new PushedFilters(
-            pushed.stream().map(predicate -> filters.sql(predicate).orElseThrow()).toList(),
-            pushed.stream()
-                .flatMap(predicate -> filters.attributes(predicate).stream())
-                .distinct()
-                .toList());
-    ScanRequests read =
-        aggregates
-            .map(a -> query.aggregate(a, this::path))
-            .orElseGet(
-                () ->
-                    query.rows(
-                        required(),
-                        topN.map(TopN::path).orElseGet(() -> path(limit != BatchSql.NO_LIMIT)),
-                        limit,
-                        topN));
+    List<String> sql = pushed.stream().map(each -> filters.sql(each).orElseThrow()).toList();
+    Stream<Attribute> used = pushed.stream().flatMap(each -> filters.attributes(each).stream());
+    PushedFilters query = new PushedFilters(sql, used.distinct().toList());
     List<String> pushdown = new ArrayList<>(List.of("PushedFilters: " + pushed));
-    aggregates.ifPresent(
-        a ->
-            pushdown.add(
-                "PushedAggregates: " + Arrays.toString(a.aggregation().aggregateExpressions())));
-    aggregates.ifPresent(
-        a ->
-            pushdown.add(
-                "PushedGroupBy: " + Arrays.toString(a.aggregation().groupByExpressions())));
+    ScanRequests read;
+    if (aggregates.isPresent()) {
+      read = query.aggregate(aggregates.get(), this::path);
+      Aggregation taken = aggregates.get().aggregation();
+      pushdown.add("PushedAggregates: " + Arrays.toString(taken.aggregateExpressions()));
+      pushdown.add("PushedGroupBy: " + Arrays.toString(taken.groupByExpressions()));
+    } else {
+      List<Attribute> columns = Stream.of(required.fieldNames()).map(this::attribute).toList();
+      AccessPath path = topN.map(TopN::path).orElseGet(() -> path(limit != BatchSql.NO_LIMIT));
+      read = query.rows(columns, path, limit, topN);
+    }
     if (limit != BatchSql.NO_LIMIT) {
       pushdown.add((topN.isPresent() ? "PushedTopN: " : "PushedLimit: ") + limit);
     }

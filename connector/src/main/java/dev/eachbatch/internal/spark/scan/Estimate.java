@@ -42,8 +42,7 @@ record Estimate(OptionalLong sizeInBytes, OptionalLong numRows) implements Stati
               || type.equals(DataTypes.StringType)
               || type.equals(DataTypes.BinaryType);
     }
-    // What the statistics do not account for, such as TOAST, may be in any column of varying
-    // length.
+    // What the statistics do not account for, such as TOAST, may be in any varying column.
     width += varying ? Math.max(0, onDisk - known) : 0;
     return new Estimate(OptionalLong.of((long) Math.max(1, rows * width)), OptionalLong.of(rows));
   }

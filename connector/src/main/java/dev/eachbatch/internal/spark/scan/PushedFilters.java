@@ -30,7 +30,7 @@ record PushedFilters(List<String> filters, List<Attribute> filtered) {
         attributes.stream().map(Attribute::field).toList());
   }
 
-  /** The argument of {@code routes} is whether to keep to the index. */
+  /** The argument of {@code paths} is whether to keep to the index. */
   ScanRequests aggregate(Aggregates aggregates, Function<Boolean, AccessPath> paths) {
     List<Field> fields = aggregates.outputs().stream().map(Aggregates.Output::field).toList();
     Optional<List<ReadRequest>> ends =
@@ -86,8 +86,7 @@ record PushedFilters(List<String> filters, List<Attribute> filtered) {
 
   private ReadRequest request(
       List<Attribute> attributes, AccessPath path, long limit, Optional<TopN> topN) {
-    List<String> outputs =
-        attributes.stream().map(attribute -> attribute.mapping().select(attribute.sql())).toList();
+    List<String> outputs = attributes.stream().map(Attribute::select).toList();
     Select select = new Select(outputs, filters, Select.ROWS, Map.of(), topN.isPresent());
     return new ReadRequest(
         path, select, columns(attributes), limit, topN.map(TopN::misplaced).orElse(List.of()));

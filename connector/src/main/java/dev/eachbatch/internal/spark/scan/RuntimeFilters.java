@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.spark.scan;
 
+import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.range.IndexMatch;
 import dev.eachbatch.internal.range.LookupKey;
@@ -12,6 +13,7 @@ import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.Select;
 import dev.eachbatch.internal.types.Field;
 import dev.eachbatch.internal.types.KeyEncoder;
+import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
@@ -26,7 +28,12 @@ import org.apache.spark.sql.connector.expressions.filter.Predicate;
  * checks each row.
  */
 record RuntimeFilters(ScanRequests read) {
-  private record Served(Field field, IndexMatch match, KeyEncoder encoder) {}
+  private record Served(Field field, IndexMatch match, KeyEncoder encoder) {
+    Range.Values values(Set<List<Object>> keys) {
+      LookupKey key = new LookupKey(List.of(encoder.part(match.columns().get(0))), List.of());
+      return new Range.Values(key, KeyEncoder.keys(List.of(encoder), keys));
+    }
+  }
 
   NamedReference[] columns() {
     return served().stream()
@@ -40,13 +47,7 @@ record RuntimeFilters(ScanRequests read) {
       for (Served served : served()) {
         Optional<Planner.Planned> planned =
             keys(predicate, served.field())
-                .map(
-                    keys ->
-                        new Range.Values(
-                            new LookupKey(
-                                List.of(served.encoder().part(served.match().columns().get(0))),
-                                List.of()),
-                            KeyEncoder.keys(List.of(served.encoder()), keys)))
+                .map(served::values)
                 .flatMap(values -> planner.plan(values, served.match().unique()));
         if (planned.isPresent()) {
           return planned;
@@ -67,20 +68,15 @@ record RuntimeFilters(ScanRequests read) {
         || target.options().get(Option.STRATEGY).equals("pages")) {
       return List.of();
     }
-    return read.fields().stream()
-        .flatMap(
-            field ->
-                target
-                    .table()
-                    .column(field.struct().name())
-                    .flatMap(column -> IndexMatch.of(target.table(), List.of(column)))
-                    .flatMap(
-                        match ->
-                            KeyEncoder.of(field.mapping())
-                                .filter(KeyEncoder::total)
-                                .map(encoder -> new Served(field, match, encoder)))
-                    .stream())
-        .toList();
+    List<Served> served = new ArrayList<>();
+    for (Field field : read.fields()) {
+      Optional<Column> column = target.table().column(field.struct().name());
+      Optional<IndexMatch> match = column.flatMap(c -> IndexMatch.of(target.table(), List.of(c)));
+      KeyEncoder.of(field.mapping())
+          .filter(encoder -> match.isPresent() && encoder.total())
+          .ifPresent(encoder -> served.add(new Served(field, match.get(), encoder)));
+    }
+    return served;
   }
 
   private static Optional<Set<List<Object>>> keys(Predicate predicate, Field field) {

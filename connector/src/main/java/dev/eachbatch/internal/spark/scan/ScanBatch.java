@@ -10,10 +10,7 @@ import dev.eachbatch.internal.spark.snapshot.SnapshotClaim;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicLong;
-import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.expressions.filter.Predicate;
 import org.apache.spark.sql.connector.read.Batch;
 import org.apache.spark.sql.connector.read.InputPartition;
@@ -26,31 +23,15 @@ import org.slf4j.LoggerFactory;
 final class ScanBatch implements Batch {
   private static final Logger LOG = LoggerFactory.getLogger(ScanBatch.class);
 
-  private final SparkSession spark;
+  private final EachBatchScan scan;
   private final ScanRequests read;
-  private final String pushdown;
-  private final Optional<SnapshotClaim> claim;
   private final List<Predicate> runtimeFilter;
-  private final AtomicLong planningMillis;
   private @Nullable List<ReadTask> tasks;
 
-  ScanBatch(
-      SparkSession spark,
-      ScanRequests read,
-      String pushdown,
-      Optional<SnapshotClaim> claim,
-      List<Predicate> runtimeFilter,
-      AtomicLong planningMillis) {
-    this.spark = spark;
-    this.read = read;
-    this.pushdown = pushdown;
-    this.claim = claim;
+  ScanBatch(EachBatchScan scan, List<Predicate> runtimeFilter) {
+    this.scan = scan;
+    this.read = scan.read;
     this.runtimeFilter = runtimeFilter;
-    this.planningMillis = planningMillis;
-  }
-
-  ScanBatch filtered(List<Predicate> filter) {
-    return new ScanBatch(spark, read, pushdown, claim, filter, planningMillis);
   }
 
   @Override
@@ -58,7 +39,7 @@ final class ScanBatch implements Batch {
     if (tasks == null) {
       long start = System.nanoTime();
       tasks = plan();
-      planningMillis.set(TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start));
+      scan.planningMillis.set(TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start));
     }
     return tasks.toArray(InputPartition[]::new);
   }
@@ -66,7 +47,7 @@ final class ScanBatch implements Batch {
   @Override
   public PartitionReaderFactory createReaderFactory() {
     return new ReaderFactory(
-        read.fields(), spark.sparkContext().applicationId(), claim.orElse(null), false);
+        read.fields(), scan.context.applicationId(), scan.claim().orElse(null), false);
   }
 
   /** Spark compares plan nodes by their batches. */
@@ -74,20 +55,20 @@ final class ScanBatch implements Batch {
   public boolean equals(@Nullable Object other) {
     return other instanceof ScanBatch that
         && read.same(that.read)
-        && pushdown.equals(that.pushdown)
-        && claim.map(SnapshotClaim::tag).equals(that.claim.map(SnapshotClaim::tag))
+        && scan.pushdown.equals(that.scan.pushdown)
+        && scan.claim().map(SnapshotClaim::tag).equals(that.scan.claim().map(SnapshotClaim::tag))
         && runtimeFilter.equals(that.runtimeFilter);
   }
 
   @Override
   public int hashCode() {
-    return Objects.hash(read.target().table().name(), pushdown);
+    return Objects.hash(read.target().table().name(), scan.pushdown);
   }
 
   private List<ReadTask> plan() {
     List<ReadTask> all = new ArrayList<>();
     try (Session session =
-        Sessions.of(read.target().options(), spark.sparkContext().applicationId())
+        Sessions.of(read.target().options(), scan.context.applicationId())
             .underGivenSnapshot()
             .open("plan")) {
       for (ReadRequest request : read.requests()) {
@@ -100,7 +81,7 @@ final class ScanBatch implements Batch {
   }
 
   private Planner.Planned plan(Session session, ReadRequest request) {
-    int parallelism = spark.sparkContext().defaultParallelism();
+    int parallelism = scan.context.defaultParallelism();
     Planner planner = new Planner(session, request, parallelism);
     if (read.otherwise().isPresent()) {
       return planner

@@ -4,6 +4,7 @@ import dev.eachbatch.internal.read.AccessPath;
 import dev.eachbatch.internal.read.ReadRequest;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.types.Field;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
@@ -35,19 +36,13 @@ record ScanRequests(
   }
 
   /** Without the target, whose sizes and statistics differ from one description to the next. */
-  private List<List<Object>> asked() {
-    return requests.stream()
-        .map(
-            request ->
-                List.<Object>of(
-                    request.path().strategy(),
-                    request.path().key(),
-                    request.path().source(),
-                    request.path().bounds(),
-                    request.path().alternatives(),
-                    request.select(),
-                    request.limit(),
-                    request.misplaced()))
-        .toList();
+  private List<Object> asked() {
+    List<Object> asked = new ArrayList<>();
+    for (ReadRequest request : requests) {
+      AccessPath way = request.path();
+      asked.add(List.of(way.strategy(), way.key(), way.source(), way.bounds(), way.alternatives()));
+      asked.add(List.of(request.select(), request.limit(), request.misplaced()));
+    }
+    return asked;
   }
 }

@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.spark.snapshot;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.eachbatch.internal.options.Options;
 import java.util.Map;
 import java.util.WeakHashMap;
@@ -18,15 +20,10 @@ public final class ActionSnapshots {
   /** The tag for reads with these options. Reads of one database share it, and so their moment. */
   public static String tag(SparkContext context, Options options) {
     synchronized (LISTENERS) {
-      return LISTENERS
-          .computeIfAbsent(
-              context,
-              unused -> {
-                SnapshotListener listener = new SnapshotListener();
-                context.addSparkListener(listener);
-                return listener;
-              })
-          .tag(options);
+      if (LISTENERS.putIfAbsent(context, new SnapshotListener()) == null) {
+        context.addSparkListener(LISTENERS.get(context));
+      }
+      return requireNonNull(LISTENERS.get(context)).tag(options);
     }
   }
 

@@ -16,9 +16,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 
-/**
- * A snapshot that is opened off the thread that asks for it, and closed when its last user is done.
- */
+/** A snapshot that is opened on another thread, and closed when its last user is done. */
 final class AsyncSnapshot {
   private final Options options;
   private final CompletableFuture<Optional<HeldSnapshot>> snapshot;
@@ -57,9 +55,7 @@ final class AsyncSnapshot {
     return id;
   }
 
-  /**
-   * Whether no transaction has ended between the two. An earlier one that failed showed nothing.
-   */
+  /** Whether no transaction has ended between the two, or the earlier one never opened. */
   boolean agreesWith(AsyncSnapshot earlier) {
     Optional<String> shows = held().map(HeldSnapshot::shows);
     return equals(earlier)

@@ -150,10 +150,7 @@ final class StageSnapshots {
                 caches.computeIfAbsent(rdd.getKey(), id -> new CacheSnapshot(id, rdd.getValue())));
   }
 
-  /**
-   * Retains the moment at which an earlier action began to fill a cache, if no scan needs a fresh
-   * one.
-   */
+  /** Retains the moment at which a cache began to be filled, if no scan needs a fresh one. */
   private Optional<AsyncSnapshot> ofCaches(List<ScanRdd> scans, List<CacheSnapshot> filling) {
     if (!scans.stream()
         .allMatch(
@@ -195,9 +192,7 @@ final class StageSnapshots {
     }
   }
 
-  /**
-   * The pass that the stage is part of, if any. Others over the same scans are likely abandoned.
-   */
+  /** The stage's pass over an RDD, if any. Others over the same scans are likely abandoned. */
   private Optional<RddSnapshot> pass(
       SubmittedStage stage, boolean inQuery, List<Integer> scans, int partition) {
     boolean inPass = !inQuery && stage.partial() && stage.shuffle().isEmpty();

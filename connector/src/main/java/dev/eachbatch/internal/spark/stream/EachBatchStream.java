@@ -34,15 +34,11 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/**
- * Reads a table onward from a checkpointed key. Each micro-batch is a key range, read in batches.
- */
+/** Reads onward from a checkpointed key. Each micro-batch is a key range, read in batches. */
 public final class EachBatchStream implements MicroBatchStream, SupportsTriggerAvailableNow {
   private static final Logger LOG = LoggerFactory.getLogger(EachBatchStream.class);
 
-  /**
-   * An ordinary trigger waits this long for open transactions, and otherwise looks again next time.
-   */
+  /** How long an ordinary trigger waits for open transactions. The next one looks again. */
   private static final Duration PATIENCE = Duration.ofSeconds(2);
 
   private static final Duration UNTIL_SETTLED = Duration.ofDays(365_000);

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.toSet;
 import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.resolve.ColumnResolver;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.spark.compat.Commands;
@@ -12,15 +13,14 @@ import dev.eachbatch.internal.spark.compat.DefaultCells;
 import dev.eachbatch.internal.types.TextEncoder;
 import dev.eachbatch.internal.types.TextEncoders;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.IntStream;
+import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
-/**
- * Matches a DataFrame's columns with a table's. Spark would fill in the others, and so overwrite
- * them.
- */
+/** Matches a DataFrame's columns with a table's. Spark would overwrite the others with NULL. */
 record ColumnMatcher(ResolvedTable target, StructType schema) {
   /** One column of the DataFrame, and where it goes. */
   record Pair(int ordinal, StructField field, Column column) {}
@@ -95,15 +95,16 @@ record ColumnMatcher(ResolvedTable target, StructType schema) {
   }
 
   TextEncoder encoder(TextEncoders encoders, Pair pair) {
-    return encoders
-        .of(pair.field().dataType(), pair.column().type())
-        .orElseThrow(
-            () ->
-                Errors.configuration(
-                    "Column \"%s\" is %s in the DataFrame, which cannot be written to its type in %s, %s. Cast it; a STRING goes into any type, as PostgreSQL's text for the value.",
-                    pair.column().name(),
-                    pair.field().dataType().simpleString(),
-                    target.table().name(),
-                    pair.column().type().name()));
+    DataType from = pair.field().dataType();
+    PgType to = pair.column().type();
+    Optional<TextEncoder> encoder = encoders.of(from, to);
+    Errors.refuse(
+        encoder.isEmpty(),
+        "Column \"%s\" is %s in the DataFrame, which cannot be written to its type in %s, %s. Cast it; a STRING goes into any type, as PostgreSQL's text for the value.",
+        pair.column().name(),
+        from.simpleString(),
+        target.table().name(),
+        to.name());
+    return encoder.get();
   }
 }

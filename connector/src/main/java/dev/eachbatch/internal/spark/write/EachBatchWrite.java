@@ -15,7 +15,9 @@ import dev.eachbatch.internal.spark.compat.TakesUpdates;
 import dev.eachbatch.internal.spark.pushdown.Relation;
 import dev.eachbatch.internal.spark.write.ColumnMatcher.Pair;
 import dev.eachbatch.internal.sql.WriteSql;
+import dev.eachbatch.internal.types.BinaryEncoder;
 import dev.eachbatch.internal.types.BinaryEncoders;
+import dev.eachbatch.internal.types.TextEncoder;
 import dev.eachbatch.internal.types.TextEncoders;
 import dev.eachbatch.internal.write.WritePlanner;
 import dev.eachbatch.internal.write.WriteSpec;
@@ -41,6 +43,7 @@ import org.apache.spark.sql.connector.write.RequiresDistributionAndOrdering;
 import org.apache.spark.sql.connector.write.Write;
 import org.apache.spark.sql.connector.write.WriteBuilder;
 import org.apache.spark.sql.connector.write.streaming.StreamingWrite;
+import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
@@ -96,28 +99,21 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
             : Stream.concat(keys.stream(), given.stream()).distinct().toList();
     TextEncoders encoders = new TextEncoders(ZoneId.systemDefault());
     BinaryEncoders binary = new BinaryEncoders(encoders.zone());
-    List<RowEncoder.Input> inputs =
-        pairs.stream()
-            .map(
-                pair ->
-                    new RowEncoder.Input(
-                        pair.ordinal(),
-                        pair.column().name(),
-                        pair.field().dataType(),
-                        columns.encoder(encoders, pair),
-                        binary.of(pair.field().dataType(), pair.column().type()).orElse(null)))
-            .toList();
+    List<RowEncoder.Input> inputs = new ArrayList<>();
+    List<WriteSql.Value> values = new ArrayList<>();
+    for (Pair pair : pairs) {
+      DataType from = pair.field().dataType();
+      Column to = pair.column();
+      TextEncoder text = columns.encoder(encoders, pair);
+      BinaryEncoder bytes = binary.of(from, to.type()).orElse(null);
+      inputs.add(new RowEncoder.Input(pair.ordinal(), to.name(), from, text, bytes));
+      boolean amount = TextEncoders.amount(from, to.type());
+      values.add(
+          new WriteSql.Value(to, encoders.asRead(from, to), encoders.near(from, to), amount));
+    }
     this.spec =
         planner.plan(
-            pairs.stream()
-                .map(
-                    pair ->
-                        new WriteSql.Value(
-                            pair.column(),
-                            encoders.asRead(pair.field().dataType(), pair.column()),
-                            encoders.near(pair.field().dataType(), pair.column()),
-                            TextEncoders.amount(pair.field().dataType(), pair.column().type())))
-                .toList(),
+            values,
             defaults.shapes().stream().map(shape -> ColumnMatcher.at(pairs, shape)).toList(),
             matched,
             keys.stream().anyMatch(EachBatchWrite::loose),
@@ -164,9 +160,7 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
         spark.sparkContext().applicationId());
   }
 
-  /**
-   * Whether different values in Spark may be one key in PostgreSQL, as two spellings of a uuid are.
-   */
+  /** Whether two values in Spark may be one key in PostgreSQL, as spellings of a uuid are. */
   private static boolean loose(Pair pair) {
     return !pair.column().type().is("int2", "int4", "int8", "date", "bool")
         || pair.field().dataType() instanceof StringType;

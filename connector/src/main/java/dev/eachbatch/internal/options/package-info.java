@@ -1,0 +1,2 @@
+/** Each option, declared once, and the reading of its text. */
+package dev.eachbatch.internal.options;

@@ -1,0 +1,2 @@
+/** Keys, ranges and the walk that cuts them, free of SQL, JDBC and Spark. */
+package dev.eachbatch.internal.range;

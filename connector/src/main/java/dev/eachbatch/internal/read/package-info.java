@@ -1,0 +1,2 @@
+/** Plans a read on the driver, and fetches its batches in a task. */
+package dev.eachbatch.internal.read;

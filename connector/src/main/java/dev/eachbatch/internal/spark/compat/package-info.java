@@ -1,0 +1,2 @@
+/** All that touches Spark's internals, or differs among its versions. */
+package dev.eachbatch.internal.spark.compat;

@@ -1,0 +1,2 @@
+/** Translates Spark's filters, aggregates and orders, where the answer stays the same. */
+package dev.eachbatch.internal.spark.pushdown;

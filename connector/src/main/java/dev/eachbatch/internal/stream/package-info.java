@@ -1,0 +1,2 @@
+/** Decides how far a stream may read, and notices rows that fall behind its checkpoint. */
+package dev.eachbatch.internal.stream;
