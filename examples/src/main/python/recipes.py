@@ -1,28 +1,221 @@
-"""The Python in the docs. A test runs it, and checks that the docs quote it as it is."""
+"""The Python in the manual, one cell for each example.
 
+A test runs the cells of each page, after the lines above the first cell, on a fresh copy of
+../sql/shop.sql. It checks that the page has the same code, and shows what the code prints.
+"""
+
+# ruff: noqa: E402
 import sys
 
-import eachbatch
 from pyspark.sql import SparkSession
 
 url, out = sys.argv[1:]
 spark = SparkSession.builder.getOrCreate()
 
+# %% README.md
 df = spark.read.format("eachbatch").option("url", url).option("dbtable", "users").load()
 df.show(3)
 
+# %% docs/backfilling.md
+import eachbatch
+
 users = eachbatch.table(spark, url=url, dbtable="users")
-print(users.plan())
-print(users.count(max_run_time="1 minute").count)
+fill = users.backfill("fill-score", set="score = 0", where="score IS NULL")
+dry = fill.dry_run()
+print(dry.estimated_rows, "rows to scan, in", dry.estimated_batches, "batch")
 
-lowercase = users.backfill("lowercase", set="email = lower(email)", where="email <> lower(email)")
-print(lowercase.dry_run())
-print(lowercase.run(max_run_time="2h"))
+# %% docs/backfilling.md
+run = fill.run(max_run_time="2h")
+print(run.rows, run.done)
 
-orders = spark.read.format("eachbatch").load(url=url, dbtable="orders")
-users.lookup(orders, on={"user_id": "id"}, select=["email"], prefix="user_").show(3)
+# %% docs/backfilling.md
+users = eachbatch.table(spark, url=url, dbtable="users", batch_rows=25, num_partitions=1)
+lowercase = users.backfill("lowercase", set="email = lower(email)")
+print(lowercase.run(max_batches=1).done)
+print(lowercase.status())
+print(lowercase.run().done)
+
+# %% docs/backfilling.md
+print(users.backfill("lowercase").status().state)
+
+# %% docs/backfilling.md
+orders_table = eachbatch.table(spark, url=url, dbtable="orders")
+archive = orders_table.backfill(
+    "archive-orders",
+    index_where="id < 50",
+    statement="""
+        WITH moved AS (DELETE FROM orders o USING batch b WHERE o.id = b.id RETURNING o.*)
+        INSERT INTO old_orders SELECT * FROM moved""",
+)
+print(archive.run().rows)
+print(orders_table.backfill("drop-large", delete=True, where="total > 290").run().rows)
+
+# %% docs/exporting.md
+df = spark.read.format("eachbatch").load(url=url, dbtable="users")
+df.write.parquet(f"{out}/users")
+print(spark.read.parquet(f"{out}/users").count())
+
+# %% docs/exporting.md
+df = spark.read.format("eachbatch").load(url=url, dbtable="orders", snapshot=True)
+df.write.parquet(f"{out}/orders")
+
+# %% docs/exporting.md
+import eachbatch
 
 with eachbatch.snapshot(spark, url=url) as snapshot:
     for name in ["users", "orders"]:
-        rows = spark.read.format("eachbatch").load(url=url, dbtable=name, snapshotId=snapshot.id)
-        rows.write.parquet(f"{out}/{name}")
+        df = spark.read.format("eachbatch").load(url=url, dbtable=name, snapshotId=snapshot.id)
+        df.write.parquet(f"{out}/shop/{name}")
+
+# %% docs/getting-started.md
+df = spark.read.format("eachbatch").load(url=url, dbtable="users")
+df.where("admin").show(3)
+
+# %% docs/getting-started.md
+scores = spark.sql("VALUES (1, 9.5), (2, 7.0)").toDF("id", "score")
+scores.write.format("eachbatch").save(mode="append", url=url, dbtable="users", operation="update")
+df.show(3)
+
+# %% docs/getting-started.md
+import eachbatch
+
+users = eachbatch.table(spark, url=url, dbtable="users")
+print(users.backfill("lowercase", set="email = lower(email)").run().rows, "rows changed")
+
+# %% docs/lookups.md
+import eachbatch
+
+users = eachbatch.table(spark, url=url, dbtable="users")
+clicks = spark.sql("VALUES (7, '/cart'), (8, '/help'), (999, '/')").toDF("user_id", "page")
+enriched = users.lookup(clicks, on={"user_id": "id"}, select=["email"], prefix="user_")
+enriched.orderBy("user_id").show()
+
+# %% docs/migrating.md
+df = (
+    spark.read.format("eachbatch")  # was "jdbc"
+    .option("url", url)
+    .option("dbtable", "users")
+    .option("partitionColumn", "id")
+    .option("lowerBound", 1)
+    .option("upperBound", 100)
+    .option("numPartitions", 4)
+    .load()
+)
+print(df.count())
+
+# %% docs/reading.md
+df = spark.read.format("eachbatch").load(url=url, dbtable="orders")
+df.where("total >= 290").select("id", "user_id", "total").show()
+
+# %% docs/reading.md
+buyers = spark.read.format("eachbatch").load(
+    url=url, dbtable="users", where="EXISTS (SELECT FROM orders o WHERE o.user_id = users.id)"
+)
+print(buyers.count())
+
+# %% docs/reading.md
+totals = spark.read.format("eachbatch").load(
+    url=url,
+    dbtable="users",
+    where="admin",
+    batchQuery="SELECT email, total FROM batch b JOIN orders ON user_id = b.id",
+)
+totals.orderBy("total").show(3)
+
+# %% docs/reading.md
+domains = spark.read.format("eachbatch").load(
+    url=url, query="SELECT id, split_part(email, '@', 2) AS domain FROM users", key="id"
+)
+domains.show(2)
+
+# %% docs/reading.md
+ids = spark.read.format("eachbatch").load(
+    url=url, dbtable="orders", key="user_id", distinctKeys=True
+)
+ids.show(3)
+
+# %% docs/reading.md
+import eachbatch
+
+users = eachbatch.table(spark, url=url, dbtable="users")
+result = users.count(max_run_time="1 minute")
+while not result.done:
+    result = users.count(max_run_time="1 minute", resume_from=result.token)
+print(result.count)
+
+
+# %% docs/streaming.md
+def export_orders() -> None:
+    orders = spark.readStream.format("eachbatch").load(url=url, dbtable="orders")
+    writer = orders.writeStream.trigger(availableNow=True)
+    writer.start(f"{out}/orders", checkpointLocation=f"{out}/checkpoint").awaitTermination()
+    print(spark.read.parquet(f"{out}/orders").count(), "rows in the copy")
+
+
+export_orders()
+order = spark.sql("SELECT 61 AS id, 1 AS user_id, 20 AS total")
+order.write.format("eachbatch").save(mode="append", url=url, dbtable="orders")
+export_orders()
+
+# %% docs/streaming.md
+changes = spark.readStream.format("eachbatch").load(
+    url=url, dbtable="orders", key="updated_at, id", startAfter="'2024-02-29 00:00+00', 59"
+)
+writer = changes.select("id", "total").writeStream.trigger(availableNow=True)
+writer.start(f"{out}/changes", checkpointLocation=f"{out}/changes-checkpoint").awaitTermination()
+spark.read.parquet(f"{out}/changes").show()
+
+# %% docs/troubleshooting.md
+import eachbatch
+
+try:
+    eachbatch.table(spark, url=url, dbtable="users", key="emial")
+except eachbatch.EachBatchError as error:
+    print(error)
+
+# %% docs/tuning.md
+import eachbatch
+
+print(eachbatch.table(spark, url=url, dbtable="users", batch_rows=25).plan())
+
+# %% docs/tuning.md
+admins = eachbatch.table(spark, url=url, dbtable="users", index_where="admin")
+print(admins.plan().advice[0])
+
+# %% docs/tuning.md
+gentle = eachbatch.table(
+    spark,
+    url=url,
+    dbtable="users",
+    batch_time="200ms",
+    batch_pause="50ms",
+    throttle_query="SELECT count(*) > 50 FROM pg_stat_activity WHERE state = 'active'",
+)
+print(gentle.backfill("fill-score", set="score = 0").run().status.state)
+
+# %% docs/types.md
+df = spark.read.format("eachbatch").load(
+    url=url, dbtable="orders", customSchema="total DECIMAL(10,2), updated_at STRING"
+)
+df.printSchema()
+
+# %% docs/writing.md
+new = spark.sql("SELECT 101 AS id, 'new@example.com' AS email")
+new.write.format("eachbatch").save(mode="append", url=url, dbtable="users")
+
+df = spark.read.format("eachbatch").load(url=url, dbtable="users")
+df.where("id >= 100").show()
+
+# %% docs/writing.md
+orders = spark.read.format("eachbatch").load(url=url, dbtable="orders")
+scores = orders.groupBy("user_id").sum("total").toDF("id", "score")
+scores.write.format("eachbatch").save(mode="append", url=url, dbtable="users", operation="update")
+df.show(2)
+
+# %% docs/writing.md
+rows = spark.sql("VALUES (101, 'moved@example.com'), (102, 'next@example.com')").toDF("id", "email")
+rows.write.format("eachbatch").save(mode="append", url=url, dbtable="users", operation="upsert")
+
+gone = spark.sql("SELECT 100 AS id")
+gone.write.format("eachbatch").save(mode="append", url=url, dbtable="users", operation="delete")
+df.where("id >= 100").show()

@@ -7,6 +7,7 @@ import dev.eachbatch.EachBatch;
 import dev.eachbatch.Snapshot;
 import dev.eachbatch.loader.Lazy;
 import dev.eachbatch.loader.Loaders;
+import java.sql.Statement;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -27,15 +28,30 @@ public final class Recipes {
     return users;
   }
 
+  public static Dataset<Row> filter(SparkSession spark, String url) {
+    Dataset<Row> large =
+        spark
+            .read()
+            .format("eachbatch")
+            .options(Map.of("url", url, "dbtable", "orders"))
+            .load()
+            .where("total >= 290");
+    return large;
+  }
+
+  public static void plan(SparkSession spark, String url) {
+    System.out.println(EachBatch.table(spark, Map.of("url", url, "dbtable", "users")).plan());
+  }
+
   public static void walk(SparkSession spark, String url) {
     EachBatch users = EachBatch.table(spark, Map.of("url", url, "dbtable", "users"));
-    System.out.println(users.plan());
     for (Batch batch : users.batches()) {
       System.out.println(batch.condition());
     }
   }
 
-  public static long count(EachBatch users) {
+  public static long count(SparkSession spark, String url) {
+    EachBatch users = EachBatch.table(spark, Map.of("url", url, "dbtable", "users"));
     CountResult result = users.count().maxRunTime(Duration.ofMinutes(1)).run();
     while (!result.done()) {
       result = users.count().maxRunTime(Duration.ofMinutes(1)).resumeFrom(result.token()).run();
@@ -50,8 +66,7 @@ public final class Recipes {
             .format("eachbatch")
             .option("url", url)
             .option("dbtable", "users")
-            .option("indexWhere", "admin")
-            .option("where", "EXISTS (SELECT FROM orders o WHERE o.user_id = users.id)")
+            .option("where", "admin")
             .option("batchQuery", "SELECT email, total FROM batch b JOIN orders ON user_id = b.id")
             .load();
     return totals;
@@ -99,6 +114,18 @@ public final class Recipes {
         .run();
   }
 
+  public static void forEach(EachBatch users) {
+    users
+        .backfill("reset-scores")
+        .forEach(
+            (connection, batch) -> {
+              try (Statement sql = connection.createStatement()) {
+                sql.execute("UPDATE users SET score = 1 WHERE " + batch.condition());
+              }
+            })
+        .run();
+  }
+
   public static void score(Dataset<Row> orders, String url) {
     Dataset<Row> scores = orders.groupBy("user_id").sum("total").toDF("id", "score");
     scores
@@ -109,9 +136,9 @@ public final class Recipes {
         .save();
   }
 
-  public static Dataset<Row> lookup(EachBatch users, Dataset<Row> orders) {
+  public static Dataset<Row> lookup(EachBatch users, Dataset<Row> clicks) {
     Dataset<Row> enriched =
-        users.lookup(orders).on("user_id", "id").select("email").prefix("user_").left();
+        users.lookup(clicks).on("user_id", "id").select("email").prefix("user_").left();
     return enriched;
   }
 
