@@ -3,6 +3,7 @@ package dev.eachbatch.it;
 import static dev.eachbatch.it.fixture.Sparks.assertEachOnce;
 import static dev.eachbatch.it.fixture.Sparks.lines;
 import static dev.eachbatch.it.fixture.Sparks.spark;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.examples.Export;
@@ -10,14 +11,19 @@ import dev.eachbatch.examples.Recipes;
 import dev.eachbatch.it.fixture.Forked;
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.Logs;
-import java.io.IOException;
-import java.nio.file.Files;
+import dev.eachbatch.it.fixture.Manual;
+import dev.eachbatch.it.fixture.Manual.Example;
+import dev.eachbatch.it.fixture.Schema;
+import dev.eachbatch.it.fixture.Shop;
+import java.io.ByteArrayOutputStream;
 import java.nio.file.Path;
-import java.util.ArrayList;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -26,22 +32,18 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
+import scala.Console;
 
 class ExamplesIT extends InSchema {
   @TempDir Path directory;
 
-  static final String TABLES =
-      """
-      CREATE TABLE users (id int PRIMARY KEY, email text, admin boolean, score float8);
-      CREATE TABLE orders (id int PRIMARY KEY, user_id int REFERENCES users, total int);
-      CREATE TABLE old_orders (LIKE orders);
-      INSERT INTO users SELECT g, 'User' || g || '@example.com', g % 10 = 0 FROM generate_series(1, 100) g;
-      INSERT INTO orders SELECT g, (g + 1) / 2, 5 FROM generate_series(1, 60) g""";
+  /** It differs from run to run. */
+  private static final Pattern SNAPSHOT_ID = Pattern.compile("[0-9A-F]{8}-[0-9A-F]{8}-\\d+");
 
   @BeforeEach
   void fill() {
-    db.run(TABLES);
+    db.run(Manual.read(Manual.SAMPLE));
   }
 
   @Test
@@ -56,10 +58,11 @@ class ExamplesIT extends InSchema {
   @Test
   void theRecipesRun() throws Exception {
     assertEachOnce(Recipes.read(spark(), db.url()), 100);
-    assertThat(Recipes.count(db.table("dbtable=users"))).isEqualTo(100);
+    assertThat(Recipes.filter(spark(), db.url()).count()).isEqualTo(3);
+    assertThat(Recipes.count(spark(), db.url())).isEqualTo(100);
     assertThat(lines(Recipes.join(spark(), db.url())))
         .hasSize(6)
-        .containsOnly("User10@example.com | 5", "User20@example.com | 5", "User30@example.com | 5");
+        .contains("User10@example.com | 95", "User30@example.com | 300");
     Recipes.snapshot(spark(), db.url(), directory + "/a");
     Recipes.resumable(spark(), db.url(), directory + "/b");
     assertEachOnce(spark().read().parquet(directory + "/a/users"), 100);
@@ -67,11 +70,12 @@ class ExamplesIT extends InSchema {
   }
 
   @Test
-  void theWalkingRecipePrintsAPlanAndConditionsThatHoldEachRowOnce() {
+  void theWalkingRecipesPrintAPlanAndConditionsThatHoldEachRowOnce() {
     SparkSession session = spark().newSession();
     session.conf().set("spark.datasource.eachbatch.batchRows", 30);
+    assertThat(Logs.printed(() -> Recipes.plan(session, db.url())))
+        .contains("id (the primary key)", "4 of 30 rows");
     String printed = Logs.printed(() -> Recipes.walk(session, db.url()));
-    assertThat(printed).contains("id (the primary key)", "4 of 30 rows");
     List<String> conditions = printed.lines().filter(line -> line.matches("\\(*\"id\".*")).toList();
     assertThat(conditions).as(printed).hasSize(4);
     assertEachOnce(
@@ -87,7 +91,9 @@ class ExamplesIT extends InSchema {
     Recipes.fill(spark(), db.url());
     assertThat(db.column("SELECT DISTINCT score FROM users")).containsExactly("0");
     Recipes.score(db.read("dbtable=orders"), db.url());
-    assertThat(db.number("SELECT sum(score) FROM users")).isEqualTo(300);
+    assertThat(db.number("SELECT sum(score) FROM users")).isEqualTo(9150);
+    Recipes.forEach(db.table("dbtable=users"));
+    assertThat(db.column("SELECT DISTINCT score FROM users")).containsExactly("1");
     Recipes.archive(db.table("dbtable=orders"));
     assertThat(db.column("SELECT (SELECT count(*) FROM orders) || ' ' || count(*) FROM old_orders"))
         .containsExactly("11 49");
@@ -96,9 +102,9 @@ class ExamplesIT extends InSchema {
   @Test
   void theLoadingRecipesRun() {
     Dataset<Row> orders = db.read("dbtable=orders");
-    assertThat(lines(Recipes.lookup(db.table("dbtable=users"), orders)))
+    assertThat(lines(Recipes.lookup(db.table("dbtable=users"), orders.select("user_id"))))
         .hasSize(60)
-        .contains("3 | 2 | 5 | User2@example.com");
+        .contains("2 | User2@example.com");
     assertThat(Recipes.class.desiredAssertionStatus()).as("budget() asserts for itself").isTrue();
     Recipes.budget(db.url());
     assertThat(Recipes.emails(orders, db.url()).collectAsList())
@@ -106,46 +112,69 @@ class ExamplesIT extends InSchema {
         .startsWith("User1@example.com");
   }
 
-  @Test
-  void theSqlPageRuns() throws IOException {
+  /** The output under a block is that of its last statement, as show() prints it. */
+  @ParameterizedTest
+  @MethodSource("sqlPages")
+  void theSparkSqlPrintsWhatItsPageShows(String page) throws SQLException {
     SparkSession session = spark().newSession();
     SparkSession.setActiveSession(session);
-    try {
+    try (Shop shop = new Shop()) {
       session.conf().set("spark.sql.catalog.pg", "dev.eachbatch.spark.EachBatchCatalog");
-      session.conf().set("spark.sql.catalog.pg.url", db.url());
-      session.conf().set("spark.datasource.eachbatch.url", db.url());
-      for (String block : blocks("sql", Path.of("../docs/sql-and-python.md"))) {
-        for (String statement : Pattern.compile(";\n").splitAsStream(block).toList()) {
-          session.sql(statement.replace("public", db.name())).collect();
+      session.conf().set("spark.sql.catalog.pg.url", shop.url());
+      session.conf().set("spark.datasource.eachbatch.url", shop.url());
+      String snapshot = "";
+      for (Example example : Manual.examples("sql")) {
+        if (!example.page().equals(page)) {
+          continue;
         }
+        String printed = "";
+        for (String statement : example.code().split(";\n", -1)) {
+          String sql = SNAPSHOT_ID.matcher(statement).replaceAll(snapshot);
+          printed = shown(session.sql(sql));
+        }
+        snapshot =
+            SNAPSHOT_ID
+                .matcher(printed)
+                .results()
+                .map(MatchResult::group)
+                .findAny()
+                .orElse(snapshot);
+        assertThat(printed)
+            .as(example.code())
+            .isEqualTo(SNAPSHOT_ID.matcher(example.output()).replaceAll(snapshot));
       }
     } finally {
       SparkSession.setActiveSession(spark());
     }
-    assertThat(db.column("SELECT count(*) FROM users WHERE email = lower(email)"))
-        .containsExactly("101");
   }
 
-  @ParameterizedTest
-  @CsvSource({"java, java/dev/eachbatch/examples/Recipes.java", "python, python/recipes.py"})
-  void theDocsQuoteTheRecipes(String language, String file) throws IOException {
-    String recipes = Files.readString(Path.of("../examples/src/main", file)).replaceAll("\\s", "");
-    List<String> quoted = blocks(language, Path.of("../README.md"));
-    try (Stream<Path> docs = Files.list(Path.of("../docs"))) {
-      for (Path page : docs.toList()) {
-        quoted.addAll(blocks(language, page));
+  /** Scala's console does not follow System.setOut. */
+  private static String shown(Dataset<Row> rows) {
+    ByteArrayOutputStream text = new ByteArrayOutputStream();
+    return Console.withOut(
+        text,
+        () -> {
+          rows.show();
+          return text.toString(UTF_8).strip();
+        });
+  }
+
+  static Stream<String> sqlPages() {
+    return Manual.examples("sql").stream().map(Example::page).distinct();
+  }
+
+  @Test
+  void theSqlForPostgresRuns() throws SQLException {
+    try (Shop shop = new Shop();
+        Connection connection = DriverManager.getConnection(shop.url())) {
+      Recipes.fill(spark(), shop.url());
+      // Never committed, since a role would outlive the database.
+      connection.setAutoCommit(false);
+      for (Example example : Manual.examples("pgsql")) {
+        Schema.column(connection, example.code().replace("shop", shop.name()));
       }
+      assertThat(Schema.column(connection, "SELECT paused FROM eachbatch_backfills"))
+          .containsExactly("t");
     }
-    assertThat(quoted)
-        .hasSizeGreaterThan(2)
-        .allMatch(block -> recipes.contains(block.replaceAll("\\s", "")));
-  }
-
-  private static List<String> blocks(String language, Path page) throws IOException {
-    return Pattern.compile("```" + language + "\n(.*?)```", Pattern.DOTALL)
-        .matcher(Files.readString(page))
-        .results()
-        .map(block -> block.group(1))
-        .collect(Collectors.toCollection(ArrayList::new));
   }
 }

@@ -6,7 +6,9 @@ import dev.eachbatch.it.backfill.BackfillIT;
 import dev.eachbatch.it.fixture.Cluster;
 import dev.eachbatch.it.fixture.Gate;
 import dev.eachbatch.it.fixture.InSchema;
+import dev.eachbatch.it.fixture.Manual;
 import dev.eachbatch.it.fixture.PySpark;
+import dev.eachbatch.it.fixture.Shop;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -34,7 +36,6 @@ class PythonIT extends InSchema {
 
   @Test
   void theRecipesRunWithTheBundle() throws Exception {
-    db.run(ExamplesIT.TABLES);
     String bundle =
         Path.of(
                 "../connector/target/eachbatch-spark-"
@@ -43,23 +44,36 @@ class PythonIT extends InSchema {
             .toAbsolutePath()
             .normalize()
             .toString();
-    String shown =
-        Files.readString(Path.of("../README.md")).split("```text\n", -1)[1].split("```", -1)[0];
-    try (PySpark python = new PySpark(0, directory)) {
-      assertThat(
-              python.finish(
-                  python.submit(
-                      List.of("--jars", bundle, "--py-files", bundle),
-                      "examples/src/main/python/recipes.py",
-                      db.url(),
-                      "out")))
-          .contains(
-              shown.strip(),
-              "id (the primary key)",
-              "BackfillResult(rows=100,",
-              "user1@example.com|");
+    String printed;
+    try (Shop shop = new Shop();
+        PySpark python = new PySpark(0, directory)) {
+      printed =
+          python.finish(
+              python.submit(
+                  List.of(
+                      "--master",
+                      "local[2]",
+                      "--conf",
+                      "spark.sql.shuffle.partitions=2",
+                      "--jars",
+                      bundle,
+                      "--py-files",
+                      bundle),
+                  "src-it/src/test/python/manual.py",
+                  Manual.ROOT.resolve(Manual.PYTHON).toString(),
+                  Manual.ROOT.resolve(Manual.SAMPLE).toString(),
+                  shop.url()));
     }
-    assertThat(directory.resolve("out/orders/_SUCCESS")).exists();
+    List<String> outputs = List.of(Manual.CELL.split(printed, -1));
+    List<Manual.Example> examples = Manual.examples("python");
+    assertThat(outputs).as(printed).hasSize(1 + examples.size());
+    for (int i = 0; i < examples.size(); i++) {
+      Manual.Example example = examples.get(i);
+      assertThat(outputs.get(i + 1).strip())
+          .as("%s:%n%s", example.page(), example.code())
+          .isEqualTo(example.output());
+    }
+    assertThat(directory.resolve("out/exporting/shop/orders/_SUCCESS")).exists();
   }
 
   @Test
