@@ -20,11 +20,12 @@ public record DryRun(
   public String toString() {
     return String.format(
             Locale.ROOT,
-            "%s%n%n%s%n%nAbout %,d rows to scan, in %,d batches.",
+            "%s%n%n%s%n%nAbout %,d rows to scan, in %,d %s.",
             sql,
             explain,
             estimatedRows,
-            estimatedBatches)
+            estimatedBatches,
+            estimatedBatches == 1 ? "batch" : "batches")
         + advice.stream().map(line -> "\n" + line).collect(joining());
   }
 }

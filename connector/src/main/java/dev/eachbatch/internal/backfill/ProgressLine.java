@@ -35,10 +35,14 @@ final class ProgressLine implements AutoCloseable {
   void log(LedgerEntry now) {
     long scanned = now.sum(Part::scanned) - start.sum(Part::scanned);
     double rate = 1000.0 * scanned / Math.max(1, now.clock() - start.clock());
-    String figures = "Backfill \"%s\": %.1f%%, %,d rows changed, %,.0f rows a second";
     String line =
         String.format(
-            Locale.ROOT, figures, ledger.name(), now.percent(), now.sum(Part::changed), rate);
+            Locale.ROOT,
+            "Backfill \"%s\": %.1f%%, %,d rows changed, %,.0f rows a second",
+            ledger.name(),
+            now.percent(),
+            now.sum(Part::changed),
+            rate);
     if (now.done()) {
       line += ", done";
     } else if (rate != 0) {

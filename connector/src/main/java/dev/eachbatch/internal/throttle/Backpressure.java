@@ -62,9 +62,11 @@ public final class Backpressure {
       return Optional.of(
           "only %d of %d replicas are connected".formatted(row.number("replicas"), replicas));
     }
-    String behind = "a replica is %.1f s behind (maxReplicationLag)";
-    return Optional.of(String.format(Locale.ROOT, behind, millis / 1000.0))
-        .filter(reason -> millis > most.toMillis());
+    return millis > most.toMillis()
+        ? Optional.of(
+            String.format(
+                Locale.ROOT, "a replica is %.1f s behind (maxReplicationLag)", millis / 1000.0))
+        : Optional.empty();
   }
 
   private TextRow replication() {
