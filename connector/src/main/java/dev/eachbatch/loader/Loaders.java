@@ -1,12 +1,15 @@
 package dev.eachbatch.loader;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Connections;
+import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.range.LookupKey;
 import dev.eachbatch.internal.spark.lookup.LoaderBackend;
 import dev.eachbatch.internal.spark.lookup.LoaderBackend.LoaderSettings;
 import java.io.Serializable;
+import java.sql.SQLException;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashMap;
@@ -72,9 +75,7 @@ public final class Loaders implements AutoCloseable {
             try {
               window.add(mapper.apply(loaders, input.next()));
             } catch (Exception e) {
-              throw e instanceof RuntimeException unchecked
-                  ? unchecked
-                  : new EachBatchException("The mapper threw " + e, e);
+              throw e instanceof RuntimeException unchecked ? unchecked : threw(e);
             }
           }
           return window.remove().get();
@@ -113,5 +114,11 @@ public final class Loaders implements AutoCloseable {
   Loader<List<Object>, List<Row>> queue(LoaderBackend.LoadRequest request) {
     return queues.computeIfAbsent(
         request, unused -> new Loader<>(keys -> backend.fetch(request, keys), backend.keysEach()));
+  }
+
+  private static EachBatchException threw(Exception e) {
+    return e instanceof SQLException sql
+        ? Errors.reworded(PostgresException.of(sql, false), "The mapper threw " + e)
+        : new EachBatchException("The mapper threw " + e, e);
   }
 }

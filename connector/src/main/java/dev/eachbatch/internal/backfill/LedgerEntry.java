@@ -93,7 +93,7 @@ public record LedgerEntry(
 
   /** The error for damage that was found in it. */
   EachBatchException failure(String found) {
-    return replaced ? Errors.changed("%s", found) : Errors.data("%s", found);
+    return replaced ? Errors.configuration("%s", found) : Errors.data("%s", found);
   }
 
   public String table() {

@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.backfill;
 
+import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
@@ -66,7 +67,7 @@ final class PartitionWorker {
   }
 
   /** Returns how long to rest before the next attempt, or empty if its share is done. */
-  private Optional<Duration> attempt(Optional<String> brake) {
+  private Optional<Duration> attempt(Optional<String> throttled) {
     place = "";
     try (Transaction transaction = new Transaction(session, spec.table().settings())) {
       // Two statements, so that the second sees all that was committed before the lock was had.
@@ -83,7 +84,7 @@ final class PartitionWorker {
       if (damage.isPresent()) {
         throw Errors.data("%s", damage.get());
       }
-      Optional<String> reason = entry.paused() ? Optional.of("paused") : brake;
+      Optional<String> reason = entry.paused() ? Optional.of("paused") : throttled;
       boolean waits = reason.isPresent() || answers.get(0).isEmpty();
       Duration left = Duration.ofMillis(spec.deadline() - entry.clock());
       if (part.done()
@@ -116,7 +117,7 @@ final class PartitionWorker {
   private boolean batch(Transaction transaction, String transactionId, LedgerEntry.Part part) {
     WalkSpec table = spec.table();
     if (transaction.answers(LedgerSql.sameTable(table.name(), spec.tableOid())).get(1).isEmpty()) {
-      throw Errors.changed("%s", new LedgerDamage(ledger).replaced(table.name()));
+      throw Errors.configuration("%s", new LedgerDamage(ledger).replaced(table.name()));
     }
     transaction.first(spec.keyChecks());
     long rows = sizer.rows();
@@ -154,7 +155,8 @@ final class PartitionWorker {
             if (cause != null) {
               throw cause;
             }
-            throw PostgresException.permanent(Kind.CONFIGURATION, "forEach threw " + e, e);
+            Kind kind = e instanceof EachBatchException ours ? ours.kind() : Kind.CONFIGURATION;
+            throw PostgresException.permanent(kind, "forEach threw " + e, e);
           }
         });
     if (!transaction.rows("SELECT pg_current_xact_id()").get(0).text(0).equals(transactionId)) {

@@ -30,13 +30,19 @@ public final class PostgresException extends EachBatchException {
   /** The kind of an error that does not pass, by its SQLSTATE. Any other is CONFIGURATION. */
   private static final Map<Kind, String> KINDS =
       Map.of(
-          Kind.PERMISSION, "28...|42501|08004",
-          Kind.DATA, "(21|22|23|27|44|54|P0)...|XX00[12]",
-          Kind.UNAVAILABLE, "(40|53|57|58)...|55006",
-          Kind.INTERNAL, "XX000|08P01");
+          Kind.PERMISSION,
+          "28...|42501|08004",
+          Kind.DATA,
+          "(21|22|23|27|44|54|P0)...|XX00[12]",
+          Kind.CHANGED,
+          "72000",
+          Kind.UNAVAILABLE,
+          "(40|53|57|58)...|55006",
+          Kind.INTERNAL,
+          "XX000|08P01");
 
-  /** A missing schema, table, column or operator, or a type that does not fit. */
-  private static final String MISSING = "3F000|42P01|42703|42883|42804";
+  /** A missing schema, table or column. */
+  private static final String MISSING = "3F000|42P01|42703";
 
   private enum Cure {
     RETRY,

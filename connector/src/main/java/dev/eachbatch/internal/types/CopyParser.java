@@ -19,14 +19,14 @@ public final class CopyParser {
   };
 
   private final Decoder[] decoders;
-  private final UnrepresentablePolicy[] policy;
+  private final UnrepresentablePolicy[] policies;
   private final long mostFieldBytes;
   private boolean begun;
   private boolean ended;
 
   public CopyParser(List<Field> fields, long mostFieldBytes) {
     this.decoders = fields.stream().map(field -> field.mapping().decoder()).toArray(Decoder[]::new);
-    this.policy = fields.stream().map(Field::policy).toArray(UnrepresentablePolicy[]::new);
+    this.policies = fields.stream().map(Field::policy).toArray(UnrepresentablePolicy[]::new);
     this.mostFieldBytes = mostFieldBytes;
   }
 
@@ -73,7 +73,7 @@ public final class CopyParser {
         direct.decode(bytes, at, length, vectors[i], row);
         at += length;
       } else {
-        policy[i].decode(decoders[i], bytes, at, length, vectors[i], row);
+        policies[i].decode(decoders[i], bytes, at, length, vectors[i], row);
         at += length;
       }
     }
@@ -122,6 +122,6 @@ public final class CopyParser {
   private EachBatchException tooLarge(int field, int length) {
     return Errors.data(
         "column \"%s\" holds a value of %d MB, which is too large: Spark copies each value several times, so the limit is an eighth of the heap, %d MB. Give Spark more memory, or leave the column out.",
-        policy[field].column(), length >> 20, mostFieldBytes >> 20);
+        policies[field].column(), length >> 20, mostFieldBytes >> 20);
   }
 }

@@ -60,7 +60,7 @@ public record Position(
     }
 
     public EachBatchException ofAnotherTable(String table) {
-      return Errors.changed(
+      return Errors.configuration(
           "The %s was made for another table of that name: %s has been dropped and created again, or swapped. To go on, %s.",
           noun, table, anew);
     }
@@ -135,7 +135,7 @@ public record Position(
     } else if (version > 1 && here.oid != oid) {
       throw use.ofAnotherTable(table);
     } else if (version > 1 && !Objects.equals(here.order, order)) {
-      throw Errors.changed(
+      throw Errors.configuration(
           "The %s was made when the key (%s) of %s had another collation or order. To go on, %s.",
           use.noun, key, table, use.anew);
     } else if (values == null ? after : !target.key().orElseThrow().admits(values)) {

@@ -14,6 +14,7 @@ import java.io.IOException;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -145,6 +146,27 @@ class ErrorKindsIT extends InSchema {
   }
 
   @Test
+  void aQueryCannotAskForASnapshotThatItsTableWasLoadedWithout() {
+    SparkSession session = spark().newSession();
+    session.conf().set("spark.sql.catalog.pg", "dev.eachbatch.spark.EachBatchCatalog");
+    session.conf().set("spark.sql.catalog.pg.url", db.url());
+    SparkSession.setActiveSession(session);
+    try {
+      assertThat(
+              kind(
+                  () ->
+                      session
+                          .read()
+                          .option("snapshot", true)
+                          .table("pg." + db.name() + ".t")
+                          .count()))
+          .isEqualTo("CONFIGURATION");
+    } finally {
+      SparkSession.setActiveSession(spark());
+    }
+  }
+
+  @Test
   void ofAWrite() {
     assertThat(kind(() -> write("SELECT 1 AS n"))).isEqualTo("DATA 23505");
     assertThat(kind(() -> write("SELECT 11 AS n, 0 AS v", "operation=update", "onMissingRow=fail")))
@@ -159,6 +181,8 @@ class ErrorKindsIT extends InSchema {
     assertThat(kind(() -> db.table().backfill("b").set("v = NULL").run())).isEqualTo("DATA 23502");
     assertThat(kind(() -> db.table("where=1 / (n - 5) > 0").count().run())).isEqualTo("DATA 22012");
     db.run("ALTER TABLE t RENAME TO old", "CREATE TABLE t (LIKE old INCLUDING ALL)");
-    assertThat(kind(() -> db.table().backfill("b").set("v = NULL").run())).isEqualTo("CHANGED");
+    assertThat(kind(() -> db.table().backfill("b").set("v = NULL").run()))
+        .as("no rerun can help")
+        .isEqualTo("CONFIGURATION");
   }
 }

@@ -110,8 +110,12 @@ public final class EachBatchTable implements SupportsRead, SupportsWrite {
     if (current.target().opensSnapshot()
         && snapshotTag.isEmpty()
         && (options.get(Option.SNAPSHOT) || !current.target().keyMayMove())) {
+      Errors.refuse(
+          options.get(Option.SNAPSHOT) || options.get(Option.STRATEGY).equals("pages"),
+          "%s was loaded without a snapshot, so one query cannot ask for snapshot or strategy=pages. Set spark.datasource.eachbatch.snapshot instead.",
+          name());
       throw Errors.changed(
-          "%s now needs a snapshot for each action, which must be known when it is loaded. If it has lost its index, load it again; if a query gave snapshot or strategy, set spark.datasource.eachbatch.snapshot instead.",
+          "%s has lost its index, and now needs a snapshot for each action. Load it again.",
           name());
     }
     return current;
