@@ -173,6 +173,14 @@ try:
 except eachbatch.EachBatchError as error:
     print(error)
 
+# %% docs/troubleshooting.md
+orders = spark.sql("VALUES (1, 1, 5)").toDF("id", "user_id", "total")
+try:
+    with eachbatch.errors():
+        orders.write.format("eachbatch").save(mode="append", url=url, dbtable="orders")
+except eachbatch.EachBatchError as error:
+    print(error.kind, error.sql_state)
+
 # %% docs/tuning.md
 import eachbatch
 

@@ -5,7 +5,7 @@ which is when Spark puts the jar on Python's path.
 """
 
 from eachbatch._backfill import Backfill
-from eachbatch._java import EachBatchError
+from eachbatch._java import EachBatchError, errors
 from eachbatch._plan import Partition, Plan
 from eachbatch._results import BackfillResult, BackfillStatus, CountResult, DryRun
 from eachbatch._snapshot import Snapshot, snapshot
@@ -22,6 +22,7 @@ __all__ = [
     "Plan",
     "Snapshot",
     "Table",
+    "errors",
     "snapshot",
     "table",
 ]

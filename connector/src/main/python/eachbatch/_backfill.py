@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import timedelta
 from typing import Any
 
-from eachbatch._java import Java, our_errors
+from eachbatch._java import Java, errors
 from eachbatch._results import BackfillResult, BackfillStatus, DryRun
 
 
@@ -20,7 +20,7 @@ class Backfill:
         self, *, max_batches: int | None = None, max_run_time: timedelta | str | None = None
     ) -> BackfillResult:
         """Starts or resumes it, and returns when it is done or has reached a limit."""
-        with our_errors():
+        with errors():
             backfill = self._backfill
             if max_batches is not None:
                 backfill = backfill.maxBatches(int(max_batches))
@@ -31,7 +31,7 @@ class Backfill:
 
     def dry_run(self) -> DryRun:
         """Makes the checks of run(), and says what it would do. It writes nothing."""
-        with our_errors():
+        with errors():
             dry = self._backfill.dryRun()
             return DryRun(
                 dry.sql(),
@@ -44,22 +44,22 @@ class Backfill:
 
     def status(self) -> BackfillStatus:
         """This and the next three need only the name, and work from any process."""
-        with our_errors():
+        with errors():
             return _status(self._backfill.status())
 
     def pause(self) -> BackfillStatus:
         """Makes its runners wait. When this returns, no batch is running."""
-        with our_errors():
+        with errors():
             return _status(self._backfill.pause())
 
     def resume(self) -> BackfillStatus:
         """Lets waiting runners go on. It starts none."""
-        with our_errors():
+        with errors():
             return _status(self._backfill.resume())
 
     def restart(self) -> Backfill:
         """Forgets its progress and its definition, so that the next run changes every row again."""
-        with our_errors():
+        with errors():
             self._backfill.restart()
         return self
 

@@ -31,7 +31,8 @@ class EachBatchError(Exception):
 
 
 @contextmanager
-def our_errors() -> Iterator[None]:
+def errors() -> Iterator[None]:
+    """In a with statement, turns the failure of a read or a write into an EachBatchError."""
     try:
         yield
     except Py4JJavaError as error:
@@ -66,7 +67,7 @@ class Java:
             for name, value in options.items()
             if value is not None
         }
-        with our_errors():
+        with errors():
             call = getattr(self._session._jvm.dev.eachbatch.EachBatch, method)
             return call(self._session._jsparkSession, texts)
 

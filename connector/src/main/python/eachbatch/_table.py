@@ -8,7 +8,7 @@ from typing import Any, Mapping, Sequence
 from pyspark.sql import DataFrame, SparkSession
 
 from eachbatch._backfill import Backfill
-from eachbatch._java import EachBatchError, Java, our_errors
+from eachbatch._java import EachBatchError, Java, errors
 from eachbatch._plan import Partition, Plan
 from eachbatch._results import CountResult
 
@@ -22,7 +22,7 @@ class Table:
 
     def plan(self) -> Plan:
         """Plans a read of every row, and says how it would go."""
-        with our_errors():
+        with errors():
             plan = self._table.plan()
             return Plan(
                 plan.key(),
@@ -40,7 +40,7 @@ class Table:
         self, *, max_run_time: timedelta | str | None = None, resume_from: str | None = None
     ) -> CountResult:
         """Counts rows batch by batch. It can stop, and resume from the token of its result."""
-        with our_errors():
+        with errors():
             count = self._table.count().resumeFrom(resume_from)
             if max_run_time is not None:
                 count = count.maxRunTime(self._java.duration("max_run_time", max_run_time))
@@ -62,7 +62,7 @@ class Table:
         if not isinstance(delete, bool) or not isinstance(lock_rows, bool):
             raise EachBatchError("delete and lock_rows take True or False. A condition is where.")
         texts = {"set": set, "statement": statement, "where": where, "indexWhere": index_where}
-        with our_errors():
+        with errors():
             backfill = self._table.backfill(name).lockRows(lock_rows)
             for method, sql in texts.items():
                 if sql is not None:
@@ -86,7 +86,7 @@ class Table:
         if kind not in ("left", "inner"):
             raise EachBatchError(f'how is "{how}": give left or inner.')
         pairs = on if isinstance(on, Mapping) else {name: name for name in _names(on)}
-        with our_errors():
+        with errors():
             lookup = self._table.lookup(rows._jdf).prefix(prefix)
             for column, table_column in pairs.items():
                 lookup = lookup.on(column, table_column)

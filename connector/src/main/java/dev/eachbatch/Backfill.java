@@ -206,7 +206,7 @@ public final class Backfill {
   private Definition define(Session session) {
     Errors.refuse(
         work.isEmpty(),
-        "Backfill \"%s\" has no work. Call set, delete, statement or forEach.",
+        "Backfill \"%s\" has no work. Each run needs it again: give set, delete, statement or forEach.",
         name);
     Work given = work.get();
     return Definition.check(

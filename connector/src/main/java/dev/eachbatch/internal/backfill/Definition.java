@@ -58,10 +58,11 @@ public record Definition(
     WalkSpec table = WalkSpec.of(target, "A backfill");
     Key key = table.key();
     Optional<List<KeyColumn>> identity = target.table().identity(key.columns());
-    refuse(
+    Errors.refuse(
         identity.isEmpty(),
-        "use the key (%s) of %s: it is not unique, so a batch would have no bound. Give a key that includes the columns of a primary key, or of a unique index on NOT NULL columns"
-            .formatted(key, table.name()));
+        "A backfill cannot use the key (%s) of %s: it is not unique, so a batch would have no bound. Give a key that includes the columns of a primary key, or of a unique index on NOT NULL columns.",
+        key,
+        table.name());
     refuse(
         work instanceof Work.Update && !Assignments.isList(work.sql()),
         "have FROM, WHERE or RETURNING in set(). Use where(), a subquery, or statement()");

@@ -205,12 +205,12 @@ public final class Ledger {
     try {
       return step.get();
     } catch (PostgresException failure) {
+      String reason = "" + failure.during("Cannot use the ledger " + sql.backfills()).getMessage();
+      String remedy =
+          " It takes CREATE on its schema to make, and SELECT, INSERT, UPDATE and DELETE on its two tables to use. Or set ledgerTable to a schema.table where this role has those.";
       throw Errors.reworded(
           failure,
-          failure.during("Cannot use the ledger " + sql.backfills()).getMessage()
-              + (failure.lasting()
-                  ? " Set ledgerTable to a ledger that this role may change, or to a new name in a schema where it may create tables."
-                  : ""));
+          reason.replace(PostgresException.GRANTS, "") + (failure.lasting() ? remedy : ""));
     }
   }
 

@@ -21,6 +21,9 @@ public final class PostgresException extends EachBatchException {
   private static final Set<String> PASSING =
       Set.of("57P01", "57P02", "57P03", "57P05", "25P03", "53300", "40001", "40P01", "55P03");
 
+  public static final String GRANTS =
+      " (ask for GRANT SELECT to read; INSERT, UPDATE or DELETE to write; and USAGE on a schema or a sequence)";
+
   private static final String NOT_A_BOOLEAN = "22P02";
 
   /** Only COPY's context says which column a value did not fit. */
@@ -83,8 +86,7 @@ public final class PostgresException extends EachBatchException {
         switch (state) {
           case "55P03" ->
               " (another transaction holds a lock on the table or on a row; see lockTimeout)";
-          case "42501" ->
-              " (ask for GRANT SELECT on the table, and USAGE on its schema; a write needs its own grant too)";
+          case "42501" -> GRANTS;
           case "57014" -> timeWasUp ? "" : " (someone cancelled it, so it is not tried again)";
           default -> "";
         };
