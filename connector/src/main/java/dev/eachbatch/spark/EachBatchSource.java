@@ -1,7 +1,7 @@
 package dev.eachbatch.spark;
 
-import dev.eachbatch.internal.jdbc.Connections;
 import dev.eachbatch.internal.spark.table.EachBatchTable;
+import dev.eachbatch.internal.spark.table.SessionDefaults;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
@@ -43,7 +43,7 @@ public final class EachBatchSource implements SessionConfigSupport, DataSourceRe
   }
 
   private static EachBatchTable load(Map<String, String> options) {
-    return new EachBatchTable(
-        SparkSession.active(), Connections.options(options), Optional.empty());
+    SparkSession spark = SparkSession.active();
+    return new EachBatchTable(spark, SessionDefaults.merged(spark, options), Optional.empty());
   }
 }

@@ -49,6 +49,7 @@ public record BackfillSpec(
     try (Session session =
         Sessions.of(options, applicationId)
             .inTask(share.partition())
+            .writable()
             .open("backfill " + ledger.name(), cancelled)) {
       new PartitionWorker(session, this, share).run();
     }

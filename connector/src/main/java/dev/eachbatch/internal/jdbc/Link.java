@@ -182,15 +182,33 @@ public final class Link implements Clock {
     try {
       open = Connections.open(endpoint, applicationName);
     } catch (SQLException e) {
-      throw PostgresException.of(e, false).during("Cannot connect to " + endpoint);
+      throw PostgresException.ofLogin(e).during("Cannot connect to " + endpoint);
     }
     hold(open);
+    requireStandby(open);
     try {
       initialize(open);
     } catch (SQLException e) {
       throw failed(e).during("sessionInitStatement failed");
     }
     return open;
+  }
+
+  private void requireStandby(Connection open) {
+    try {
+      if (endpoint.onlyStandby()
+          && !execute(open, "SELECT pg_is_in_recovery() AS standby")
+              .get(0)
+              .rows()
+              .get(0)
+              .flag("standby")) {
+        throw new SQLException(
+            "target_session_attrs=standby found a primary, on which this role is read-only. List only standbys in the URL",
+            "08001");
+      }
+    } catch (SQLException e) {
+      throw failed(e).during("Cannot connect to " + endpoint);
+    }
   }
 
   private void initialize(Connection open) throws SQLException {

@@ -93,6 +93,28 @@ public final class PostgresException extends EachBatchException {
     return new PostgresException(kind, reason(error) + remedy, state, cure, error);
   }
 
+  /** Likewise while connecting, when a pooler may answer in the server's place. */
+  static PostgresException ofLogin(SQLException error) {
+    PostgresException plain = of(error, false);
+    String reason = reason(error);
+    // PgBouncer's texts are not translated.
+    if (reason.contains("unsupported startup parameter")) {
+      return plain.finalAs(
+          Kind.CONFIGURATION,
+          reason
+              + ". The pooler refuses it. For extra_float_digits use pgjdbc 42.7.5 or later, for a setting use sessionInitStatement, or add it to the pooler's ignore_startup_parameters");
+    } else if (plain.state().equals("08P01")
+        && reason.matches(".*(authentication failed|no such user).*")) {
+      return plain.finalAs(Kind.PERMISSION, reason);
+    } else if (plain.state().equals("08P01") && reason.contains("no such database")) {
+      return plain.finalAs(Kind.CONFIGURATION, reason);
+    }
+    // Supabase's pooler has this code for too many clients.
+    return plain.state().equals("XX000")
+        ? new PostgresException(Kind.UNAVAILABLE, reason, "XX000", Cure.RETRY, error)
+        : plain;
+  }
+
   /** One that the server did not report. The reason is a clause, for {@link #during}. */
   public static PostgresException permanent(Kind kind, String reason, @Nullable Throwable cause) {
     return new PostgresException(kind, reason, "", Cure.NONE, cause);

@@ -4,7 +4,6 @@ import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.sql.Settings;
-import dev.eachbatch.internal.sql.StreamSql;
 import dev.eachbatch.internal.sql.TransactionSql;
 import java.util.List;
 import java.util.Optional;
@@ -95,7 +94,7 @@ public final class Session implements AutoCloseable {
 
   private List<QueryResult> begin(List<String> before, Settings settings, List<String> statements) {
     link.expect(settings.timeout());
-    List<String> guard = origin.primaryOnly() ? List.of(StreamSql.ON_PRIMARY) : List.of();
+    List<String> guard = origin.onStandby().stream().toList();
     try {
       return link.run(
           Lists.concat(before, transactions.begin(settings, snapshotId()), guard, statements));
@@ -134,7 +133,8 @@ public final class Session implements AutoCloseable {
   /** BEGIN, and then the statements that set up a transaction that writes. */
   List<String> writing(Settings settings) {
     link.expect(settings.timeout());
-    return transactions.beginWrite(settings);
+    List<String> guard = origin.onStandby().stream().toList();
+    return Lists.concat(transactions.beginWrite(settings), guard);
   }
 
   /** Lets go of the connection. A later statement opens another. */

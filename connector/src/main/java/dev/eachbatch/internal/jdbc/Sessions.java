@@ -2,6 +2,7 @@ package dev.eachbatch.internal.jdbc;
 
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.sql.StreamSql;
 import dev.eachbatch.internal.sql.TransactionSql;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
@@ -11,24 +12,24 @@ import java.util.function.BooleanSupplier;
  *
  * @param owner the Spark application and the task, as far as they are known, each with a space
  * @param snapshotId what each transaction sees
- * @param primaryOnly whether a transaction that meets a standby is tried on a new connection
+ * @param onStandby a statement that fails a transaction on a standby, to be tried again elsewhere
  */
 public record Sessions(
-    Options options, String owner, Optional<String> snapshotId, boolean primaryOnly) {
+    Options options, String owner, Optional<String> snapshotId, Optional<String> onStandby) {
   public static Sessions of(Options options) {
-    return new Sessions(options, "", Optional.empty(), false);
+    return new Sessions(options, "", Optional.empty(), Optional.empty());
   }
 
   public static Sessions of(Options options, String applicationId) {
-    return new Sessions(options, applicationId + " ", Optional.empty(), false);
+    return new Sessions(options, applicationId + " ", Optional.empty(), Optional.empty());
   }
 
   public Sessions inTask(int partition) {
-    return new Sessions(options, owner + "p" + partition + " ", snapshotId, primaryOnly);
+    return new Sessions(options, owner + "p" + partition + " ", snapshotId, onStandby);
   }
 
   public Sessions under(Optional<String> id) {
-    return new Sessions(options, owner, id, primaryOnly);
+    return new Sessions(options, owner, id, onStandby);
   }
 
   /** Under the snapshotId of the options, if they have one. */
@@ -36,8 +37,15 @@ public record Sessions(
     return under(options.find(Option.SNAPSHOT_ID));
   }
 
+  /** For a stream, which may count on rows that a standby lacks. */
   public Sessions onlyOnPrimary(boolean only) {
-    return new Sessions(options, owner, snapshotId, only);
+    return new Sessions(
+        options, owner, snapshotId, Optional.of(StreamSql.ON_PRIMARY).filter(sql -> only));
+  }
+
+  /** For a task that writes, and waits out a failover. */
+  public Sessions writable() {
+    return new Sessions(options, owner, snapshotId, Optional.of(TransactionSql.WRITABLE));
   }
 
   /** A session that ends when the calling thread is interrupted. */

@@ -3,19 +3,25 @@ package dev.eachbatch.internal.options;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Lists;
 import java.io.Serializable;
 import java.net.URL;
 import java.net.URLDecoder;
 import java.net.URLEncoder;
+import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
+import java.util.Optional;
 import java.util.StringJoiner;
 import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /**
  * Where to connect, and as whom. Not a record, whose toString would print the password; and the URL
@@ -27,25 +33,18 @@ public final class Endpoint implements Serializable {
   private static final Pattern URL =
       Pattern.compile(
           "(?<jdbc>jdbc:)?postgres(?:ql)?:(?://(?:(?<login>[^?]*)@)?(?<hosts>[^/?]*)/?)?"
-              + "(?<database>[^/?]*)(?:\\?(?<query>.*))?",
+              + "(?<database>[^/?]*)/?(?:\\?(?<query>.*))?",
           Pattern.CASE_INSENSITIVE);
   private static final String HOST = "(?:[\\w.-]*|\\[[\\w:.%]+])(?::\\d{1,5})?";
 
-  /** libpq's names for what pgjdbc names differently. */
-  private static final Map<String, String> LIBPQ =
-      Map.of(
-          "application_name", "ApplicationName",
-          "connect_timeout", "connectTimeout",
-          "channel_binding", "channelBinding");
-
   /** Parameters that pgjdbc understands only as part of a URL. */
-  private static final Set<String> ADDRESSING = Set.of("host", "port", "dbname", "service");
+  private static final List<String> ADDRESSING = List.of("host", "port", "dbname", "service");
 
   private final String address;
   private final String url;
   private final Map<String, String> properties;
 
-  Endpoint(String text, Map<String, String> given) {
+  Endpoint(String text, Map<String, String> given, Parameters parameters) {
     Matcher parts = URL.matcher(text);
     String hosts = parts.matches() ? Objects.toString(parts.group("hosts"), "") : "/";
     if (!hosts.matches(HOST + "(?:," + HOST + ")*")
@@ -65,18 +64,77 @@ public final class Endpoint implements Serializable {
     StringJoiner query = new StringJoiner("&", "?", "").setEmptyValue("");
     for (String parameter : Objects.toString(parts.group("query"), "").split("&", -1)) {
       String[] pair = parameter.split("=", 2);
-      if (ADDRESSING.contains(pair[0])) {
-        query.add(parameter);
-      } else if (!pair[0].isEmpty()) {
-        all.put(
-            LIBPQ.getOrDefault(pair[0], pair[0]),
-            pair.length == 2 ? decode(pair[1], plusIsSpace) : "");
+      String name = decode(pair[0], false).strip();
+      String value = pair.length == 2 ? pair[1] : "";
+      List<String> addressing = AnyCase.matches(ADDRESSING, name);
+      if (!addressing.isEmpty()) {
+        query.add(addressing.get(0) + "=" + value);
+      } else if (!name.isEmpty()) {
+        all.putAll(translate(parameters, name, decode(value, plusIsSpace)));
       }
     }
     String database = decode(parts.group("database"), plusIsSpace);
     address = (hosts.isEmpty() ? "localhost" : hosts) + "/" + database;
     url = "jdbc:postgresql://" + hosts + "/" + URLEncoder.encode(database, UTF_8) + query;
+    Parameters.trustSystem(all);
     properties = Map.copyOf(all);
+  }
+
+  /** An unknown name is never quoted: it may be the rest of a password that has an ampersand. */
+  private static Map<String, String> translate(Parameters parameters, String name, String text) {
+    String value = name.toLowerCase(Locale.ROOT).endsWith("password") ? text : text.strip();
+    Optional<Map<String, String>> known = parameters.translate(name, value);
+    if (known.isEmpty()) {
+      Optional<String> nearest =
+          Parameters.nearest(name, Lists.concat(parameters.names(), ADDRESSING));
+      Errors.refuse(
+          nearest.isPresent(),
+          "Option url has a parameter that does not exist. Did you mean %s?",
+          nearest.orElse(""));
+      LoggerFactory.getLogger(Endpoint.class)
+          .warn(
+              "Option url has a parameter that neither pgjdbc nor libpq knows; passing it to the driver.");
+    }
+    return known.orElse(Map.of(name, text));
+  }
+
+  /** The role that a URL names, before its host or as a parameter. */
+  public static Optional<String> userIn(String url) {
+    Matcher parts = URL.matcher(url.strip());
+    if (!parts.matches()) {
+      return Optional.empty();
+    }
+    Stream<String> asked =
+        Pattern.compile("(?i)(?:^|&)\\s*user\\s*=([^&]*)")
+            .matcher(Objects.toString(parts.group("query"), ""))
+            .results()
+            .map(found -> found.group(1));
+    Stream<String> login =
+        Stream.ofNullable(parts.group("login")).map(text -> text.split(":", 2)[0]);
+    return Stream.concat(login, asked)
+        .filter(user -> !user.isEmpty())
+        .reduce((first, last) -> last)
+        .map(user -> decode(user, false));
+  }
+
+  /** Whether a URL has a password before its host, where Spark's redaction does not see it. */
+  public static boolean showsPassword(String url) {
+    Matcher parts = URL.matcher(url.strip());
+    return parts.matches() && Objects.toString(parts.group("login"), "").matches(".*:.+");
+  }
+
+  /** Whether the server must be in recovery. */
+  public boolean onlyStandby() {
+    return properties.containsKey(Parameters.ONLY_STANDBY);
+  }
+
+  /** The server's settings that stand in for libpq's timers of a connection. */
+  public Map<String, String> timers() {
+    Map<String, String> timers = new TreeMap<>();
+    Libpq.SERVER_SETTINGS.forEach(
+        (name, setting) -> timers.put(setting, properties.getOrDefault(name, "")));
+    timers.values().removeIf(String::isEmpty);
+    return timers;
   }
 
   public String url() {

@@ -2,10 +2,10 @@ package dev.eachbatch.internal.options;
 
 import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Lists;
 import java.io.Serializable;
 import java.time.Duration;
 import java.util.Collection;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -14,10 +14,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
-import java.util.function.Function;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
-import org.apache.commons.text.similarity.LevenshteinDistance;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -27,7 +24,7 @@ public final class Options implements Serializable {
   private static final Logger LOG = LoggerFactory.getLogger(Options.class);
 
   /** Options of Spark's JDBC source that have nothing to do in a read here. */
-  private static final List<String> IGNORED =
+  static final List<String> IGNORED =
       List.of(
           "lowerBound",
           "upperBound",
@@ -66,6 +63,7 @@ public final class Options implements Serializable {
    */
   public Options(Map<String, ?> given, Collection<String> driverProperties) {
     List<String> own = Option.all().stream().map(Option::name).toList();
+    Parameters parameters = new Parameters(driverProperties);
     Map<String, String> driver = new HashMap<>();
     Set<String> ignored = new TreeSet<>();
     Set<String> unknown = new TreeSet<>();
@@ -78,15 +76,16 @@ public final class Options implements Serializable {
       String raw = entry.getValue().toString();
       String value = name.toLowerCase(Locale.ROOT).endsWith("password") ? raw : raw.strip();
       Optional<String> option = spelling(name, own);
-      Optional<String> property = spelling(name, driverProperties);
+      Optional<Map<String, String>> properties =
+          option.isPresent() ? Optional.empty() : parameters.translate(name, value);
       if (option.isPresent()) {
         put(values, option.get(), value);
-      } else if (property.isPresent()) {
-        put(driver, property.get(), value);
+      } else if (properties.isPresent()) {
+        properties.get().forEach((property, text) -> put(driver, property, text));
       } else if (spelling(name, IGNORED).isPresent()) {
         ignored.add(name);
       } else {
-        refuseNearMiss(name, Stream.of(own, IGNORED, driverProperties).flatMap(Collection::stream));
+        refuseNearMiss(name, Lists.concat(own, IGNORED, parameters.names()));
         unknown.add(name);
         put(driver, name, value);
       }
@@ -94,7 +93,7 @@ public final class Options implements Serializable {
     Option.all().forEach(this::find);
     find(Option.USER).ifPresent(user -> driver.put("user", user));
     find(Option.PASSWORD).ifPresent(password -> driver.put("password", password));
-    endpoint = new Endpoint(get(Option.URL), driver);
+    endpoint = new Endpoint(get(Option.URL), driver, parameters);
     refuseContradictions();
     if (!ignored.isEmpty()) {
       LOG.info("Ignoring {}: eachbatch finds its own boundaries and streams its rows.", ignored);
@@ -119,31 +118,27 @@ public final class Options implements Serializable {
     return changed;
   }
 
-  /** The same, changed by these. Those of the driver and of the connection are passed over. */
+  /** The same, with the options of one query. Spark adds the table's own to those. */
   public Options overridden(Map<String, String> given) {
     Options changed = new Options(this);
-    List<String> own =
-        Option.all().stream()
-            .map(Option::name)
-            .filter(name -> !name.matches("url|user|password|dbtable|query"))
-            .toList();
-    given.forEach(
-        (name, value) ->
-            spelling(name.strip(), own)
-                .ifPresentOrElse(
-                    option ->
-                        changed.values.compute(
-                            option, (unused, earlier) -> value.isBlank() ? earlier : value.strip()),
-                    () -> refuseMisspelt(name.strip(), own)));
+    given.forEach((name, value) -> changed.override(name.strip(), value.strip()));
     Option.all().forEach(changed::find);
     changed.refuseContradictions();
     return changed.values.equals(values) ? this : changed;
   }
 
-  /** The table's own options come back with each query; those were checked when it was loaded. */
-  private void refuseMisspelt(String name, List<String> own) {
-    if (!checked.contains(name.toLowerCase(Locale.ROOT))) {
-      refuseNearMiss(name, own.stream());
+  private void override(String name, String value) {
+    Optional<String> option = spelling(name, Option.all().stream().map(Option::name).toList());
+    if (option.isEmpty() && !checked.contains(name.toLowerCase(Locale.ROOT))) {
+      refuseNearMiss(name, QueryOptions.NAMES);
+    }
+    // The session's default login comes back too, even if the URL has overruled it.
+    if (option.isPresent()
+        && !value.isEmpty()
+        && !value.equals(values.get(option.get()))
+        && !name.matches("(?i)user|password")) {
+      QueryOptions.require(name, "A query's options");
+      values.put(option.get(), value);
     }
   }
 
@@ -211,13 +206,12 @@ public final class Options implements Serializable {
     return AnyCase.matches(known, name).stream().findFirst();
   }
 
-  private static void refuseNearMiss(String name, Stream<String> known) {
-    String bare = name.toLowerCase(Locale.ROOT).replaceAll("[-_. ]", "");
-    Function<String, Integer> distance =
-        other ->
-            LevenshteinDistance.getDefaultInstance().apply(bare, other.toLowerCase(Locale.ROOT));
-    String nearest = known.min(Comparator.comparing(distance)).orElseThrow();
+  static void refuseNearMiss(String name, List<String> known) {
+    Optional<String> nearest = Parameters.nearest(name, known);
     Errors.refuse(
-        distance.apply(nearest) <= 2, "There is no option \"%s\". Did you mean %s?", name, nearest);
+        nearest.isPresent(),
+        "There is no option \"%s\". Did you mean %s?",
+        name,
+        nearest.orElse(""));
   }
 }

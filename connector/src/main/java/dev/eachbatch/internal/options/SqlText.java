@@ -7,23 +7,36 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Set;
 import java.util.regex.MatchResult;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** Just enough of SQL's lexical rules to find the commas, semicolons and names in a user's SQL. */
 public final class SqlText {
+
+  /** To PostgreSQL, every character beyond ASCII is a letter. */
+  private static final String LETTER = "A-Za-z_\\x{80}-\\x{10FFFF}";
+
   /** One identifier, quoted or not. */
-  public static final String NAME = "(?:(?:\"[^\"]*+\")++|[\\p{L}_][\\p{L}\\p{M}\\p{N}_$]*+)";
+  public static final String NAME = "(?:(?:\"[^\"]*+\")++|[" + LETTER + "][" + LETTER + "0-9$]*+)";
+
+  /** A string goes on after a line's end, and keeps its backslash escapes. */
+  private static final String ESCAPED =
+      "[eE]'(?:[^'\\\\]++|\\\\.|''|'[ \\t\\f\\x0B]*+(?:--[^\\n\\r]*+)?[\\n\\r](?:\\s|--[^\\n\\r]*+)*+')*+'";
+
+  private static final String DOLLARS = "\\$(?:[" + LETTER + "][" + LETTER + "0-9]*+)?\\$";
+  private static final Pattern COMMENT_END = Pattern.compile("/\\*|\\*/");
+  private static final Pattern UNCLOSED = Pattern.compile("[eE]?'|\"|/\\*|" + DOLLARS);
 
   private static final Pattern TOKEN =
       Pattern.compile(
           String.join(
               "|",
               "--[^\\n\\r]*+",
-              "/\\*.*?\\*/",
-              "[eE]'(?:[^'\\\\]++|\\\\.|'')*+'",
+              ESCAPED,
               "(?:'[^']*+')++",
-              "(\\$(?:[\\p{L}_]\\w*+)?\\$).*?\\1",
-              NAME,
+              "(" + DOLLARS + ").*?\\1",
+              "(?![eE]')" + NAME,
+              UNCLOSED.pattern(),
               "\\S"),
           Pattern.DOTALL);
 
@@ -62,10 +75,13 @@ public final class SqlText {
       switch (token.group()) {
         case "(", "[" -> depth++;
         case ")", "]" -> depth--;
-        case "'", "\"" -> throw new IllegalArgumentException("a quote is not closed");
+
         default -> {}
       }
-      if (depth < 0) {
+      if (UNCLOSED.matcher(token.group()).matches()) {
+        throw new IllegalArgumentException(
+            token.group().equals("/*") ? "a comment is not closed" : "a quote is not closed");
+      } else if (depth < 0) {
         break;
       } else if (depth == 0 && token.group().equals(separator)) {
         parts.add(start < 0 ? "" : sql.substring(start, end));
@@ -101,11 +117,28 @@ public final class SqlText {
     return statements.get(0);
   }
 
+  /** What hid a semicolon from this, and not from PostgreSQL, would run a second statement. */
   private static List<MatchResult> lex(String sql) {
-    return TOKEN
-        .matcher(sql)
-        .results()
-        .filter(token -> !token.group().startsWith("--") && !token.group().startsWith("/*"))
-        .toList();
+    List<MatchResult> tokens = new ArrayList<>();
+    Matcher token = TOKEN.matcher(sql);
+    for (int at = 0; token.find(at); ) {
+      at = token.group().equals("/*") ? pastComment(sql, token.end()) : token.end();
+      if (at == token.end() && !token.group().startsWith("--")) {
+        tokens.add(token.toMatchResult());
+      }
+    }
+    return tokens;
+  }
+
+  /** Comments nest. Returns {@code start} if this one never ends. */
+  private static int pastComment(String sql, int start) {
+    Matcher mark = COMMENT_END.matcher(sql).region(start, sql.length());
+    for (int depth = 1; mark.find(); ) {
+      depth += mark.group().equals("/*") ? 1 : -1;
+      if (depth == 0) {
+        return mark.end();
+      }
+    }
+    return start;
   }
 }

@@ -52,7 +52,10 @@ public final class HeldSnapshot implements AutoCloseable {
     Duration maxAge = session.options().get(Option.SNAPSHOT_MAX_AGE);
     long start = System.nanoTime();
     while (System.nanoTime() - start < PATIENCE.toNanos()) {
-      TextRow taken = QueryResult.last(session.link().run(SnapshotSql.take(maxAge))).rows().get(0);
+      TextRow taken =
+          QueryResult.last(session.link().run(SnapshotSql.take(maxAge, session.options())))
+              .rows()
+              .get(0);
       if (!taken.flag("unsafe")) {
         String id =
             QueryResult.last(session.link().run(List.of(SnapshotSql.EXPORT))).rows().get(0).text(0);

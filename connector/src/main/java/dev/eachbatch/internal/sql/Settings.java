@@ -54,7 +54,7 @@ public record Settings(Map<String, String> values, Duration timeout) implements 
   }
 
   private static Settings unlimited(Options options) {
-    return new Settings(Map.of(), Duration.ZERO)
+    return new Settings(options.endpoint().timers(), Duration.ZERO)
         .with("lock_timeout", millis(options.get(Option.LOCK_TIMEOUT)))
         // Or NULL in the text of an array would be a string.
         .with("array_nulls", "on")

@@ -1,6 +1,8 @@
 package dev.eachbatch.internal.sql;
 
 import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.common.Lists;
+import dev.eachbatch.internal.options.Options;
 import java.time.Duration;
 import java.util.List;
 
@@ -36,15 +38,18 @@ public final class SnapshotSql {
    * behind the DDL. The server's timeouts give way to the snapshot's age limit, which thus holds
    * even if this JVM freezes.
    */
-  public static List<String> take(Duration maxAge) {
+  public static List<String> take(Duration maxAge, Options options) {
     String millis = Quote.text(Long.toString(maxAge.toMillis()));
-    return List.of(
-        BEGIN,
-        "SET LOCAL idle_in_transaction_session_timeout = " + millis,
-        // A running timer is only restarted by way of zero.
-        "SELECT set_config(name, '0', true), set_config(name, %s, true) FROM pg_settings WHERE name = 'transaction_timeout'"
-            .formatted(millis),
-        "SELECT pg_current_snapshot() AS shows, " + UNSAFE + " AS unsafe");
+    List<String> timers = new Settings(options.endpoint().timers(), Duration.ZERO).statements();
+    return Lists.concat(
+        List.of(BEGIN),
+        timers,
+        List.of(
+            "SET LOCAL idle_in_transaction_session_timeout = " + millis,
+            // A running timer is only restarted by way of zero.
+            "SELECT set_config(name, '0', true), set_config(name, %s, true) FROM pg_settings WHERE name = 'transaction_timeout'"
+                .formatted(millis),
+            "SELECT pg_current_snapshot() AS shows, " + UNSAFE + " AS unsafe"));
   }
 
   /** Shows the id in pg_stat_activity, under a name that streams know not to wait for. */

@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.sql;
 
+import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
@@ -19,6 +20,13 @@ public final class TransactionSql {
 
   /** Returns what {@link #outcome} needs to know of the current transaction. */
   public static final String IDENTIFY = "SELECT pg_current_xact_id() AS id, " + LIFE + " AS life";
+
+  /** Fails, to be tried again elsewhere, on a primary that has been demoted. */
+  public static final String WRITABLE =
+      RaiseSql.when(
+          "pg_is_in_recovery()",
+          Kind.UNAVAILABLE,
+          "the server has become a standby. Give a URL that leads to the primary");
 
   private final List<String> prelude = new ArrayList<>();
   private final Optional<String> sessionInit;

@@ -2,13 +2,16 @@ package dev.eachbatch.it.jdbc;
 
 import static dev.eachbatch.it.fixture.Schema.await;
 import static dev.eachbatch.it.fixture.Sparks.assertEachOnce;
+import static dev.eachbatch.it.fixture.Sparks.failure;
 import static dev.eachbatch.it.fixture.Sparks.lines;
 import static dev.eachbatch.it.fixture.Sparks.numbers;
 import static dev.eachbatch.it.fixture.Sparks.spark;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
+import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
 import dev.eachbatch.EachBatch;
+import dev.eachbatch.EachBatchException;
 import dev.eachbatch.Snapshot;
 import dev.eachbatch.it.fixture.Background;
 import dev.eachbatch.it.fixture.Cluster;
@@ -75,6 +78,24 @@ class PgBouncerIT {
         assertThat(cancelled.get()).contains("cancelled");
         await("no transaction is left", () -> db.backends("state <> 'idle'") == 0);
       }
+
+      assertThat(failure(() -> db.read(url, "options=-c work_mem=8MB")))
+          .contains("unsupported startup parameter", "use sessionInitStatement");
+      assertThat(
+              catchThrowableOfType(
+                      EachBatchException.class, () -> db.read(url + "&user=nobody_at_all"))
+                  .kind())
+          .isEqualTo(EachBatchException.Kind.PERMISSION);
+      spark()
+          .range(4001, 4101)
+          .toDF("n")
+          .write()
+          .format("eachbatch")
+          .options(db.options(url))
+          .mode("append")
+          .save();
+      assertThat(db.table(url, "batchRows=500").backfill("zero").set("v = 0").run().rows())
+          .isEqualTo(4100);
 
       String settings =
           "SELECT concat_ws(' ', current_setting('statement_timeout'), current_setting('enable_seqscan'), current_setting('search_path'), nullif(current_setting('app.tenant', true), ''))";

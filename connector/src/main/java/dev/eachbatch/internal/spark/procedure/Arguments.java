@@ -3,6 +3,7 @@ package dev.eachbatch.internal.spark.procedure;
 import dev.eachbatch.EachBatch;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Durations;
+import dev.eachbatch.internal.options.QueryOptions;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.spark.catalog.Database;
 import java.time.Duration;
@@ -42,11 +43,7 @@ final class Arguments {
   private void addOptions(MapData map, MapType type) {
     for (int i = 0; i < map.numElements(); i++) {
       String name = map.keyArray().get(i, type.keyType()).toString().strip();
-      Errors.refuse(
-          name.matches("(?i)url|user|password"),
-          "The options of %s cannot have %s. Set it on a catalog.",
-          procedure,
-          name);
+      QueryOptions.require(name, "The options of " + procedure);
       ArrayData given = map.valueArray();
       options.put(name, given.isNullAt(i) ? "" : given.get(i, type.valueType()).toString());
     }

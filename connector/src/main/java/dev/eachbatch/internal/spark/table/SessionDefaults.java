@@ -2,35 +2,88 @@ package dev.eachbatch.internal.spark.table;
 
 import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.jdbc.Connections;
+import dev.eachbatch.internal.options.Endpoint;
 import dev.eachbatch.internal.options.Options;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.spark.sql.SparkSession;
+import org.slf4j.LoggerFactory;
 
 /** The session's default options, which Spark itself adds only for {@code format("eachbatch")}. */
 public final class SessionDefaults {
   private static final String PREFIX = "spark.datasource.eachbatch.";
+  private static final Set<String> WARNED = ConcurrentHashMap.newKeySet();
 
-  private SessionDefaults() {}
+  private final Map<String, String> defaults = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+
+  /** Those of the defaults that are another role's than the URL's. */
+  private final Set<String> foreign = new TreeSet<>(String.CASE_INSENSITIVE_ORDER);
+
+  private SessionDefaults(SparkSession spark, Map<String, ?> given) {
+    Map<String, String> settings = new HashMap<>();
+    for (var all = spark.conf().getAll().iterator(); all.hasNext(); ) {
+      scala.Tuple2<String, String> setting = all.next();
+      settings.put(setting._1(), setting._2());
+    }
+    settings.keySet().stream()
+        .filter(name -> name.startsWith(PREFIX))
+        .forEach(name -> defaults.put(name.substring(PREFIX.length()).strip(), settings.get(name)));
+    String url =
+        AnyCase.matches(given.keySet(), String::strip, "url").stream()
+            .map(given::get)
+            .filter(Objects::nonNull)
+            .map(Object::toString)
+            .findFirst()
+            .orElse(defaults.getOrDefault("url", ""));
+    settings.forEach(
+        (name, value) -> warnIfShown(name, value.equals(url) && Endpoint.showsPassword(url)));
+    Optional<String> named = Endpoint.userIn(url);
+    Optional<String> owner =
+        Optional.ofNullable(defaults.get("user"))
+            .map(String::strip)
+            .or(() -> Endpoint.userIn(defaults.getOrDefault("url", "")));
+    if (named.isPresent()) {
+      foreign.add("user");
+    }
+    if (Endpoint.showsPassword(url)
+        || (named.isPresent() && owner.isPresent() && !named.equals(owner))) {
+      foreign.add("password");
+    }
+  }
 
   public static Options options(SparkSession spark, Map<String, ?> given) {
+    SessionDefaults session = new SessionDefaults(spark, given);
+    given.keySet().stream().map(String::strip).forEach(session.defaults::remove);
+    session.foreign.forEach(session.defaults::remove);
     Map<String, Object> all = new HashMap<>(given);
-    boolean hasLogin =
-        given.entrySet().stream()
-            .anyMatch(
-                option ->
-                    option.getKey().strip().equalsIgnoreCase("url")
-                        && String.valueOf(option.getValue()).matches("[^?]*@.*"));
-    for (var settings = spark.conf().getAll().iterator(); settings.hasNext(); ) {
-      scala.Tuple2<String, String> setting = settings.next();
-      if (setting._1().startsWith(PREFIX)) {
-        String name = setting._1().substring(PREFIX.length());
-        if (AnyCase.matches(given.keySet(), String::strip, name).isEmpty()
-            && !(hasLogin && name.matches("(?i)user|password"))) {
-          all.put(name, setting._2());
-        }
-      }
-    }
+    all.putAll(session.defaults);
     return Connections.options(all);
+  }
+
+  /** Once Spark has added the defaults. An option that equals its default is taken for that. */
+  public static Options merged(SparkSession spark, Map<String, String> given) {
+    SessionDefaults session = new SessionDefaults(spark, given);
+    Map<String, String> all = new HashMap<>(given);
+    all.entrySet()
+        .removeIf(
+            option ->
+                session.foreign.contains(option.getKey())
+                    && Objects.equals(option.getValue(), session.defaults.get(option.getKey())));
+    return Connections.options(all);
+  }
+
+  private static void warnIfShown(String setting, boolean shown) {
+    if (shown && WARNED.add(setting)) {
+      LoggerFactory.getLogger(SessionDefaults.class)
+          .warn(
+              "The URL in {} has a password, which Spark's UI and event log do not hide. Give it in a setting of its own, named password.",
+              setting);
+    }
   }
 }

@@ -26,7 +26,7 @@ record WriterFactory(
     implements DataWriterFactory, StreamingDataWriterFactory {
   @Override
   public DataWriter<InternalRow> createWriter(int partition, long task) {
-    Sessions sessions = Sessions.of(spec.options(), applicationId).inTask(partition);
+    Sessions sessions = Sessions.of(spec.options(), applicationId).inTask(partition).writable();
     return new Writer(
         this, sessions.open("write " + spec.table(), TaskContext.get()::isInterrupted));
   }
