@@ -185,7 +185,7 @@ public final class Link implements Clock {
       throw PostgresException.ofLogin(e).during("Cannot connect to " + endpoint);
     }
     hold(open);
-    requireStandby(open);
+    requireRole(open);
     try {
       initialize(open);
     } catch (SQLException e) {
@@ -194,16 +194,15 @@ public final class Link implements Clock {
     return open;
   }
 
-  private void requireStandby(Connection open) {
+  private void requireRole(Connection open) {
+    String required = endpoint.requiredRole();
+    String sql = "SELECT CASE WHEN pg_is_in_recovery() THEN 'standby' ELSE 'primary' END";
     try {
-      if (endpoint.onlyStandby()
-          && !execute(open, "SELECT pg_is_in_recovery() AS standby")
-              .get(0)
-              .rows()
-              .get(0)
-              .flag("standby")) {
+      String found = required.isEmpty() ? "" : execute(open, sql).get(0).rows().get(0).text(0);
+      if (!found.equals(required)) {
         throw new SQLException(
-            "target_session_attrs=standby found a primary, on which this role is read-only. List only standbys in the URL",
+            "target_session_attrs=%s found a %s. If this role is read-only by default, pgjdbc cannot tell them apart: list only the right hosts in the URL"
+                .formatted(required, found),
             "08001");
       }
     } catch (SQLException e) {

@@ -110,7 +110,7 @@ public final class PostgresException extends EachBatchException {
       return plain.finalAs(Kind.CONFIGURATION, reason);
     }
     // Supabase's pooler has this code for too many clients.
-    return plain.state().equals("XX000")
+    return plain.state().equals("XX000") && reason.matches("(?is).*(max.?client|too many).*")
         ? new PostgresException(Kind.UNAVAILABLE, reason, "XX000", Cure.RETRY, error)
         : plain;
   }

@@ -38,7 +38,7 @@ public final class Endpoint implements Serializable {
   private static final String HOST = "(?:[\\w.-]*|\\[[\\w:.%]+])(?::\\d{1,5})?";
 
   /** Parameters that pgjdbc understands only as part of a URL. */
-  private static final List<String> ADDRESSING = List.of("host", "port", "dbname", "service");
+  static final List<String> ADDRESSING = List.of("host", "port", "dbname", "service");
 
   private final String address;
   private final String url;
@@ -83,7 +83,11 @@ public final class Endpoint implements Serializable {
   /** An unknown name is never quoted: it may be the rest of a password that has an ampersand. */
   private static Map<String, String> translate(Parameters parameters, String name, String text) {
     String value = name.toLowerCase(Locale.ROOT).endsWith("password") ? text : text.strip();
-    Optional<Map<String, String>> known = parameters.translate(name, value);
+    // Other drivers write socket_timeout or ssl-mode.
+    Optional<Map<String, String>> known =
+        parameters
+            .translate(name, value)
+            .or(() -> parameters.translate(name.replaceAll("[-_]", ""), value));
     if (known.isEmpty()) {
       Optional<String> nearest =
           Parameters.nearest(name, Lists.concat(parameters.names(), ADDRESSING));
@@ -123,9 +127,9 @@ public final class Endpoint implements Serializable {
     return parts.matches() && Objects.toString(parts.group("login"), "").matches(".*:.+");
   }
 
-  /** Whether the server must be in recovery. */
-  public boolean onlyStandby() {
-    return properties.containsKey(Parameters.ONLY_STANDBY);
+  /** "primary" or "standby", if the server must be found to be that; or else empty. */
+  public String requiredRole() {
+    return properties.getOrDefault(Parameters.REQUIRED_ROLE, "");
   }
 
   /** The server's settings that stand in for libpq's timers of a connection. */

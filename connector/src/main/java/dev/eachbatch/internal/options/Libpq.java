@@ -45,7 +45,7 @@ record Libpq(String name, String property, String met, Map<String, String> value
                   "read-write",
                   "primary",
                   "primary",
-                  "primary",
+                  "preferPrimary",
                   "read-only",
                   "secondary",
                   "standby",

@@ -7,12 +7,13 @@ import java.io.Serializable;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.regex.Pattern;
 import org.slf4j.Logger;
@@ -52,7 +53,8 @@ public final class Options implements Serializable {
       Pattern.compile("paths?|owner|provider|location|comment|external|option\\..*");
 
   private final Map<String, String> values = new HashMap<>();
-  private final Set<String> checked = new HashSet<>();
+  private final Map<String, String> asGiven = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+  private final List<String> parameterNames;
   private final Endpoint endpoint;
 
   /**
@@ -64,12 +66,13 @@ public final class Options implements Serializable {
   public Options(Map<String, ?> given, Collection<String> driverProperties) {
     List<String> own = Option.all().stream().map(Option::name).toList();
     Parameters parameters = new Parameters(driverProperties);
+    parameterNames = Lists.concat(parameters.names(), Endpoint.ADDRESSING);
     Map<String, String> driver = new HashMap<>();
     Set<String> ignored = new TreeSet<>();
     Set<String> unknown = new TreeSet<>();
     for (Map.Entry<String, ?> entry : given.entrySet()) {
       String name = entry.getKey().strip();
-      checked.add(name.toLowerCase(Locale.ROOT));
+      asGiven.put(name, Objects.toString(entry.getValue(), "").strip());
       if (entry.getValue() == null || FROM_SPARK.matcher(name).matches()) {
         continue;
       }
@@ -82,7 +85,7 @@ public final class Options implements Serializable {
         put(values, option.get(), value);
       } else if (properties.isPresent()) {
         properties.get().forEach((property, text) -> put(driver, property, text));
-      } else if (spelling(name, IGNORED).isPresent()) {
+      } else if (spelling(name, Lists.concat(IGNORED, Endpoint.ADDRESSING)).isPresent()) {
         ignored.add(name);
       } else {
         refuseNearMiss(name, Lists.concat(own, IGNORED, parameters.names()));
@@ -93,6 +96,12 @@ public final class Options implements Serializable {
     Option.all().forEach(this::find);
     find(Option.USER).ifPresent(user -> driver.put("user", user));
     find(Option.PASSWORD).ifPresent(password -> driver.put("password", password));
+    for (String name : Endpoint.ADDRESSING) {
+      Errors.refuse(
+          !get(Option.URL).contains(asGiven.getOrDefault(name, "")),
+          "Option %s has no effect. Put it in the URL.",
+          name);
+    }
     endpoint = new Endpoint(get(Option.URL), driver, parameters);
     refuseContradictions();
     if (!ignored.isEmpty()) {
@@ -105,7 +114,8 @@ public final class Options implements Serializable {
 
   private Options(Options others) {
     values.putAll(others.values);
-    checked.addAll(others.checked);
+    asGiven.putAll(others.asGiven);
+    parameterNames = others.parameterNames;
     endpoint = others.endpoint;
   }
 
@@ -128,17 +138,21 @@ public final class Options implements Serializable {
   }
 
   private void override(String name, String value) {
-    Optional<String> option = spelling(name, Option.all().stream().map(Option::name).toList());
-    if (option.isEmpty() && !checked.contains(name.toLowerCase(Locale.ROOT))) {
-      refuseNearMiss(name, QueryOptions.NAMES);
+    // A session's default login that the URL has overruled was given as empty, and comes back
+    // whole.
+    boolean overruled = name.matches("(?i)user|password") && "".equals(asGiven.get(name));
+    if (value.isEmpty() || value.equals(asGiven.get(name)) || overruled) {
+      return;
     }
-    // The session's default login comes back too, even if the URL has overruled it.
+    Optional<String> option = spelling(name, Option.all().stream().map(Option::name).toList());
     if (option.isPresent()
-        && !value.isEmpty()
-        && !value.equals(values.get(option.get()))
-        && !name.matches("(?i)user|password")) {
-      QueryOptions.require(name, "A query's options");
-      values.put(option.get(), value);
+        ? !QueryOptions.NAMES.contains(option.get())
+        : spelling(name, parameterNames).isPresent()) {
+      throw QueryOptions.refusal(name, "A query's options");
+    } else if (option.isPresent()) {
+      values.put(option.get(), QueryOptions.unambiguous(name, value));
+    } else if (!asGiven.containsKey(name)) {
+      refuseNearMiss(name, QueryOptions.NAMES);
     }
   }
 

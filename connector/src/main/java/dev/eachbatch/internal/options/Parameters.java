@@ -16,7 +16,7 @@ import org.apache.commons.text.similarity.LevenshteinDistance;
 /** Puts a connection's parameters, from the options or the URL, under pgjdbc's own names. */
 record Parameters(Collection<String> driverProperties) {
   /** Ours: pgjdbc takes a primary for a standby if the role is read-only by default. */
-  static final String ONLY_STANDBY = "eachbatch.onlyStandby";
+  static final String REQUIRED_ROLE = "eachbatch.requiredRole";
 
   /** Every name that it takes. */
   List<String> names() {
@@ -59,8 +59,10 @@ record Parameters(Collection<String> driverProperties) {
     parameter
         .translate(value, driverProperties)
         .ifPresent(to -> properties.put(parameter.property(), to));
-    if (parameter.name().equals("target_session_attrs") && value.equalsIgnoreCase("standby")) {
-      properties.put(ONLY_STANDBY, "true");
+    if (parameter.name().equals("target_session_attrs")) {
+      properties.put(
+          REQUIRED_ROLE,
+          value.matches("(?i)primary|standby") ? value.toLowerCase(Locale.ROOT) : "");
     }
     return properties;
   }
@@ -70,6 +72,9 @@ record Parameters(Collection<String> driverProperties) {
     if (properties.remove("sslrootcert", "system")) {
       properties.putIfAbsent("sslfactory", "org.postgresql.ssl.DefaultJavaSSLFactory");
       String mode = properties.computeIfAbsent("sslmode", unset -> "verify-full");
+      Errors.refuse(
+          properties.containsKey("sslcert"),
+          "sslrootcert=system cannot go with sslcert. Name the authority's file in sslrootcert.");
       Errors.refuse(
           !mode.equalsIgnoreCase("verify-full"),
           "sslrootcert=system trusts every public authority, so it needs sslmode=verify-full.");

@@ -9,6 +9,7 @@ import static dev.eachbatch.internal.options.OptionGroup.STREAMS;
 import static dev.eachbatch.internal.options.OptionGroup.TYPES;
 import static dev.eachbatch.internal.options.OptionGroup.WRITES;
 
+import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Lists;
@@ -29,7 +30,8 @@ public final class QueryOptions {
           Option.BATCH_QUERY,
           Option.DISTINCT_KEYS,
           Option.QUERY_TIMEOUT,
-          Option.PARTITION_COLUMN);
+          Option.PARTITION_COLUMN,
+          Option.PREPARE_QUERY);
 
   static final List<String> NAMES =
       Option.all().stream()
@@ -37,17 +39,33 @@ public final class QueryOptions {
           .map(Option::name)
           .toList();
 
+  /** Of the driver's properties. A procedure has connections of its own, and a query has not. */
+  private static final List<String> HARMLESS =
+      List.of("currentSchema", "ApplicationName", "connectTimeout", "socketTimeout");
+
   private QueryOptions() {}
 
-  /** Fails unless it is one of them. currentSchema only says which table a name means. */
+  /** Fails unless a procedure may be given it. */
   public static void require(String name, String subject) {
-    if (AnyCase.matches(Lists.concat(NAMES, Options.IGNORED, List.of("currentSchema")), name)
-        .isEmpty()) {
+    if (AnyCase.matches(Lists.concat(NAMES, Options.IGNORED, HARMLESS), name).isEmpty()) {
       if (AnyCase.matches(Option.all(), Option::name, name).isEmpty()) {
         Options.refuseNearMiss(name, NAMES);
       }
-      throw Errors.configuration(
-          "%s cannot have %s. Set it on a catalog, or where the table is loaded.", subject, name);
+      throw refusal(name, subject);
     }
+  }
+
+  /** Where a string ends depends on standard_conforming_strings, which SQL itself can change. */
+  public static String unambiguous(String name, String text) {
+    Errors.refuse(
+        text.contains(";") && text.contains("\\'"),
+        "%s has both a semicolon and a backslash before a quote. Write one of them with chr().",
+        name);
+    return text;
+  }
+
+  static EachBatchException refusal(String name, String subject) {
+    return Errors.configuration(
+        "%s cannot have %s. Set it on a catalog, or where the table is loaded.", subject, name);
   }
 }

@@ -22,7 +22,7 @@ class ParametersTest {
   /** Each parameter of libpq 18, by PQconndefaults(), with a value that asks for something. */
   private static final String LIBPQ =
       """
-      service=s user=u password=p passfile=/f channel_binding=require connect_timeout=5 dbname=d host=h
+      service=svc user=u password=p passfile=/f channel_binding=require connect_timeout=5 dbname=other host=h
       hostaddr=10.0.0.1 port=1 client_encoding=LATIN1 options=-cx application_name=a keepalives=0
       keepalives_idle=9 keepalives_interval=9 keepalives_count=9 tcp_user_timeout=9 sslmode=require
       sslnegotiation=direct sslcert=/c sslkey=/k sslcertmode=require sslpassword=p sslrootcert=/r
@@ -53,12 +53,13 @@ class ParametersTest {
         .isEqualTo(outcome(() -> url(parameter)))
         .isNotEqualTo(outcome(() -> url("")))
         .doesNotContain("s3cret");
-    if (!pair[0].matches("service|dbname|host|port")) {
-      Map<String, String> options = Map.of("url", "postgresql://db/app", shouted, pair[1]);
-      assertThat(outcome(() -> Connections.options(options).endpoint()))
-          .as("as an option")
-          .isEqualTo(outcome(() -> url(parameter)));
-    }
+    Map<String, String> options = Map.of("url", "postgresql://db/app", shouted, pair[1]);
+    assertThat(outcome(() -> Connections.options(options).endpoint()))
+        .as("as an option")
+        .isEqualTo(
+            pair[0].matches("service|dbname|host|port")
+                ? "Option " + pair[0] + " has no effect. Put it in the URL."
+                : outcome(() -> url(parameter)));
   }
 
   /** All that has an effect on the connection, or the refusal. */
@@ -81,7 +82,8 @@ class ParametersTest {
         "%20SSLMODE=%20require | sslmode=require",
         "gssencmode=require | gssEncMode=require",
         "require_auth=scram-sha-256 | requireAuth=scram-sha-256",
-        "target_session_attrs=Read-Write | targetServerType=primary",
+        "target_session_attrs=Read-Write | eachbatch.requiredRole=, targetServerType=primary",
+        "ssl_mode=require&socket_timeout=5 | socketTimeout=5, sslmode=require",
         "client_encoding=UTF-8&sslsni=1&fallback_application_name=x&pool=5 | pool=5",
         "sslrootcert=system | sslfactory=org.postgresql.ssl.DefaultJavaSSLFactory, sslmode=verify-full"
       })
@@ -94,7 +96,7 @@ class ParametersTest {
       delimiter = '|',
       value = {
         "sslmod=require | Did you mean sslmode?",
-        "ssl_mode=require | Did you mean sslmode?",
+        "sslrootcert=system&sslcert=/c | cannot go with sslcert",
         "target_session_attr=standby | Did you mean target_session_attrs?",
         "target_session_attrs=replica | target_session_attrs takes one of [any, prefer-standby,",
         "keepalives_idle=1' | keepalives_idle takes a whole number",

@@ -92,6 +92,8 @@ class FailoverIT {
       db.run("ALTER ROLE " + db.name() + "_reader SET default_transaction_read_only = on");
       assertThat(failure(() -> db.read(reader + "&target_session_attrs=standby")))
           .contains("found a primary");
+      db.run("GRANT SELECT ON t TO " + db.name() + "_reader");
+      assertEachOnce(db.read(reader + "&target_session_attrs=primary"), 10);
     }
   }
 }

@@ -59,7 +59,8 @@ class LoginsIT extends InSchema {
         "SELECT * FROM pg.@.t WITH ('sessionInitStatement' = 'DROP TABLE t')",
         "SELECT * FROM pg.@.t WITH (' SESSIONINITSTATEMENT' = 'DROP TABLE t')",
         "INSERT INTO pg.@.t WITH ('sessionInitStatement' = 'DROP TABLE t') VALUES (9, 9)",
-        "SELECT * FROM pg.@.t WITH ('prepareQuery' = 'WITH t AS (SELECT 1 AS n, 1 AS v)')",
+        "SELECT * FROM pg.@.t WITH ('sslmode' = 'require')",
+        "SELECT * FROM pg.@.t WITH ('user' = 'another')",
         "CALL pg.system.plan('t', map('sessionInitStatement', 'DROP TABLE t'))",
         "CALL pg.system.backfill_status('b', options => map('sessionInitStatement', 'DROP TABLE t'))",
         "CALL pg.system.open_snapshot(map('socketFactory', 'java.lang.String'))",
@@ -69,6 +70,15 @@ class LoginsIT extends InSchema {
   void aQuerySetsOnlyTheOptionsThatAreOpenToIt(String statement) {
     assertThat(failure(() -> sql(statement))).contains("cannot have", "Set it on a catalog");
     assertThat(db.number("SELECT count(*) FROM t")).isEqualTo(3);
+  }
+
+  @Test
+  void aQueryCannotPassSqlThatASettingWouldSplitElsewhere() {
+    String text = "r\"'a\\'' = ''; DROP TABLE t; --'\"";
+    assertThat(failure(() -> sql("SELECT * FROM pg.@.t WITH ('where' = " + text + ")")))
+        .contains("both a semicolon and a backslash");
+    assertThat(failure(() -> sql("CALL pg.system.count('t', where_sql => " + text + ")")))
+        .contains("both a semicolon and a backslash");
   }
 
   @Test

@@ -45,7 +45,11 @@ final class Arguments {
       String name = map.keyArray().get(i, type.keyType()).toString().strip();
       QueryOptions.require(name, "The options of " + procedure);
       ArrayData given = map.valueArray();
-      options.put(name, given.isNullAt(i) ? "" : given.get(i, type.valueType()).toString());
+      options.put(
+          name,
+          given.isNullAt(i)
+              ? ""
+              : QueryOptions.unambiguous(name, given.get(i, type.valueType()).toString()));
     }
   }
 
@@ -64,7 +68,8 @@ final class Arguments {
   }
 
   Optional<String> find(String name) {
-    return Optional.ofNullable(values.get(name)).map(Object::toString);
+    return Optional.ofNullable(values.get(name))
+        .map(value -> QueryOptions.unambiguous(name, value.toString()));
   }
 
   String text(String name) {

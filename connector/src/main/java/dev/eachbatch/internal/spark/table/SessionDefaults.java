@@ -70,11 +70,11 @@ public final class SessionDefaults {
   public static Options merged(SparkSession spark, Map<String, String> given) {
     SessionDefaults session = new SessionDefaults(spark, given);
     Map<String, String> all = new HashMap<>(given);
-    all.entrySet()
-        .removeIf(
-            option ->
-                session.foreign.contains(option.getKey())
-                    && Objects.equals(option.getValue(), session.defaults.get(option.getKey())));
+    all.replaceAll(
+        (name, value) ->
+            session.foreign.contains(name) && Objects.equals(value, session.defaults.get(name))
+                ? ""
+                : value);
     return Connections.options(all);
   }
 
