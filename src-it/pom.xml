@@ -14,6 +14,7 @@
 
   <properties>
     <maven.install.skip>true</maven.install.skip>
+    <forkCount>2</forkCount>
   </properties>
 
   <dependencies>
@@ -130,6 +131,18 @@
   </build>
 
   <profiles>
+    <!-- Tests count and end the server's backends, so two cannot share one. -->
+    <profile>
+      <id>given-database</id>
+      <activation>
+        <property>
+          <name>database</name>
+        </property>
+      </activation>
+      <properties>
+        <forkCount>1</forkCount>
+      </properties>
+    </profile>
     <!-- With -Dsoak=20m, a random test runs for that long, which may be longer than the timeout. -->
     <profile>
       <id>soak</id>
