@@ -48,7 +48,7 @@ public final class Catalog {
             && isName(options.get(Option.DBTABLE));
     return named
         ? relation(options.get(Option.DBTABLE), alone)
-        : new Found(Server.of(session.rows(CatalogSql.SERVER).get(0)), query());
+        : new Found(Server.of(session), query());
   }
 
   /** A description takes several statements, and DDL between two would leave it half old. */

@@ -78,7 +78,7 @@ final class RelationCatalog {
   }
 
   Server server() {
-    return Server.of(found.orElseThrow());
+    return Server.of(session, found.orElseThrow());
   }
 
   /** Whether it is no longer what {@link #look} found. */

@@ -128,13 +128,13 @@ public record Option<T>(
   public static final Option<Boolean> PREFER_TIMESTAMP_NTZ =
       TYPES.flag(
           "preferTimestampNTZ",
-          null,
-          "Read `timestamp` and `time` as `timestamp_ntz`; else as `spark.sql.timestampType`");
+          "true",
+          "With `false`, `timestamp` and `time` are read as JDBC reads them, in the JVM's zone");
   public static final Option<String> WIDE_NUMERIC =
       TYPES.option(
           "wideNumeric",
           "digits",
-          "For a `numeric` of over 38 digits; or `scale` to keep up to 18 places, or `string`",
+          "For a `numeric` with no precision or over 38 digits; or `scale` to keep up to 18 places, or `string`",
           Values.oneOf("digits", "scale", "string"));
   public static final Option<String> ON_UNREPRESENTABLE =
       TYPES.option(
@@ -167,7 +167,7 @@ public record Option<T>(
       CHANGES.option(
           "maxWalRate",
           null,
-          "Wait while the server writes more WAL than this in a second, such as `16MB`",
+          "The most WAL that the job writes in a second, such as `16MB`",
           Values::bytes);
   public static final Option<Long> MAX_ARCHIVE_BACKLOG =
       CHANGES.count(
@@ -241,7 +241,10 @@ public record Option<T>(
           "Or `strip`, for a NUL character in a string",
           Values.oneOf("fail", "strip"));
   public static final Option<Boolean> ATOMIC =
-      WRITES.flag("atomic", "false", "Stage the rows, and publish them in one transaction");
+      WRITES.flag(
+          "atomic",
+          "false",
+          "Stage the rows, and publish them in one transaction; by itself, where constraints tie rows together");
   public static final Option<Boolean> TRUNCATE =
       WRITES.flag("truncate", "false", "An overwrite uses TRUNCATE, and not DELETE");
   public static final Option<Boolean> CASCADE_TRUNCATE =

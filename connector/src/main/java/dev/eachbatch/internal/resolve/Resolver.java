@@ -42,6 +42,10 @@ final class Resolver {
   private static final Pattern EQUALITY =
       Pattern.compile("(" + SqlText.NAME + ")=(?:(-?\\d+|(?i:true|false))|'((?:[^'\\\\]|'')*+)')");
 
+  private static final Pattern CLOCK =
+      Pattern.compile(
+          "(?i)\\b(now|today|current_(date|time\\w*)|localtime\\w*|timestamptz|to_timestamp)\\b");
+
   private final Session session;
   private final Options options;
   private final TypeCatalog types;
@@ -114,7 +118,10 @@ final class Resolver {
             ? described.stream().map(c -> table.column(c.name()).orElse(c)).toList()
             : described;
 
-    // Executors may be in other zones than the driver, and text and casts depend on the zone.
+    if ((reshaped || !table.stored()) && mayDependOnZone(table, source)) {
+      advice.addAll(server.zoneAdvice());
+    }
+    // pgjdbc would give each connection its JVM's zone, on which literals and casts depend.
     Settings batch =
         (strategy == Strategy.SINGLE ? Settings.single(options) : Settings.batch(options))
             .with("TimeZone", server.zone());
@@ -151,6 +158,13 @@ final class Resolver {
         hasPages,
         locks,
         advice);
+  }
+
+  private static boolean mayDependOnZone(Table table, Source source) {
+    return table.columns().stream().anyMatch(c -> c.type().scalar().is("timestamptz", "timetz"))
+        || CLOCK
+            .matcher(table.sql() + source.indexed() + source.filters() + source.batchQuery())
+            .find();
   }
 
   /** An extension takes over all of a partitioned table or none, so no leaf need be locked. */

@@ -19,9 +19,11 @@ public final class CatalogSql {
   public static final String SERVER =
       """
       SELECT current_setting('server_version_num') AS version, current_setting('server_encoding') AS encoding,
-        current_setting('TimeZone') AS zone, pg_is_in_recovery() AS standby,
+        pg_is_in_recovery() AS standby,
         current_setting('max_locks_per_transaction')::int8 * current_setting('max_connections')::int AS locks,
       """
+          + ZoneSql.FACTS
+          + ", "
           + CONNECTION_LIMIT;
 
   private CatalogSql() {}

@@ -209,6 +209,13 @@ public record Source(
         distinct);
   }
 
+  /** All rows of the table, whatever the user's conditions say. */
+  public Source unfiltered() {
+    List<String> none = List.of();
+    return new Source(
+        table, alias, columns, none, within, none, none, none, none, batchQuery, distinct);
+  }
+
   /** The same rows, when the key does the work of indexWhere, which must then use no index. */
   public Source opaque() {
     List<String> hidden = List.of(Conditions.opaque(indexed));

@@ -2,6 +2,7 @@ package dev.eachbatch.internal.throttle;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.catalog.Server;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
@@ -9,6 +10,7 @@ import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.sql.HealthSql;
+import dev.eachbatch.internal.sql.Settings;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
@@ -41,6 +43,9 @@ final class Backpressure implements Signals {
   private long lsn = Long.MAX_VALUE;
   private Duration walTime = Duration.ZERO;
   private boolean paced;
+
+  /** The settings for throttleQuery, which is the user's SQL. */
+  private @Nullable Settings zoned;
 
   /** The table is the one that the task is at. */
   Backpressure(Session session, Health health, Supplier<String> table) {
@@ -167,7 +172,11 @@ final class Backpressure implements Signals {
   }
 
   private boolean holds(String sql) {
-    List<TextRow> rows = read("throttleQuery", "SELECT * FROM (" + sql + ") throttle LIMIT 2");
+    if (zoned == null) {
+      zoned = session.basic().with("TimeZone", Server.of(session).zone());
+    }
+    List<TextRow> rows =
+        read("throttleQuery", zoned, "SELECT * FROM (" + sql + ") throttle LIMIT 2");
     String answer =
         rows.size() > 1 ? "several rows" : rows.isEmpty() ? "no row" : "" + rows.get(0).values();
     Errors.refuse(
@@ -178,7 +187,7 @@ final class Backpressure implements Signals {
   }
 
   private TextRow row(Option<?> signal, String sql) {
-    TextRow row = read(signal.name(), sql).get(0);
+    TextRow row = read(signal.name(), session.basic(), sql).get(0);
     if (!row.flag("visible")) {
       throw new Unreadable(
           Kind.PERMISSION,
@@ -190,9 +199,9 @@ final class Backpressure implements Signals {
     return row;
   }
 
-  private List<TextRow> read(String option, String sql) {
+  private List<TextRow> read(String option, Settings settings, String sql) {
     try {
-      return session.rows(sql);
+      return session.rows(settings, sql);
     } catch (PostgresException failure) {
       PostgresException told = failure.during(option + " cannot be read");
       if (!failure.lasting() || failure.kind() == Kind.UNAVAILABLE) {

@@ -39,6 +39,24 @@ record ArrayMapping(
   }
 
   @Override
+  public Mapping guarded(ReadGuard guard) {
+    Mapping inner = new ArrayMapping(element.guarded(guard), dimensions, conversion, policy);
+    return guard instanceof ReadGuard.Places
+        ? inner
+        : new GuardedMapping(
+            inner,
+            (bytes, at, vector, row) -> {
+              for (int i = 0; i < Wire.int32(bytes, at); i++) {
+                if (Wire.int32(bytes, at + ArrayDecoder.HEADER + 8 * i + 4) != 1) {
+                  throw ReadGuard.altered(
+                      policy.column(), "an array whose first subscript is not 1");
+                }
+              }
+              return false;
+            });
+  }
+
+  @Override
   public Decoder decoder() {
     return new ArrayDecoder(element.decoder(), dimensions, policy);
   }

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * The pairs of {@link TextEncoders} that need no parsing or narrowing, in binary. Each stores what
  * its text would.
  *
- * @param zone the driver's, in which a timestamp without a zone is written
+ * @param zone in which a timestamp without a zone is written
  */
 public record BinaryEncoders(ZoneId zone) {
   private static final byte[] JSONB_VERSION = {1};
@@ -64,8 +64,14 @@ public record BinaryEncoders(ZoneId zone) {
   private @Nullable BinaryEncoder moment(DataType from, PgType to) {
     if (from.equals(DataTypes.DateType) && to.is("date")) {
       int lowest = Integer.MIN_VALUE + 1 + Calendar.EPOCH_DAYS;
-      return (row, i, out) ->
-          out.field(4).putInt(Math.max(row.getInt(i), lowest) - Calendar.EPOCH_DAYS);
+      return (row, i, out) -> {
+        int day = row.getInt(i);
+        if (day == Markers.FUTURE_DAY || day == Markers.PAST_DAY) {
+          out.field(4).putInt(day == Markers.FUTURE_DAY ? Integer.MAX_VALUE : Integer.MIN_VALUE);
+        } else {
+          out.field(4).putInt(Math.max(day, lowest) - Calendar.EPOCH_DAYS);
+        }
+      };
     }
     boolean instant = from.equals(DataTypes.TimestampType);
     if (!(instant && to.is("timestamptz"))
@@ -75,8 +81,13 @@ public record BinaryEncoders(ZoneId zone) {
     ZoneId local = instant && to.is("timestamp") ? zone : ZoneOffset.UTC;
     long lowest = Long.MIN_VALUE + Calendar.DAY_MICROS + Calendar.EPOCH_MICROS;
     return (row, i, out) -> {
-      long micros = Math.max(row.getLong(i), lowest);
-      out.field(8).putLong(micros - Calendar.EPOCH_MICROS + Zone.offset(local, micros));
+      long given = row.getLong(i);
+      if (given == Markers.FUTURE_MICROS || given == Markers.PAST_MICROS) {
+        out.field(8).putLong(given == Markers.FUTURE_MICROS ? Long.MAX_VALUE : Long.MIN_VALUE);
+      } else {
+        long micros = Math.max(given, lowest);
+        out.field(8).putLong(micros - Calendar.EPOCH_MICROS + Zone.offset(local, micros));
+      }
     };
   }
 

@@ -10,7 +10,7 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 
 /** date. */
-record DateMapping() implements Mapping {
+record DateMapping(String column) implements Mapping {
   private static final String FIRST = Calendar.date(Calendar.FIRST_DAY);
   private static final String LAST = Calendar.date(Calendar.LAST_DAY);
 
@@ -22,6 +22,24 @@ record DateMapping() implements Mapping {
   @Override
   public Decoder decoder() {
     return PrimitiveDecoder.DATE;
+  }
+
+  @Override
+  public Mapping guarded(ReadGuard guard) {
+    return guard instanceof ReadGuard.Places
+        ? this
+        : new GuardedMapping(
+            this,
+            (bytes, at, vector, row) -> {
+              int stored = Wire.int32(bytes, at);
+              if (stored != Integer.MAX_VALUE && stored != Integer.MIN_VALUE) {
+                return false;
+              } else if (guard instanceof ReadGuard.Refuses) {
+                throw ReadGuard.altered(column, stored > 0 ? "infinity" : "-infinity");
+              }
+              vector.putInt(row, stored > 0 ? Markers.FUTURE_DAY : Markers.PAST_DAY);
+              return true;
+            });
   }
 
   @Override

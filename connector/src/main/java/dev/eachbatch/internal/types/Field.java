@@ -37,6 +37,10 @@ public record Field(Mapping mapping, UnrepresentablePolicy policy) implements Se
         policy);
   }
 
+  public Field guarded(ReadGuard guard) {
+    return new Field(mapping.guarded(guard), policy);
+  }
+
   /** Of the same name and type, and always NULL. */
   public Field absent() {
     return new Field(new Absent(mapping.sparkType()), policy);

@@ -26,6 +26,11 @@ public interface Mapping extends Serializable {
   /** A decoder for one task, which may keep scratch space. */
   Decoder decoder();
 
+  /** The same for decoding, under a guard. */
+  default Mapping guarded(ReadGuard guard) {
+    return this;
+  }
+
   /** SQL that is NULL exactly when Spark's value is. */
   default Optional<String> nullness(String column) {
     return Optional.of(column);

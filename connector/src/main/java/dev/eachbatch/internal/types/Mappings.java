@@ -6,6 +6,7 @@ import static java.util.stream.Collectors.joining;
 import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.Digits;
 import dev.eachbatch.internal.model.PgType;
 import java.time.ZoneId;
 import java.time.ZoneOffset;
@@ -22,9 +23,9 @@ import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The table of types. Spark's types are those that its JDBC source gives.
+ * The table of types. But for timestamps and wide numbers, they are those of Spark's JDBC source.
  *
- * @param zone the driver's, in which a timestamp without a zone is read
+ * @param zone the driver's, in which a timestamp without a zone is read unless {@code preferNtz}
  * @param wideNumeric the value of that option
  */
 public record Mappings(
@@ -37,20 +38,56 @@ public record Mappings(
       Map.of(
           "int2", DataTypes.ShortType, "int4", DataTypes.IntegerType, "int8", DataTypes.LongType);
 
-  /** How a column is read, as the type that customSchema asks for if it does. */
-  public Field field(Column column, Optional<DataType> custom) {
+  /** Whether the column is read as a decimal that may not hold all the numbers that it allows. */
+  public boolean needsDigits(Column column) {
+    UnrepresentablePolicy policy = new UnrepresentablePolicy(column.name(), false);
+    return scalar(column.type().scalar(), column.typmod(), policy) instanceof NumericMapping numeric
+        && numeric.fit() == NumericMapping.Fit.CHECKED;
+  }
+
+  /** How a column is read, if its numbers have these digits. */
+  public Field field(Column column, Digits digits) {
+    UnrepresentablePolicy policy = new UnrepresentablePolicy(column.name(), unrepresentableAsNull);
+    PgType type = column.type();
+    if (scalar(type.scalar(), column.typmod(), policy) instanceof NumericMapping numeric) {
+      Mapping number = numeric.holding(digits, column.typmod());
+      return new Field(
+          type.element() == null
+              ? number
+              : array(type.element(), number, column.dimensions(), policy),
+          policy);
+    }
+    return new Field(usual(type, column.typmod(), column.dimensions(), policy), policy);
+  }
+
+  /** How a column is read as a type that was chosen for it before. No number is rounded to fit. */
+  public Field chosen(Column column, DataType type) {
+    DataType inner = type;
+    while (inner instanceof ArrayType array) {
+      inner = array.elementType();
+    }
+    if (!type.equals(DataTypes.StringType)) {
+      return field(
+          column,
+          inner instanceof DecimalType decimal && decimal.precision() == Digits.MOST
+              ? new Digits(Digits.MOST - decimal.scale(), decimal.scale())
+              : Digits.NONE);
+    }
+    return custom(column, type);
+  }
+
+  /** How a column is read as the type that customSchema asks for. */
+  public Field custom(Column column, DataType wanted) {
     UnrepresentablePolicy policy = new UnrepresentablePolicy(column.name(), unrepresentableAsNull);
     PgType type = column.type();
     Mapping usual = usual(type, column.typmod(), column.dimensions(), policy);
-    if (custom.isEmpty()) {
-      return new Field(usual, policy);
-    }
-    Optional<Mapping> mapping = converted(type, column.typmod(), usual, custom.get(), policy);
+
+    Optional<Mapping> mapping = converted(type, column.typmod(), usual, wanted, policy);
     Errors.refuse(
         mapping.isEmpty(),
         "customSchema asks for column \"%s\" as %s, which its type %s cannot be read as. Its usual type is %s, and any column can be a STRING.",
         column.name(),
-        custom.get().simpleString(),
+        wanted.simpleString(),
         type.name(),
         usual.sparkType().simpleString());
     return new Field(mapping.get(), policy);
@@ -84,12 +121,13 @@ public record Mappings(
       case "numeric" -> numeric(type, typmod, policy);
       case "bytea" -> new ByteaMapping();
       case "bit" -> new BitMapping(typmod == 1);
-      case "date" -> new DateMapping();
+      case "date" -> new DateMapping(policy.column());
       case "timestamp" -> timestamp(local, policy);
       case "timestamptz" ->
           new TimestampMapping(DataTypes.TimestampType, true, ZoneOffset.UTC, policy);
-      case "time" -> new TimeMapping(local, false, zoneOf(local));
-      case "timetz" -> new TimeMapping(DataTypes.TimestampType, true, ZoneOffset.UTC);
+      case "time" -> new TimeMapping(local, false, zoneOf(local), policy.column());
+      case "timetz" ->
+          new TimeMapping(DataTypes.TimestampType, true, ZoneOffset.UTC, policy.column());
       default -> new TextMapping(type, encoding, policy);
     };
   }
@@ -164,11 +202,11 @@ public record Mappings(
               encoding.unchecked() ? "::text, 'SQL_ASCII')" : "::text, 'UTF8')",
               new ByteaMapping());
     } else if ((text || type.is("timestamp", "timestamptz")) && wanted.equals(DataTypes.DateType)) {
-      mapping = new CastMapping("", "::date", new DateMapping());
+      mapping = new CastMapping("", "::date", new DateMapping(policy.column()));
     } else if (temporal && type.is("timestamp")) {
       mapping = timestamp(wanted, policy);
     } else if (temporal && type.is("time")) {
-      mapping = new TimeMapping(wanted, false, zoneOf(wanted));
+      mapping = new TimeMapping(wanted, false, zoneOf(wanted), policy.column());
     } else if (temporal && text && wanted.equals(DataTypes.TimestampType)) {
       mapping =
           new CastMapping(

@@ -61,6 +61,21 @@ final class NumericDecoder implements Decoder {
     vector.putByteArray(row, scratch, 0, scratch.length);
   }
 
+  /** How many digits a numeric has after the point, without zeros at the end. */
+  static int places(byte[] bytes, int at) {
+    int count = Wire.int16(bytes, at) & 0xffff;
+    if (count == 0) {
+      return 0;
+    }
+    int places = 4 * (count - 1 - Wire.int16(bytes, at + 2));
+    for (int last = Wire.int16(bytes, at + 6 + 2 * count);
+        last != 0 && last % 10 == 0;
+        last /= 10) {
+      places--;
+    }
+    return places;
+  }
+
   /** Leaves the magnitude in high and low. Returns whether it fits. */
   private boolean accumulate(byte[] bytes, int digits, int count, int weight) {
     int first = Wire.int16(bytes, digits);

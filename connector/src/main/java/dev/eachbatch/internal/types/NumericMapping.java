@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.types;
 
 import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.Digits;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.range.ColumnConstraint;
@@ -30,7 +31,7 @@ record NumericMapping(DecimalType sparkType, Fit fit, UnrepresentablePolicy poli
    */
   static NumericMapping of(int typmod, int leastPlaces, UnrepresentablePolicy policy) {
     if (typmod < 0) {
-      return new NumericMapping(DataTypes.createDecimalType(38, 18), Fit.ROUNDED, policy);
+      return new NumericMapping(DataTypes.createDecimalType(38, 18), Fit.CHECKED, policy);
     }
     // From PostgreSQL 15, the scale may be negative or exceed the precision.
     int declaredScale = Column.scale(typmod);
@@ -42,6 +43,27 @@ record NumericMapping(DecimalType sparkType, Fit fit, UnrepresentablePolicy poli
             DataTypes.createDecimalType(38, Math.max(Math.min(scale, leastPlaces), 38 - whole)),
             Fit.CHECKED,
             policy);
+  }
+
+  /**
+   * Itself if it holds numbers of these digits, or if no decimal does; else one that does. That
+   * keeps the declared places, up to 18, where there is room for them.
+   */
+  NumericMapping holding(Digits digits, int typmod) {
+    int scale = sparkType.scale();
+    if (fit != Fit.CHECKED || !digits.fit() || digits.scaleNear(scale) == scale) {
+      return this;
+    }
+    int wanted = typmod < 0 ? 18 : Math.max(0, Math.min(18, Column.scale(typmod)));
+    return new NumericMapping(
+        DataTypes.createDecimalType(Digits.MOST, digits.scaleNear(wanted)), fit, policy);
+  }
+
+  @Override
+  public Mapping guarded(ReadGuard guard) {
+    return guard instanceof ReadGuard.Places places && places.most() < sparkType.scale()
+        ? new GuardedMapping(this, places.numbers(this))
+        : this;
   }
 
   @Override

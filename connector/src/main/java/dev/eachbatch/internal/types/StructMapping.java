@@ -33,6 +33,12 @@ record StructMapping(
     return Optional.empty();
   }
 
+  @Override
+  public Mapping guarded(ReadGuard guard) {
+    return new StructMapping(
+        sparkType, attributes, fields.stream().map(field -> field.guarded(guard)).toList(), policy);
+  }
+
   /** A count, and then each value's type, length and bytes. */
   @Override
   public Decoder decoder() {

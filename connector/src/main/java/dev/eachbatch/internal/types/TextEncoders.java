@@ -2,7 +2,6 @@ package dev.eachbatch.internal.types;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.sql.Quote;
 import java.math.BigDecimal;
@@ -26,7 +25,7 @@ import org.jspecify.annotations.Nullable;
  * Which Spark types go into which PostgreSQL types, and how: the way back for all of {@link
  * Mappings}.
  *
- * @param zone the driver's, in which a timestamp without a zone is written
+ * @param zone in which an instant becomes a local time or a date, and those become an instant
  * @param stripsNul whether a NUL character is dropped from a string, and is no error
  */
 public record TextEncoders(ZoneId zone, boolean stripsNul) {
@@ -57,7 +56,9 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) {
       return of(array.elementType(), nested ? to : to.element())
           .map(element -> array(element, array.elementType(), nested, delimiter));
     }
-    return Optional.ofNullable(scalar(from, to)).or(() -> new NestedEncoders(this).of(from, to));
+    return Optional.ofNullable(scalar(from, to))
+        .map(encoder -> isTemporal(from) ? Markers.reading(encoder) : encoder)
+        .or(() -> new NestedEncoders(this).of(from, to));
   }
 
   /**
@@ -79,6 +80,10 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) {
     if (from instanceof NumericType && to.is("money")) {
       return Optional.of(PgType.builtIn("numeric"));
     }
+    if (from.equals(DataTypes.TimestampType) && to.is("date")) {
+      // As a local time, so that the day is that of our zone and not of the session's.
+      return Optional.of(PgType.builtIn("timestamp"));
+    }
     boolean castable =
         to.is("text", "varchar", "bpchar")
             || (own.matches("date|timestamp.*") && to.is("date", "timestamp", "timestamptz"));
@@ -87,54 +92,38 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) {
         .map(PgType::builtIn);
   }
 
-  /**
-   * SQL for a stored value as a read gives it, with {@code %s} for the column, where reading rounds
-   * or clamps. A value that comes back as it was read is then no change. Empty if reading is exact.
-   */
-  public String asRead(DataType from, Column to) {
-    PgType type = to.type();
-    if (type.is("numeric") && to.typmod() < 0 && from.equals(DataTypes.createDecimalType(38, 18))) {
-      return "round(%s, 18)";
-    } else if (type.is("date") && from.equals(DataTypes.DateType)) {
-      return Calendar.clamp(
-          "%s", Calendar.date(Calendar.FIRST_DAY), Calendar.date(Calendar.LAST_DAY));
-    } else if (!from.equals(DataTypes.TimestampType) && !from.equals(DataTypes.TimestampNTZType)) {
-      return "";
-    } else if (type.is("timestamp", "timestamptz") && via(from, type).isEmpty()) {
-      TextEncoder encoder = of(from, type).orElseThrow();
-      String clamped =
-          Calendar.clamp(
-              "%s", encoder.text(Calendar.FIRST_MICROS), encoder.text(Calendar.LAST_MICROS));
-      // Through the session's zone, which is the driver's, a time that the clocks skip moves on as
-      // it does in reading.
-      return meetsClockChanges(from, type) ? "(" + clamped + ")::timestamptz::timestamp" : clamped;
-    }
-    return type.is("timetz") ? "(%s AT TIME ZONE 'UTC')" : "";
+  /** Whether it is a date or a timestamp. */
+  public static boolean isTemporal(DataType type) {
+    return type.typeName().matches("date|timestamp|timestamp_ntz");
   }
 
   /**
-   * The other half of {@link #asRead}: how an index finds all that may have been read as the value
-   * {@code %s}.
+   * SQL for a stored value as a read gives it, with {@code %s} for the column; or empty, if no two
+   * values are read alike. An array is compared by its elements, without its lower bounds.
    */
-  public String near(DataType from, Column to) {
-    PgType type = to.type();
-    if (asRead(from, to).isEmpty() || type.is("timetz")) {
+  public String asRead(DataType from, PgType to) {
+    if (from instanceof ArrayType array && to.element() != null) {
+      String element =
+          asRead(array.elementType(), array.elementType() instanceof ArrayType ? to : to.element());
+      return array.elementType() instanceof ArrayType
+          ? element
+          : "ARRAY(SELECT %s FROM unnest(%%s) eachbatch_element)"
+              .formatted(
+                  element.isEmpty()
+                      ? "eachbatch_element"
+                      : element.replace("%s", "eachbatch_element"));
+    } else if (!isTemporal(from) || via(from, to).isPresent()) {
       return "";
-    } else if (type.is("numeric")) {
-      return "BETWEEN %s - 1e-18 AND %s + 1e-18";
+    } else if (to.is("timetz")) {
+      return "(%s AT TIME ZONE 'UTC')";
+    } else if (!to.is("date", "timestamp", "timestamptz")) {
+      return "";
     }
-    String infinity =
-        "CASE WHEN %s < '0001-01-03' THEN '-infinity' WHEN %s > '9999-12-30' THEN 'infinity' END::"
-            + type.sql();
-    String skipped =
-        ", %s - interval '1 day' + (%s::timestamptz - (%s - interval '1 day')::timestamptz)";
-    return "= ANY (ARRAY[%s, " + infinity + (meetsClockChanges(from, type) ? skipped : "") + "])";
-  }
-
-  private boolean meetsClockChanges(DataType from, PgType to) {
-    return from.equals(DataTypes.TimestampType)
-        && to.is("timestamp")
-        && !zone.getRules().isFixedOffset();
+    TextEncoder encoder = of(from, to).orElseThrow();
+    return from.equals(DataTypes.DateType)
+        ? Calendar.clamp("%s", encoder.text(Calendar.FIRST_DAY), encoder.text(Calendar.LAST_DAY))
+        : Calendar.clamp(
+            "%s", encoder.text(Calendar.FIRST_MICROS), encoder.text(Calendar.LAST_MICROS));
   }
 
   private @Nullable TextEncoder scalar(DataType from, PgType to) {
@@ -166,6 +155,10 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) {
       return value -> string(UTF8String.fromBytes((byte[]) value));
     } else if (from.equals(DataTypes.DateType) && to.is("date", "timestamp")) {
       return value -> Calendar.date((Integer) value);
+    } else if (from.equals(DataTypes.DateType) && to.is("timestamptz")) {
+      return value -> instant(Math.multiplyExact((long) (Integer) value, Calendar.DAY_MICROS));
+    } else if (from.equals(DataTypes.TimestampNTZType) && to.is("timestamptz")) {
+      return value -> instant((Long) value);
     } else if (from.equals(DataTypes.TimestampType) && to.is("timestamptz")) {
       return value -> Calendar.timestamp((Long) value, 0, "+00");
     } else if (from.equals(DataTypes.TimestampType) && to.is("timetz")) {
@@ -174,6 +167,10 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) {
       return local(from.equals(DataTypes.TimestampType) ? zone : ZoneOffset.UTC, to);
     }
     return null;
+  }
+
+  private String instant(long local) {
+    return Calendar.timestamp(local, -Zone.of(zone).atLocal(local), "+00");
   }
 
   private static @Nullable TextEncoder local(ZoneId zone, PgType to) {
@@ -189,7 +186,7 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) {
     return time(micros + offset * HOUR_MICROS) + (offset < 0 ? "" : "+") + offset;
   }
 
-  private static String time(long micros) {
+  static String time(long micros) {
     if (micros < 0 || micros > Calendar.DAY_MICROS) {
       throw new IllegalArgumentException(
           "a timestamp that is not on 1970-01-01, and so is no time of day");

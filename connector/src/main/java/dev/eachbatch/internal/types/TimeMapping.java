@@ -8,7 +8,26 @@ import org.apache.spark.sql.types.DataType;
  *
  * @param zone in which a time without one is local
  */
-record TimeMapping(DataType sparkType, boolean withTimeZone, ZoneId zone) implements Mapping {
+record TimeMapping(DataType sparkType, boolean withTimeZone, ZoneId zone, String column)
+    implements Mapping {
+  @Override
+  public Mapping guarded(ReadGuard guard) {
+    return !withTimeZone || guard instanceof ReadGuard.Places
+        ? this
+        : new GuardedMapping(
+            this,
+            (bytes, at, vector, row) -> {
+              int offset = Wire.int32(bytes, at + 8);
+              if (offset == 0) {
+                return false;
+              } else if (guard instanceof ReadGuard.Refuses) {
+                throw ReadGuard.altered(column, "a time with an offset from UTC");
+              }
+              vector.putLong(row, Markers.time(Wire.int64(bytes, at), offset));
+              return true;
+            });
+  }
+
   @Override
   public Decoder decoder() {
     Zone offsets = Zone.of(zone);

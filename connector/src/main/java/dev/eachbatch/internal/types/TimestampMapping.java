@@ -39,6 +39,38 @@ record TimestampMapping(
   }
 
   @Override
+  public Mapping guarded(ReadGuard guard) {
+    return guard instanceof ReadGuard.Places
+        ? this
+        : new GuardedMapping(
+            this,
+            (bytes, at, vector, row) -> {
+              long stored = Wire.int64(bytes, at);
+              if (stored != Long.MAX_VALUE && stored != Long.MIN_VALUE) {
+                requireRealTime(stored);
+                return false;
+              } else if (guard instanceof ReadGuard.Refuses) {
+                throw ReadGuard.altered(policy.column(), stored > 0 ? "infinity" : "-infinity");
+              }
+              vector.putLong(row, stored > 0 ? Markers.FUTURE_MICROS : Markers.PAST_MICROS);
+              return true;
+            });
+  }
+
+  /** A local time that the clocks skip is read as the instant of a later one. */
+  private void requireRealTime(long stored) {
+    if (!fixed() && stored < Long.MAX_VALUE - Calendar.EPOCH_MICROS - Calendar.DAY_MICROS) {
+      long local = stored + Calendar.EPOCH_MICROS;
+      long offset = Zone.of(zone).atLocal(local);
+      if (Zone.offset(zone, local - offset) != offset) {
+        throw ReadGuard.altered(
+            policy.column(),
+            Calendar.timestamp(local, 0, "") + ", a time that the clocks of " + zone + " skip");
+      }
+    }
+  }
+
+  @Override
   public Optional<String> nullness(String column) {
     return policy.asNull() ? operand(column) : Optional.of(column);
   }

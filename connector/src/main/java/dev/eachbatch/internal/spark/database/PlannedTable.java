@@ -58,7 +58,7 @@ public final class PlannedTable {
                 .with(
                     Option.NUM_PARTITIONS,
                     Long.toString(Math.min(Integer.MAX_VALUE, byPages ? tasks : parts))));
-    attributes = Relation.of(target, "").attributes();
+    attributes = Relation.of(session, target).attributes();
     List<String> outputs = attributes.stream().map(Attribute::select).toList();
     List<Field> fields = attributes.stream().map(Attribute::field).toList();
     AccessPath path =

@@ -17,7 +17,6 @@ import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.resolve.ColumnResolver;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.spark.compat.Rows;
-import dev.eachbatch.internal.spark.compat.SqlSettings;
 import dev.eachbatch.internal.spark.pushdown.Relation;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
@@ -217,7 +216,7 @@ public final class LoaderBackend implements AutoCloseable {
           Session catalog = session.beside(options.with(Option.DBTABLE, table.strip()));
           ResolvedTable target = ResolvedTable.load(catalog.firstContact());
           target.advice().forEach(LoggerFactory.getLogger(LoaderBackend.class)::warn);
-          return Relation.of(target, SqlSettings.get("spark.sql.timestampType"));
+          return Relation.of(catalog, target);
         });
   }
 

@@ -87,7 +87,7 @@ public record LookupPlan(
           selection.map(given -> names.columns("Selected column", given)).orElse(others);
       return KeyedRead.of(
           session,
-          Relation.of(now, spark),
+          Relation.of(session, now),
           key,
           added,
           List.of(),

@@ -3,10 +3,14 @@ package dev.eachbatch.internal.spark.pushdown;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.Digits;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.resolve.ColumnResolver;
+import dev.eachbatch.internal.resolve.NumericSample;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.sql.Quote;
 import dev.eachbatch.internal.types.Encoding;
@@ -19,8 +23,8 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Function;
-import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.expressions.Expression;
 import org.apache.spark.sql.connector.expressions.Expressions;
 import org.apache.spark.sql.connector.expressions.NamedReference;
@@ -52,30 +56,50 @@ public record Relation(ResolvedTable target, List<Attribute> attributes) {
     }
   }
 
-  /** Settles the types. The JVM's zone counts as of now, on the driver. */
-  public static Relation of(ResolvedTable target, SparkSession spark) {
-    return of(target, spark.conf().get("spark.sql.timestampType"));
+  /** Settles the types, by a sample where a numeric needs one. The JVM's zone counts as of now. */
+  public static Relation of(ResolvedTable target) {
+    try (Session session = Sessions.of(target.options()).underGivenSnapshot().open("catalog")) {
+      return of(session, target);
+    }
   }
 
-  /** With the value of spark.sql.timestampType. */
-  public static Relation of(ResolvedTable target, String timestampType) {
+  /** Likewise, and a sample is taken through this session. */
+  public static Relation of(Session session, ResolvedTable target) {
+    Mappings mappings = mappings(target);
+    Set<String> custom = custom(target).keySet();
+    Map<String, Digits> digits =
+        NumericSample.of(
+            session,
+            target,
+            target.columns().stream()
+                .filter(column -> mappings.needsDigits(column) && !custom.contains(column.name()))
+                .toList());
+    return of(
+        target, column -> mappings.field(column, digits.getOrDefault(column.name(), Digits.NONE)));
+  }
+
+  /** With these fields for the columns that customSchema does not name. */
+  public static Relation of(ResolvedTable target, Function<Column, Field> usual) {
+    Mappings mappings = mappings(target);
+    Map<String, DataType> custom = custom(target);
+    List<Attribute> attributes = new ArrayList<>();
+    for (Column column : target.columns()) {
+      DataType wanted = custom.get(column.name());
+      attributes.add(
+          new Attribute(
+              column, wanted == null ? usual.apply(column) : mappings.custom(column, wanted)));
+    }
+    return new Relation(target, List.copyOf(attributes));
+  }
+
+  public static Mappings mappings(ResolvedTable target) {
     Options options = target.options();
-    boolean ntz =
-        options
-            .find(Option.PREFER_TIMESTAMP_NTZ)
-            .orElseGet(() -> timestampType.equalsIgnoreCase("TIMESTAMP_NTZ"));
-    Mappings mappings =
-        new Mappings(
-            new Encoding(target.server().encoding()),
-            ZoneId.systemDefault(),
-            ntz,
-            options.get(Option.WIDE_NUMERIC),
-            options.get(Option.ON_UNREPRESENTABLE).equals("null"));
-    Map<String, DataType> custom =
-        options.find(Option.CUSTOM_SCHEMA).map(ddl -> custom(ddl, target)).orElse(Map.of());
-    Function<Column, Attribute> attribute =
-        c -> new Attribute(c, mappings.field(c, Optional.ofNullable(custom.get(c.name()))));
-    return new Relation(target, target.columns().stream().map(attribute).toList());
+    return new Mappings(
+        new Encoding(target.server().encoding()),
+        ZoneId.systemDefault(),
+        options.get(Option.PREFER_TIMESTAMP_NTZ),
+        options.get(Option.WIDE_NUMERIC),
+        options.get(Option.ON_UNREPRESENTABLE).equals("null"));
   }
 
   public StructType schema() {
@@ -83,7 +107,16 @@ public record Relation(ResolvedTable target, List<Attribute> attributes) {
   }
 
   /** The same columns of a target that was described again, which must still have them. */
-  public Relation within(Relation fresh) {
+  public Relation within(ResolvedTable again) {
+    Mappings mappings = mappings(again);
+    Relation fresh =
+        of(
+            again,
+            column ->
+                attribute(column.name())
+                    .filter(old -> mappings.needsDigits(column))
+                    .map(old -> mappings.chosen(column, old.mapping().sparkType()))
+                    .orElseGet(() -> mappings.field(column, Digits.NONE)));
     List<Attribute> kept = new ArrayList<>();
     for (Attribute old : attributes) {
       fresh
@@ -107,6 +140,15 @@ public record Relation(ResolvedTable target, List<Attribute> attributes) {
     return expression instanceof NamedReference reference && reference.fieldNames().length == 1
         ? attribute(reference.fieldNames()[0])
         : Optional.empty();
+  }
+
+  /** The types that customSchema gives, by column. */
+  public static Map<String, DataType> custom(ResolvedTable target) {
+    return target
+        .options()
+        .find(Option.CUSTOM_SCHEMA)
+        .map(ddl -> custom(ddl, target))
+        .orElse(Map.of());
   }
 
   private static Map<String, DataType> custom(String ddl, ResolvedTable target) {

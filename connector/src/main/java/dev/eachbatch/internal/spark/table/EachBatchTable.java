@@ -41,7 +41,7 @@ public class EachBatchTable implements SupportsRead, SupportsWrite, EachBatchWri
   public EachBatchTable(SparkSession spark, ResolvedTable target, Optional<Listing.Listed> listed) {
     this.spark = spark;
     this.listed = listed;
-    this.relation = Relation.of(target, spark);
+    this.relation = Relation.of(target);
     this.snapshotTag =
         relation.target().opensSnapshot()
             ? ActionSnapshots.tag(spark.sparkContext(), target.options())
@@ -120,7 +120,7 @@ public class EachBatchTable implements SupportsRead, SupportsWrite, EachBatchWri
 
   /** As it is now, with the columns that it was loaded with. */
   protected final Relation reloaded() {
-    return relation.within(Relation.of(ResolvedTable.reload(relation.target().options()), spark));
+    return relation.within(ResolvedTable.reload(relation.target().options()));
   }
 
   /** A query may add options to those of a catalog's table, or of a view's. */
@@ -135,7 +135,7 @@ public class EachBatchTable implements SupportsRead, SupportsWrite, EachBatchWri
         && System.nanoTime() - loadedAt < FRESH.toNanos()) {
       return relation;
     }
-    Relation current = relation.within(Relation.of(ResolvedTable.reload(options), spark));
+    Relation current = relation.within(ResolvedTable.reload(options));
     if (current.target().opensSnapshot()
         && snapshotTag.isEmpty()
         && (options.get(Option.SNAPSHOT) || !current.target().rowsMayMove())) {

@@ -127,7 +127,7 @@ public final class Save {
 
   /** It is kept if it is read with just the DataFrame's columns. */
   private void overwriteSchema() {
-    Relation table = Relation.of(ResolvedTable.load(options), spark);
+    Relation table = Relation.of(ResolvedTable.load(options));
     Function<StructType, Map<String, String>> types =
         schema ->
             Stream.of(schema.fields())

@@ -55,8 +55,8 @@ final class Sending {
     values.add(
         new WriteSql.Value(
             to,
-            encoders.asRead(from, to),
-            encoders.near(from, to),
+            encoders.asRead(from, to.type()),
+            "",
             via,
             via.isPresent() ? -1 : facts.modifier(to),
             facts.generated(to)));

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.Digits;
 import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.types.Encoding;
 import dev.eachbatch.internal.types.Mappings;
@@ -11,7 +12,6 @@ import java.nio.ByteBuffer;
 import java.time.ZoneOffset;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
 import java.util.Random;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
@@ -29,7 +29,7 @@ class ChunksTest {
         Chunks.of(
             List.of(
                 new Mappings(new Encoding("UTF8"), ZoneOffset.UTC, false, "digits", false)
-                    .field(new Column("c", "c", bytea, 17, -1), Optional.empty())));
+                    .field(new Column("c", "c", bytea, 17, -1), Digits.NONE)));
     Chunks spare = chunks.spare();
     for (int statement = 0; statement < 5; statement++) {
       chunks.start();

@@ -1,0 +1,39 @@
+package dev.eachbatch.internal.types;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
+import java.io.Serializable;
+
+/**
+ * What a read does about values that Spark's type would change, when they are about to be stored
+ * again: an infinity, a timetz's offset, an array's lower bound, a time that the clocks skip.
+ */
+public sealed interface ReadGuard extends Serializable {
+  /** The column goes straight to a write, so a value may travel as one of {@link Markers}. */
+  record Marks() implements ReadGuard {}
+
+  /** Spark computes with the column, so such a value fails the read. */
+  record Refuses() implements ReadGuard {}
+
+  /** Spark's arithmetic would round its result if a number had more places than this. */
+  record Places(int most) implements ReadGuard {
+    GuardedMapping.Step numbers(NumericMapping mapping) {
+      String column = mapping.policy().column();
+      return (bytes, at, vector, row) -> {
+        if (NumericDecoder.places(bytes, at) > most) {
+          throw Errors.data(
+              "column \"%s\" holds a number with over %d places, so Spark's arithmetic would round what this statement stores. Run it as a backfill, where PostgreSQL computes, or CAST the column to a narrower DECIMAL.",
+              column, most);
+        }
+        return false;
+      };
+    }
+  }
+
+  /** The error for a value that cannot be written as it is stored. */
+  static EachBatchException altered(String column, String value) {
+    return Errors.data(
+        "column \"%s\" holds %s, which this write would store as another value. Read that column as a STRING, in customSchema.",
+        column, value);
+  }
+}
