@@ -15,6 +15,7 @@
   <properties>
     <maven.install.skip>true</maven.install.skip>
     <forkCount>2</forkCount>
+    <sync.skip>false</sync.skip>
   </properties>
 
   <dependencies>
@@ -26,7 +27,8 @@
     <dependency>
       <groupId>org.apache.spark</groupId>
       <artifactId>spark-sql_${scala.binary.version}</artifactId>
-      <scope>test</scope>
+      <!-- Its own scope, so that the tests of sync can leave it out. -->
+      <scope>provided</scope>
     </dependency>
     <dependency>
       <groupId>io.zonky.test</groupId>
@@ -137,9 +139,66 @@
   </build>
 
   <profiles>
+    <!-- Iceberg and Delta have no builds for the newest Spark, so the tests of sync get an older one. -->
+    <profile>
+      <id>sync</id>
+      <activation>
+        <property>
+          <name>!it.test</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-failsafe-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>sync</id>
+                <goals>
+                  <goal>integration-test</goal>
+                  <goal>verify</goal>
+                </goals>
+                <configuration>
+                  <skipITs>${sync.skip}</skipITs>
+                  <includes>
+                    <include>dev/eachbatch/it/sync/*IT</include>
+                  </includes>
+                  <summaryFile>${project.build.directory}/failsafe-reports/sync-summary.xml</summaryFile>
+                  <classpathDependencyScopeExclude>compile</classpathDependencyScopeExclude>
+                  <additionalClasspathDependencies>
+                    <dependency>
+                      <groupId>org.apache.spark</groupId>
+                      <artifactId>spark-sql_2.13</artifactId>
+                      <version>${spark.compile.version}</version>
+                    </dependency>
+                    <dependency>
+                      <groupId>org.apache.iceberg</groupId>
+                      <artifactId>${iceberg.artifact}</artifactId>
+                      <version>${iceberg.version}</version>
+                    </dependency>
+                    <dependency>
+                      <groupId>io.delta</groupId>
+                      <artifactId>${delta.artifact}</artifactId>
+                      <version>${delta.version}</version>
+                    </dependency>
+                  </additionalClasspathDependencies>
+                  <systemPropertyVariables>
+                    <!-- A test of sync then fails, and is not skipped, if a format is missing. -->
+                    <lake.required>true</lake.required>
+                  </systemPropertyVariables>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
     <!-- The Sparks for which there are builds of Iceberg and Delta. -->
     <profile>
       <id>oldest</id>
+      <properties>
+        <sync.skip>true</sync.skip>
+      </properties>
       <dependencies>
         <dependency>
           <groupId>org.apache.iceberg</groupId>
@@ -157,6 +216,9 @@
     </profile>
     <profile>
       <id>spark-4.0</id>
+      <properties>
+        <sync.skip>true</sync.skip>
+      </properties>
       <dependencies>
         <dependency>
           <groupId>org.apache.iceberg</groupId>

@@ -158,6 +158,13 @@ public final class PostgresException extends EachBatchException {
     return cure == Cure.NONE;
   }
 
+  /**
+   * Whether the server has refused a statement and lives on, so that its transaction has failed.
+   */
+  boolean refused() {
+    return server(getCause()).isPresent() && !state().matches("08...|57P0.|25P0[34]");
+  }
+
   /** The SQLSTATE, or empty. */
   public String state() {
     return sqlState().orElse("");

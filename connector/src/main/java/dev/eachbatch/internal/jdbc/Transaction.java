@@ -76,6 +76,27 @@ public final class Transaction implements AutoCloseable {
 
   /** Runs a statement of ours whose parameters are text, and returns its rows, if it has any. */
   public List<TextRow> bound(String sql, List<String> parameters) {
+    return bound(
+        sql,
+        parameters,
+        statement ->
+            statement.execute() ? QueryResult.of(statement.getResultSet()).rows() : List.of());
+  }
+
+  /**
+   * Likewise for one that changes rows. It returns their number, which a statement may also select.
+   */
+  public long counted(String sql, List<String> parameters) {
+    return bound(
+        sql,
+        parameters,
+        statement ->
+            statement.execute()
+                ? Long.valueOf(QueryResult.of(statement.getResultSet()).rows().get(0).text(0))
+                : Long.valueOf(statement.getUpdateCount()));
+  }
+
+  private <T> T bound(String sql, List<String> parameters, Link.Call<PreparedStatement, T> run) {
     flush();
     return call(
         line -> {
@@ -83,9 +104,7 @@ public final class Transaction implements AutoCloseable {
             for (int i = 0; i < parameters.size(); i++) {
               statement.setObject(i + 1, parameters.get(i), Types.OTHER);
             }
-            return statement.execute()
-                ? QueryResult.of(statement.getResultSet()).rows()
-                : List.of();
+            return run.on(statement);
           }
         });
   }
@@ -95,10 +114,10 @@ public final class Transaction implements AutoCloseable {
     return QueryResult.last(guarded(() -> session.link().run(withUnsent(List.of(query))))).oids();
   }
 
-  /** Runs a COPY FROM STDIN of these bytes. */
-  public void copy(String sql, List<byte[]> parts) {
+  /** Runs a COPY FROM STDIN of these bytes, and returns how many rows it has added. */
+  public long copy(String sql, List<byte[]> parts) {
     flush();
-    call(line -> copy(line.connection, sql, parts));
+    return call(line -> copy(line.connection, sql, parts));
   }
 
   private static long copy(Connection connection, String sql, List<byte[]> parts)

@@ -48,9 +48,18 @@ public final class Options implements Serializable {
   private static final Pattern FROM_SPARK =
       Pattern.compile("paths?|owner|provider|location|comment|external|option\\..*");
 
+  /**
+   * Words in the names of other sources' options, such as Delta's replaceWhere and Iceberg's
+   * overwrite-mode.
+   */
+  private static final Pattern NARROWING =
+      Pattern.compile(
+          "(?i)replace|overwrite|partition|where|filter|predicate|condition|dynamic|branch|(pre|post).?(action|sql|quer)|(write|save).?(mode|operation)");
+
   private final Map<String, String> values = new HashMap<>();
   private final Map<String, String> asGiven = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
   private final Set<String> off = new HashSet<>();
+  private final Set<String> unknown = new TreeSet<>(String.CASE_INSENSITIVE_ORDER);
   private final List<String> parameterNames;
   private final Endpoint endpoint;
 
@@ -66,7 +75,6 @@ public final class Options implements Serializable {
     parameterNames = Lists.concat(parameters.names(), Endpoint.ADDRESSING);
     Map<String, String> driver = new HashMap<>();
     Set<String> ignored = new TreeSet<>();
-    Set<String> unknown = new TreeSet<>();
     for (Map.Entry<String, ?> entry : given.entrySet()) {
       String name = entry.getKey().strip();
       asGiven.put(name, Objects.toString(entry.getValue(), "").strip());
@@ -117,6 +125,7 @@ public final class Options implements Serializable {
   private Options(Options others) {
     values.putAll(others.values);
     off.addAll(others.off);
+    unknown.addAll(others.unknown);
     asGiven.putAll(others.asGiven);
     parameterNames = others.parameterNames;
     endpoint = others.endpoint;
@@ -137,7 +146,9 @@ public final class Options implements Serializable {
     given.forEach((name, value) -> changed.override(name.strip(), value.strip()));
     Option.all().forEach(changed::find);
     changed.refuseContradictions();
-    return changed.values.equals(values) ? this : changed;
+    return changed.values.equals(values) && changed.narrowing().equals(narrowing())
+        ? this
+        : changed;
   }
 
   private void override(String name, String value) {
@@ -157,7 +168,22 @@ public final class Options implements Serializable {
     } else if (!asGiven.containsKey(name)) {
       refusePredicates(name);
       refuseNearMiss(name, QueryOptions.NAMES);
+      unknown.add(name);
+      asGiven.put(name, value);
     }
+  }
+
+  /**
+   * The unknown options, with their values, by which another source might overwrite or delete only
+   * some rows.
+   */
+  public Map<String, String> narrowing() {
+    Map<String, String> found = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+    unknown.stream()
+        .filter(name -> NARROWING.matcher(name).find())
+        .forEach(name -> found.put(name, asGiven.getOrDefault(name, "")));
+    found.values().removeIf(String::isEmpty);
+    return found;
   }
 
   /** The most tasks that change rows at once. */

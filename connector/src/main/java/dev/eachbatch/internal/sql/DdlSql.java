@@ -17,10 +17,15 @@ public final class DdlSql {
     }
   }
 
-  public static List<String> create(String table, List<NewColumn> columns, String options) {
+  public static List<String> create(
+      String table, List<NewColumn> columns, String options, boolean logged) {
     String create =
-        "CREATE TABLE %s (%s) %s"
-            .formatted(table, columns.stream().map(NewColumn::sql).collect(joining(", ")), options);
+        "CREATE %sTABLE %s (%s) %s"
+            .formatted(
+                logged ? "" : "UNLOGGED ",
+                table,
+                columns.stream().map(NewColumn::sql).collect(joining(", ")),
+                options);
     return Stream.concat(
             Stream.of(create),
             columns.stream()
@@ -39,6 +44,15 @@ public final class DdlSql {
   public static String addPrimaryKey(String table, List<String> columns) {
     return "ALTER TABLE %s ADD PRIMARY KEY (%s)"
         .formatted(table, columns.stream().map(Quote::name).collect(joining(", ")));
+  }
+
+  /** Copies these columns of all of one table's rows into another. */
+  public static String fill(String table, String from, List<NewColumn> columns) {
+    return "INSERT INTO %1$s (%2$s) SELECT %2$s FROM %3$s"
+        .formatted(
+            table,
+            columns.stream().map(column -> Quote.name(column.name())).collect(joining(", ")),
+            from);
   }
 
   public static String rename(String table, String name) {

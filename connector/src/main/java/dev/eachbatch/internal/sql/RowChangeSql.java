@@ -48,7 +48,12 @@ public record RowChangeSql(String table, List<WriteSql.Value> values, List<Shape
             .filter(column -> !shape.given.contains(column))
             .collect(toSet());
     return new WriteSql(
-            table, values, others, List.of(), new WriteSql.Rules(false, false, false, "", ""), rows)
+            table,
+            values,
+            others,
+            List.of(),
+            new WriteSql.Rules(false, false, false, "", "", false),
+            rows)
         .statement(Operation.INSERT);
   }
 
@@ -70,6 +75,10 @@ public record RowChangeSql(String table, List<WriteSql.Value> values, List<Shape
         .map(WriteSql.Value::column)
         .filter(shape.given::contains)
         .toList();
+  }
+
+  public boolean inserts() {
+    return shapes.stream().anyMatch(shape -> shape.operation == Operation.INSERT);
   }
 
   /** Whether it does anything to a row that exists. */

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 import java.io.Serializable;
 import java.util.Collection;
 import java.util.List;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.IntStream;
 
@@ -87,6 +88,16 @@ public record StagingSql(String schema, String name) implements Serializable {
   public Accepted of(Collection<Long> attempts) {
     return new Accepted(
         sql(), " FROM %s WHERE attempt = ANY (%s)".formatted(sql(), Quote.array(attempts, "int8")));
+  }
+
+  public String markPublished() {
+    return DdlSql.comment("TABLE " + sql(), Optional.of("published"));
+  }
+
+  /** Returns whether it has that mark; or no row, if someone has dropped it. */
+  public String published() {
+    return "SELECT obj_description(oid, 'pg_class') = 'published' AS published FROM pg_class WHERE oid = "
+        + CatalogSql.oid(sql());
   }
 
   public String drop() {

@@ -1,18 +1,81 @@
 package dev.eachbatch.internal.sql;
 
 import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.common.Lists;
 import java.util.Collection;
 
 /** What a write asks the catalog about its table. */
 public final class TargetSql {
+  /**
+   * The constraints that judge several rows together: the columns of the table's foreign keys to
+   * itself, and those that they refer to; whether one refuses a delete; the columns of deferrable
+   * unique and exclusion constraints; and whether a constraint trigger waits for the commit.
+   */
+  private static final String TIES =
+      """
+    to_json(ARRAY(SELECT attname FROM own JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey))) AS referring,
+    to_json(ARRAY(SELECT attname FROM own JOIN pg_attribute ON attrelid = confrelid AND attnum = ANY (confkey))) AS referred,
+    EXISTS (SELECT FROM own WHERE confdeltype IN ('a', 'r')) AS restricts,
+    to_json(ARRAY(SELECT attname FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+      WHERE conrelid = %1$d AND condeferrable AND contype IN ('p', 'u', 'x'))) AS swappable,
+    EXISTS (SELECT FROM pg_constraint WHERE conrelid = %1$d AND contype = 't' AND condeferred) AS judged_at_commit""";
+
+  /**
+   * For each number that a sequence gives: its column, and that sequence's oid, name, step, cache
+   * and limit, and whether the role may move it.
+   */
+  private static final String SEQUENCES =
+      """
+    to_json(ARRAY(SELECT json_build_array(attname, seqrelid, seqrelid::regclass, seqincrement, seqcache,
+        CASE WHEN seqincrement > 0 THEN seqmax ELSE seqmin END,
+        has_sequence_privilege(seqrelid, 'UPDATE') AND has_sequence_privilege(seqrelid, 'SELECT, USAGE'))::text
+      FROM pg_attribute a JOIN pg_sequence ON seqrelid = ANY (ARRAY(
+        SELECT objid FROM pg_depend JOIN pg_attribute r ON r.attrelid = refobjid AND r.attnum = refobjsubid
+        WHERE classid = 'pg_class'::regclass AND refclassid = classid AND deptype = 'i' AND r.attname = a.attname
+          AND refobjid IN (%1$d, pg_partition_root(%1$d)::oid) AND a.attidentity <> ''
+        UNION ALL
+        SELECT refobjid FROM pg_attrdef d JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid
+        WHERE adrelid = %1$d AND adnum = a.attnum AND refclassid = 'pg_class'::regclass AND refobjid <> adrelid
+          AND CASE WHEN adrelid = %1$d AND adnum = a.attnum AND a.attgenerated = '' THEN pg_get_expr(adbin, 0) END ~ '^[(]?nextval[(]''[^'']+''::regclass[)]([)]::[a-z]+)?$'))
+      WHERE attrelid = %1$d AND attnum > 0 AND (atthasdef OR attidentity <> '') ORDER BY seqrelid)) AS sequences""";
+
   private TargetSql() {}
+
+  /** Deletes all the rows that a source has. */
+  public static String delete(Source source) {
+    return "DELETE" + source.from(Lists.concat(source.indexed(), source.filters()));
+  }
+
+  /**
+   * One row: whether a publication would take in a new table of that schema; and the server's
+   * present run.
+   */
+  public static String publishes(String schema, int version) {
+    return "SELECT EXISTS (SELECT FROM pg_publication WHERE puballtables)%s AS publishes, %s AS life"
+        .formatted(
+            version < 15_00_00
+                ? ""
+                : " OR EXISTS (SELECT FROM pg_publication_namespace JOIN pg_namespace n ON n.oid = pnnspid WHERE nspname = %s)"
+                    .formatted(Quote.text(schema)),
+            TransactionSql.LIFE);
+  }
+
+  /** Fails if the server has restarted since {@link #publishes} gave that run. */
+  public static String requireLife(String life) {
+    return RaiseSql.when(
+        TransactionSql.LIFE + " <> " + Quote.text(life),
+        Kind.CHANGED,
+        "the server has restarted, which may have emptied the staging table. Write again");
+  }
 
   /**
    * Its generated columns; those that have a default; the columns of each deferrable unique
-   * constraint; its types' modifiers; and its comment.
+   * constraint; its types' modifiers; its comment; and the {@link #TIES} and {@link #SEQUENCES}.
    */
   public static String facts(long table) {
     return """
+        WITH own AS (SELECT * FROM pg_constraint WHERE conrelid = %1$d AND contype = 'f'
+          AND confrelid IN (%1$d, pg_partition_root(%1$d)::oid))
         SELECT to_json(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = %1$d AND attgenerated <> '')) AS computed,
           to_json(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = %1$d AND attidentity = 'a')) AS identities,
           to_json(ARRAY(SELECT attname FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
@@ -20,8 +83,12 @@ public final class TargetSql {
           to_json(ARRAY(SELECT to_json(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)))::text
             FROM pg_constraint WHERE conrelid = %1$d AND condeferrable AND contype IN ('p', 'u'))) AS deferred,
           (SELECT json_object_agg(attname, atttypmod) FROM pg_attribute WHERE attrelid = %1$d AND atttypmod >= 0) AS modifiers,
-          obj_description(%1$d, 'pg_class') AS comment"""
-        .formatted(table);
+          obj_description(%1$d, 'pg_class') AS comment,
+        """
+            .formatted(table)
+        + TIES.formatted(table)
+        + ", "
+        + SEQUENCES.formatted(table);
   }
 
   /**

@@ -14,7 +14,7 @@ public final class TransactionSql {
       Pattern.compile("(?is)(SET|RESET|SELECT\\s+(pg_catalog\\.)?set_config)\\b.*");
 
   /** Changes with a crash or another server, where an id may be another transaction's. */
-  private static final String LIFE =
+  static final String LIFE =
       "(SELECT concat(pg_postmaster_start_time(), stats_reset) FROM pg_stat_bgwriter)";
 
   /** Returns what {@link #outcome} needs to know of the current transaction. */

@@ -37,17 +37,12 @@ public record WriteSql(
   /**
    * One column.
    *
-   * @param asRead the stored value as a read gives it, with {@code %s} for the column; or empty if
-   *     that is exact
-   * @param near for a key whose reading is not exact: what follows the column in a condition that
-   *     an index answers, and that holds for all that is read as the value {@code %s}; or empty
    * @param via the type that it is sent as, which PostgreSQL converts to the column's
    * @param modifier of the type that it is sent as, such as the length of a varchar; or -1
    */
   public record Value(
       Column column,
-      String asRead,
-      String near,
+      Lookalikes lookalikes,
       Optional<PgType> via,
       int modifier,
       Generated generated) {
@@ -64,15 +59,8 @@ public record WriteSql(
       return "target." + Quote.name(column.name());
     }
 
-    /** What to store: a value that comes back as it was read stays as it is. */
     String assigned(String incoming) {
-      return asRead.isEmpty()
-          ? incoming
-          : "CASE WHEN %s THEN %s ELSE %s END".formatted(readsAs(incoming), stored(), incoming);
-    }
-
-    String readsAs(String incoming) {
-      return asRead.replace("%s", stored()) + " = " + incoming;
+      return lookalikes.assigned(stored(), incoming);
     }
   }
 
@@ -97,13 +85,15 @@ public record WriteSql(
    * @param indexWhere a condition of the rows that the key finds; or empty
    * @param updateWhere one of {@code old} and {@code new}, without which a row is left alone; or
    *     empty
+   * @param routed whether {@link RouteSql} confines each statement to a few partitions
    */
   public record Rules(
       boolean spelled,
       boolean anyDuplicate,
       boolean onConflict,
       String indexWhere,
-      String updateWhere) {}
+      String updateWhere,
+      boolean routed) {}
 
   /** The same, for the rows of a staging table. */
   public WriteSql from(String rows) {
@@ -147,6 +137,17 @@ public record WriteSql(
             rules.onConflict ? " ON CONFLICT DO NOTHING" : "");
   }
 
+  /**
+   * The statements that fail if the staged rows may have a stand-in for an infinity that they
+   * replace.
+   */
+  public List<String> overwriteChecks(String rows) {
+    return IntStream.range(0, values.size())
+        .boxed()
+        .flatMap(i -> values.get(i).lookalikes().overwriteCheck(rows, parsed(i), staged).stream())
+        .toList();
+  }
+
   /** The same in half the server's time, or less. It takes rows in place of parameters. */
   public String copy(boolean binary) {
     return "COPY %s (%s) FROM STDIN%s"
@@ -178,14 +179,13 @@ public record WriteSql(
                         + " WHERE "
                         + changed(this::excluded)
                     : "NOTHING");
-    return "WITH incoming AS (%s)%s INSERT INTO %s AS target%s FROM incoming WHERE %s%s"
-        .formatted(
-            incoming(values.size()),
-            assigns() ? ", updated AS (" + updating() + ")" : "",
-            table,
-            inserted(),
-            absent(),
-            rules.onConflict ? conflict : "");
+    String insert =
+        "INSERT INTO %s AS target%s FROM incoming WHERE %s%s"
+            .formatted(table, inserted(), absent(), rules.onConflict ? conflict : "");
+    return assigns()
+        ? "WITH incoming AS (%s), updated AS (%s RETURNING 1), inserted AS (%s RETURNING 1) SELECT (SELECT count(*) FROM updated) + (SELECT count(*) FROM inserted)"
+            .formatted(incoming(values.size()), updating(), insert)
+        : "WITH incoming AS (%s) %s".formatted(incoming(values.size()), insert);
   }
 
   /** This and the two checks take only the key's parameters. */
@@ -314,11 +314,11 @@ public record WriteSql(
     return Conditions.all(
         Stream.concat(
                 IntStream.range(0, key.size()).mapToObj(this::found),
-                Stream.of(rules.indexWhere).filter(sql -> !sql.isEmpty()))
+                Stream.of(rules.indexWhere, rules.routed ? RouteSql.PLACE : "")
+                    .filter(sql -> !sql.isEmpty()))
             .toList());
   }
 
-  /** A key finds the rows that were read as it, such as one that ends at infinity. */
   private String found(int i) {
     String incoming = "incoming.c" + i;
     String equal = KeySql.compare(key.get(i).at("target." + key.get(i).sql()), Op.EQ, incoming);
@@ -327,11 +327,7 @@ public record WriteSql(
           + " AND "
           + Conditions.opaque(List.of(spelling(stored(i)) + " = " + spelling(incoming)));
     }
-    String near = values.get(i).near();
-    return near.isEmpty()
-        ? equal
-        : "%s %s AND (%s OR %s)"
-            .formatted(stored(i), near.replace("%s", incoming), equal, readsAs(i, incoming));
+    return values.get(i).lookalikes().finds(stored(i), incoming, equal);
   }
 
   private String absent() {
@@ -384,13 +380,10 @@ public record WriteSql(
           "%s%s COLLATE pg_catalog.\"C\" IS DISTINCT FROM %s%s"
               .formatted(stored(i), cast, incoming, cast);
     }
-    return values.get(i).asRead().isEmpty()
+    Lookalikes lookalikes = values.get(i).lookalikes();
+    return lookalikes.kinds().isEmpty()
         ? differs
-        : differs + " AND (" + readsAs(i, incoming) + ") IS NOT TRUE";
-  }
-
-  private String readsAs(int i, String incoming) {
-    return values.get(i).readsAs(incoming);
+        : differs + " AND (" + lookalikes.same(stored(i), incoming) + ") IS NOT TRUE";
   }
 
   private String stored(int i) {

@@ -41,7 +41,7 @@ record ArrayMapping(
   @Override
   public Mapping guarded(ReadGuard guard) {
     Mapping inner = new ArrayMapping(element.guarded(guard), dimensions, conversion, policy);
-    return guard instanceof ReadGuard.Places
+    return guard instanceof ReadGuard.Places || guard.equals(new ReadGuard.Marks(true))
         ? inner
         : new GuardedMapping(
             inner,

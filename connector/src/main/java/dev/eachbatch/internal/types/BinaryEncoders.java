@@ -85,7 +85,7 @@ public record BinaryEncoders(ZoneId zone) {
       if (given == Markers.FUTURE_MICROS || given == Markers.PAST_MICROS) {
         out.field(8).putLong(given == Markers.FUTURE_MICROS ? Long.MAX_VALUE : Long.MIN_VALUE);
       } else {
-        long micros = Math.max(given, lowest);
+        long micros = Math.max(Markers.instant(given), lowest);
         out.field(8).putLong(micros - Calendar.EPOCH_MICROS + Zone.offset(local, micros));
       }
     };

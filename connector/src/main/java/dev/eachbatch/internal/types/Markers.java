@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.types;
 
+import dev.eachbatch.internal.model.PgType;
+
 /**
  * Dates and timestamps from before PostgreSQL's first. Between a read and the write that it feeds,
  * they carry the values that Spark's types lack. No query ever sees one.
@@ -7,7 +9,7 @@ package dev.eachbatch.internal.types;
 final class Markers {
   private static final int TIME_BITS = 37;
   private static final int MOST_OFFSET = 16 * 3600;
-  private static final long FIRST_TIME = Long.MIN_VALUE + (1L << TIME_BITS);
+  private static final long FIRST_TIME = -7_654_321L << 40;
   private static final long LAST_TIME = FIRST_TIME + ((2L * MOST_OFFSET + 1) << TIME_BITS);
 
   static final int FUTURE_DAY = Integer.MIN_VALUE + 12_345;
@@ -22,18 +24,34 @@ final class Markers {
     return FIRST_TIME + ((long) (offset + MOST_OFFSET) << TIME_BITS) + localMicros;
   }
 
-  /** An encoder that gives a marker's own text. */
-  static TextEncoder reading(TextEncoder plain) {
+  /** An encoder that gives a marker's own text. Only a timetz can keep a time's offset. */
+  static TextEncoder reading(TextEncoder plain, PgType to) {
+    boolean keepsOffset = to.is("timetz");
     return value -> {
       if (value instanceof Integer day && (day == FUTURE_DAY || day == PAST_DAY)) {
         return day == FUTURE_DAY ? "infinity" : "-infinity";
-      } else if (value instanceof Long micros && micros >= PAST_MICROS && micros < LAST_TIME) {
-        return micros >= FIRST_TIME
+      } else if (!(value instanceof Long micros)) {
+        return plain.text(value);
+      } else if (micros == FUTURE_MICROS || micros == PAST_MICROS) {
+        return micros == FUTURE_MICROS ? "infinity" : "-infinity";
+      } else {
+        return keepsOffset && isTime(micros)
             ? timeText(micros - FIRST_TIME)
-            : micros == FUTURE_MICROS ? "infinity" : "-infinity";
+            : plain.text(instant(micros));
       }
-      return plain.text(value);
     };
+  }
+
+  /** The timestamp itself; or, for the marker of a timetz, the instant that a plain read gives. */
+  static long instant(long micros) {
+    long packed = micros - FIRST_TIME;
+    return isTime(micros)
+        ? (packed & ((1L << TIME_BITS) - 1)) + ((packed >> TIME_BITS) - MOST_OFFSET) * 1_000_000
+        : micros;
+  }
+
+  private static boolean isTime(long micros) {
+    return micros >= FIRST_TIME && micros < LAST_TIME;
   }
 
   private static String timeText(long packed) {

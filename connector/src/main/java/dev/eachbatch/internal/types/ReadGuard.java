@@ -9,8 +9,13 @@ import java.io.Serializable;
  * again: an infinity, a timetz's offset, an array's lower bound, a time that the clocks skip.
  */
 public sealed interface ReadGuard extends Serializable {
-  /** The column goes straight to a write, so a value may travel as one of {@link Markers}. */
-  record Marks() implements ReadGuard {}
+  /**
+   * The column goes straight to a write, so a value may travel as one of {@link Markers}.
+   *
+   * @param toOwnRow whether it only goes back to where it was, so that an array keeps its lower
+   *     bounds there
+   */
+  record Marks(boolean toOwnRow) implements ReadGuard {}
 
   /** Spark computes with the column, so such a value fails the read. */
   record Refuses() implements ReadGuard {}
@@ -33,7 +38,7 @@ public sealed interface ReadGuard extends Serializable {
   /** The error for a value that cannot be written as it is stored. */
   static EachBatchException altered(String column, String value) {
     return Errors.data(
-        "column \"%s\" holds %s, which this write would store as another value. Read that column as a STRING, in customSchema.",
+        "column \"%s\" holds %s, which Spark's type lacks, so this write would take it for another value. Read that column as a STRING, in customSchema.",
         column, value);
   }
 }

@@ -4,11 +4,13 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.sql.Quote;
+import java.io.Serializable;
 import java.math.BigDecimal;
 import java.time.LocalTime;
 import java.time.ZoneId;
 import java.time.ZoneOffset;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.spark.sql.catalyst.util.ArrayData;
@@ -28,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  * @param zone in which an instant becomes a local time or a date, and those become an instant
  * @param stripsNul whether a NUL character is dropped from a string, and is no error
  */
-public record TextEncoders(ZoneId zone, boolean stripsNul) {
+public record TextEncoders(ZoneId zone, boolean stripsNul) implements Serializable {
   private static final long HOUR_MICROS = 3_600_000_000L;
 
   /** By the name of Spark's type. */
@@ -57,7 +59,7 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) {
           .map(element -> array(element, array.elementType(), nested, delimiter));
     }
     return Optional.ofNullable(scalar(from, to))
-        .map(encoder -> isTemporal(from) ? Markers.reading(encoder) : encoder)
+        .map(encoder -> isTemporal(from) ? Markers.reading(encoder, to) : encoder)
         .or(() -> new NestedEncoders(this).of(from, to));
   }
 
@@ -92,38 +94,22 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) {
         .map(PgType::builtIn);
   }
 
-  /** Whether it is a date or a timestamp. */
-  public static boolean isTemporal(DataType type) {
+  private static boolean isTemporal(DataType type) {
     return type.typeName().matches("date|timestamp|timestamp_ntz");
   }
 
-  /**
-   * SQL for a stored value as a read gives it, with {@code %s} for the column; or empty, if no two
-   * values are read alike. An array is compared by its elements, without its lower bounds.
-   */
-  public String asRead(DataType from, PgType to) {
+  /** The text of what a read gives for -infinity and infinity, if such values can be that. */
+  public List<String> standIns(DataType from, PgType to) {
     if (from instanceof ArrayType array && to.element() != null) {
-      String element =
-          asRead(array.elementType(), array.elementType() instanceof ArrayType ? to : to.element());
-      return array.elementType() instanceof ArrayType
-          ? element
-          : "ARRAY(SELECT %s FROM unnest(%%s) eachbatch_element)"
-              .formatted(
-                  element.isEmpty()
-                      ? "eachbatch_element"
-                      : element.replace("%s", "eachbatch_element"));
-    } else if (!isTemporal(from) || via(from, to).isPresent()) {
-      return "";
-    } else if (to.is("timetz")) {
-      return "(%s AT TIME ZONE 'UTC')";
-    } else if (!to.is("date", "timestamp", "timestamptz")) {
-      return "";
+      return standIns(
+          array.elementType(), array.elementType() instanceof ArrayType ? to : to.element());
+    } else if (!isTemporal(from) || !to.is("date", "timestamp", "timestamptz")) {
+      return List.of();
     }
-    TextEncoder encoder = of(from, to).orElseThrow();
+    TextEncoder encoder = of(from, via(from, to).orElse(to)).orElseThrow();
     return from.equals(DataTypes.DateType)
-        ? Calendar.clamp("%s", encoder.text(Calendar.FIRST_DAY), encoder.text(Calendar.LAST_DAY))
-        : Calendar.clamp(
-            "%s", encoder.text(Calendar.FIRST_MICROS), encoder.text(Calendar.LAST_MICROS));
+        ? List.of(encoder.text(Calendar.FIRST_DAY), encoder.text(Calendar.LAST_DAY))
+        : List.of(encoder.text(Calendar.FIRST_MICROS), encoder.text(Calendar.LAST_MICROS));
   }
 
   private @Nullable TextEncoder scalar(DataType from, PgType to) {

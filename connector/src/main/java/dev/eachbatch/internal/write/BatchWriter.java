@@ -14,6 +14,7 @@ import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.sql.Quote;
+import dev.eachbatch.internal.sql.SequenceSql;
 import dev.eachbatch.internal.throttle.BatchSizer;
 import dev.eachbatch.internal.throttle.Throttles;
 import java.time.Duration;
@@ -22,6 +23,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -35,20 +37,27 @@ public final class BatchWriter {
   private static final byte[] NO_BYTES = {};
 
   /** A batch whose COMMIT got no answer. */
-  private record Unanswered(Doubt doubt, int rows) {}
+  private record Unanswered(Doubt doubt, Sent sent) {}
+
+  /** So many of the waiting rows were sent, and have changed so many of the table's. */
+  private record Sent(int rows, long changed) {}
 
   /** The driver's leave for each batch. */
   public interface Turn {
     /** May wait, or fail. */
     void begin();
 
-    /** The task has committed that many rows in all. */
-    void end(long written);
+    /**
+     * The task has committed that many rows in all; and, if it is {@code unsure}, perhaps a batch
+     * more.
+     */
+    void end(long written, boolean unsure);
   }
 
   /** A row that is not written yet. If it has bytes for COPY, it keeps only its key as values. */
   @SuppressWarnings("ArrayRecordComponent") // Never compared.
-  private record Waiting(List<@Nullable String> values, byte[] bytes, int shape, long characters) {}
+  private record Waiting(
+      List<@Nullable String> values, byte[] bytes, int shape, long characters, long place) {}
 
   private final Session session;
   private final WriteSpec spec;
@@ -59,6 +68,14 @@ public final class BatchWriter {
   private final Turn turn;
 
   private final List<Waiting> rows = new ArrayList<>();
+  private final Routes<Waiting> routes;
+
+  /** For each of the sequences, the furthest number in any row. */
+  private final long[] furthest;
+
+  private long taken;
+  private long reached;
+  private long changed;
 
   private long characters;
   private long written;
@@ -74,6 +91,8 @@ public final class BatchWriter {
     this.anyDuplicate = spec.options().get(Option.ON_DUPLICATE_KEY).equals("any");
     this.throttles = Throttles.of(session, spec.rate(), spec.health(), spec::table);
     this.sizer = throttles.sizer(spec.health(), spec.rate());
+    this.routes = new Routes<>(session, spec, Waiting::values);
+    this.furthest = spec.sequences().stream().mapToLong(SequenceSql::beginning).toArray();
   }
 
   /** An earlier attempt may have deleted so many of the first rows, which are then not missing. */
@@ -81,9 +100,25 @@ public final class BatchWriter {
     repeated = count;
   }
 
-  /** The most rows that it may have committed. */
+  /** How far into its rows those go that it may have committed. */
   public long written() {
-    return written + (doubt == null ? 0 : doubt.rows());
+    return doubt == null ? reached : reach(doubt.sent());
+  }
+
+  /** How many rows of the table it has changed. */
+  public long changed() {
+    return changed;
+  }
+
+  /** Notes the number that a row has for the sequence at that place. */
+  public void numbered(int sequence, long number) {
+    if (spec.sequences().get(sequence).comesAfter(number, furthest[sequence])) {
+      furthest[sequence] = number;
+    }
+  }
+
+  private long reach(Sent sent) {
+    return Math.max(reached, rows.get(sent.rows() - 1).place() + 1);
   }
 
   /** Takes a row as text, with null for NULL, and the number of its shape. */
@@ -108,7 +143,7 @@ public final class BatchWriter {
     while (rows.size() >= sizer.rows() || characters >= MOST_CHARACTERS) {
       send();
     }
-    Waiting waiting = new Waiting(values, bytes, shape, characters(values) + bytes.length);
+    Waiting waiting = new Waiting(values, bytes, shape, characters(values) + bytes.length, taken++);
     rows.add(waiting);
     characters += waiting.characters();
   }
@@ -141,15 +176,19 @@ public final class BatchWriter {
           written > 0 ? spec.options().get(Option.BATCH_PAUSE) : Duration.ZERO,
           "write to " + spec.table());
 
-      List<Waiting> sent = rows.subList(0, sizer.run(this::attempt, BatchWriter::ofOneRow));
-      sent.forEach(row -> characters -= row.characters());
-      written += sent.size();
-      sent.clear();
+      Sent sent = sizer.run(this::attempt, BatchWriter::ofOneRow);
+      doubt = null;
+      reached = reach(sent);
+      written += sent.rows();
+      changed += sent.changed();
+      List<Waiting> batch = rows.subList(0, sent.rows());
+      batch.forEach(row -> characters -= row.characters());
+      batch.clear();
+      routes.sent(sent.rows());
     } catch (PostgresException failure) {
-      doubt = failure.lasting() && !failure.state().isEmpty() ? null : doubt;
       throw told(failure);
     } finally {
-      turn.end(written);
+      turn.end(written, doubt != null);
     }
   }
 
@@ -168,16 +207,16 @@ public final class BatchWriter {
             ? ", at row %d of its task".formatted(written + 1)
             : ", at the row with key " + WriteSpec.describe(key);
     String batch = key.isEmpty() ? "" : ", in the batch from key " + WriteSpec.describe(key);
-    String unknown =
-        doubt == null || failure.lasting()
-            ? ""
-            : " (its COMMIT got no answer, so it may or may not have been written)";
+    if (doubt != null && spec.destination() == WriteSpec.Destination.TABLE) {
+      return doubt
+          .doubt()
+          .unknown(failure, "the write to " + spec.table() + (batch.isEmpty() ? row : batch) + ",");
+    }
     EachBatchException told =
         failure.whileRunning(
             "Cannot write to "
                 + spec.table()
-                + (ofOneRow(failure) ? row + unfitColumn(failure) : batch)
-                + unknown);
+                + (ofOneRow(failure) ? row + unfitColumn(failure) : batch));
     // A staging table's columns are numbered.
     return !spec.staged()
         ? told
@@ -208,52 +247,58 @@ public final class BatchWriter {
     return "";
   }
 
-  /** Returns how many rows it wrote. */
-  private int attempt() {
+  private Sent attempt() {
     Unanswered earlier = doubt;
     if (earlier != null && committed(earlier)) {
-      doubt = null;
-      return earlier.rows();
+      return earlier.sent();
     }
     doubt = null;
-    int size = (int) Math.min(rows.size(), sizer.rows());
-    sizer.trying(size);
-    throttles.limiter().charge(size);
-
+    int most = (int) Math.min(rows.size(), sizer.rows());
+    sizer.trying(most);
+    List<Waiting> batch = routes.next(rows.subList(0, most));
+    sizer.trying(batch.size());
+    throttles.limiter().charge(batch.size());
     try (Transaction transaction = new Transaction(session, spec.settings())) {
       transaction.first(spec.indexCheck());
       Doubt own = Doubt.about(transaction);
       CopyStatement copy = spec.copy();
-      if (copy == null) {
-        sendArrays(transaction, rows.subList(0, size));
-      } else {
-        copy.send(transaction, rows.stream().limit(size).map(Waiting::bytes).toList());
-      }
-      doubt = spec.repeatable() ? null : new Unanswered(own, size);
-      transaction.commit(List.of());
-      doubt = null;
+      Sent sent =
+          new Sent(
+              batch.size(),
+              copy == null
+                  ? sendArrays(transaction, batch)
+                  : copy.send(transaction, batch.stream().map(Waiting::bytes).toList()));
+      List<String> moves =
+          IntStream.range(0, furthest.length)
+              .boxed()
+              .flatMap(i -> spec.sequences().get(i).past(furthest[i]).stream())
+              .toList();
+      own.commit(transaction, moves, open -> doubt = new Unanswered(open, sent));
+      return sent;
     }
-    return size;
   }
 
-  private void sendArrays(Transaction transaction, List<Waiting> batch) {
+  private long sendArrays(Transaction transaction, List<Waiting> batch) {
     Optional<TextRow> twice = check(transaction, spec.duplicateCheck(), batch.stream());
     if (twice.isPresent()) {
       throw spec.duplicate(twice.get().values());
     }
-    Stream<Waiting> fresh = batch.stream().skip(Math.max(0, repeated - written));
-    Optional<TextRow> missing = check(transaction, spec.missingCheck(), fresh);
+    Stream<Waiting> fresh = batch.stream().filter(row -> row.place() >= repeated);
+    Optional<TextRow> missing =
+        check(transaction, routes.confined(spec.missingCheck(), batch), fresh);
     if (missing.isPresent()) {
       throw spec.missing(missing.get().values());
     }
+    long count = 0;
     for (List<Waiting> alike : batch.stream().collect(groupingBy(Waiting::shape)).values()) {
       WriteSpec.Change change = spec.changes().get(alike.get(0).shape());
       List<String> arrays = arrays(alike, spec.columns());
       if (!change.lock().isEmpty()) {
-        transaction.bound(change.lock(), arrays);
+        transaction.bound(routes.confined(change.lock(), alike), arrays);
       }
-      transaction.bound(change.sql(), arrays);
+      count += transaction.counted(routes.confined(change.sql(), alike), arrays);
     }
+    return count;
   }
 
   /** A key that the check finds among these rows, if there is a check. */
@@ -267,19 +312,20 @@ public final class BatchWriter {
     return Quote.columns(batch.stream().map(Waiting::values).toList(), columns);
   }
 
+  /**
+   * After a restart nobody can tell, which does not matter to a batch that can be written again.
+   */
   private boolean committed(Unanswered batch) {
     return batch
-        .doubt
+        .doubt()
         .committed(session, spec.settings())
+        .or(() -> Optional.of(false).filter(unused -> spec.repeatable()))
         .orElseThrow(
             () ->
-                spec.staged()
-                    ? PostgresException.permanent(
-                        Kind.UNAVAILABLE, "the server restarted during COMMIT. Write again", null)
+                spec.destination() == WriteSpec.Destination.TABLE
+                    ? Doubt.restarted()
                     : PostgresException.permanent(
-                        Kind.DATA,
-                        "the server restarted during COMMIT, so this batch may or may not have been written. Check the table, or write again with operation=upsert",
-                        null));
+                        Kind.UNAVAILABLE, "the server restarted during COMMIT. Write again", null));
   }
 
   /** Counts each string's overhead too, so that wide rows of small values are bounded. */

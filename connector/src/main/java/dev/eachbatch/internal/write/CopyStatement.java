@@ -20,10 +20,9 @@ record CopyStatement(String sql, boolean binary, String typeCheck, List<Integer>
   private static final byte[] HEADER = "PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0".getBytes(ISO_8859_1);
   private static final byte[] TRAILER = {-1, -1};
 
-  void send(Transaction transaction, List<byte[]> rows) {
+  long send(Transaction transaction, List<byte[]> rows) {
     if (!binary) {
-      transaction.copy(sql, rows);
-      return;
+      return transaction.copy(sql, rows);
     }
     // Bytes of one type would pass for another of that length. This also takes the table's lock.
     if (!typeCheck.isEmpty() && !transaction.types(typeCheck).equals(oids)) {
@@ -32,7 +31,7 @@ record CopyStatement(String sql, boolean binary, String typeCheck, List<Integer>
           "a column's type has changed since the write began. Its earlier batches stay: write the rest again, or all with operation=upsert",
           null);
     }
-    transaction.copy(
+    return transaction.copy(
         sql, Stream.of(List.of(HEADER), rows, List.of(TRAILER)).flatMap(List::stream).toList());
   }
 }

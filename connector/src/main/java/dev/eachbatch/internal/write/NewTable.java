@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.write;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.catalog.Server;
 import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Lists;
@@ -8,6 +9,8 @@ import dev.eachbatch.internal.jdbc.Doubt;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.Sessions;
+import dev.eachbatch.internal.jdbc.TextRow;
+import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
@@ -19,11 +22,15 @@ import dev.eachbatch.internal.sql.StagingSql;
 import dev.eachbatch.internal.sql.TargetSql;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
 
 /**
  * A table that a write creates. It is filled under a staging name, and gets its own and its primary
  * key when its rows are in. So nobody sees it half full.
+ *
+ * <p>A publication would send its rows under the staging name. There they are staged in an unlogged
+ * table, which no publication has, and copied.
  */
 public final class NewTable implements AutoCloseable {
   private final Options options;
@@ -33,6 +40,10 @@ public final class NewTable implements AutoCloseable {
   private final List<String> key;
   private final boolean keyFirst;
   private final Lease lease;
+  private final List<DdlSql.NewColumn> columns;
+
+  /** The server's run in which the rows are staged, if they must be copied. */
+  private final Optional<String> copiedIn;
 
   /** The names are plain text. The options say how it is to be. */
   public NewTable(Sessions sessions, String schema, String name, List<DdlSql.NewColumn> columns) {
@@ -66,15 +77,23 @@ public final class NewTable implements AutoCloseable {
             && (upserts
                 || options.get(Option.ON_CONFLICT).equals("ignore")
                 || options.get(Option.ON_DUPLICATE_KEY).equals("any"));
+    this.columns = columns;
     try {
+      try (Session session = sessions.open("staging")) {
+        copiedIn =
+            Optional.of(publishing(session, schema))
+                .filter(row -> row.flag("publishes"))
+                .map(row -> row.text("life"));
+      }
       lease =
           new Lease(
               sessions,
               staging,
               Lists.concat(
                   List.of(staging.drop()),
-                  DdlSql.create(
-                      staging.sql(), columns, options.find(Option.CREATE_TABLE_OPTIONS).orElse("")),
+                  copiedIn.isPresent()
+                      ? DdlSql.create(staging.sql(), columns, "", false)
+                      : create(staging.sql()),
                   List.of(DdlSql.comment("TABLE " + staging.sql(), Optional.of(toString()))),
                   keyFirst ? List.of(DdlSql.addPrimaryKey(staging.sql(), key)) : List.of()));
     } catch (PostgresException failure) {
@@ -87,49 +106,86 @@ public final class NewTable implements AutoCloseable {
     return staging.sql();
   }
 
-  /** Gives it its name, in one transaction. One that it replaces is locked only at the end. */
+  /** One row, of {@link TargetSql#publishes}. */
+  static TextRow publishing(Session session, String schema) {
+    return session.rows(TargetSql.publishes(schema, Server.of(session).version())).get(0);
+  }
+
+  /**
+   * Gives it its name, in one transaction. One that it replaces is locked only at the end, unless
+   * the rows are copied.
+   */
   public void publish(BooleanSupplier cancelled, boolean replaces) {
     String sql = Quote.name(staging.schema()) + "." + Quote.name(name);
+    List<String> clear =
+        replaces
+            ? List.of(TargetSql.requireNoParent(sql), "DROP TABLE IF EXISTS " + sql)
+            : List.of();
     try (Session session = sessions.open("publish", cancelled)) {
-      if (!key.isEmpty() && !keyFirst) {
+      if (!key.isEmpty() && !keyFirst && copiedIn.isEmpty()) {
         Doubt.once(
             session,
             Settings.publishing(options),
             transaction -> transaction.first(List.of(DdlSql.addPrimaryKey(staging.sql(), key))),
-            () -> false);
+            () -> Optional.of(false),
+            "the key of " + this,
+            this::told);
       }
+      AtomicReference<Optional<String>> oid = new AtomicReference<>(Optional.empty());
       Doubt.once(
           session,
-          session.basic(),
+          copiedIn.isPresent() ? Settings.publishing(options) : session.basic(),
           transaction -> {
+            transaction.first(clear);
+            if (copiedIn.isPresent()) {
+              copy(transaction, sql);
+            } else {
+              rename(transaction);
+            }
             transaction.first(
-                Lists.concat(
-                    List.of(
-                        DdlSql.comment(
-                            "TABLE " + staging.sql(), options.find(Option.TABLE_COMMENT))),
-                    replaces
-                        ? List.of(TargetSql.requireNoParent(sql), "DROP TABLE IF EXISTS " + sql)
-                        : List.of(),
-                    List.of(DdlSql.rename(staging.sql(), name))));
-            transaction.first(
-                transaction.rows(DdlSql.constraintNames(staging, name)).stream()
-                    .map(row -> row.text(0))
-                    .toList());
+                List.of(DdlSql.comment("TABLE " + sql, options.find(Option.TABLE_COMMENT))));
+            oid.set(transaction.rows(TargetSql.find(sql)).get(0).find("oid"));
           },
-          () -> Publication.missing(session, staging.sql()));
+          () -> Optional.of(session.rows(TargetSql.find(sql)).get(0).find("oid").equals(oid.get())),
+          "the creation of " + this,
+          this::told);
       lease.release();
-    } catch (PostgresException failure) {
-      // A creation that was still open shows as a duplicate in the catalog.
-      if (failure.state().equals("42P07")
-          || (failure.state().equals("23505")
-              && String.valueOf(failure.getMessage())
-                  .matches("(?s).*pg_(class_relname|type_typname)_nsp_index.*"))) {
-        throw Errors.changed(
-            "Someone else has created %s meanwhile. Nothing was written: write again.", this);
-      }
-      EachBatchException told = failure.whileRunning("Cannot create " + this);
-      throw Errors.reworded(told, String.valueOf(told.getMessage()).replace(staging.name(), name));
     }
+  }
+
+  private void rename(Transaction transaction) {
+    transaction.first(List.of(DdlSql.rename(staging.sql(), name)));
+    transaction.first(
+        transaction.rows(DdlSql.constraintNames(staging, name)).stream()
+            .map(row -> row.text(0))
+            .toList());
+  }
+
+  private void copy(Transaction transaction, String table) {
+    transaction.first(
+        Lists.concat(
+            List.of(TargetSql.requireLife(copiedIn.orElseThrow())),
+            create(table),
+            List.of(DdlSql.fill(table, staging.sql(), columns), staging.drop()),
+            key.isEmpty() ? List.of() : List.of(DdlSql.addPrimaryKey(table, key))));
+  }
+
+  private List<String> create(String table) {
+    return DdlSql.create(
+        table, columns, options.find(Option.CREATE_TABLE_OPTIONS).orElse(""), true);
+  }
+
+  private EachBatchException told(PostgresException failure) {
+    // A creation that was still open shows as a duplicate in the catalog.
+    if (failure.state().equals("42P07")
+        || (failure.state().equals("23505")
+            && String.valueOf(failure.getMessage())
+                .matches("(?s).*pg_(class_relname|type_typname)_nsp_index.*"))) {
+      return Errors.changed(
+          "Someone else has created %s meanwhile. Nothing was written: write again.", this);
+    }
+    EachBatchException told = failure.whileRunning("Cannot create " + this);
+    return Errors.reworded(told, String.valueOf(told.getMessage()).replace(staging.name(), name));
   }
 
   /** Drops it, unless it was published. */

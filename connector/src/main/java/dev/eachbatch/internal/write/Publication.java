@@ -1,22 +1,27 @@
 package dev.eachbatch.internal.write;
 
+import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Doubt;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.sql.SequenceSql;
 import dev.eachbatch.internal.sql.Settings;
 import dev.eachbatch.internal.sql.StagingSql;
 import dev.eachbatch.internal.sql.TargetSql;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Function;
 
 /**
- * How the staged rows of a write reach their table, in one transaction. That also drops the staging
- * table, so it cannot be done twice.
+ * How the staged rows of a write reach their table, in one transaction. That also marks the staging
+ * table, which after a restart is the only sign that it was committed.
  *
  * @param types of the staging table's columns
  */
@@ -26,16 +31,17 @@ public record Publication(
     StagingSql staging,
     List<String> types,
     Settings settings,
-    Step step) {
-  /** What is done to the table, with so many rows. */
+    Step step,
+    List<SequenceSql> sequences) {
+  /** What is done to the table, with so many rows. It returns how many rows it has changed. */
   interface Step {
-    void run(Transaction transaction, StagingSql.Accepted staged, long count);
+    long run(Transaction transaction, StagingSql.Accepted staged, long count);
   }
 
   /** A stream's micro-batch. */
   public record Epoch(String query, long number) {}
 
-  /** A staging table that tasks can fill. Closing it drops what was not published. */
+  /** A staging table that tasks can fill. Closing it drops that table. */
   public final class Open implements AutoCloseable {
     private final Lease lease;
 
@@ -43,24 +49,34 @@ public record Publication(
       this.lease = lease;
     }
 
-    /** The rows are those of the attempts that Spark has accepted, by attempt. */
-    public void publish(Session session, Map<Long, Long> rows, Optional<Epoch> epoch) {
+    /**
+     * The rows are those of the attempts that Spark has accepted, by attempt. It returns how many
+     * it has changed.
+     */
+    public long publish(Session session, Map<Long, Long> rows, Optional<Epoch> epoch) {
+      Function<PostgresException, EachBatchException> told =
+          failure ->
+              failure.whileRunning(
+                  "Cannot publish the write to " + spec.table() + ", which is as it was");
       try {
         if (epoch.isPresent() && missing(session, staging.commits())) {
           createCommits(session);
         }
-        Doubt.once(
-            session,
-            settings,
-            transaction -> run(transaction, rows, epoch),
-            () -> missing(session, staging.sql()));
-        lease.release();
       } catch (PostgresException failure) {
-        throw failure.whileRunning(
-            "Cannot publish the write to "
-                + spec.table()
-                + (failure.lasting() ? ", which is as it was" : ""));
+        throw told.apply(failure);
       }
+      AtomicLong changed = new AtomicLong();
+      Doubt.once(
+          session,
+          settings,
+          transaction -> changed.set(run(transaction, rows, epoch)),
+          () ->
+              session.rows(staging.published()).stream()
+                  .findFirst()
+                  .map(row -> row.flag("published")),
+          "the write to " + spec.table(),
+          told);
+      return changed.get();
     }
 
     @Override
@@ -74,11 +90,14 @@ public record Publication(
       return new Open(new Lease(sessions, staging, List.of(staging.create(types))));
     } catch (PostgresException failure) {
       throw failure.during(
-          "Cannot stage the write to " + spec.table() + ", which needs CREATE on its schema");
+          "Cannot stage the write to "
+              + spec.table()
+              + ", which is atomic and so needs CREATE on its schema");
     }
   }
 
-  private void run(Transaction transaction, Map<Long, Long> rows, Optional<Epoch> epoch) {
+  private long run(Transaction transaction, Map<Long, Long> rows, Optional<Epoch> epoch) {
+    long changed = 0;
     transaction.first(List.of("LOCK TABLE " + staging.sql()));
     if (epoch.isEmpty()
         || !transaction
@@ -92,16 +111,23 @@ public record Publication(
             "the server has crashed or failed over, which has emptied the staging table. Write again",
             null);
       }
-      step.run(transaction, staged, expected);
+      changed = step.run(transaction, staged, expected);
+      sequences.forEach(sequence -> transaction.first(sequence.past(staged)));
     }
-    transaction.first(List.of(staging.drop()));
+    transaction.first(List.of(staging.markPublished()));
+    return changed;
   }
 
-  static boolean missing(Session session, String table) {
+  private static boolean missing(Session session, String table) {
     return session.rows(TargetSql.find(table)).get(0).find("oid").isEmpty();
   }
 
   private void createCommits(Session session) {
+    Errors.refuse(
+        NewTable.publishing(session, staging.schema()).flag("publishes"),
+        "An atomic stream notes its progress in %s, which a publication would take in, and its subscribers lack. Run this on each of them, and then here: %s;",
+        staging.commits(),
+        staging.createCommits());
     try {
       Transaction.run(
           session,

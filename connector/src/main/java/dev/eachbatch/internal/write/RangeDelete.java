@@ -1,11 +1,18 @@
 package dev.eachbatch.internal.write;
 
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.branch.Subtrees;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Lists;
+import dev.eachbatch.internal.jdbc.Doubt;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.Transaction;
+import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Subtree;
+import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.range.ColumnConstraint;
@@ -17,6 +24,9 @@ import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.sql.ChangeSql;
 import dev.eachbatch.internal.sql.IndexCheck;
 import dev.eachbatch.internal.sql.KeySql;
+import dev.eachbatch.internal.sql.PartitionSql;
+import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.sql.TargetSql;
 import dev.eachbatch.internal.throttle.BatchSizer;
 import dev.eachbatch.internal.throttle.Health;
 import dev.eachbatch.internal.throttle.RowRate;
@@ -25,25 +35,25 @@ import dev.eachbatch.internal.walk.Walker;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /** Deletes the rows that meet a condition, inside PostgreSQL, one range of the key at a time. */
 public final class RangeDelete {
   private final Session session;
   private final ResolvedTable target;
-  private final ChangeSql sql;
-  private final Walker walker;
+  private final ChangeSql whole;
   private final BatchSizer sizer;
   private final Throttles throttles;
-  private Optional<Range.Keys> rest = Optional.of(Range.Keys.ALL);
+  private Optional<Range.Keys> rest = Optional.empty();
   private long deleted;
+  private @Nullable Doubt doubt;
 
-  /** The bounds are true of each row that meets the condition. */
-  public RangeDelete(
+  private RangeDelete(
       Session session, ResolvedTable target, String condition, List<ColumnConstraint> bounds) {
     this.session = session;
     this.target = target;
-    Options options = target.options();
-
     Key key = target.requireKey("DELETE");
     List<KeyColumn> identity =
         target
@@ -54,14 +64,13 @@ public final class RangeDelete {
                     Errors.changed(
                         "%s has lost its key. Run the DELETE again.", target.table().name()));
     Key narrowed = new Narrowing(target.table(), bounds).choose(key, true, false);
-    sql =
+    whole =
         ChangeSql.narrowed(
             target.source().filtered(condition),
             narrowed,
             identity,
             target.server().skipsChangedRows());
-    walker = new Walker(session, target.walkSettings(), target.source(), narrowed);
-    RowRate rate = RowRate.of(options, 1);
+    RowRate rate = RowRate.of(target.options(), 1);
     Health health = Health.check(session);
     throttles = Throttles.of(session, rate, health, target.table()::name);
     sizer = throttles.sizer(health, rate);
@@ -72,42 +81,128 @@ public final class RangeDelete {
     Options options = target.options();
     return !options.get(Option.ATOMIC)
         && !options.asksForSnapshot()
-        && !target.source().distinct()
-        && !options.has(Option.BATCH_QUERY)
+        && servesAtOnce(target)
         && target
             .key()
             .flatMap(key -> target.table().identity(key.indexColumns().toList()))
             .isPresent();
   }
 
-  public void run() {
+  /** Whether one statement can delete its rows. */
+  public static boolean servesAtOnce(ResolvedTable target) {
+    return target.table().stored()
+        && !target.source().distinct()
+        && !target.options().has(Option.BATCH_QUERY);
+  }
+
+  /**
+   * Deletes range by range where it {@link #serves}, unless a constraint ties the rows together;
+   * else by one statement. The bounds are true of each row that meets the condition.
+   */
+  public static void run(
+      Session session, ResolvedTable target, String condition, List<ColumnConstraint> bounds) {
+    boolean atOnce =
+        !serves(target)
+            || (!target.options().has(Option.ATOMIC)
+                && TargetFacts.of(session, target.table())
+                    .tied(Operation.DELETE, List.of(), List.of()));
+    long rows =
+        atOnce
+            ? atOnce(session, target, condition)
+            : new RangeDelete(session, target, condition, bounds).run();
+    LoggerFactory.getLogger(RangeDelete.class)
+        .info("The DELETE from {} has deleted {} rows.", target.table().name(), rows);
+  }
+
+  private static long atOnce(Session session, ResolvedTable target, String condition) {
+    AtomicLong rows = new AtomicLong();
+    String name = target.table().name();
+    Doubt.once(
+        session,
+        Settings.publishing(target.options()).with("TimeZone", target.server().zone()),
+        transaction ->
+            rows.set(
+                transaction.change(List.of(TargetSql.delete(target.source().filtered(condition))))),
+        Optional::empty,
+        "the DELETE from " + name,
+        failure -> failure.whileRunning("Cannot delete from " + name + ", which is as it was"));
+    return rows.get();
+  }
+
+  private long run() {
+    String name = target.table().name();
     try {
-      for (Duration pause = Duration.ZERO;
-          rest.isPresent();
-          pause = target.options().get(Option.BATCH_PAUSE)) {
-        throttles.await(pause, "DELETE from " + target.table().name());
-        sizer.run(this::attempt, failure -> false);
+      Duration pause = Duration.ZERO;
+      for (Optional<Branch> branch : branches()) {
+        Walker walker =
+            new Walker(
+                session,
+                target.walkSettings(),
+                branch.map(target.source()::in).orElse(target.source()),
+                whole.key());
+        for (rest = Optional.of(Range.Keys.ALL);
+            rest.isPresent();
+            pause = target.options().get(Option.BATCH_PAUSE)) {
+          throttles.await(pause, "DELETE from " + name);
+          sizer.run(() -> attempt(branch, walker), failure -> false);
+        }
       }
+      return deleted;
     } catch (PostgresException failure) {
-      throw failure.whileRunning(
-          "DELETE from %s has stopped, and %d rows stay deleted"
-              .formatted(target.table().name(), deleted));
+      if (doubt != null) {
+        throw doubt.unknown(
+            failure,
+            "the last batch of the DELETE from %s, which has stopped after at least %d rows,"
+                .formatted(name, deleted));
+      }
+      EachBatchException told =
+          failure.whileRunning(
+              "DELETE from %s has stopped, and %d rows stay deleted".formatted(name, deleted));
+      throw Errors.reworded(
+          told,
+          told.getMessage() + " With atomic=true on the catalog, a DELETE is all or nothing.");
     }
   }
 
+  /**
+   * A table of many partitions is taken a few at a time. Its unique key has its partition columns.
+   */
+  private List<Optional<Branch>> branches() {
+    Table table = target.table();
+    if (!table.crowded()) {
+      return List.of(Optional.empty());
+    }
+    Subtrees split = Subtrees.of(table);
+    List<String> named =
+        split.all().stream()
+            .filter(subtree -> !subtree.slot().isEmpty())
+            .map(Subtree::table)
+            .distinct()
+            .toList();
+    boolean byName =
+        named.isEmpty()
+            || !session.rows(PartitionSql.changeableByName(table.oid(), named)).isEmpty();
+    return (byName ? split : new Subtrees(table.subtrees()))
+        .branches().stream().map(Optional::of).toList();
+  }
+
   /** Returns what is left. A batch that is done again deletes nothing more. */
-  private Optional<Range.Keys> attempt() {
+  private Optional<Range.Keys> attempt(Optional<Branch> branch, Walker walker) {
     sizer.trying(sizer.rows());
     throttles.limiter().charge(sizer.rows());
     Cut<Range.Keys> cut = walker.cut(rest.orElseThrow(), sizer.rows());
+    ChangeSql sql = whole.in(branch);
     try (Transaction transaction = new Transaction(session, target.batchSettings().nestedLoops())) {
       transaction.first(
           Lists.concat(
               KeySql.unchanged(target.table(), sql.key()),
               IndexCheck.of(target.table(), target.options()).statements(sql.key()),
               sql.beforeChange(cut.batch())));
+      Doubt own = Doubt.about(transaction);
       long rows = transaction.change(sql.delete(cut.batch()));
-      transaction.commit(List.of());
+      own.commit(
+          transaction, PartitionSql.attached(target.table().name(), branch), open -> doubt = open);
+      doubt = null;
       deleted += rows;
     }
     rest = cut.rest();

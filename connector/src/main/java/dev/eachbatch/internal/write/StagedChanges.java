@@ -16,6 +16,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Collectors;
 
 /**
@@ -23,7 +24,7 @@ import java.util.stream.Collectors;
  */
 record StagedChanges(Table target, RowChangeSql sql) implements Publication.Step {
   @Override
-  public void run(Transaction transaction, StagingSql.Accepted staged, long count) {
+  public long run(Transaction transaction, StagingSql.Accepted staged, long count) {
     if (target.leaves().size() > 1) {
       transaction.first(List.of(sql.index(staged)));
     }
@@ -33,13 +34,14 @@ record StagedChanges(Table target, RowChangeSql sql) implements Publication.Step
     Map<Long, List<TextRow>> census =
         transaction.rows(sql.census(staged)).stream()
             .collect(groupingBy(row -> row.number("shape"), TreeMap::new, Collectors.toList()));
+    AtomicLong changed = new AtomicLong();
     census.forEach(
         (number, leaves) -> {
           RowChangeSql.Shape shape = sql.shapes().get(number.intValue());
           boolean inserts = shape.operation() == Operation.INSERT;
           String rows = staged.rows(number.intValue(), inserts);
           if (inserts) {
-            transaction.change(List.of(sql.insert(shape, rows)));
+            changed.addAndGet(transaction.change(List.of(sql.insert(shape, rows))));
           } else {
             leaves.stream()
                 .collect(
@@ -48,12 +50,17 @@ record StagedChanges(Table target, RowChangeSql sql) implements Publication.Step
                         TreeMap::new,
                         Collectors.toList()))
                 .forEach(
-                    (constraint, alike) -> change(transaction, shape, rows, alike, constraint));
+                    (constraint, alike) ->
+                        changed.addAndGet(change(transaction, shape, rows, alike, constraint)));
           }
         });
+    return changed.get();
   }
 
-  private void change(
+  /**
+   * A row that gets the values it had when it was read is not touched, but it must still have them.
+   */
+  private long change(
       Transaction transaction,
       RowChangeSql.Shape shape,
       String rows,
@@ -67,12 +74,11 @@ record StagedChanges(Table target, RowChangeSql sql) implements Publication.Step
           column.name(),
           target.name());
     }
-    if (!sql.changes(shape)) {
-      return;
-    }
-    long left =
-        alike.stream().mapToLong(leaf -> leaf.number("rows")).sum()
-            - transaction.change(List.of(sql.change(shape, rows, leaves, constraint)));
+    long changed =
+        sql.changes(shape)
+            ? transaction.change(List.of(sql.change(shape, rows, leaves, constraint)))
+            : 0;
+    long left = alike.stream().mapToLong(leaf -> leaf.number("rows")).sum() - changed;
     if (left > 0) {
       left -= transaction.rows(sql.spared(rows, leaves, constraint)).get(0).number("count");
     }
@@ -83,5 +89,6 @@ record StagedChanges(Table target, RowChangeSql sql) implements Publication.Step
               .formatted(left),
           null);
     }
+    return changed;
   }
 }

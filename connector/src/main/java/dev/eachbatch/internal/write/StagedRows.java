@@ -47,7 +47,7 @@ record StagedRows(
   }
 
   @Override
-  public void run(Transaction transaction, StagingSql.Accepted staged, long count) {
+  public long run(Transaction transaction, StagingSql.Accepted staged, long count) {
     Operation operation = spec.operation();
     WriteSql all = shapes.get(0).from(staged.rows());
     if (operation != Operation.INSERT) {
@@ -69,16 +69,20 @@ record StagedRows(
                 throw spec.missing(key.values());
               });
     }
+    transaction.first(overwrites ? all.overwriteChecks(own()) : List.of());
     boolean deletes = overwrites && !empty(transaction);
     // Only a sequence can tell the order, and a sort costs as much as the insert.
     boolean ordered = operation == Operation.INSERT && spec.columns() < target.columns().size();
+    long changed = 0;
     for (int shape = 0; shape < shapes.size(); shape++) {
       WriteSql sql = shapes.get(shape).from(staged.rows(shape, ordered));
       if (locks) {
         transaction.bound(sql.lock(), List.of());
       }
-      transaction.bound(
-          deletes && shape == 0 ? sql.insertInPlaceOf(own()) : sql.statement(operation), List.of());
+      changed +=
+          transaction.counted(
+              deletes && shape == 0 ? sql.insertInPlaceOf(own()) : sql.statement(operation),
+              List.of());
     }
     Errors.refuse(
         overwrites
@@ -93,6 +97,7 @@ record StagedRows(
             && !transaction.rows(TargetSql.olderRow(own())).isEmpty(),
         "Cannot overwrite %s, which is as it was: row-level security lets this role see rows that it may not delete.",
         target.name());
+    return changed;
   }
 
   /** Keeps other writers out, and removes the old rows; or returns false, if the insert must. */

@@ -4,17 +4,93 @@ import static java.util.stream.Collectors.toSet;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.eachbatch.internal.common.Json;
+import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.SqlText;
+import dev.eachbatch.internal.sql.SequenceSql;
 import dev.eachbatch.internal.sql.StagingSql;
+import dev.eachbatch.internal.sql.TargetSql;
 import dev.eachbatch.internal.sql.WriteSql;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
+import org.slf4j.LoggerFactory;
 
 /** What a write must know of its table, beyond what a read does. */
 public record TargetFacts(Table table, TextRow facts) {
+
+  static TargetFacts of(Session session, Table table) {
+    return new TargetFacts(table, session.rows(TargetSql.facts(table.oid())).get(0));
+  }
+
+  /**
+   * Whether a write must be atomic, since a constraint may hold for all its rows and fail for a
+   * batch of them. If so, it logs why.
+   *
+   * @param assigned the columns that it writes, without those that find an existing row
+   */
+  boolean tied(Operation operation, List<String> written, List<String> assigned) {
+    Optional<String> tie = tie(operation, written, assigned);
+    tie.ifPresent(
+        constraint ->
+            LoggerFactory.getLogger(TargetFacts.class)
+                .warn(
+                    "{} has {}, so this write is one transaction, as with atomic=true. To write batch by batch, set atomic=false.",
+                    table.name(),
+                    constraint));
+    return tie.isPresent();
+  }
+
+  private Optional<String> tie(Operation operation, List<String> written, List<String> assigned) {
+    boolean refers =
+        switch (operation) {
+          case INSERT, UPSERT -> !Collections.disjoint(facts.list("referring"), written);
+          case UPDATE -> !Collections.disjoint(facts.list("referred"), assigned);
+          case DELETE -> facts.flag("restricts");
+        };
+    if (refers) {
+      return Optional.of("a foreign key to itself");
+    } else if (operation.updates() && !Collections.disjoint(facts.list("swappable"), assigned)) {
+      return Optional.of("a deferrable constraint");
+    }
+    return Optional.of("a deferred constraint trigger")
+        .filter(unused -> facts.flag("judged_at_commit"));
+  }
+
+  /** The sequences of these inserted columns. It warns of those that the role may not move. */
+  List<SequenceSql> sequences(List<WriteSql.Value> values) {
+    List<SequenceSql> sequences = new ArrayList<>();
+    List<String> names = values.stream().map(value -> value.column().name()).toList();
+    for (String json : facts.list("sequences")) {
+      String[] sequence = Json.read(json, String[].class).orElseThrow();
+      int column = names.indexOf(sequence[0]);
+      if (column < 0 || !values.get(column).column().type().is("int2", "int4", "int8", "numeric")) {
+        continue;
+      } else if (Boolean.parseBoolean(sequence[6])) {
+        sequences.add(
+            new SequenceSql(
+                column,
+                Long.parseLong(sequence[1]),
+                Long.parseLong(sequence[3]),
+                Long.parseLong(sequence[4]),
+                Long.parseLong(sequence[5])));
+      } else {
+        LoggerFactory.getLogger(TargetFacts.class)
+            .warn(
+                "This write gives column \"{}\" of {} its values, and the role may not move the sequence {} past them. The application's next insert may meet a duplicate key. Ask for GRANT USAGE, UPDATE ON SEQUENCE {}, or run setval afterwards.",
+                sequence[0],
+                table.name(),
+                sequence[2],
+                sequence[2]);
+      }
+    }
+    return sequences;
+  }
 
   /** For the staging name of a new table, the name that it is to have. */
   String name() {
@@ -41,6 +117,12 @@ public record TargetFacts(Table table, TextRow facts) {
 
   public boolean hasDefault(Column column) {
     return facts.list("defaults").contains(column.name());
+  }
+
+  /** Whether a sequence gives its default. */
+  boolean isNumbered(Column column) {
+    return facts.list("sequences").stream()
+        .anyMatch(json -> Json.read(json, String[].class).orElseThrow()[0].equals(column.name()));
   }
 
   boolean isNew() {

@@ -5,6 +5,7 @@ import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.jdbc.Transaction;
+import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Leaf;
@@ -16,10 +17,11 @@ import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.sql.CatalogSql;
 import dev.eachbatch.internal.sql.IndexCheck;
+import dev.eachbatch.internal.sql.RouteSql;
 import dev.eachbatch.internal.sql.RowChangeSql;
+import dev.eachbatch.internal.sql.SequenceSql;
 import dev.eachbatch.internal.sql.Settings;
 import dev.eachbatch.internal.sql.StagingSql;
-import dev.eachbatch.internal.sql.TargetSql;
 import dev.eachbatch.internal.sql.WriteSql;
 import dev.eachbatch.internal.throttle.Health;
 import dev.eachbatch.internal.throttle.RowRate;
@@ -80,7 +82,7 @@ public final class WritePlanner {
         ignoresConflicts() && operation != Operation.INSERT,
         "onConflict is for insert, and the operation is %s.",
         operation);
-    facts = new TargetFacts(table, session.rows(TargetSql.facts(table.oid())).get(0));
+    facts = TargetFacts.of(session, table);
     Errors.refuse(
         facts.isNew() && operation.needsRow(),
         "A table that is created or replaced has no rows, so the write cannot have operation=%s. Use the mode append.",
@@ -121,7 +123,16 @@ public final class WritePlanner {
         overwrites && operation != Operation.INSERT,
         "An overwrite inserts its rows, so it cannot have operation=%s. Use the mode append.",
         operation);
-    boolean staged = overwrites || options.get(Option.ATOMIC);
+    List<String> names = values.stream().map(value -> value.column().name()).toList();
+    boolean staged =
+        overwrites
+            || options
+                .find(Option.ATOMIC)
+                .orElseGet(
+                    () -> facts.tied(operation, names, names.subList(key.size(), names.size())));
+    List<KeyColumn> match = new MatchKey(target, facts).indexed(key, shapes);
+    Optional<RouteSql> route = staged ? Optional.empty() : route(match, values);
+    List<SequenceSql> sequences = operation.needsRow() ? List.of() : facts.sequences(values);
     boolean mayRepeat = loose && operation.updates();
     boolean any = options.get(Option.ON_DUPLICATE_KEY).equals("any");
     boolean upserts = operation == Operation.UPSERT;
@@ -131,8 +142,8 @@ public final class WritePlanner {
             mayRepeat && any,
             upserts ? !facts.deferrable(key) : ignoresConflicts(),
             condition(Option.INDEX_WHERE),
-            condition(Option.UPDATE_WHERE));
-    List<KeyColumn> match = new MatchKey(target, facts).indexed(key, shapes);
+            condition(Option.UPDATE_WHERE),
+            route.isPresent());
     List<WriteSql> sqls =
         shapes.stream()
             .map(shape -> new WriteSql(table.name(), values, shape, match, rules, ""))
@@ -162,7 +173,6 @@ public final class WritePlanner {
           table.name());
       StagedRows.referredTo(session.rows(StagedRows.referrers(table)), table.name());
     }
-    List<String> names = values.stream().map(value -> value.column().name()).toList();
     if (staged) {
       return staged(
           values,
@@ -170,7 +180,8 @@ public final class WritePlanner {
           binary,
           health,
           parallelism,
-          spec -> new StagedRows(spec, table, sqls, overwrites, locks));
+          spec -> new StagedRows(spec, table, sqls, overwrites, locks),
+          sequences);
     }
     boolean copies =
         operation == Operation.INSERT
@@ -203,7 +214,12 @@ public final class WritePlanner {
                 : IndexCheck.of(table, options).statements(match),
             sql.probes(),
             repeatable(names, key, checksMissing),
-            RowRate.among(options, tasks(false), parallelism),
+            route.orElse(null),
+            sequences,
+            RowRate.among(
+                options,
+                tasks(false, route.map(RouteSql::locks).orElse(target.locks())),
+                parallelism),
             health);
     return new Planned(spec, Optional.empty());
   }
@@ -221,7 +237,23 @@ public final class WritePlanner {
         binary,
         Health.check(session, options, query),
         parallelism,
-        spec -> new StagedChanges(table, sql));
+        spec -> new StagedChanges(table, sql),
+        sql.inserts() ? facts.sequences(sql.values()) : List.of());
+  }
+
+  /** An insert that leaves columns to their defaults keeps its order, which a sequence may show. */
+  private Optional<RouteSql> route(List<KeyColumn> key, List<WriteSql.Value> values) {
+    boolean ordered =
+        operation == Operation.INSERT
+            && table.columns().stream()
+                .anyMatch(
+                    column ->
+                        facts.isNumbered(column)
+                            && values.stream()
+                                .noneMatch(value -> value.column().name().equals(column.name())));
+    return table.kind() == Table.Kind.PARTITIONED && target.locks() > Branch.CROWDED && !ordered
+        ? RouteSql.of(table, key, values)
+        : Optional.empty();
   }
 
   /** Drops what the writes of dead drivers have left. */
@@ -235,7 +267,8 @@ public final class WritePlanner {
       boolean binary,
       Health health,
       int parallelism,
-      Function<WriteSpec, Publication.Step> step) {
+      Function<WriteSpec, Publication.Step> step,
+      List<SequenceSql> sequences) {
     StagingSql staging = StagingSql.in(SqlText.path(table.name()).get(0));
     WriteSpec spec =
         new WriteSpec(
@@ -252,7 +285,9 @@ public final class WritePlanner {
             List.of(),
             List.of(),
             false,
-            RowRate.among(options, tasks(true), parallelism),
+            null,
+            List.of(),
+            RowRate.among(options, tasks(true, target.locks()), parallelism),
             health);
     TextRow types =
         session
@@ -267,7 +302,8 @@ public final class WritePlanner {
                 staging,
                 IntStream.range(0, values.size()).mapToObj(types::text).toList(),
                 parsing(Settings.publishing(options)),
-                step.apply(spec))));
+                step.apply(spec),
+                sequences)));
   }
 
   private boolean repeatable(List<String> names, List<Column> key, boolean checksMissing) {
@@ -295,11 +331,15 @@ public final class WritePlanner {
   }
 
   /** An insert locks only the partitions that it fills, and its user may know those to be few. */
-  private long tasks(boolean staged) {
+  private long tasks(boolean staged, long locks) {
     boolean known = staged || (operation == Operation.INSERT && options.has(Option.NUM_PARTITIONS));
     if (operation != Operation.INSERT) {
       target
-          .lockAdvice(target.locks(), "Writing to one partition by its name spares the others.")
+          .lockAdvice(
+              locks,
+              staged
+                  ? "Writing to one partition by its name spares the others."
+                  : "Add the partition columns to matchKey, or write to one partition by its name.")
           .forEach(LoggerFactory.getLogger(WritePlanner.class)::warn);
     }
     int leases = (staged ? 1 : 0) + (facts.isNew() ? 1 : 0);
@@ -307,7 +347,7 @@ public final class WritePlanner {
         1,
         Math.min(
             target.server().connections() - leases,
-            target.mostTasks(options.writers(), known ? 0 : target.locks())));
+            target.mostTasks(options.writers(), known ? 0 : locks)));
   }
 
   private Settings settings() {

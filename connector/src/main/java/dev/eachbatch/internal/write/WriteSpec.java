@@ -6,6 +6,8 @@ import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.range.RangeEnd;
+import dev.eachbatch.internal.sql.RouteSql;
+import dev.eachbatch.internal.sql.SequenceSql;
 import dev.eachbatch.internal.sql.Settings;
 import dev.eachbatch.internal.throttle.Health;
 import dev.eachbatch.internal.throttle.RowRate;
@@ -27,6 +29,8 @@ import org.jspecify.annotations.Nullable;
  * @param probes for each column, a query that fails if a value does not fit
  * @param repeatable whether a batch that is written again does what it did the first time, and no
  *     more
+ * @param route sorts a batch by partitions; or is null, if the table has few
+ * @param sequences those that each batch moves past its numbers
  * @param rate also says how many tasks may write at once
  */
 public record WriteSpec(
@@ -43,6 +47,8 @@ public record WriteSpec(
     List<String> indexCheck,
     List<String> probes,
     boolean repeatable,
+    @Nullable RouteSql route,
+    List<SequenceSql> sequences,
     RowRate rate,
     Health health)
     implements Serializable {
@@ -89,6 +95,8 @@ public record WriteSpec(
         indexCheck,
         probes,
         repeatable,
+        route,
+        sequences,
         RowRate.of(options, Math.max(1, Math.min(tasks, rate.tasks()))),
         health);
   }

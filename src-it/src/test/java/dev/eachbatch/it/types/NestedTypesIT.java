@@ -39,9 +39,8 @@ class NestedTypesIT extends InSchema {
   @CsvSource(
       delimiter = '|',
       value = {
-        "numeric(50,2) | 12.34 | digits",
-        "numeric(65,30) | 1e-19 | scale",
-        "numeric(65,30) | 1e21 | scale"
+        "numeric(50,2) | 1e40 | digits",
+        "numeric(65,30) | 123456789012345678901.1234567890123456789 | scale"
       })
   void aDigitThatWouldBeLostNamesTheOption(String type, String value, String wide) {
     db.run("CREATE TABLE t AS SELECT '%s'::%s AS x".formatted(value, type));

@@ -41,11 +41,14 @@ class TypesIT extends InSchema {
       numeric(19,19) | -0.9999999999999999999 | decimal(19,19) | =
       numeric(38,5) | -999999999999999999999999999999999.99999 | decimal(38,5) | =
       numeric(50,10) | 12 | decimal(38,0) | 12
-      numeric(50,10) | 1.5 | decimal(38,0) | !
+      numeric(50,2) | 12.34 | decimal(38,2) | =
+      numeric(50,10) | 1e39 | decimal(38,0) | !
       numeric(5,-2) | 9999900 | decimal(7,0) | =
       numeric(2,4) | 0.0099 | decimal(4,4) | =
       numeric(9,2) | NaN | decimal(9,2) | !
-      numeric | 0.6666666666666666666666 | decimal(38,18) | 0.666666666666666667
+      numeric | 0.6666666666666666666666 | decimal(38,22) | =
+      numeric | 1e-20 | decimal(38,20) | =
+      numeric | 1e30 | decimal(38,7) | 1000000000000000000000000000000.0000000
       numeric | 99999999999999999999.9999999999999999995 | decimal(38,18) | !
       numeric | -Infinity | decimal(38,18) | !
       money | -1234.5 | string | =
@@ -86,12 +89,10 @@ class TypesIT extends InSchema {
       timestamptz | -infinity | timestamp | 0001-01-01 00:00:00
       timestamptz | 294247-01-10 04:00:54.775807+00 | timestamp | +294247-01-10 04:00:54.775807
       timestamptz | 294247-01-10 04:00:54.775808+00 | timestamp | !
-      timestamp | 2030-07-01 12:00 | timestamp | 2030-07-01 10:00:00
-      timestamp | 2030-03-31 02:30 | timestamp | 2030-03-31 01:30:00
-      timestamp | 2030-10-27 02:30 | timestamp | 2030-10-27 01:30:00
-      timestamp | 12030-07-01 12:00 | timestamp | +12030-07-01 10:00:00
-      timestamp | 294276-12-31 23:59:59 | timestamp | !
-      time | 24:00 | timestamp | 1970-01-01 23:00:00
+      timestamp | 2030-03-31 02:30 | timestamp_ntz | 2030-03-31 02:30:00
+      timestamp | infinity | timestamp_ntz | 9999-12-31 23:59:59.999
+      timestamp | 294276-12-31 23:59:59 | timestamp_ntz | !
+      time | 24:00 | timestamp_ntz | 1970-01-02 00:00:00
       timetz | 12:00:00.123456+05:30 | timestamp | 1970-01-01 06:30:00.123456
       int[] | {} | array<int> | []
       int[] | [0:2]={1,NULL,3} | array<int> | [1, null, 3]
@@ -108,7 +109,7 @@ class TypesIT extends InSchema {
       jsonb[] | {"[1]"} | array<string> | [[1]]
       oid[] | {4294967295} | array<bigint> | [4294967295]
       date[] | {infinity} | array<date> | [9999-12-31]
-      timestamp[] | {2030-01-01 01:00} | array<timestamp> | [2030-01-01 00:00:00]
+      timestamp[] | {2030-01-01 01:00} | array<timestamp_ntz> | [2030-01-01 01:00:00]
       """;
 
   /** As above, with the Spark type asked for in customSchema. */
@@ -128,6 +129,13 @@ class TypesIT extends InSchema {
       boolean | t | string | =
       timestamp | infinity | string | =
       timestamp | 2030-03-31 02:30 | timestamp_ntz | 2030-03-31 02:30:00
+      timestamp | 2030-07-01 12:00 | timestamp | 2030-07-01 10:00:00
+      timestamp | 2030-03-31 02:30 | timestamp | 2030-03-31 01:30:00
+      timestamp | 2030-10-27 02:30 | timestamp | 2030-10-27 01:30:00
+      timestamp | 12030-07-01 12:00 | timestamp | +12030-07-01 10:00:00
+      timestamp | 294276-12-31 23:59:59 | timestamp | !
+      time | 24:00 | timestamp | 1970-01-01 23:00:00
+      numeric | 0.6666666666666666666666 | decimal(38,18) | 0.666666666666666667
       date | 2030-01-01 | timestamp | 2029-12-31 23:00:00
       int[] | {{1},{2}} | array<array<bigint>> | [[1], [2]]
       int[] | {{1},{2}} | string | =
@@ -172,7 +180,7 @@ class TypesIT extends InSchema {
       return;
     }
     String expected =
-        parts[3].equals("=") ? db.column("SELECT concat(v) FROM t WHERE n = 1").get(0) : parts[3];
+        parts[3].equals("=") ? db.asPsql("SELECT concat(v) FROM t WHERE n = 1").get(0) : parts[3];
     assertThat(lines(rows)).containsExactly("1 | " + expected, "2 | null");
     if (!parts[2].startsWith("array")) {
       String literal = "CAST('%s' AS %s)".formatted(expected.replace("\\", "\\\\"), parts[2]);
@@ -258,7 +266,7 @@ class TypesIT extends InSchema {
   void theServersSettingsChangeNoValue() {
     db.run(
         "CREATE TABLE t (f float8 PRIMARY KEY, at timestamptz, wall timestamp, day date)",
-        "INSERT INTO t VALUES (0.1, '2024-02-03 00:00+00', '2024-02-03 01:00', '2024-02-03')",
+        "INSERT INTO t VALUES (0.1, '2024-02-03 00:00+00', '2024-02-03 00:00', '2024-02-03')",
         "INSERT INTO t SELECT f + 1e-16, at, wall, day FROM t");
     Dataset<Row> rows =
         db.read(

@@ -153,7 +153,7 @@ class AtomicIT extends InWrite {
           .load()
           .writeStream()
           .format("eachbatch")
-          .options(db.options("dbtable=copy", ATOMIC))
+          .options(db.options("dbtable=copy"))
           .trigger(Trigger.AvailableNow())
           .option("checkpointLocation", checkpoint.toString())
           .start()

@@ -55,7 +55,10 @@ class OrdinaryWritesIT extends InWrite {
     assertThat(stayed).isBetween(25L, 900L);
     assertThat(message)
         .contains("at the row with key 25", "in column name")
-        .endsWith("so " + stayed + " of its rows stay written.");
+        .endsWith(
+            "so "
+                + stayed
+                + " of its rows stay written. With atomic=true, a write is all or nothing.");
     assertThat(failure(() -> save("append", rows, "operation=upsert")))
         .contains("at the row with key 25, in column name: value too long");
   }

@@ -33,6 +33,7 @@ import org.apache.spark.sql.connector.write.RowLevelOperationBuilder;
 import org.apache.spark.sql.connector.write.RowLevelOperationInfo;
 import org.apache.spark.sql.connector.write.WriteBuilder;
 import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructType;
 
 /** A table of the catalog, whose rows SQL can update, merge and delete too. */
 final class CatalogTable extends EachBatchTable
@@ -55,6 +56,12 @@ final class CatalogTable extends EachBatchTable
       database.requireDdl();
     }
     return super.newWriteBuilder(info);
+  }
+
+  @Override
+  @SuppressWarnings("deprecation") // Each other form ends in this one.
+  public StructType schema() {
+    return Clauses.withDefaultsTold(super.schema());
   }
 
   /** Spark passes over an UPDATE or a MERGE of a table that accepts any schema. */
@@ -86,7 +93,12 @@ final class CatalogTable extends EachBatchTable
 
   @Override
   public boolean canDeleteWhere(Predicate[] predicates) {
-    return RangeDelete.serves(described()) && condition(loaded(), predicates).isPresent();
+    // Spark has no other way to run a DELETE that has no WHERE.
+    boolean all =
+        Stream.of(predicates).allMatch(predicate -> predicate.name().equals("ALWAYS_TRUE"));
+    return all
+        ? RangeDelete.servesAtOnce(described())
+        : RangeDelete.serves(described()) && condition(loaded(), predicates).isPresent();
   }
 
   @Override
@@ -105,8 +117,8 @@ final class CatalogTable extends EachBatchTable
             Sessions.of(now.target().options(), spark.sparkContext().applicationId())
                 .writable()
                 .open("delete", cancelled)) {
-      new RangeDelete(session, now.target(), condition, new Bounds(now).common(List.of(predicates)))
-          .run();
+      RangeDelete.run(
+          session, now.target(), condition, new Bounds(now).common(List.of(predicates)));
     }
   }
 
@@ -120,7 +132,11 @@ final class CatalogTable extends EachBatchTable
   }
 
   private static Optional<String> condition(Relation relation, Predicate[] predicates) {
-    List<Optional<String>> parts = Stream.of(predicates).map(new Filters(relation)::sql).toList();
+    List<Optional<String>> parts =
+        Stream.of(predicates)
+            .filter(predicate -> !predicate.name().equals("ALWAYS_TRUE"))
+            .map(new Filters(relation)::sql)
+            .toList();
     return parts.contains(Optional.<String>empty())
         ? Optional.empty()
         : Optional.of(

@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Doubt;
-import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
@@ -143,16 +142,14 @@ public record Ddl(Database database) {
     Database.connected(
         database.with(Map.of()),
         session -> {
-          try {
-            Doubt.once(
-                session,
-                session.basic(),
-                transaction -> transaction.first(statements),
-                () -> false);
-            return true;
-          } catch (PostgresException failure) {
-            throw failure.during("Cannot " + subject);
-          }
+          Doubt.once(
+              session,
+              session.basic(),
+              transaction -> transaction.first(statements),
+              Optional::empty,
+              "the statement to " + subject,
+              failure -> failure.during("Cannot " + subject));
+          return true;
         });
   }
 

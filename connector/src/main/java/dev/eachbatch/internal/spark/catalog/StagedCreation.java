@@ -3,6 +3,7 @@ package dev.eachbatch.internal.spark.catalog;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.spark.compat.Cancellation;
 import dev.eachbatch.internal.spark.write.EachBatchWrite;
+import dev.eachbatch.internal.spark.write.PartialOverwrites;
 import dev.eachbatch.internal.write.NewTable;
 import java.util.Set;
 import org.apache.spark.sql.SparkSession;
@@ -50,13 +51,11 @@ final class StagedCreation implements StagedTable, SupportsWrite {
 
   @Override
   public WriteBuilder newWriteBuilder(LogicalWriteInfo info) {
-    return new EachBatchWrite.Builder(
-        spark,
-        options.overridden(info.options().asCaseSensitiveMap()),
-        info.schema(),
-        true,
-        info.queryId(),
-        false);
+    Options own = options.overridden(info.options().asCaseSensitiveMap());
+    if (replaces) {
+      PartialOverwrites.refuse(own, true, false);
+    }
+    return new EachBatchWrite.Builder(spark, own, info.schema(), true, info.queryId(), false);
   }
 
   @Override

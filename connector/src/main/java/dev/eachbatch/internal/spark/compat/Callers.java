@@ -54,4 +54,16 @@ public final class Callers {
                         name ->
                             name.matches(".*(UpdateTable|MergeIntoTable|ResolveReferences).*")));
   }
+
+  /** Whether this thread is inside {@code mergeInto(..).merge()}. */
+  public static boolean mergeInto() {
+    return StackWalker.getInstance()
+        .walk(
+            frames ->
+                frames.anyMatch(
+                    frame ->
+                        frame
+                            .getClassName()
+                            .matches("org\\.apache\\.spark\\..*\\.MergeIntoWriter")));
+  }
 }

@@ -23,6 +23,8 @@ import org.apache.spark.sql.catalyst.plans.logical.V2WriteCommand;
 import org.apache.spark.sql.catalyst.plans.logical.WriteDelta;
 import org.apache.spark.sql.catalyst.util.RowDeltaUtils;
 import org.apache.spark.sql.connector.write.RowLevelOperation;
+import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.types.StructType;
 
 /**
  * What an UPDATE, a MERGE or a DELETE does with its table's columns. Spark tells a source none of
@@ -40,6 +42,8 @@ public record Clauses(
       return Stream.concat(given.stream(), defaults.stream()).collect(toSet());
     }
   }
+
+  private static final String OWN_DEFAULT = "/* PostgreSQL's default */ NULL";
 
   /** Of the running command that has this operation; none under EXPLAIN. */
   public static Optional<Clauses> of(SparkSession spark, RowLevelOperation operation) {
@@ -67,7 +71,7 @@ public record Clauses(
             write ->
                 new Clauses(
                     outputs(write.query()).stream()
-                        .map(row -> clause(columns(write), row))
+                        .map(row -> clause(columns(write), row, !Callers.mergeInto()))
                         .toList(),
                     List.of(),
                     false,
@@ -97,8 +101,10 @@ public record Clauses(
         deletes = true;
       } else {
         List<Expression> values = row.subList(1, 1 + columns.size());
-        (operation == RowDeltaUtils.UPDATE_OPERATION() ? updates : inserts)
-            .add(clause(columns, values));
+        boolean updating = operation == RowDeltaUtils.UPDATE_OPERATION();
+        // An UPDATE has a default only where it says so. Any other such NULL is a parameter's.
+        boolean sparkDefaults = !Callers.mergeInto() && (!updating || DefaultCells.mayBeIn(write));
+        (updating ? updates : inserts).add(clause(columns, values, sparkDefaults));
         IntStream.range(0, columns.size())
             .filter(i -> !is(values.get(i), columns.get(i)))
             .forEach(i -> evaluated.add(values.get(i)));
@@ -141,7 +147,7 @@ public record Clauses(
   }
 
   /** The expressions of each clause. */
-  private static List<List<Expression>> outputs(LogicalPlan query) {
+  static List<List<Expression>> outputs(LogicalPlan query) {
     LogicalPlan top = top(query);
     Stream<List<Expression>> rows =
         top instanceof Project
@@ -164,12 +170,40 @@ public record Clauses(
         .flatMap(name -> Seqs.of(node, name, MergeRows.Instruction.class).stream());
   }
 
-  /** Spark's default is a NULL that has a type and no cast, as no SQL could. */
-  private static Clause clause(List<Attribute> columns, List<Expression> values) {
+  /**
+   * A table's schema as the present statement should see it. Unlike SQL, mergeInto can give a NULL
+   * that looks just like Spark's default. So there each column gets a default that is known by its
+   * text.
+   */
+  public static StructType withDefaultsTold(StructType schema) {
+    return !Callers.mergeInto()
+        ? schema
+        : new StructType(
+            Stream.of(schema.fields())
+                .map(
+                    field ->
+                        field
+                            .withExistenceDefaultValue("NULL")
+                            .withCurrentDefaultValue(OWN_DEFAULT))
+                .toArray(StructField[]::new));
+  }
+
+  private static boolean isOwnDefault(Expression value) {
+    return value.origin().sqlText().contains(OWN_DEFAULT)
+        || Seqs.of(value, "children", Expression.class).stream().anyMatch(Clauses::isOwnDefault);
+  }
+
+  /** Spark's own default, if the clause can have one, is a NULL that has a type and no cast. */
+  private static Clause clause(
+      List<Attribute> columns, List<Expression> values, boolean sparkDefaults) {
     Clause clause = new Clause(new HashSet<>(), new HashSet<>());
     for (int i = 0; i < columns.size(); i++) {
       if (!is(values.get(i), columns.get(i))) {
-        boolean isDefault = values.get(i) instanceof Literal literal && literal.value() == null;
+        boolean isDefault =
+            isOwnDefault(values.get(i))
+                || (sparkDefaults
+                    && values.get(i) instanceof Literal literal
+                    && literal.value() == null);
         (isDefault ? clause.defaults : clause.given).add(columns.get(i).name());
       }
     }

@@ -12,6 +12,7 @@ import org.apache.spark.sql.catalyst.plans.logical.V2WriteCommand;
 import org.apache.spark.sql.catalyst.trees.CurrentOrigin;
 import org.apache.spark.sql.catalyst.trees.Origin;
 import org.apache.spark.sql.connector.catalog.Table;
+import org.apache.spark.sql.connector.write.Write;
 import org.apache.spark.sql.execution.ExternalRDD;
 import org.apache.spark.sql.execution.LogicalRDD;
 import org.apache.spark.sql.execution.QueryExecution;
@@ -101,5 +102,14 @@ public final class Commands {
     return one.startIndex().isDefined()
         && one.startIndex().equals(other.startIndex())
         && one.sqlText().equals(other.sqlText());
+  }
+
+  /** The optimized command that has this write. */
+  static Optional<V2WriteCommand> optimized(QueryExecution running, Write write) {
+    return Nodes.of(running.optimizedPlan(), V2WriteCommand.class).stream()
+        .filter(
+            command ->
+                ((LogicalPlan) command).productIterator().contains(scala.Option.apply(write)))
+        .findFirst();
   }
 }

@@ -38,8 +38,7 @@ public record DefaultCells(List<Set<Integer>> rows) {
 
   static DefaultCells of(SparkSession spark, V2WriteCommand command) {
     LogicalPlan append = (LogicalPlan) command;
-    if (append.origin().sqlText().isEmpty()
-        || !append.origin().sqlText().get().toUpperCase(Locale.ROOT).contains("DEFAULT")) {
+    if (append.origin().sqlText().isEmpty() || !mayBeIn(append)) {
       return NONE;
     }
     List<LogicalPlan> nodes = Nodes.of(command.query(), LogicalPlan.class);
@@ -72,6 +71,12 @@ public record DefaultCells(List<Set<Integer>> rows) {
     return new DefaultCells(rows);
   }
 
+  /** False if the statement's text is known, and lacks the word. */
+  static boolean mayBeIn(LogicalPlan statement) {
+    return statement.origin().sqlText().isEmpty()
+        || statement.origin().sqlText().get().toUpperCase(Locale.ROOT).contains("DEFAULT");
+  }
+
   /** The different sets of columns that are DEFAULT in a row. */
   public List<Set<Integer>> shapes() {
     return rows.stream().distinct().toList();
@@ -80,9 +85,7 @@ public record DefaultCells(List<Set<Integer>> rows) {
   /** The rows as the write will get them, in the order of {@link #rows}. Only once it runs. */
   public List<InternalRow> evaluated(SparkSession spark, Write write) {
     return Commands.running(spark.sparkContext()).stream()
-        .flatMap(command -> Nodes.of(command.optimizedPlan(), V2WriteCommand.class).stream())
-        .filter(
-            append -> ((LogicalPlan) append).productIterator().contains(scala.Option.apply(write)))
+        .flatMap(command -> Commands.optimized(command, write).stream())
         .flatMap(
             append ->
                 Nodes.of(append.query(), LocalRelation.class).stream()

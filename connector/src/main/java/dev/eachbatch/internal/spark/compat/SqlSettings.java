@@ -1,6 +1,8 @@
 package dev.eachbatch.internal.spark.compat;
 
+import java.time.ZoneId;
 import java.util.function.Supplier;
+import org.apache.spark.sql.catalyst.util.DateTimeUtils;
 import org.apache.spark.sql.internal.SQLConf;
 
 /** The settings of this thread's Spark session, on the driver or in a task. */
@@ -9,6 +11,11 @@ public final class SqlSettings {
 
   public static String get(String name) {
     return SQLConf.get().getConfString(name);
+  }
+
+  /** The zone in which the session shows an instant. */
+  public static ZoneId zone() {
+    return DateTimeUtils.getZoneId(SQLConf.get().sessionLocalTimeZone());
   }
 
   /** A round trip through java.sql's dates would move the days that the Julian calendar lacks. */

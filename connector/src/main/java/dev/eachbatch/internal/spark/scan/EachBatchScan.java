@@ -3,15 +3,20 @@ package dev.eachbatch.internal.spark.scan;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.read.AccessPath;
+import dev.eachbatch.internal.spark.compat.Lineage;
 import dev.eachbatch.internal.spark.reader.Metrics;
 import dev.eachbatch.internal.spark.reader.ReaderFactory;
 import dev.eachbatch.internal.spark.snapshot.ActionSnapshots;
 import dev.eachbatch.internal.spark.snapshot.SnapshotClaim;
 import dev.eachbatch.internal.spark.stream.EachBatchStream;
+import dev.eachbatch.internal.sql.Select;
 import dev.eachbatch.internal.stream.StreamKey;
 import dev.eachbatch.internal.types.Field;
+import dev.eachbatch.internal.types.ReadGuard;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.spark.SparkContext;
 import org.apache.spark.sql.SparkSession;
@@ -30,7 +35,11 @@ import org.jspecify.annotations.Nullable;
 
 /** A scan. Nothing is walked until Spark asks for its partitions, so explain() is free. */
 final class EachBatchScan
-    implements Scan, SupportsReportStatistics, SupportsRuntimeV2Filtering, SnapshotClaim.Bearer {
+    implements Scan,
+        SupportsReportStatistics,
+        SupportsRuntimeV2Filtering,
+        SnapshotClaim.Bearer,
+        Lineage.Guardable {
 
   final SparkContext context;
   final ScanRequests read;
@@ -38,6 +47,9 @@ final class EachBatchScan
 
   private final Optional<SnapshotClaim> claim;
   private final ScanBatch unfiltered;
+
+  /** By position, for the columns that a write is about to store. */
+  final Map<Integer, ReadGuard> guards = new ConcurrentHashMap<>();
 
   /**
    * Several plan nodes may hold this scan, on several threads. Each gives its runtime filter and
@@ -65,6 +77,21 @@ final class EachBatchScan
   @Override
   public Optional<SnapshotClaim> claim() {
     return claim;
+  }
+
+  @Override
+  public void guard(int position, ReadGuard guard) {
+    guards.put(position, guard);
+  }
+
+  @Override
+  public boolean givesRows() {
+    return read.requests().get(0).select().groups() == Select.ROWS;
+  }
+
+  @Override
+  public boolean readsInJvmZone(int position) {
+    return read.readsInJvmZone(position);
   }
 
   @Override

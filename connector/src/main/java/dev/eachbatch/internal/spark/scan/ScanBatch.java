@@ -48,7 +48,7 @@ final class ScanBatch implements Batch {
   @Override
   public PartitionReaderFactory createReaderFactory() {
     return new ReaderFactory(
-        read.fields(), scan.context.applicationId(), scan.claim().orElse(null), false);
+        read.guarded(scan.guards), scan.context.applicationId(), scan.claim().orElse(null), false);
   }
 
   /** Spark compares plan nodes by their batches. */

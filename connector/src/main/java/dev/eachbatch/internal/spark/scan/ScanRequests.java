@@ -4,9 +4,12 @@ import dev.eachbatch.internal.read.AccessPath;
 import dev.eachbatch.internal.read.ReadRequest;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.types.Field;
+import dev.eachbatch.internal.types.ReadGuard;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import org.apache.spark.sql.types.StructField;
 
 /**
  * The requests whose rows, together, are a scan's, and the fields that those rows have.
@@ -26,6 +29,33 @@ record ScanRequests(
 
   ResolvedTable target() {
     return path().target();
+  }
+
+  /** Whether that field is an instant, made of a local time. */
+  boolean readsInJvmZone(int position) {
+    StructField field = fields.get(position).struct();
+    return field.dataType().simpleString().matches("(array<)*timestamp>*")
+        && target().columns().stream()
+            .anyMatch(
+                column ->
+                    column.name().equals(field.name())
+                        && column.type().scalar().is("timestamp", "time"));
+  }
+
+  /**
+   * Its fields under these guards. The old values of a MERGE must compare with the guarded new
+   * ones.
+   */
+  List<Field> guarded(Map<Integer, ReadGuard> guards) {
+    List<Field> guarded = new ArrayList<>();
+    for (Field field : fields) {
+      ReadGuard guard =
+          field.struct().name().equals(ChangeColumns.OLD)
+              ? new ReadGuard.Marks(true)
+              : guards.get(guarded.size());
+      guarded.add(guard == null ? field : field.guarded(guard));
+    }
+    return guarded;
   }
 
   /** Whether both give the same rows, in the same way. */

@@ -6,6 +6,7 @@ import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.jdbc.TextRow;
+import dev.eachbatch.internal.model.Table.Kind;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
@@ -13,6 +14,7 @@ import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.spark.compat.Cancellation;
 import dev.eachbatch.internal.spark.pushdown.Relation;
+import dev.eachbatch.internal.spark.write.PartialOverwrites;
 import dev.eachbatch.internal.sql.TargetSql;
 import dev.eachbatch.internal.write.NewTable;
 import java.util.HashMap;
@@ -139,6 +141,7 @@ public final class Save {
     if (types.apply(table.schema()).equals(types.apply(rows.schema()))) {
       send(Map.of(), SaveMode.Overwrite);
     } else {
+      PartialOverwrites.refuse(options, true, table.target().table().kind() == Kind.PARTITIONED);
       List<String> path = SqlText.path(table.target().table().name());
       create(path.get(0), path.get(1), true);
     }

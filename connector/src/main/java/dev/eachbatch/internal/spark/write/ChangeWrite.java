@@ -10,11 +10,13 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.spark.compat.Clauses;
+import dev.eachbatch.internal.spark.compat.Lineage;
 import dev.eachbatch.internal.spark.write.ColumnMatcher.Pair;
 import dev.eachbatch.internal.sql.RowChangeSql;
 import dev.eachbatch.internal.sql.RowVersion;
 import dev.eachbatch.internal.types.Field;
 import dev.eachbatch.internal.write.WritePlanner;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -84,19 +86,26 @@ public record ChangeWrite(
     WritePlanner planner = new WritePlanner(session, target, UUID.randomUUID().toString());
     List<RowChangeSql.Shape> shapes =
         new ChangeShapes(target, planner.facts(), known, schema.size()).all();
-    Sending sending = new Sending(target, planner.facts());
+    Optional<Lineage> lineage = Lineage.of(spark, this);
+    Sending sending = new Sending(target, planner.facts(), lineage);
+    Map<Integer, Column> numbers = new HashMap<>();
     for (int i = 0; i < schema.size(); i++) {
       StructField field = schema.fields()[i];
       Optional<Column> column = target.table().column(field.name());
       if (column.isPresent()
           && shapes.stream().anyMatch(shape -> shape.given().contains(column.get()))) {
         sending.add(new Pair(i, field, column.get()), false);
+        if (column.get().type().is("numeric")) {
+          numbers.put(i, column.get());
+        }
       }
     }
     sending.add(
         new Pair(
             schema.size(), Field.ofAscii(RowVersion.COLUMN.name()).struct(), RowVersion.COLUMN),
         false);
+    sending.guardScans();
+    lineage.ifPresent(found -> found.guardArithmetic(numbers));
     WritePlanner.Planned planned =
         planner.plan(
             new RowChangeSql(target.table().name(), sending.values(), shapes),

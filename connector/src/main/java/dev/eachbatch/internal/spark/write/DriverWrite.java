@@ -7,6 +7,7 @@ import dev.eachbatch.internal.spark.compat.Cancellation;
 import dev.eachbatch.internal.write.Publication;
 import dev.eachbatch.internal.write.WritePlanner;
 import dev.eachbatch.internal.write.WriteSpec;
+import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
@@ -113,14 +114,25 @@ class DriverWrite implements BatchWrite, StreamingWrite {
   private void commit(WriterCommitMessage[] messages, Optional<Publication.Epoch> epoch) {
     try (Cancellation cancelled = Cancellation.of(context, "publish of " + planned.spec().table());
         Session session = sessions().open("publish", cancelled)) {
-      staging.ifPresent(
-          open ->
-              open.publish(
-                  session,
-                  Stream.of(messages)
-                      .map(Writer.Done.class::cast)
-                      .collect(Collectors.toMap(Writer.Done::attempt, Writer.Done::rows)),
-                  epoch));
+      List<Writer.Done> done = Stream.of(messages).map(Writer.Done.class::cast).toList();
+      long given = done.stream().mapToLong(Writer.Done::given).sum();
+      long changed =
+          staging
+              .map(
+                  open ->
+                      open.publish(
+                          session,
+                          done.stream()
+                              .collect(Collectors.toMap(Writer.Done::attempt, Writer.Done::rows)),
+                          epoch))
+              .orElseGet(() -> done.stream().mapToLong(Writer.Done::changed).sum());
+      LoggerFactory.getLogger(DriverWrite.class)
+          .info(
+              "The write to {} was given {} rows: {} changed, {} skipped.",
+              planned.spec().table(),
+              given,
+              changed,
+              Math.max(0, given - changed));
     } finally {
       end();
     }

@@ -16,6 +16,7 @@ import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.spark.compat.Commands;
 import dev.eachbatch.internal.spark.compat.DefaultCells;
+import dev.eachbatch.internal.spark.compat.Lineage;
 import dev.eachbatch.internal.spark.compat.SqlSettings;
 import dev.eachbatch.internal.spark.compat.TakesUpdates;
 import dev.eachbatch.internal.spark.pushdown.Relation;
@@ -58,17 +59,25 @@ import org.jspecify.annotations.Nullable;
  */
 public final class EachBatchWrite implements Write, RequiresDistributionAndOrdering {
   private final SparkSession spark;
-  private final WritePlanner.Planned planned;
+  private final ResolvedTable target;
+  private final Mapped mapped;
+  private final boolean overwrites;
+  private final Prepared prepared;
   private final WriteSpec spec;
   private final String query;
   private final boolean shuffles;
-  private final RowEncoder encoder;
+
   private final DefaultCells defaults;
   private final List<String> key;
   private final List<String> spread;
 
   /** It comes from SQL whose plan was not found. That is as it should be only under EXPLAIN. */
   private final boolean explained;
+
+  /** The columns that are sent, those of the key first, and the columns by which rows are found. */
+  private record Mapped(List<Pair> pairs, List<Pair> keys) {}
+
+  private record Prepared(WritePlanner.Planned planned, RowEncoder encoder) {}
 
   /** A table of ours, which a write's query may read. */
   public interface Described {
@@ -98,6 +107,10 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
   }
 
   private EachBatchWrite(Builder builder, Session session, ResolvedTable target) {
+    if (builder.overwrites() || target.options().get(Option.OPERATION) == Operation.DELETE) {
+      PartialOverwrites.refuse(
+          target.options(), builder.overwrites(), target.table().kind() == Table.Kind.PARTITIONED);
+    }
     ColumnMatcher columns = new ColumnMatcher(target, builder.schema());
     this.spark = builder.spark();
 
@@ -123,18 +136,11 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
         target.options().get(Option.OPERATION) == Operation.DELETE
             ? keys
             : Stream.concat(keys.stream(), given.stream().filter(stored)).distinct().toList();
-    Sending sending = new Sending(target, planner.facts());
-    pairs.forEach(pair -> sending.add(pair, !inserts && keys.contains(pair)));
-    this.planned =
-        planner.plan(
-            sending.values(),
-            defaults.shapes().stream().map(shape -> ColumnMatcher.at(pairs, shape)).toList(),
-            matched,
-            keys.stream().anyMatch(EachBatchWrite::loose),
-            sending.binary(),
-            builder.overwrites(),
-            spark.sparkContext().defaultParallelism());
-    this.spec = planned.spec();
+    this.target = target;
+    this.mapped = new Mapped(pairs, keys);
+    this.overwrites = builder.overwrites();
+    this.prepared = prepare(planner, Optional.empty());
+    this.spec = prepared.planned().spec();
     // A shuffle also ends the read of the same table before the first new row could join it.
     this.shuffles =
         !inserts
@@ -142,7 +148,7 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
             || target.options().get(Option.ON_DUPLICATE_KEY).equals("any")
             || (!spec.staged()
                 && append.filter(command -> reads(command, target.table())).isPresent());
-    this.encoder = sending.encoder(spec.table());
+
     List<String> names = List.of(builder.schema().fieldNames());
     List<String> unique = unique(names);
     List<String> keyNames = keys.stream().map(pair -> pair.field().name()).toList();
@@ -153,6 +159,40 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
     }
     this.key = unique.containsAll(keyNames) ? keyNames : List.of();
     this.spread = key.isEmpty() ? unique : key;
+  }
+
+  private Prepared prepare(WritePlanner planner, Optional<Lineage> lineage) {
+    boolean inserts = target.options().get(Option.OPERATION) == Operation.INSERT;
+    Sending sending = new Sending(target, planner.facts(), lineage);
+    mapped.pairs().forEach(pair -> sending.add(pair, !inserts && mapped.keys().contains(pair)));
+    sending.guardScans();
+    WritePlanner.Planned planned =
+        planner.plan(
+            sending.values(),
+            defaults.shapes().stream()
+                .map(shape -> ColumnMatcher.at(mapped.pairs(), shape))
+                .toList(),
+            mapped.keys().stream().map(Pair::column).toList(),
+            mapped.keys().stream().anyMatch(EachBatchWrite::loose),
+            sending.binary(),
+            overwrites,
+            spark.sparkContext().defaultParallelism());
+    return new Prepared(planned, sending.encoder(planned.spec().table()));
+  }
+
+  /** Only now that Spark has optimized the query is it known where its values come from. */
+  private Prepared traced() {
+    if (explained
+        || mapped.pairs().stream().noneMatch(pair -> Sending.hasStandIns(pair.column()))) {
+      return prepared;
+    }
+    return prepareAgain(target.options(), Lineage.of(spark, this));
+  }
+
+  private Prepared prepareAgain(Options options, Optional<Lineage> lineage) {
+    try (Session session = Sessions.of(options).open("catalog")) {
+      return prepare(new WritePlanner(session, target.under(options), query), lineage);
+    }
   }
 
   private List<Pair> pairs(
@@ -201,7 +241,7 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
         .toList();
   }
 
-  private WriterFactory.Rows rows() {
+  private WriterFactory.Rows rows(RowEncoder encoder) {
     Map<List<@Nullable String>, List<Integer>> byText = new HashMap<>();
     List<Set<Integer>> shapes = defaults.shapes();
     List<InternalRow> rows = shapes.size() == 1 ? List.of() : defaults.evaluated(spark, this);
@@ -249,9 +289,10 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
 
   @Override
   public BatchWrite toBatch() {
+    Prepared traced = traced();
     return new DriverWrite(
         spark.sparkContext(),
-        planned,
+        traced.planned(),
         query,
         () -> {
           if (explained) {
@@ -259,7 +300,7 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
                 "Cannot tell how this INSERT INTO %s matches its columns, since it was planned before it ran. Run it with spark.sql().",
                 spec.table());
           }
-          return rows();
+          return rows(traced.encoder());
         });
   }
 
@@ -269,6 +310,13 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
       throw Errors.configuration(
           "A stream cannot delete with onMissingRow=fail: after a restart it repeats a micro-batch, whose rows are then gone.");
     }
-    return new DriverWrite(spark.sparkContext(), planned, query, this::rows);
+    // After a restart Spark repeats a micro-batch, which only an atomic write can tell.
+    boolean mayRepeatRows =
+        !spec.staged() && !spec.repeatable() && !target.options().has(Option.ATOMIC);
+    Prepared once =
+        mayRepeatRows
+            ? prepareAgain(target.options().with(Option.ATOMIC, "true"), Optional.empty())
+            : prepared;
+    return new DriverWrite(spark.sparkContext(), once.planned(), query, () -> rows(once.encoder()));
   }
 }

@@ -5,7 +5,10 @@ import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.spark.compat.Lineage;
+import dev.eachbatch.internal.spark.compat.SqlSettings;
 import dev.eachbatch.internal.spark.write.ColumnMatcher.Pair;
+import dev.eachbatch.internal.sql.Lookalikes;
 import dev.eachbatch.internal.sql.WriteSql;
 import dev.eachbatch.internal.types.BinaryEncoder;
 import dev.eachbatch.internal.types.BinaryEncoders;
@@ -14,52 +17,94 @@ import dev.eachbatch.internal.types.TextEncoders;
 import dev.eachbatch.internal.write.TargetFacts;
 import java.time.ZoneId;
 import java.util.ArrayList;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
+import java.util.stream.IntStream;
+import org.apache.spark.sql.types.ArrayType;
 import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StringType;
 
 /** How each column of a write leaves Spark, and how PostgreSQL takes it. */
 final class Sending {
   private final ResolvedTable target;
   private final TargetFacts facts;
-  private final TextEncoders encoders;
+  private final ZoneId zone;
+  private final Optional<Lineage> lineage;
   private final List<RowEncoder.Input> inputs = new ArrayList<>();
   private final List<WriteSql.Value> values = new ArrayList<>();
 
-  Sending(ResolvedTable target, TargetFacts facts) {
+  /** Without a lineage, nothing is known of where the values come from. */
+  Sending(ResolvedTable target, TargetFacts facts, Optional<Lineage> lineage) {
     this.target = target;
     this.facts = facts;
-    this.encoders =
-        new TextEncoders(
-            ZoneId.systemDefault(), target.options().get(Option.ON_NUL).equals("strip"));
+    this.lineage = lineage;
+    this.zone =
+        target.options().get(Option.PREFER_TIMESTAMP_NTZ)
+            ? SqlSettings.zone()
+            : ZoneId.systemDefault();
+  }
+
+  /**
+   * Whether the column has values that Spark's types lack, so that it matters where its new ones
+   * come from.
+   */
+  static boolean hasStandIns(Column column) {
+    PgType type = column.type();
+    return type.is("date", "timestamp", "timestamptz", "time", "timetz")
+        || type.element() != null
+        || type.kind() == PgType.Kind.COMPOSITE;
   }
 
   /** A column that {@code finds} rows is not rounded, or it would find another. */
   void add(Pair pair, boolean finds) {
     DataType from = pair.field().dataType();
     Column to = pair.column();
+    Lineage.Origin origin =
+        lineage
+            .filter(unused -> hasStandIns(to))
+            .map(known -> known.origin(pair.ordinal()))
+            .orElse(Lineage.Origin.UNKNOWN);
+    TextEncoders encoders =
+        new TextEncoders(
+            origin.inJvmZone() ? ZoneId.systemDefault() : zone,
+            target.options().get(Option.ON_NUL).equals("strip"));
     Optional<PgType> via =
         encoders
             .via(from, to.type())
             .filter(
                 type ->
                     !finds || to.type().is("money", "text", "varchar", "bpchar", "timestamptz"));
-    TextEncoder text = encoder(pair, via.orElse(to.type()));
+    TextEncoder text = encoder(encoders, pair, via.orElse(to.type()));
     BinaryEncoder bytes =
         new BinaryEncoders(encoders.zone())
             .of(from, via.orElse(to.type()))
             .filter(unused -> !(encoders.stripsNul() && from instanceof StringType))
             .orElse(null);
-    inputs.add(new RowEncoder.Input(pair.ordinal(), to.name(), from, text, bytes));
+    boolean refusesNull =
+        finds && to.nullable() && target.options().get(Option.OPERATION).needsRow();
+    inputs.add(new RowEncoder.Input(pair.ordinal(), to.name(), from, text, bytes, refusesNull));
+    Lookalikes lookalikes =
+        new Lookalikes(
+            to,
+            kept(from, to, origin),
+            origin.exact() ? List.of() : encoders.standIns(from, to.type()));
     values.add(
         new WriteSql.Value(
-            to,
-            encoders.asRead(from, to.type()),
-            "",
-            via,
-            via.isPresent() ? -1 : facts.modifier(to),
-            facts.generated(to)));
+            to, lookalikes, via, via.isPresent() ? -1 : facts.modifier(to), facts.generated(to)));
+  }
+
+  /** Makes the scans that feed these columns carry what Spark's types lack, or fail. */
+  void guardScans() {
+    lineage.ifPresent(
+        known ->
+            known.guardValues(
+                IntStream.range(0, inputs.size())
+                    .filter(i -> hasStandIns(values.get(i).column()))
+                    .mapToObj(i -> inputs.get(i).ordinal())
+                    .toList()));
   }
 
   List<WriteSql.Value> values() {
@@ -75,10 +120,27 @@ final class Sending {
     return new RowEncoder(table, inputs);
   }
 
+  private static Set<Lookalikes.Kind> kept(DataType from, Column to, Lineage.Origin origin) {
+    Set<Lookalikes.Kind> kinds = EnumSet.noneOf(Lookalikes.Kind.class);
+    if (to.type().scalar().is("numeric")
+        && to.typmod() < 0
+        && from.simpleString().contains("decimal")) {
+      kinds.add(Lookalikes.Kind.ZEROS);
+    }
+    if (!origin.exact() && to.type().is("timetz") && from.equals(DataTypes.TimestampType)) {
+      kinds.add(Lookalikes.Kind.OFFSET);
+    }
+    if ((!origin.exact() || origin.ownRow())
+        && to.type().element() != null
+        && from instanceof ArrayType) {
+      kinds.add(Lookalikes.Kind.BOUNDS);
+    }
+    return kinds;
+  }
+
   /** The value is sent as that type. */
-  private TextEncoder encoder(Pair pair, PgType sent) {
+  private TextEncoder encoder(TextEncoders encoders, Pair pair, PgType sent) {
     DataType from = pair.field().dataType();
-    PgType to = pair.column().type();
     Optional<TextEncoder> encoder = encoders.of(from, sent);
     Errors.refuse(
         encoder.isEmpty(),
@@ -86,7 +148,7 @@ final class Sending {
         pair.column().name(),
         from.simpleString(),
         target.table().name(),
-        to.name());
+        pair.column().type().name());
     return encoder.get();
   }
 }

@@ -37,6 +37,10 @@ final class Turns extends SparkListener {
   private final String name = "eachbatch-turns-" + UUID.randomUUID();
   private final Set<Long> connected = new HashSet<>();
   private final Set<Long> writing = new HashSet<>();
+
+  /** The tasks of which a batch may or may not have been committed. */
+  private final Set<Long> unsure = new HashSet<>();
+
   private final Map<Integer, Long> written = new HashMap<>();
   private @Nullable List<?> failure;
 
@@ -62,8 +66,8 @@ final class Turns extends SparkListener {
     }
 
     @Override
-    public void end(long rows) {
-      ask("end", rows);
+    public void end(long rows, boolean unsure) {
+      ask(unsure ? "doubt" : "end", rows);
     }
 
     /**
@@ -123,13 +127,14 @@ final class Turns extends SparkListener {
 
   private String outcome(boolean goesOn) {
     long rows = written.values().stream().mapToLong(count -> count).sum();
-    if (spec.destination() != WriteSpec.Destination.TABLE || (rows == 0 && !goesOn)) {
+    if (spec.destination() != WriteSpec.Destination.TABLE
+        || (rows == 0 && !goesOn && unsure.isEmpty())) {
       return "Nothing was written.";
     }
     return String.format(
         Locale.ROOT,
-        "The write is not atomic, so %s%,d of its rows stay written.",
-        goesOn ? "at least " : "",
+        "The write is not atomic, so %s%,d of its rows stay written. With atomic=true, a write is all or nothing.",
+        goesOn || !unsure.isEmpty() ? "at least " : "",
         rows);
   }
 
@@ -150,7 +155,10 @@ final class Turns extends SparkListener {
       case "begin" -> {
         return begin(task);
       }
-      case "end" -> {
+      case "end", "doubt" -> {
+        if (request.get(0).equals("doubt")) {
+          unsure.add(task);
+        }
         written.merge((Integer) request.get(2), (Long) request.get(3), Math::max);
         writing.remove(task);
         notifyAll();
@@ -192,7 +200,9 @@ final class Turns extends SparkListener {
 
   private synchronized void leave(long task) {
     connected.remove(task);
-    writing.remove(task);
+    if (writing.remove(task)) {
+      unsure.add(task);
+    }
     notifyAll();
   }
 

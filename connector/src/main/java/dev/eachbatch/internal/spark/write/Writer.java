@@ -31,8 +31,8 @@ import org.jspecify.annotations.Nullable;
  * have left.
  */
 final class Writer implements DataWriter<InternalRow> {
-  /** So many rows have been sent. */
-  record Done(long attempt, long rows) implements WriterCommitMessage {}
+  /** It was given so many rows, has sent so many of those, and has changed so many. */
+  record Done(long attempt, long given, long rows, long changed) implements WriterCommitMessage {}
 
   private static final long[] NO_TAGS = {};
 
@@ -49,6 +49,7 @@ final class Writer implements DataWriter<InternalRow> {
   private final CopyRow copyRow = new CopyRow();
   private @Nullable Trace earlier;
   private long place;
+  private long given;
   private String cause = "";
   private List<String> error = List.of();
 
@@ -81,6 +82,13 @@ final class Writer implements DataWriter<InternalRow> {
       List<@Nullable String> texts =
           encoder.texts(
               row, spec.binary() && shapes.isEmpty() ? spec.keyColumns() : spec.columns());
+      given++;
+      for (int i = 0; i < spec.sequences().size(); i++) {
+        int sequence = i;
+        encoder
+            .number(row, spec.sequences().get(i).column())
+            .ifPresent(number -> batchWriter.numbered(sequence, number));
+      }
       // Rows that look alike come to one task, and it is all one which of them gets which shape.
       int shape = shapes.isEmpty() ? usual : requireNonNull(shapes.get(texts)).remove();
       long[] tags = spec.staged() ? new long[] {task.taskAttemptId(), place++, shape} : NO_TAGS;
@@ -104,7 +112,7 @@ final class Writer implements DataWriter<InternalRow> {
     } catch (EachBatchException e) {
       throw failed(e);
     }
-    return new Done(task.taskAttemptId(), batchWriter.written());
+    return new Done(task.taskAttemptId(), given, batchWriter.written(), batchWriter.changed());
   }
 
   @Override

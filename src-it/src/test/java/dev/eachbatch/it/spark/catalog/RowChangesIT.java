@@ -153,6 +153,18 @@ class RowChangesIT extends InCatalog {
     assertThat(db.number("SELECT sum(v) FROM t")).isEqualTo(100);
   }
 
+  @Test
+  void soDoesOneToARowThatGetsTheValueItHad() {
+    db.run("CREATE TABLE t (n int PRIMARY KEY, v int, w int); INSERT INTO t VALUES (9, 1, 1)");
+    updateWhile(() -> db.run("UPDATE t SET v = 100"));
+    assertThat(
+            failure(
+                () ->
+                    sql(
+                        "MERGE INTO plain.$.t USING (SELECT * FROM range(20)) ON n = id WHEN MATCHED AND n = 9 THEN UPDATE SET v = meanwhile(n) WHEN MATCHED THEN UPDATE SET w = 2")))
+        .contains("since they were read");
+  }
+
   private String updateWhile(Runnable work) {
     meanwhile = work;
     session

@@ -123,6 +123,7 @@ class InsertIntoIT extends InSchema {
   @ValueSource(strings = {"view", "catalog"})
   void defaultIsTheColumnsDefaultAndNullIsNull(String way) {
     through(way);
+    db.run("ALTER SEQUENCE t_n_seq MAXVALUE 10");
     sql(
         "INSERT INTO $ "
             + (way.equals("view")

@@ -1,0 +1,176 @@
+package dev.eachbatch.internal.spark.compat;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.model.Column;
+import java.math.BigDecimal;
+import java.math.MathContext;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.expressions.BinaryArithmetic;
+import org.apache.spark.sql.catalyst.expressions.Cast;
+import org.apache.spark.sql.catalyst.expressions.Ceil;
+import org.apache.spark.sql.catalyst.expressions.Divide;
+import org.apache.spark.sql.catalyst.expressions.ExprId;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.Floor;
+import org.apache.spark.sql.catalyst.expressions.Literal;
+import org.apache.spark.sql.catalyst.expressions.Multiply;
+import org.apache.spark.sql.catalyst.expressions.RoundBase;
+import org.apache.spark.sql.types.DecimalType;
+import org.apache.spark.sql.types.NumericType;
+
+/**
+ * Finds how many places the operands of a statement may have before Spark rounds its result. Spark
+ * keeps 38 digits, so it multiplies two columns of decimal(38,18) to only 6 places.
+ */
+final class Arithmetic {
+  private static final int ANY = 1000;
+
+  /** A result that has so many more places than are stored may itself be rounded. */
+  private static final int SPARE_PLACES = 6;
+
+  /** Likewise for a quotient, which Spark gives only 6 places where the operands are short. */
+  private static final int SPARE_QUOTIENT_PLACES = 4;
+
+  /** The column of another source cannot be checked, and is taken to have no more than these. */
+  private static final int TRUSTED_PLACES = 15;
+
+  private final Derivations plan;
+  private final Map<ExprId, Integer> mostPlaces = new HashMap<>();
+  private final Set<List<Object>> seen = new HashSet<>();
+  private String target = "";
+
+  Arithmetic(Derivations plan) {
+    this.plan = plan;
+  }
+
+  /** Notes that the values go into that numeric column. */
+  void store(Attribute values, Column column) {
+    target = column.name();
+    limit(values, ANY, column.typmod() < 0 ? ANY : Column.scale(column.typmod()));
+  }
+
+  /** Empty if all that its type holds will do. */
+  Optional<Integer> mostPlaces(Attribute column) {
+    return Optional.ofNullable(mostPlaces.get(column.exprId()));
+  }
+
+  /** Refuses the statement if it depends on few places in a column that nobody checks. */
+  void trust(Attribute column) {
+    if (mostPlaces(column).orElse(ANY) < TRUSTED_PLACES) {
+      throw rounds(
+          "column \"%s\", a %s,".formatted(column.name(), column.dataType().simpleString()));
+    }
+  }
+
+  /**
+   * Requires a value to be worked out without rounding, and to have at most so many places.
+   *
+   * @param kept how many places the user keeps of the final result
+   */
+  private void limit(Expression value, int most, int kept) {
+    if (!(value.dataType() instanceof DecimalType type)) {
+      return;
+    }
+    int places = Math.min(most, type.scale());
+    List<Expression> operands = Derivations.operands(value);
+    if (value instanceof Attribute column) {
+      if (most < type.scale()) {
+        mostPlaces.merge(column.exprId(), most, Math::min);
+      }
+      if (seen.add(List.of(column.exprId(), most, kept))) {
+        plan.of(column).forEach(definition -> limit(definition, most, kept));
+      }
+    } else if (value instanceof Literal) {
+      requirePlaces(value, most);
+    } else if (most >= type.scale() && isMeantToRound(value, type, kept)) {
+      limit(operands.get(0), ANY, Math.min(kept, type.scale()));
+    } else if (value instanceof Cast cast && !(cast.child().dataType() instanceof DecimalType)) {
+      requirePlaces(cast.child(), places);
+    } else if (value instanceof Divide) {
+      divide(operands.get(0), operands.get(1), places, kept);
+    } else if (value instanceof Multiply && places < kept + SPARE_PLACES) {
+      multiply(operands.get(0), operands.get(1), places, kept);
+    } else {
+      boolean spare = places >= kept + SPARE_PLACES;
+      int each =
+          spare ? ANY : value instanceof BinaryArithmetic || value instanceof Cast ? places : most;
+      operands.forEach(operand -> limit(operand, each, kept));
+    }
+  }
+
+  /**
+   * The user's own round or cast; or Spark's cast to the column, which rounds as PostgreSQL would.
+   */
+  private static boolean isMeantToRound(Expression value, DecimalType type, int kept) {
+    return value instanceof RoundBase
+        || value instanceof Floor
+        || value instanceof Ceil
+        || (value instanceof Cast cast
+            && (cast.getTagValue(Cast.USER_SPECIFIED_CAST()).isDefined() || type.scale() == kept));
+  }
+
+  private void multiply(Expression left, Expression right, int places, int kept) {
+    int forRight =
+        right.foldable()
+            ? places(right)
+            : left.foldable()
+                ? places - places(left)
+                : Math.min(places(right), Math.max(places / 2, places - places(left)));
+    limit(left, places - forRight, kept);
+    limit(right, forRight, kept);
+  }
+
+  /** To divide by 8 is to multiply by 0.125. No number of places holds every other quotient. */
+  private void divide(Expression left, Expression right, int places, int kept) {
+    if (places >= kept + SPARE_QUOTIENT_PLACES) {
+      limit(left, ANY, kept);
+      limit(right, ANY, kept);
+      return;
+    }
+    BigDecimal reciprocal =
+        constant(right)
+            .filter(divisor -> divisor.signum() != 0)
+            .map(divisor -> BigDecimal.ONE.divide(divisor, MathContext.DECIMAL128))
+            .filter(
+                number ->
+                    number.multiply(constant(right).orElseThrow()).compareTo(BigDecimal.ONE) == 0)
+            .orElseThrow(() -> rounds("a quotient for column \"%s\"".formatted(target)));
+    limit(left, places - places(reciprocal), kept);
+  }
+
+  private void requirePlaces(Expression value, int most) {
+    if (constant(value).filter(number -> places(number) > most).isPresent()) {
+      throw rounds(
+          "%s, on its way to column \"%s\",".formatted(constant(value).orElseThrow(), target));
+    }
+  }
+
+  private static int places(Expression value) {
+    return constant(value).map(Arithmetic::places).orElse(((DecimalType) value.dataType()).scale());
+  }
+
+  private static int places(BigDecimal number) {
+    return Math.max(0, number.stripTrailingZeros().scale());
+  }
+
+  private static Optional<BigDecimal> constant(Expression value) {
+    Object result =
+        value.foldable() && value.dataType() instanceof NumericType ? value.eval(null) : null;
+    return Optional.ofNullable(result)
+        .filter(number -> !(number instanceof Number real) || Double.isFinite(real.doubleValue()))
+        .map(number -> new BigDecimal(number.toString()));
+  }
+
+  private static EachBatchException rounds(String what) {
+    return Errors.configuration(
+        "Spark would round %s where PostgreSQL would not. Nothing was changed. Run the statement as a backfill, where PostgreSQL computes; or CAST its operands to narrower DECIMALs, and round() its result.",
+        what);
+  }
+}
