@@ -28,7 +28,7 @@ import org.slf4j.LoggerFactory;
 public final class NumericSample {
   private static final int MOST_LEAVES = 4;
   private static final int PLACES = 16;
-  private static final int PAGES_EACH = 2;
+  private static final int PAGES_EACH = 8;
   private static final int MOST_ROWS = 10_000;
 
   /** A view or a query may compute all its rows before it gives the first. */

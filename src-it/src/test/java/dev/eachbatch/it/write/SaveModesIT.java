@@ -88,8 +88,8 @@ class SaveModesIT extends InWrite {
         .options(db.options("dbtable=by_jdbc"))
         .mode("append")
         .save();
-    save("append", values);
-    save("append", values, "atomic=true");
+    save("append", values, "preferTimestampNTZ=false");
+    save("append", values, "preferTimestampNTZ=false", "atomic=true");
     // pgjdbc would add the JVM's offset to a date's text.
     db.run("UPDATE by_jdbc SET g = left(g, 10)");
     assertThat(rows("t")).hasSize(2).containsOnly(rows("by_jdbc").get(0));

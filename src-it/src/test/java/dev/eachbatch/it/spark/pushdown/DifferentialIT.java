@@ -156,6 +156,7 @@ class DifferentialIT {
             db.read(
                 "dbtable=" + table,
                 "onUnrepresentable=" + (table.equals("t") ? "null" : "fail"),
+                rounding(table, ntz),
                 "preferTimestampNTZ=" + ntz,
                 "pushDownPredicate=false",
                 "pushDownAggregate=false",
@@ -244,6 +245,7 @@ class DifferentialIT {
     String[] options = {
       key,
       onUnrepresentable,
+      rounding(oracle, ntz),
       "preferTimestampNTZ=" + ntz,
       "numPartitions=2",
       "batchRows=" + pick(random, List.of(15, 50))
@@ -265,6 +267,14 @@ class DifferentialIT {
         .containsExactlyInAnyOrderElementsOf(
             lines(spark().sql(query.formatted("unpushed_" + oracle + "_" + ntz))));
     return true;
+  }
+
+  /**
+   * A number with too many places has no stand-in, so there it is rounded; and in half of the other
+   * cases.
+   */
+  private static String rounding(String oracle, boolean ntz) {
+    return oracle.equals("t") && ntz ? "customSchema=" : "customSchema=bare DECIMAL(38,18)";
   }
 
   private static String predicate(Random random, Col focus, int depth) {
