@@ -15,7 +15,9 @@ import java.util.regex.Pattern;
 
 /** Finds the time zone in which a user's SQL runs: the one that psql gets with the same login. */
 final class DatabaseZone {
-  private static final Pattern SET = Pattern.compile("(?i)time\\s*zone");
+  private static final Pattern SET =
+      Pattern.compile(
+          "(?i)(\\bSET\\s+((SESSION|LOCAL)\\s+)?\"?|set_config\\s*\\(\\s*')time\\s*zone\\b");
   private static final Pattern IN_OPTIONS = Pattern.compile("(?i).*(?:-c\\s*|--)timezone=(\\S+)");
 
   /** By server and time of its last reload, so that its files are parsed once. */

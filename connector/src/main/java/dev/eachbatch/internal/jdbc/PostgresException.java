@@ -159,10 +159,12 @@ public final class PostgresException extends EachBatchException {
   }
 
   /**
-   * Whether the server has refused a statement and lives on, so that its transaction has failed.
+   * Whether the server has refused a statement and lives on, so that its transaction has failed. A
+   * crash or a pooler gives other codes.
    */
   boolean refused() {
-    return server(getCause()).isPresent() && !state().matches("08...|57P0.|25P0[34]");
+    return server(getCause()).isPresent()
+        && state().matches("|(0A|2[0-47-9A-F]|3.|4[24]|5[45]|P0)...|4000[12]|40P01|57014|25006");
   }
 
   /** The SQLSTATE, or empty. */

@@ -4,7 +4,7 @@ import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.model.Column;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
+import java.util.Map;
 import java.util.Set;
 
 /**
@@ -44,7 +44,11 @@ public record Lookalikes(Column column, Set<Lookalikes.Kind> kinds, List<String>
       ways.add(stored + " = " + incoming);
     }
     if (kinds.contains(Kind.OFFSET)) {
-      ways.add("(%s AT TIME ZONE 'UTC') = %s".formatted(stored, incoming));
+      ways.add(
+          (isArray()
+                  ? "ARRAY(SELECT eachbatch_time AT TIME ZONE 'UTC' FROM unnest(%s) eachbatch_time) = ARRAY(SELECT unnest(%s)::timetz)"
+                  : "(%s AT TIME ZONE 'UTC') = %s")
+              .formatted(stored, incoming));
     }
     if (kinds.contains(Kind.BOUNDS)) {
       // A slice's lower bounds are 1.
@@ -72,16 +76,33 @@ public record Lookalikes(Column column, Set<Lookalikes.Kind> kinds, List<String>
   }
 
   /**
-   * A statement that fails if those rows, with that value, may replace an infinity of the table.
+   * The statements that fail if those rows, with that value, may replace a lookalike in the table.
    */
-  Optional<String> overwriteCheck(String table, String incoming, String rows) {
+  List<String> overwriteChecks(String table, String incoming, String rows) {
     String stored = "target." + Quote.name(column.name());
-    return Optional.of(standIns)
-        .filter(texts -> !texts.isEmpty())
-        .map(
-            unused ->
-                "SELECT %s FROM %s AS target WHERE EXISTS (SELECT%s AND %s) AND %s LIMIT 1"
-                    .formatted(raise(stored), table, rows, standsIn(incoming), infinite(stored)));
+    String check = "SELECT %s FROM %s AS target WHERE %s AND EXISTS (SELECT%s AND %s) LIMIT 1";
+    List<String> checks = new ArrayList<>();
+    if (!standIns.isEmpty()) {
+      checks.add(check.formatted(raise(stored), table, infinite(stored), rows, standsIn(incoming)));
+    }
+    Map.of(
+            Kind.OFFSET,
+            "%s::text ~ '[-+](?!00[,}]|00$)'",
+            Kind.BOUNDS,
+            "array_dims(%1$s) <> array_dims(%1$s[:])")
+        .forEach(
+            (kind, odd) -> {
+              if (kinds.contains(kind)) {
+                checks.add(
+                    check.formatted(
+                        raise(stored),
+                        table,
+                        odd.formatted(stored),
+                        rows,
+                        new Lookalikes(column, Set.of(kind), List.of()).same(stored, incoming)));
+              }
+            });
+    return checks;
   }
 
   private String infinite(String stored) {
@@ -95,7 +116,7 @@ public record Lookalikes(Column column, Set<Lookalikes.Kind> kinds, List<String>
   private String among(String value, List<String> texts) {
     String array = Quote.array(texts, column.type().scalar().sql());
     return isArray()
-        ? "%s::%s && %s".formatted(value, column.type().sql(), array)
+        ? "%s::%s[] && %s".formatted(value, column.type().scalar().sql(), array)
         : "%s = ANY (%s)".formatted(value, array);
   }
 
@@ -109,6 +130,6 @@ public record Lookalikes(Column column, Set<Lookalikes.Kind> kinds, List<String>
         Quote.text("column \"" + column.name() + "\" holds "),
         stored,
         Quote.text(
-            ", and the DataFrame has the date that a read gives for an infinity, so it may mean either. Write straight from the read, with no cache or file between; or give that column as a STRING"));
+            ", and the DataFrame has the value that a read gives for that, so it may mean either. Write straight from the read, with no cache or file between; or give that column as a STRING"));
   }
 }

@@ -77,10 +77,6 @@ public record RowChangeSql(String table, List<WriteSql.Value> values, List<Shape
         .toList();
   }
 
-  public boolean inserts() {
-    return shapes.stream().anyMatch(shape -> shape.operation == Operation.INSERT);
-  }
-
   /** Whether it does anything to a row that exists. */
   public boolean changes(Shape shape) {
     return shape.operation == Operation.DELETE || !assignments(shape).isEmpty();

@@ -2,12 +2,14 @@ package dev.eachbatch.internal.sql;
 
 import java.io.Serializable;
 import java.util.List;
+import java.util.OptionalLong;
+import java.util.stream.LongStream;
 
 /**
- * Moves the sequence of a serial or identity column past the numbers that a write has inserted.
+ * Moves the sequence of a serial or identity column past the numbers that a write has stored.
  *
  * @param column the column's place among those that are written
- * @param limit the last number that the sequence can give
+ * @param limit the last number that the sequence is moved to
  */
 public record SequenceSql(int column, long oid, long increment, long cache, long limit)
     implements Serializable {
@@ -17,18 +19,17 @@ public record SequenceSql(int column, long oid, long increment, long cache, long
    */
   private static final int MOST_DRAWN = 10_000;
 
-  /** Whether the sequence would give that number, and only after the other. */
-  public boolean comesAfter(long number, long other) {
-    return increment > 0 ? number > other && number <= limit : number < other && number >= limit;
-  }
-
-  /** A number that every other comes after. */
+  /** A number that the sequence is always past. */
   public long beginning() {
     return increment > 0 ? Long.MIN_VALUE : Long.MAX_VALUE;
   }
 
-  public List<String> past(long number) {
-    return past("(" + number + ")");
+  public List<String> past(LongStream numbers) {
+    OptionalLong furthest =
+        increment > 0
+            ? numbers.filter(number -> number <= limit).max()
+            : numbers.filter(number -> number >= limit).min();
+    return past("(" + furthest.orElse(beginning()) + ")");
   }
 
   public List<String> past(StagingSql.Accepted staged) {

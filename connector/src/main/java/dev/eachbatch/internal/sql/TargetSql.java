@@ -8,26 +8,27 @@ import java.util.Collection;
 public final class TargetSql {
   /**
    * The constraints that judge several rows together: the columns of the table's foreign keys to
-   * itself, and those that they refer to; whether one refuses a delete; the columns of deferrable
-   * unique and exclusion constraints; and whether a constraint trigger waits for the commit.
+   * itself, and those that they refer to; the columns of deferrable unique and exclusion
+   * constraints; and whether a constraint trigger waits for the commit.
    */
   private static final String TIES =
       """
     to_json(ARRAY(SELECT attname FROM own JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey))) AS referring,
     to_json(ARRAY(SELECT attname FROM own JOIN pg_attribute ON attrelid = confrelid AND attnum = ANY (confkey))) AS referred,
-    EXISTS (SELECT FROM own WHERE confdeltype IN ('a', 'r')) AS restricts,
+
     to_json(ARRAY(SELECT attname FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
       WHERE conrelid = %1$d AND condeferrable AND contype IN ('p', 'u', 'x'))) AS swappable,
     EXISTS (SELECT FROM pg_constraint WHERE conrelid = %1$d AND contype = 't' AND condeferred) AS judged_at_commit""";
 
   /**
    * For each number that a sequence gives: its column, and that sequence's oid, name, step, cache
-   * and limit, and whether the role may move it.
+   * and limit, and whether the role may move it. The limit leaves out the last thousandth, so that
+   * a placeholder such as 2147483647 does not use the sequence up.
    */
   private static final String SEQUENCES =
       """
     to_json(ARRAY(SELECT json_build_array(attname, seqrelid, seqrelid::regclass, seqincrement, seqcache,
-        CASE WHEN seqincrement > 0 THEN seqmax ELSE seqmin END,
+        CASE WHEN seqincrement > 0 THEN seqmax - (seqmax / 1000 - seqmin / 1000) ELSE seqmin + (seqmax / 1000 - seqmin / 1000) END,
         has_sequence_privilege(seqrelid, 'UPDATE') AND has_sequence_privilege(seqrelid, 'SELECT, USAGE'))::text
       FROM pg_attribute a JOIN pg_sequence ON seqrelid = ANY (ARRAY(
         SELECT objid FROM pg_depend JOIN pg_attribute r ON r.attrelid = refobjid AND r.attnum = refobjsubid

@@ -138,13 +138,12 @@ public record WriteSql(
   }
 
   /**
-   * The statements that fail if the staged rows may have a stand-in for an infinity that they
-   * replace.
+   * The statements that fail if the staged rows may hold a lookalike of a value that they replace.
    */
   public List<String> overwriteChecks(String rows) {
     return IntStream.range(0, values.size())
         .boxed()
-        .flatMap(i -> values.get(i).lookalikes().overwriteCheck(rows, parsed(i), staged).stream())
+        .flatMap(i -> values.get(i).lookalikes().overwriteChecks(rows, parsed(i), staged).stream())
         .toList();
   }
 

@@ -3,6 +3,7 @@ package dev.eachbatch.internal.types;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import java.io.Serializable;
+import java.time.ZoneId;
 
 /**
  * What a read does about values that Spark's type would change, when they are about to be stored
@@ -17,8 +18,12 @@ public sealed interface ReadGuard extends Serializable {
    */
   record Marks(boolean toOwnRow) implements ReadGuard {}
 
-  /** Spark computes with the column, so such a value fails the read. */
-  record Refuses() implements ReadGuard {}
+  /**
+   * Spark computes with the column, so such a value fails the read.
+   *
+   * @param instantsIn the zone in which Spark makes instants of its local times; UTC if it does not
+   */
+  record Refuses(ZoneId instantsIn) implements ReadGuard {}
 
   /** Spark's arithmetic would round its result if a number had more places than this. */
   record Places(int most) implements ReadGuard {
@@ -27,7 +32,7 @@ public sealed interface ReadGuard extends Serializable {
       return (bytes, at, vector, row) -> {
         if (NumericDecoder.places(bytes, at) > most) {
           throw Errors.data(
-              "column \"%s\" holds a number with over %d places, so Spark's arithmetic would round what this statement stores. Run it as a backfill, where PostgreSQL computes, or CAST the column to a narrower DECIMAL.",
+              "column \"%s\" holds a number with over %d places, so Spark's arithmetic would round what this statement stores. Run it as a backfill, where PostgreSQL computes, or CAST the columns to one narrower DECIMAL.",
               column, most);
         }
         return false;

@@ -8,6 +8,7 @@ import java.time.ZoneId;
 import java.util.List;
 import java.util.Optional;
 import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
 
 /**
  * timestamptz, and timestamp either as it is or as a local time in some zone.
@@ -47,7 +48,12 @@ record TimestampMapping(
             (bytes, at, vector, row) -> {
               long stored = Wire.int64(bytes, at);
               if (stored != Long.MAX_VALUE && stored != Long.MIN_VALUE) {
-                requireRealTime(stored);
+                requireRealTime(
+                    stored,
+                    guard instanceof ReadGuard.Refuses refuses
+                            && sparkType.equals(DataTypes.TimestampNTZType)
+                        ? refuses.instantsIn()
+                        : zone);
                 return false;
               } else if (guard instanceof ReadGuard.Refuses) {
                 throw ReadGuard.altered(policy.column(), stored > 0 ? "infinity" : "-infinity");
@@ -58,14 +64,16 @@ record TimestampMapping(
   }
 
   /** A local time that the clocks skip is read as the instant of a later one. */
-  private void requireRealTime(long stored) {
-    if (!fixed() && stored < Long.MAX_VALUE - Calendar.EPOCH_MICROS - Calendar.DAY_MICROS) {
+  private void requireRealTime(long stored, ZoneId in) {
+    if (!withTimeZone
+        && !in.getRules().isFixedOffset()
+        && stored < Long.MAX_VALUE - Calendar.EPOCH_MICROS - Calendar.DAY_MICROS) {
       long local = stored + Calendar.EPOCH_MICROS;
-      long offset = Zone.of(zone).atLocal(local);
-      if (Zone.offset(zone, local - offset) != offset) {
+      long offset = Zone.of(in).atLocal(local);
+      if (Zone.offset(in, local - offset) != offset) {
         throw ReadGuard.altered(
             policy.column(),
-            Calendar.timestamp(local, 0, "") + ", a time that the clocks of " + zone + " skip");
+            Calendar.timestamp(local, 0, "") + ", a time that the clocks of " + in + " skip");
       }
     }
   }

@@ -14,7 +14,6 @@ import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.sql.Quote;
-import dev.eachbatch.internal.sql.SequenceSql;
 import dev.eachbatch.internal.throttle.BatchSizer;
 import dev.eachbatch.internal.throttle.Throttles;
 import java.time.Duration;
@@ -57,7 +56,12 @@ public final class BatchWriter {
   /** A row that is not written yet. If it has bytes for COPY, it keeps only its key as values. */
   @SuppressWarnings("ArrayRecordComponent") // Never compared.
   private record Waiting(
-      List<@Nullable String> values, byte[] bytes, int shape, long characters, long place) {}
+      List<@Nullable String> values,
+      byte[] bytes,
+      int shape,
+      long characters,
+      long place,
+      long[] numbers) {}
 
   private final Session session;
   private final WriteSpec spec;
@@ -70,8 +74,8 @@ public final class BatchWriter {
   private final List<Waiting> rows = new ArrayList<>();
   private final Routes<Waiting> routes;
 
-  /** For each of the sequences, the furthest number in any row. */
-  private final long[] furthest;
+  /** What the next row has for each of the sequences. */
+  private long[] numbers = {};
 
   private long taken;
   private long reached;
@@ -92,7 +96,6 @@ public final class BatchWriter {
     this.throttles = Throttles.of(session, spec.rate(), spec.health(), spec::table);
     this.sizer = throttles.sizer(spec.health(), spec.rate());
     this.routes = new Routes<>(session, spec, Waiting::values);
-    this.furthest = spec.sequences().stream().mapToLong(SequenceSql::beginning).toArray();
   }
 
   /** An earlier attempt may have deleted so many of the first rows, which are then not missing. */
@@ -110,11 +113,9 @@ public final class BatchWriter {
     return changed;
   }
 
-  /** Notes the number that a row has for the sequence at that place. */
-  public void numbered(int sequence, long number) {
-    if (spec.sequences().get(sequence).comesAfter(number, furthest[sequence])) {
-      furthest[sequence] = number;
-    }
+  /** Takes the numbers that the next row has in the columns of the sequences. */
+  public void numbered(long[] next) {
+    numbers = next;
   }
 
   private long reach(Sent sent) {
@@ -143,7 +144,8 @@ public final class BatchWriter {
     while (rows.size() >= sizer.rows() || characters >= MOST_CHARACTERS) {
       send();
     }
-    Waiting waiting = new Waiting(values, bytes, shape, characters(values) + bytes.length, taken++);
+    Waiting waiting =
+        new Waiting(values, bytes, shape, characters(values) + bytes.length, taken++, numbers);
     rows.add(waiting);
     characters += waiting.characters();
   }
@@ -268,14 +270,23 @@ public final class BatchWriter {
               copy == null
                   ? sendArrays(transaction, batch)
                   : copy.send(transaction, batch.stream().map(Waiting::bytes).toList()));
-      List<String> moves =
-          IntStream.range(0, furthest.length)
-              .boxed()
-              .flatMap(i -> spec.sequences().get(i).past(furthest[i]).stream())
-              .toList();
-      own.commit(transaction, moves, open -> doubt = new Unanswered(open, sent));
+      own.commit(transaction, moves(batch), open -> doubt = new Unanswered(open, sent));
       return sent;
     }
+  }
+
+  /** The statements that move each sequence past the numbers of these rows. */
+  private List<String> moves(List<Waiting> batch) {
+    return IntStream.range(0, spec.sequences().size())
+        .boxed()
+        .flatMap(
+            i ->
+                spec
+                    .sequences()
+                    .get(i)
+                    .past(batch.stream().mapToLong(row -> row.numbers()[i]))
+                    .stream())
+        .toList();
   }
 
   private long sendArrays(Transaction transaction, List<Waiting> batch) {

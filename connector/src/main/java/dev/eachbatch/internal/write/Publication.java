@@ -89,10 +89,15 @@ public record Publication(
     try {
       return new Open(new Lease(sessions, staging, List.of(staging.create(types))));
     } catch (PostgresException failure) {
-      throw failure.during(
-          "Cannot stage the write to "
-              + spec.table()
-              + ", which is atomic and so needs CREATE on its schema");
+      EachBatchException told =
+          failure.during(
+              "Cannot stage the write to " + spec.table() + ", which needs CREATE on its schema");
+      throw told.kind() != Kind.PERMISSION
+          ? told
+          : Errors.reworded(
+              told,
+              told.getMessage()
+                  + " An append is staged if it is a stream's insert, or if a constraint ties its rows together; with atomic=false it is not.");
     }
   }
 

@@ -51,7 +51,7 @@ public record TargetFacts(Table table, TextRow facts) {
         switch (operation) {
           case INSERT, UPSERT -> !Collections.disjoint(facts.list("referring"), written);
           case UPDATE -> !Collections.disjoint(facts.list("referred"), assigned);
-          case DELETE -> facts.flag("restricts");
+          case DELETE -> !facts.list("referring").isEmpty();
         };
     if (refers) {
       return Optional.of("a foreign key to itself");
@@ -62,14 +62,18 @@ public record TargetFacts(Table table, TextRow facts) {
         .filter(unused -> facts.flag("judged_at_commit"));
   }
 
-  /** The sequences of these inserted columns. It warns of those that the role may not move. */
-  List<SequenceSql> sequences(List<WriteSql.Value> values) {
+  /**
+   * The sequences of these columns, from the one at that place on. It warns of those that the role
+   * may not move.
+   */
+  List<SequenceSql> sequences(List<WriteSql.Value> values, int first) {
     List<SequenceSql> sequences = new ArrayList<>();
     List<String> names = values.stream().map(value -> value.column().name()).toList();
     for (String json : facts.list("sequences")) {
       String[] sequence = Json.read(json, String[].class).orElseThrow();
       int column = names.indexOf(sequence[0]);
-      if (column < 0 || !values.get(column).column().type().is("int2", "int4", "int8", "numeric")) {
+      if (column < first
+          || !values.get(column).column().type().is("int2", "int4", "int8", "numeric")) {
         continue;
       } else if (Boolean.parseBoolean(sequence[6])) {
         sequences.add(

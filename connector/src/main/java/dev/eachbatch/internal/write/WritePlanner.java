@@ -132,7 +132,8 @@ public final class WritePlanner {
                     () -> facts.tied(operation, names, names.subList(key.size(), names.size())));
     List<KeyColumn> match = new MatchKey(target, facts).indexed(key, shapes);
     Optional<RouteSql> route = staged ? Optional.empty() : route(match, values);
-    List<SequenceSql> sequences = operation.needsRow() ? List.of() : facts.sequences(values);
+    List<SequenceSql> sequences = facts.sequences(values, operation.needsRow() ? key.size() : 0);
+    adviseOnZone(values);
     boolean mayRepeat = loose && operation.updates();
     boolean any = options.get(Option.ON_DUPLICATE_KEY).equals("any");
     boolean upserts = operation == Operation.UPSERT;
@@ -238,7 +239,33 @@ public final class WritePlanner {
         Health.check(session, options, query),
         parallelism,
         spec -> new StagedChanges(table, sql),
-        sql.inserts() ? facts.sequences(sql.values()) : List.of());
+        facts.sequences(sql.values(), 0));
+  }
+
+  /** A default such as now() gives a local time or a date by the session's zone. */
+  private void adviseOnZone(List<WriteSql.Value> values) {
+    if (!operation.needsRow()
+        && table.columns().stream()
+            .anyMatch(
+                column ->
+                    column.type().is("timestamp", "time", "date")
+                        && facts.hasDefault(column)
+                        && isLeftOut(column, values))) {
+      target
+          .server()
+          .zoneAdvice()
+          .forEach(
+              advice ->
+                  LoggerFactory.getLogger(WritePlanner.class)
+                      .warn(
+                          "The defaults of {} may depend on the time zone. {}",
+                          table.name(),
+                          advice));
+    }
+  }
+
+  private static boolean isLeftOut(Column column, List<WriteSql.Value> values) {
+    return values.stream().noneMatch(value -> value.column().name().equals(column.name()));
   }
 
   /** An insert that leaves columns to their defaults keeps its order, which a sequence may show. */
@@ -246,11 +273,7 @@ public final class WritePlanner {
     boolean ordered =
         operation == Operation.INSERT
             && table.columns().stream()
-                .anyMatch(
-                    column ->
-                        facts.isNumbered(column)
-                            && values.stream()
-                                .noneMatch(value -> value.column().name().equals(column.name())));
+                .anyMatch(column -> facts.isNumbered(column) && isLeftOut(column, values));
     return table.kind() == Table.Kind.PARTITIONED && target.locks() > Branch.CROWDED && !ordered
         ? RouteSql.of(table, key, values)
         : Optional.empty();

@@ -55,6 +55,8 @@ class ZonesIT extends InSchema {
     db.run("ALTER ROLE " + db.name() + "_reader SET timezone = 'Asia/Tokyo'");
     assertThat(db.read(where, role).count()).isEqualTo(14);
     assertThat(db.table(where, role).plan().toString()).doesNotContain("time zone");
+    assertThat(db.read(where, role, "sessionInitStatement=SET app.timezone = 'x'").count())
+        .isEqualTo(14);
     assertThat(
             db.read(where, role, "sessionInitStatement=SET TIME ZONE 'America/New_York'").count())
         .isEqualTo(28);

@@ -2,7 +2,10 @@ package dev.eachbatch.internal.spark.compat;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.Digits;
+import dev.eachbatch.internal.model.PgType;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.HashMap;
@@ -11,6 +14,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.BinaryArithmetic;
 import org.apache.spark.sql.catalyst.expressions.Cast;
@@ -33,27 +38,78 @@ final class Arithmetic {
   private static final int ANY = 1000;
 
   /** A result that has so many more places than are stored may itself be rounded. */
-  private static final int SPARE_PLACES = 6;
+  private static final int SPARE_PLACES = 7;
 
-  /** Likewise for a quotient, which Spark gives only 6 places where the operands are short. */
-  private static final int SPARE_QUOTIENT_PLACES = 4;
+  /** Spark gives an average so many more places than its operand. */
+  private static final int AVERAGE_PLACES = 4;
+
+  /** What a floating-point column is taken to keep. */
+  private static final int FLOAT_PLACES = 6;
 
   /** The column of another source cannot be checked, and is taken to have no more than these. */
   private static final int TRUSTED_PLACES = 15;
 
   private final Derivations plan;
+  private final Function<Attribute, Optional<Integer>> sampledPlaces;
   private final Map<ExprId, Integer> mostPlaces = new HashMap<>();
   private final Set<List<Object>> seen = new HashSet<>();
   private String target = "";
 
-  Arithmetic(Derivations plan) {
+  Arithmetic(Derivations plan, Function<Attribute, Optional<Integer>> sampledPlaces) {
+    this.sampledPlaces = sampledPlaces;
     this.plan = plan;
   }
 
-  /** Notes that the values go into that numeric column. */
+  /** Notes that the values go into that column. */
   void store(Attribute values, Column column) {
     target = column.name();
-    limit(values, ANY, column.typmod() < 0 ? ANY : Column.scale(column.typmod()));
+    PgType type = column.type();
+    if (type.is("numeric")) {
+      limit(values, ANY, column.typmod() < 0 ? ANY : Column.scale(column.typmod()));
+    } else if (type.is("float4", "float8")) {
+      decimals(values, new HashSet<>()).forEach(number -> limit(number, ANY, FLOAT_PLACES));
+    }
+  }
+
+  /**
+   * Notes the columns that Spark casts to fewer places, to compare or unite them with others of 38
+   * digits.
+   */
+  void coerce() {
+    for (Cast cast : plan.casts()) {
+      if (cast.dataType() instanceof DecimalType to
+          && cast.child().dataType() instanceof DecimalType from
+          && to.scale() < from.scale()
+          && to.precision() == Digits.MOST
+          && cast.getTagValue(Cast.USER_SPECIFIED_CAST()).isEmpty()
+          && cast.getTagValue(Cast.BY_TABLE_INSERTION()).isEmpty()) {
+        passedOn(cast.child(), new HashSet<>())
+            .forEach(column -> mostPlaces.merge(column.exprId(), to.scale(), Math::min));
+      }
+    }
+  }
+
+  /** The columns that a value is, under whichever names. */
+  private List<Attribute> passedOn(Expression value, Set<ExprId> visited) {
+    return value instanceof Attribute column && visited.add(column.exprId())
+        ? Lists.concat(
+            List.of(column),
+            plan.of(column).stream()
+                .flatMap(definition -> passedOn(definition, visited).stream())
+                .toList())
+        : List.of();
+  }
+
+  /** The decimals that a value of another type is made of. */
+  private List<Expression> decimals(Expression value, Set<ExprId> visited) {
+    if (value.dataType() instanceof DecimalType) {
+      return List.of(value);
+    }
+    List<Expression> parts =
+        !(value instanceof Attribute column)
+            ? Derivations.operands(value)
+            : visited.add(column.exprId()) ? plan.of(column) : List.of();
+    return parts.stream().flatMap(part -> decimals(part, visited).stream()).toList();
   }
 
   /** Empty if all that its type holds will do. */
@@ -95,6 +151,8 @@ final class Arithmetic {
       requirePlaces(cast.child(), places);
     } else if (value instanceof Divide) {
       divide(operands.get(0), operands.get(1), places, kept);
+    } else if (value.nodeName().equals("Average") && places < kept + AVERAGE_PLACES) {
+      throw rounds("an average for column \"%s\"".formatted(target));
     } else if (value instanceof Multiply && places < kept + SPARE_PLACES) {
       multiply(operands.get(0), operands.get(1), places, kept);
     } else {
@@ -122,14 +180,52 @@ final class Arithmetic {
             ? places(right)
             : left.foldable()
                 ? places - places(left)
-                : Math.min(places(right), Math.max(places / 2, places - places(left)));
+                : Math.min(
+                    places(right), Math.max(places - places(left), share(left, right, places)));
     limit(left, places - forRight, kept);
     limit(right, forRight, kept);
   }
 
+  /**
+   * The right operand's share of the places: those that it is likely to need, and half of the rest.
+   */
+  private int share(Expression left, Expression right, int places) {
+    return Math.max(
+        0,
+        Math.min(
+            places,
+            (places + likelyPlaces(right, new HashSet<>()) - likelyPlaces(left, new HashSet<>()))
+                / 2));
+  }
+
+  private int likelyPlaces(Expression value, Set<ExprId> visited) {
+    if (!(value.dataType() instanceof DecimalType type)) {
+      return 0;
+    } else if (value.foldable()) {
+      return places(value);
+    }
+    Optional<Integer> sampled =
+        value instanceof Attribute column ? sampledPlaces.apply(column) : Optional.empty();
+    List<Expression> parts =
+        !(value instanceof Attribute column)
+            ? Derivations.operands(value)
+            : visited.add(column.exprId()) ? plan.of(column) : List.of();
+    IntStream each = parts.stream().mapToInt(part -> likelyPlaces(part, visited));
+    return Math.min(
+        type.scale(),
+        sampled.orElseGet(
+            () -> value instanceof Multiply ? each.sum() : each.max().orElse(type.scale())));
+  }
+
   /** To divide by 8 is to multiply by 0.125. No number of places holds every other quotient. */
   private void divide(Expression left, Expression right, int places, int kept) {
-    if (places >= kept + SPARE_QUOTIENT_PLACES) {
+    // A quotient is no nearer to a tie than its divisor's digits allow, so with as many more places
+    // it rounds the same way.
+    int divisorDigits =
+        constant(right)
+            .map(BigDecimal::precision)
+            .orElse(((DecimalType) right.dataType()).precision());
+    if (places >= Math.min(kept + SPARE_PLACES, Math.max(kept, places(left)) + divisorDigits + 1)) {
       limit(left, ANY, kept);
       limit(right, ANY, kept);
       return;

@@ -98,6 +98,16 @@ final class Derivations {
         .toList();
   }
 
+  /** Every cast in the plan. */
+  List<Cast> casts() {
+    return nodes.stream()
+        .flatMap(node -> expressions(node).stream())
+        .flatMap(Derivations::parts)
+        .filter(Cast.class::isInstance)
+        .map(Cast.class::cast)
+        .toList();
+  }
+
   /** The children that an expression's value is made of, without the conditions that choose one. */
   static List<Expression> operands(Expression expression) {
     List<Expression> children = children(expression);

@@ -2,13 +2,16 @@ package dev.eachbatch.internal.spark.compat;
 
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.types.ReadGuard;
+import java.time.ZoneOffset;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
@@ -36,6 +39,9 @@ public final class Lineage {
 
     /** Whether that column is a local time, which it takes in the JVM's zone. */
     boolean readsInJvmZone(int position);
+
+    /** The most places that a sample of that numeric column has, if one can be taken. */
+    Optional<Integer> sampledPlaces(int position);
   }
 
   /**
@@ -113,6 +119,11 @@ public final class Lineage {
       moved.addAll(behind);
     }
     Set<ExprId> inspected = optimized.inspected();
+    Set<ExprId> instants =
+        optimized.behind(
+            optimized.casts().stream()
+                .filter(cast -> cast.dataType().simpleString().matches("(array<)*timestamp>*"))
+                .toList());
     forEachScanned(
         (scan, position, alike) -> {
           if (alike.stream().anyMatch(column -> written.contains(column.exprId()))) {
@@ -121,7 +132,10 @@ public final class Lineage {
             scan.guard(
                 position,
                 refuses
-                    ? new ReadGuard.Refuses()
+                    ? new ReadGuard.Refuses(
+                        alike.stream().anyMatch(column -> instants.contains(column.exprId()))
+                            ? SqlSettings.zone()
+                            : ZoneOffset.UTC)
                     : new ReadGuard.Marks(
                         alike.stream().noneMatch(column -> moved.contains(column.exprId()))));
           }
@@ -129,23 +143,32 @@ public final class Lineage {
   }
 
   /**
-   * Makes sure that Spark's arithmetic rounds none of the numbers that an UPDATE or a MERGE stores.
+   * Makes sure that Spark rounds no number to bring two columns to one type, and none that an
+   * UPDATE or a MERGE works out.
    *
-   * @param targets the numeric columns that it assigns, by ordinal
+   * @param targets the columns that such a statement assigns, by ordinal
    */
   public void guardArithmetic(Map<Integer, Column> targets) {
-    Arithmetic arithmetic = new Arithmetic(analyzed);
+    Map<ExprId, Supplier<Optional<Integer>>> samples = new HashMap<>();
+    forEachScanned(
+        (scan, position, alike) ->
+            alike.forEach(
+                column -> samples.put(column.exprId(), () -> scan.sampledPlaces(position))));
+    Arithmetic arithmetic =
+        new Arithmetic(
+            analyzed, column -> samples.getOrDefault(column.exprId(), Optional::empty).get());
     targets.forEach((ordinal, target) -> arithmetic.store(columns.get(ordinal), target));
+    optimized.leaves().stream()
+        .filter(leaf -> scan(leaf).isEmpty())
+        .flatMap(leaf -> Derivations.output(leaf).stream())
+        .forEach(arithmetic::trust);
+    arithmetic.coerce();
     forEachScanned(
         (scan, position, alike) ->
             alike.stream()
                 .flatMap(column -> arithmetic.mostPlaces(column).stream())
                 .min(Comparator.naturalOrder())
                 .ifPresent(most -> scan.guard(position, new ReadGuard.Places(most))));
-    optimized.leaves().stream()
-        .filter(leaf -> scan(leaf).isEmpty())
-        .flatMap(leaf -> Derivations.output(leaf).stream())
-        .forEach(arithmetic::trust);
   }
 
   /** In an UPDATE or a MERGE, the old value of the column at that ordinal. */

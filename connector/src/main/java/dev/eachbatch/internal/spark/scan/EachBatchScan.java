@@ -95,6 +95,11 @@ final class EachBatchScan
   }
 
   @Override
+  public Optional<Integer> sampledPlaces(int position) {
+    return read.sampledPlaces(position);
+  }
+
+  @Override
   public StructType readSchema() {
     return Field.schema(read.fields());
   }

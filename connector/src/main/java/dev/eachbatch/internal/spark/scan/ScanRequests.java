@@ -1,7 +1,12 @@
 package dev.eachbatch.internal.spark.scan;
 
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.Sessions;
+import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.Digits;
 import dev.eachbatch.internal.read.AccessPath;
 import dev.eachbatch.internal.read.ReadRequest;
+import dev.eachbatch.internal.resolve.NumericSample;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.types.Field;
 import dev.eachbatch.internal.types.ReadGuard;
@@ -40,6 +45,18 @@ record ScanRequests(
                 column ->
                     column.name().equals(field.name())
                         && column.type().scalar().is("timestamp", "time"));
+  }
+
+  Optional<Integer> sampledPlaces(int position) {
+    String name = fields.get(position).struct().name();
+    List<Column> columns =
+        target().columns().stream()
+            .filter(column -> column.name().equals(name) && column.type().is("numeric"))
+            .toList();
+    try (Session session = Sessions.of(target().options()).underGivenSnapshot().open("catalog")) {
+      return Optional.ofNullable(NumericSample.of(session, target(), columns).get(name))
+          .map(Digits::places);
+    }
   }
 
   /**

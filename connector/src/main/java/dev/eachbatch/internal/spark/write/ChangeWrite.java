@@ -88,16 +88,14 @@ public record ChangeWrite(
         new ChangeShapes(target, planner.facts(), known, schema.size()).all();
     Optional<Lineage> lineage = Lineage.of(spark, this);
     Sending sending = new Sending(target, planner.facts(), lineage);
-    Map<Integer, Column> numbers = new HashMap<>();
+    Map<Integer, Column> assigned = new HashMap<>();
     for (int i = 0; i < schema.size(); i++) {
       StructField field = schema.fields()[i];
       Optional<Column> column = target.table().column(field.name());
       if (column.isPresent()
           && shapes.stream().anyMatch(shape -> shape.given().contains(column.get()))) {
         sending.add(new Pair(i, field, column.get()), false);
-        if (column.get().type().is("numeric")) {
-          numbers.put(i, column.get());
-        }
+        assigned.put(i, column.get());
       }
     }
     sending.add(
@@ -105,7 +103,7 @@ public record ChangeWrite(
             schema.size(), Field.ofAscii(RowVersion.COLUMN.name()).struct(), RowVersion.COLUMN),
         false);
     sending.guardScans();
-    lineage.ifPresent(found -> found.guardArithmetic(numbers));
+    lineage.ifPresent(found -> found.guardArithmetic(assigned));
     WritePlanner.Planned planned =
         planner.plan(
             new RowChangeSql(target.table().name(), sending.values(), shapes),

@@ -182,11 +182,12 @@ public final class EachBatchWrite implements Write, RequiresDistributionAndOrder
 
   /** Only now that Spark has optimized the query is it known where its values come from. */
   private Prepared traced() {
-    if (explained
-        || mapped.pairs().stream().noneMatch(pair -> Sending.hasStandIns(pair.column()))) {
-      return prepared;
-    }
-    return prepareAgain(target.options(), Lineage.of(spark, this));
+    Optional<Lineage> lineage = explained ? Optional.empty() : Lineage.of(spark, this);
+    lineage.ifPresent(found -> found.guardArithmetic(Map.of()));
+    return lineage.isPresent()
+            && mapped.pairs().stream().anyMatch(pair -> Sending.hasStandIns(pair.column()))
+        ? prepareAgain(target.options(), lineage)
+        : prepared;
   }
 
   private Prepared prepareAgain(Options options, Optional<Lineage> lineage) {

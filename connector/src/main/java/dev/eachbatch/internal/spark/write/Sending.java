@@ -24,7 +24,6 @@ import java.util.Set;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.types.ArrayType;
 import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StringType;
 
 /** How each column of a write leaves Spark, and how PostgreSQL takes it. */
@@ -127,7 +126,9 @@ final class Sending {
         && from.simpleString().contains("decimal")) {
       kinds.add(Lookalikes.Kind.ZEROS);
     }
-    if (!origin.exact() && to.type().is("timetz") && from.equals(DataTypes.TimestampType)) {
+    if (!origin.exact()
+        && to.type().scalar().is("timetz")
+        && from.simpleString().contains("timestamp")) {
       kinds.add(Lookalikes.Kind.OFFSET);
     }
     if ((!origin.exact() || origin.ownRow())

@@ -83,11 +83,12 @@ final class Writer implements DataWriter<InternalRow> {
           encoder.texts(
               row, spec.binary() && shapes.isEmpty() ? spec.keyColumns() : spec.columns());
       given++;
-      for (int i = 0; i < spec.sequences().size(); i++) {
-        int sequence = i;
-        encoder
-            .number(row, spec.sequences().get(i).column())
-            .ifPresent(number -> batchWriter.numbered(sequence, number));
+      if (!spec.sequences().isEmpty()) {
+        batchWriter.numbered(
+            spec.sequences().stream()
+                .mapToLong(
+                    sequence -> encoder.number(row, sequence.column()).orElse(sequence.beginning()))
+                .toArray());
       }
       // Rows that look alike come to one task, and it is all one which of them gets which shape.
       int shape = shapes.isEmpty() ? usual : requireNonNull(shapes.get(texts)).remove();

@@ -44,11 +44,16 @@ class StoredValuesIT extends InCatalog {
         "tiny = 0 |",
         "cents = cents * 1.19 / 3 |",
         "cents = a * r | would round",
+        "cents = small * 0.0825 |",
+        "cents = price * rate |",
+        "cents = price / small | a quotient",
+        "cents = cents / 7 |",
+        "f = a * r | would round",
       })
   void arithmeticIsExactOrRefused(String assignment, String refusal) {
     db.run(
-        "CREATE TABLE t (n int PRIMARY KEY, a numeric, r numeric, small numeric, tiny numeric, m numeric, cents numeric(12,2))",
-        "INSERT INTO t VALUES (1, 1234.56789012, 0.000123456789, 2.5, 1e-20, 0, 10.01)",
+        "CREATE TABLE t (n int PRIMARY KEY, a numeric, r numeric, small numeric, tiny numeric, m numeric, cents numeric(12,2), price numeric, rate numeric, f float8)",
+        "INSERT INTO t VALUES (1, 1234.56789012, 0.000123456789, 2.5, 1e-20, 0, 10.01, 19.99, 0.0825)",
         "CREATE TABLE twin AS TABLE t");
     String statement = "UPDATE plain.$.t SET " + assignment;
     if (refusal == null) {
@@ -124,6 +129,31 @@ class StoredValuesIT extends InCatalog {
     assertThat(rows("t")).isEmpty();
   }
 
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "INSERT OVERWRITE plain.$.t SELECT * FROM plain.$.t UNION ALL SELECT * FROM plain.$.s",
+        "MERGE INTO plain.$.t USING plain.$.s ON t.x = s.x WHEN MATCHED THEN DELETE",
+        "UPDATE plain.$.t SET ts = coalesce(ts, TIMESTAMP'2000-01-01 00:00:00')",
+        "MERGE INTO plain.$.t USING (VALUES (TIMESTAMP'2024-03-31 03:30:00'), (NULL) AS v (k)) ON ts = k WHEN MATCHED THEN DELETE"
+      })
+  void aValueThatSparkWouldChangeToMatchAnothersTypeIsRefused(String statement) {
+    db.run(
+        "CREATE TABLE t (x numeric, ts timestamp); INSERT INTO t VALUES (1e-20, '2024-03-31 02:30'), (0, NULL); CREATE TABLE s AS SELECT 0::numeric AS x, NULL::timestamp AS ts");
+    session.conf().set("spark.sql.session.timeZone", "Europe/Berlin");
+    List<String> before = rows("t");
+    assertThat(failure(() -> sql(statement))).containsAnyOf("over 18 places", "Europe/Berlin skip");
+    assertThat(rows("t")).isEqualTo(before);
+  }
+
+  @Test
+  void aDeleteDoesNotTakeTheRowsThatItHasOrphaned() {
+    db.run(
+        "CREATE TABLE t (n int PRIMARY KEY, up int REFERENCES t ON DELETE SET NULL); INSERT INTO t SELECT g, CASE WHEN g > 150 THEN g - 150 END FROM generate_series(1, 600) g");
+    sql("DELETE FROM plain.$.t WHERE up IS NULL");
+    assertThat(rows("t")).hasSize(450);
+  }
+
   @Test
   void aDeleteTakesRowsThatReferToEachOther() {
     db.run(
@@ -138,6 +168,8 @@ class StoredValuesIT extends InCatalog {
     sql(
         "MERGE INTO plain.$.t USING (SELECT * FROM range(1, 8)) ON n = id WHEN MATCHED THEN UPDATE SET v = 2 WHEN NOT MATCHED THEN INSERT (n) VALUES (id)");
     assertThat(db.number("INSERT INTO t DEFAULT VALUES RETURNING n")).isEqualTo(8);
+    sql("UPDATE plain.$.t SET n = n + 100 WHERE n = 2");
+    assertThat(db.number("INSERT INTO t DEFAULT VALUES RETURNING n")).isEqualTo(103);
   }
 
   /** By reflection, since Spark 3.5 has no mergeInto to compile against. */
