@@ -75,7 +75,8 @@ public record TargetFacts(Table table, TextRow facts) {
       if (column < first
           || !values.get(column).column().type().is("int2", "int4", "int8", "numeric")) {
         continue;
-      } else if (Boolean.parseBoolean(sequence[6])) {
+      }
+      if (Boolean.parseBoolean(sequence[6])) {
         sequences.add(
             new SequenceSql(
                 column,
