@@ -24,6 +24,13 @@ public final class Quote {
   }
 
   public static String value(String value, PgType type) {
+    if (value.startsWith(KeyText.MARK)
+        && value.substring(KeyText.MARK.length()).matches("[0-9a-f]+")) {
+      return "E'"
+          + value.substring(KeyText.MARK.length()).replaceAll("..", "\\\\x$0")
+          + "'::"
+          + type.sql();
+    }
     return value.equals(KeyPredicate.UNKNOWN)
         ? "(SELECT NULL::" + type.sql() + ")"
         : text(value) + "::" + type.sql();
