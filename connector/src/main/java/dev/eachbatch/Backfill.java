@@ -2,6 +2,7 @@ package dev.eachbatch;
 
 import dev.eachbatch.internal.backfill.BackfillPreview;
 import dev.eachbatch.internal.backfill.BackfillRunner;
+import dev.eachbatch.internal.backfill.BackfillZone;
 import dev.eachbatch.internal.backfill.Definition;
 import dev.eachbatch.internal.backfill.Failure;
 import dev.eachbatch.internal.backfill.Ledger;
@@ -98,7 +99,7 @@ public final class Backfill {
 
   /** Updates each row. The text is what follows SET: {@code email = lower(email), n = n + 1}. */
   public Backfill set(String assignments) {
-    return doing(new Work.Update(sql("set", assignments)));
+    return doing(new Work.Update(sql("set", assignments), false));
   }
 
   /** Deletes each row. */
@@ -351,7 +352,7 @@ public final class Backfill {
     Work given = work.get();
     return Definition.check(
         session,
-        ResolvedTable.load(session),
+        BackfillZone.kept(session, ResolvedTable.load(session), name, recurring),
         given instanceof Work.Statement ? new Work.Statement(given.sql(), lockRows) : given);
   }
 

@@ -55,7 +55,7 @@ public record BackfillPreview(
     Range.Keys next =
         definition
             .sweep()
-            .map(sweep -> sweep.cut(keys, sizer.rows()))
+            .map(sweep -> sweep.in(branch).cut(keys, sizer.rows()))
             .orElseGet(() -> definition.table().in(branch).walker(session).cut(keys, sizer.rows()))
             .batch();
     List<String> statements = definition.work().statements(definition.change().in(branch), next);

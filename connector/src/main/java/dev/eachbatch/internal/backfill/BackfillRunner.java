@@ -24,6 +24,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -68,14 +69,7 @@ public final class BackfillRunner {
     Pace pace = pace(found.map(LedgerEntry::tuning).orElse(Tuning.NONE));
     boolean over =
         limits.recurs
-            && found
-                .filter(
-                    entry ->
-                        entry.unfinished().isEmpty()
-                            && !entry.paused()
-                            && (entry.done() || entry.replaced())
-                            && entry.table().equals(definition.table().name()))
-                .isPresent();
+            && found.filter(entry -> entry.startsOver(definition.table().name())).isPresent();
     if (over && found.get().failed() > 0) {
       LOG.warn(
           "Backfill \"{}\" starts over, and forgets the rows that it had set aside: {}",
@@ -98,6 +92,7 @@ public final class BackfillRunner {
       return leftPaused(before, now);
     }
     try (ProgressLine progress = new ProgressLine(session.options(), ledger.sql(), now)) {
+      now = checked(now, deadline, pace);
       // A partition may end before its share of maxBatches does; the next job deals out the rest.
       for (boolean first = true; first || now.clock() <= deadline; first = false) {
         List<BackfillSpec.Share> shares =
@@ -105,7 +100,7 @@ public final class BackfillRunner {
         if (shares.isEmpty()) {
           break;
         } else if (now.paused()) {
-          now = awaitResumption(now, deadline);
+          now = checked(awaitResumption(now, deadline), deadline, pace);
           continue;
         }
         pace = now.tuning().equals(pace.tuning) ? pace : pace(now.tuning());
@@ -115,7 +110,7 @@ public final class BackfillRunner {
         RowRate rate =
             RowRate.among(pace.options, Math.min(shares.size(), mostTasks(now, pace)), parallelism);
         work(now, spec(now, shares, deadline, rate, pace), cluster);
-        now = current(before);
+        now = checked(current(before), deadline, pace);
       }
       progress.log(now);
     }
@@ -168,7 +163,26 @@ public final class BackfillRunner {
     if (damage.isPresent()) {
       throw entry.get().failure(damage.get());
     }
+    entry
+        .filter(found -> !found.done())
+        .ifPresent(new Reloads(session, definition, ledger.sql())::review);
     return BackfillPreview.of(session, definition, entry, pace.health, ledger.advice());
+  }
+
+  /** The entry once the table has been checked against it. */
+  private LedgerEntry checked(LedgerEntry entry, long deadline, Pace pace) {
+    if (entry.paused()) {
+      return entry;
+    }
+    Completion completion = new Completion(session, definition, ledger);
+    return recording(
+            entry,
+            () ->
+                completion.advance(
+                    entry,
+                    () -> spec(entry, List.of(), deadline, RowRate.of(pace.options, 1), pace)))
+        ? current(entry)
+        : entry;
   }
 
   private Outcome leftPaused(LedgerEntry before, LedgerEntry now) {
@@ -276,8 +290,19 @@ public final class BackfillRunner {
   private void work(LedgerEntry entry, BackfillSpec spec, Consumer<BackfillSpec> cluster) {
     // It would only idle for as long as the job takes.
     session.close();
+    recording(
+        entry,
+        () -> {
+          cluster.accept(spec);
+          return true;
+        });
+    ledger.waiting(entry, Optional.empty());
+  }
+
+  /** Runs a step, and notes its failure in the ledger. */
+  private boolean recording(LedgerEntry entry, BooleanSupplier step) {
     try {
-      cluster.accept(spec);
+      return step.getAsBoolean();
     } catch (EachBatchException failure) {
       if (!(failure instanceof PostgresException lost && lost.state().matches("08.*|57P.*"))) {
         try {
@@ -289,7 +314,6 @@ public final class BackfillRunner {
       }
       throw failure;
     }
-    ledger.waiting(entry, Optional.empty());
   }
 
   /** A run always tries one batch, so that a loop of short runs ends. */
@@ -309,7 +333,10 @@ public final class BackfillRunner {
     return shares;
   }
 
-  /** Each run has the first one's time zone, so that casts of dates give the same in all. */
+  /**
+   * Another runner may have entered the backfill, in its own time zone, since this one's was
+   * settled.
+   */
   private BackfillSpec spec(
       LedgerEntry entry, List<BackfillSpec.Share> shares, long deadline, RowRate rate, Pace pace) {
     WalkSpec table = definition.table();
@@ -329,6 +356,7 @@ public final class BackfillRunner {
         rate,
         pace.health,
         pace.tuning,
-        definition.sweep().orElse(null));
+        definition.sweep().orElse(null),
+        MovedRows.of(definition).orElse(null));
   }
 }

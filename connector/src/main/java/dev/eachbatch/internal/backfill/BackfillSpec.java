@@ -23,6 +23,7 @@ import org.jspecify.annotations.Nullable;
  * @param id the ledger entry's
  * @param tuning that is part of its options. Its tasks end when the ledger has another.
  * @param sweep null unless it goes by pages
+ * @param moved null unless an update can move a row past it
  * @param deadline by the server's clock, which all executors share
  */
 public record BackfillSpec(
@@ -40,7 +41,8 @@ public record BackfillSpec(
     RowRate rate,
     Health health,
     Tuning tuning,
-    @Nullable PageSweep sweep)
+    @Nullable PageSweep sweep,
+    @Nullable MovedRows moved)
     implements Serializable {
   /**
    * One partition's part in it.

@@ -28,7 +28,7 @@ final class BackfillSplitter {
   /** The partitions in order, with about how many rows each has. None for an empty table. */
   static Map<Range, Long> of(Session session, Definition definition, boolean mayBranch) {
     if (definition.sweep().isPresent()) {
-      return definition.sweep().get().plan();
+      return ofPages(definition.sweep().get(), definition.branches());
     }
     ResolvedTable target = definition.target();
     long most = target.options().writers();
@@ -96,5 +96,18 @@ final class BackfillSplitter {
           split.partitions().get(split.partitions().size() - 1).keys(), rows - step, Long::sum);
     }
     return parts;
+  }
+
+  private static Map<Range, Long> ofPages(PageSweep sweep, List<Branch> branches) {
+    Map<Range, Long> parts = new LinkedHashMap<>();
+    for (Branch branch : branches) {
+      sweep
+          .in(Optional.of(branch))
+          .plan()
+          .forEach(
+              (pages, rows) ->
+                  parts.put(new Range.InBranch(branch, PageSweep.KEY, pages, false), rows));
+    }
+    return branches.isEmpty() ? sweep.plan() : parts;
   }
 }

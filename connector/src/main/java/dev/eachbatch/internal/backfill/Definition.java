@@ -10,6 +10,7 @@ import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Index;
 import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Subtree;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Assignments;
@@ -20,6 +21,7 @@ import dev.eachbatch.internal.range.Key;
 import dev.eachbatch.internal.range.Strategy;
 import dev.eachbatch.internal.resolve.Advisor;
 import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.sql.CascadeSql;
 import dev.eachbatch.internal.sql.CatalogSql;
 import dev.eachbatch.internal.sql.ChangeSql;
 import dev.eachbatch.internal.sql.IndexSql;
@@ -31,7 +33,6 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.TreeSet;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -99,6 +100,9 @@ public record Definition(
     ChangeSql change =
         new ChangeSql(table.source(), key, identity, target.server().skipsChangedRows());
     List<String> advice = new ArrayList<>(pages ? List.of() : target.advice());
+    advice.addAll(BackfillZone.advice(target, work));
+    Set<String> assigned =
+        Assignments.columns((work instanceof Work.Update ? "SET " : "") + work.sql());
     if (!pages && !target.table().isUnique(key.columns())) {
       advice.add(
           "The key (%s) is not unique, and a value is never split: all its rows are changed in one transaction. A row whose key is updated meanwhile may be changed twice or not at all."
@@ -111,19 +115,20 @@ public record Definition(
     Subtrees parts;
     try {
       pruning = Pruning.of(session, table.settings(), target.table(), table.source(), List.of());
-      parts = pages ? new Subtrees(List.of()) : parts(session, target.table(), pruning, work);
+      parts = parts(session, target.table(), pruning, work);
       for (String sql :
           work.statements(change.in(parts.typical().or(pruning::branch)), key.unknownRange())) {
         settings = advisor.checkBatch(settings, sql);
-        updates |= QueryPlan.of(session, settings, sql).updates(table.source().alias());
+        QueryPlan plan = QueryPlan.of(session, settings, sql);
+        updates |= plan.updates(table.source().alias());
+        advice.addAll(Cascades.advice(session, plan, assigned));
       }
     } catch (PostgresException failure) {
       throw failure.whileChecking(
           "Cannot backfill %s with %s(%s)".formatted(table.name(), work.kind(), work.sql()));
     }
     if (updates) {
-      String sql = (work instanceof Work.Update ? "SET " : "") + work.sql();
-      Set<String> assigned = Assignments.columns(sql);
+
       refuseKeyChange(session, target, key, assigned);
       for (String column : assigned) {
         refuse(
@@ -140,17 +145,18 @@ public record Definition(
             "set() and delete() take a few at a time, if the role may change the partitions of a hash by name."));
     if (!parts.all().isEmpty()) {
       advice.add(
-          "%s has too many partitions to lock at once, so they are changed one after another. A row that an update of (%s) moves to another meanwhile has a new key, and may be changed twice or not at all."
-              .formatted(
-                  table.name(),
-                  String.join(", ", new TreeSet<>(target.table().partitionColumns()))));
+          "%s has too many partitions to lock at once, so they are changed one after another."
+              .formatted(table.name()));
     }
     List<Branch> branches =
         parts.branches().stream().filter(branch -> !branch.leaves().isEmpty()).toList();
+    boolean triggered =
+        work instanceof Work.Update
+            && !session.rows(CascadeSql.altersUpdates(target.table().oid())).isEmpty();
     return new Definition(
         target,
         table,
-        work,
+        triggered ? new Work.Update(work.sql(), true) : work,
         change,
         settings,
         branches,
@@ -190,7 +196,40 @@ public record Definition(
                 stored.slot().isEmpty()
                     ? new Branch(table.name(), "", stored.condition(), List.of())
                     : stored)
+        .map(
+            stored ->
+                branches.stream()
+                    .filter(
+                        now ->
+                            now.table().equals(stored.table())
+                                && now.slot().equals(stored.slot())
+                                && now.condition().equals(stored.condition()))
+                    .findFirst()
+                    .orElse(stored))
         .or(() -> kept);
+  }
+
+  /**
+   * The leaves that a part works in; or all, if the table's partitions have changed since it was
+   * planned.
+   */
+  List<Leaf> leavesOf(LedgerEntry.Part part) {
+    return branchOf(part)
+        .map(Branch::leaves)
+        .filter(leaves -> !leaves.isEmpty())
+        .orElse(target.table().leaves());
+  }
+
+  /**
+   * All of the table that may hold a wanted row, in parts that one statement may lock. An empty one
+   * is the whole table.
+   */
+  List<Optional<Branch>> reach() {
+    return branches.isEmpty() ? List.of(kept) : branches.stream().map(Optional::of).toList();
+  }
+
+  List<WalkSpec> walks() {
+    return reach().stream().map(table::in).toList();
   }
 
   /** Whether a branch from the ledger is one that we could have written there. */

@@ -22,7 +22,8 @@ record FailureRetry(
     Session session, BackfillSpec spec, Function<Integer, Optional<Branch>> branches) {
   /** It stops at that time of {@link System#nanoTime}, or if the backfill is paused. */
   void run(List<Failure> failures, long end) {
-    Throttles throttles = Throttles.of(session, spec.rate(), spec.health(), spec.table()::name);
+    Throttles throttles =
+        Throttles.of(session, spec.rate(), spec.health(), spec.table()::name).writing(spec.rate());
     for (Failure failure : failures) {
       if (!throttles.await(
           Duration.ZERO,
@@ -44,7 +45,7 @@ record FailureRetry(
     } catch (PostgresException again) {
       if (!Failure.ofOneRow(again)) {
         throw again.whileRunning(
-            "The retry of backfill \"%s\" stopped at the key %s"
+            "The retry of backfill \"%s\" stopped at the key %s (a COMMIT may have got no answer, so see failures() for whether that row is still set aside)"
                 .formatted(spec.ledger().name(), failure.key()));
       }
       String note =

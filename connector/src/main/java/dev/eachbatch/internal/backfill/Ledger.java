@@ -1,8 +1,11 @@
 package dev.eachbatch.internal.backfill;
 
+import static java.util.stream.Collectors.joining;
+
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
@@ -158,10 +161,38 @@ public final class Ledger {
 
   /** What a first run would fail on. */
   Optional<String> advice() {
-    return Optional.of(
+    if (exists()) {
+      return Optional.empty();
+    }
+    return has(layout.mayCreate())
+        ? published(layout.whole())
+        : Optional.of(
             "This role may not create the ledger %s. Ask for CREATE on its schema, or set ledgerTable."
-                .formatted(sql.backfills()))
-        .filter(unused -> !exists() && !has(layout.mayCreate()));
+                .formatted(sql.backfills()));
+  }
+
+  /** Why these statements on the ledger's tables would stop a logical subscriber, if they would. */
+  private Optional<String> published(List<String> statements) {
+    List<TextRow> publications = session.rows(layout.publications());
+    return publications.stream()
+        .findFirst()
+        .map(
+            first ->
+                "The ledger %s would be sent to subscribers by the publication %s, and one that lacks a table or a column of it would stop. %s this on each subscriber, and then here: %s;"
+                    .formatted(
+                        sql.backfills(),
+                        publications.stream().map(row -> row.text("name")).collect(joining(", ")),
+                        publications.stream().anyMatch(row -> row.flag("puballtables"))
+                            ? "Run"
+                            : "Set ledgerTable to a table in a schema that is not published. Or run",
+                        String.join("; ", statements).replaceAll("\\s*\n\\s*", " ")));
+  }
+
+  private void refusePublished(List<String> statements) {
+    Optional<String> why = published(statements);
+    if (why.isPresent()) {
+      throw Errors.configuration("%s", why.get());
+    }
   }
 
   /** Forgets the definition and the progress. Any runner fails at its next batch. */
@@ -174,13 +205,17 @@ public final class Ledger {
   /** It takes the place of the finished one, if that is given, and keeps its tuning. */
   LedgerEntry enter(Definition definition, Optional<LedgerEntry> finished) {
     boolean exists = explained(this::exists);
-    if (exists && definition.sweep().isPresent()) {
+    if (!exists) {
+      refusePublished(layout.whole());
+    } else if (definition.sweep().isPresent()) {
       need(layout.columns(), "A delete by pages");
     }
     boolean extended = !exists || extend();
     Map<Range, Long> ranges = BackfillSplitter.of(session, definition, extended);
     ResolvedTable target = definition.target();
-    List<String> statements = new ArrayList<>(exists ? List.of() : layout.create());
+    List<String> statements =
+        new ArrayList<>(
+            exists ? List.of() : Lists.concat(List.of(LedgerLayout.ALONE), layout.create()));
     finished.ifPresent(old -> statements.add(sql.delete(old.id())));
     statements.add(
         sql.enter(
@@ -254,6 +289,7 @@ public final class Ledger {
       if (has(addition.check())) {
         break;
       }
+      refusePublished(addition.statements());
       try (Transaction transaction =
           new Transaction(session, session.basic().with("lock_timeout", "2s"))) {
         transaction.commit(List.of(LedgerLayout.ALONE, statement));
@@ -292,7 +328,7 @@ public final class Ledger {
   /**
    * With no lock timeout: a batch locks its ledger row, and waiting for that blocks no application.
    */
-  private void write(List<String> statements) {
+  void write(List<String> statements) {
     Settings patient = session.basic().with("lock_timeout", "0").limitedTo(PATIENCE);
     explained(() -> Transaction.run(session, patient, open -> open.change(statements)));
   }

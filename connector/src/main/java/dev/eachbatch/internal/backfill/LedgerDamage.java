@@ -7,6 +7,7 @@ import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.range.RangeEnd;
+import dev.eachbatch.internal.sql.KeyOrderSql;
 import dev.eachbatch.internal.sql.LedgerSql;
 import dev.eachbatch.internal.walk.WalkSpec;
 import java.util.Collection;
@@ -121,7 +122,7 @@ record LedgerDamage(LedgerSql ledger) {
             .filter(RangeEnd.Boundary.class::isInstance)
             .map(RangeEnd.Boundary.class::cast)
             .toList();
-    String sql = LedgerSql.misplaced(table.source(), table.key(), keys);
+    String sql = KeyOrderSql.misplaced(table.source(), table.key(), keys);
     try {
       return session.rows(table.settings().sorting(), sql).stream()
           .findFirst()

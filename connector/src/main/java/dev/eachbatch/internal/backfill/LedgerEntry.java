@@ -75,6 +75,8 @@ public record LedgerEntry(
    * One partition, and the range that it has left.
    *
    * @param branch the table's own partitions that the range is in, if not all
+   * @param sweep the JSON of its pass through the pages, or of its {@link Watch}
+   * @param unchecked whether the driver has a last check to make before the backfill is done
    */
   public record Part(
       int number,
@@ -89,7 +91,8 @@ public record LedgerEntry(
       Optional<String> waiting,
       Optional<Long> waitingSince,
       Optional<Branch> branch,
-      Optional<String> sweep) {
+      Optional<String> sweep,
+      boolean unchecked) {
     /** An estimate: it may hold more rows than were planned. */
     long rowsLeft() {
       return done ? 0 : Math.max(1, planned - scanned);
@@ -112,7 +115,8 @@ public record LedgerEntry(
           row.find("waiting"),
           row.find("waiting_millis").map(Long::valueOf),
           row.find("branch").map(Part::branch),
-          row.find("sweep"));
+          row.find("sweep"),
+          row.flag("unchecked"));
     }
 
     /** One that is damaged has no condition, which nobody trusts. */
@@ -181,7 +185,12 @@ public record LedgerEntry(
 
   /** Whether it has come to its end, though it may have set rows aside. */
   public boolean done() {
-    return damage.isEmpty() && parts.stream().allMatch(Part::done);
+    return damage.isEmpty() && parts.stream().allMatch(part -> part.done() && !part.unchecked());
+  }
+
+  /** Whether a recurring run on that table begins it anew. */
+  boolean startsOver(String onTable) {
+    return unfinished().isEmpty() && !paused && (done() || replaced) && table().equals(onTable);
   }
 
   public long changed() {
@@ -242,7 +251,9 @@ public record LedgerEntry(
     if (damage.isPresent()) {
       return 0;
     }
-    return done() ? 100 : 100.0 * sum(Part::scanned) / (sum(Part::scanned) + sum(Part::rowsLeft));
+    return done()
+        ? 100
+        : 100.0 * sum(Part::scanned) / (sum(Part::scanned) + Math.max(1, sum(Part::rowsLeft)));
   }
 
   public Optional<String> waiting() {

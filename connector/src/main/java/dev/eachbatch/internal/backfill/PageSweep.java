@@ -1,8 +1,11 @@
 package dev.eachbatch.internal.backfill;
 
+import static java.util.stream.Collectors.toSet;
+
 import dev.eachbatch.internal.common.Json;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.jdbc.Transaction;
+import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.range.Cut;
@@ -17,19 +20,18 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 
 /**
  * The way of a delete through a table that has no index: by ranges of pages, in all its leaves at
  * once, with the row's place for a key.
  *
- * <p>A rewrite or an update can move a row to a page that is behind. Deleting twice does no harm,
- * so the sweep then makes another pass. It has one partition, whose ledger row holds all that it
- * knows.
+ * <p>A rewrite moves rows to pages that are behind. Deleting twice does no harm, so the sweep then
+ * makes another pass. {@link LeftoverRows} finds those that updates have moved. A sweep has one
+ * partition for each branch, whose ledger row holds all that it knows.
  */
 record PageSweep(List<Leaf> leaves) implements Serializable {
   static final Key KEY = new Key(List.of(RowVersion.place()), true);
-
-  private static final int MOST_PASSES = 4;
 
   /** In bytes of a page. */
   private static final double FAIRLY_FULL = 6000;
@@ -53,6 +55,24 @@ record PageSweep(List<Leaf> leaves) implements Serializable {
         leaves.stream()
             .map(leaf -> leaf.withRowsPerPage(Math.max(least, leaf.rowsPerPage())))
             .toList());
+  }
+
+  /** In a branch, if the leaves of that are known. */
+  PageSweep in(Optional<Branch> branch) {
+    Set<Long> own =
+        branch.stream().flatMap(some -> some.leaves().stream()).map(Leaf::oid).collect(toSet());
+    return own.isEmpty()
+        ? this
+        : new PageSweep(leaves.stream().filter(leaf -> own.contains(leaf.oid())).toList());
+  }
+
+  String survey() {
+    return SweepSql.survey(leaves.stream().map(Leaf::oid).toList());
+  }
+
+  /** All the pages that a {@link #survey} has found. */
+  static Range.Keys all(TextRow survey) {
+    return new Range.Keys(at(0), at(survey.number("pages")).past());
   }
 
   /** The one range of a new backfill, with about how many rows it has. */
@@ -95,7 +115,7 @@ record PageSweep(List<Leaf> leaves) implements Serializable {
    */
   Optional<String> nextPass(
       Transaction transaction, LedgerSql ledger, LedgerEntry.Part part, long deleted) {
-    TextRow now = transaction.rows(SweepSql.survey(leaves.stream().map(Leaf::oid).toList())).get(0);
+    TextRow now = transaction.rows(survey()).get(0);
     Map<String, String> files =
         Json.read("{\"files\":" + now.text("files") + "}", Pass.class).orElseThrow().files();
     Optional<Pass> last = part.sweep().flatMap(json -> Json.readWhole(json, Pass.class));
@@ -103,15 +123,12 @@ record PageSweep(List<Leaf> leaves) implements Serializable {
         last.map(
                 pass ->
                     pass.files.keySet().stream()
-                            .anyMatch(
-                                leaf ->
-                                    files.containsKey(leaf)
-                                        && !Objects.equals(files.get(leaf), pass.files.get(leaf)))
-                        || (now.flag("updated")
-                            && pass.number < MOST_PASSES
-                            && (pass.number == 1 || deleted > pass.deleted)))
+                        .anyMatch(
+                            leaf ->
+                                files.containsKey(leaf)
+                                    && !Objects.equals(files.get(leaf), pass.files.get(leaf))))
             .orElse(true);
-    Range.Keys all = new Range.Keys(at(0), at(now.number("pages")).past());
+    Range.Keys all = all(now);
     Pass next = new Pass(last.map(Pass::number).orElse(0) + 1, deleted, files);
     return due
         ? Optional.of(SweepSql.begin(ledger, part.number(), all, rows(all), Json.write(next)))

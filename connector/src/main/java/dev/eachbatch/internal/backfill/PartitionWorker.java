@@ -13,8 +13,10 @@ import dev.eachbatch.internal.range.RangeEnd;
 import dev.eachbatch.internal.range.Walk;
 import dev.eachbatch.internal.sql.FailureSql;
 import dev.eachbatch.internal.sql.LedgerSql;
+import dev.eachbatch.internal.sql.SweepSql;
 import dev.eachbatch.internal.throttle.BatchSizer;
 import dev.eachbatch.internal.throttle.Throttles;
+import dev.eachbatch.internal.walk.KeyQueries;
 import dev.eachbatch.internal.walk.WalkSpec;
 import dev.eachbatch.internal.walk.Walker;
 import java.time.Duration;
@@ -22,6 +24,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Runs one partition. Each batch is one transaction: lock the partition's row, take the range from
@@ -42,8 +45,14 @@ final class PartitionWorker {
   private final BatchSizer sizer;
   private final Throttles throttles;
   private final long mostFailed;
+  private final KeyQueries queries;
+  private final @Nullable PageSweep sweep;
   private long restEnd;
   private String place = "";
+
+  /** The place of a batch whose COMMIT got no answer, until the ledger has been read again. */
+  private String inDoubt = "";
+
   private Optional<Range.Keys> oneRow = Optional.empty();
   private Optional<Bad> bad = Optional.empty();
 
@@ -56,6 +65,8 @@ final class PartitionWorker {
     this.sizer = throttles.sizer(spec.health(), spec.rate());
     this.mostFailed = spec.options().get(Option.MAX_FAILED_ROWS);
     this.restEnd = session.link().nanos();
+    this.queries = new KeyQueries(spec.table().key());
+    this.sweep = spec.sweep() == null ? null : spec.sweep().in(Optional.ofNullable(share.branch()));
   }
 
   void run() {
@@ -66,10 +77,15 @@ final class PartitionWorker {
       throttles.limiter().settle();
     } catch (PostgresException failure) {
       String subject =
-          "Backfill \"%s\" of %s stopped%s".formatted(ledger.name(), spec.table().name(), place);
-      PostgresException told =
-          place.isEmpty() ? Walker.explained(failure, spec.table().key()) : failure;
-      throw ofSql ? told.whileRunning(subject) : told.during(subject);
+          "Backfill \"%s\" of %s stopped%s"
+              .formatted(
+                  ledger.name(),
+                  spec.table().name(),
+                  inDoubt.isEmpty()
+                      ? place
+                      : inDoubt
+                          + " (its COMMIT got no answer, so it may or may not have taken effect. status() tells which, and another run changes no row twice)");
+      throw ofSql ? failure.whileRunning(subject) : failure.during(subject);
     }
   }
 
@@ -84,7 +100,9 @@ final class PartitionWorker {
     try {
       return sizer.run(() -> attempt(throttled), ofRow);
     } catch (PostgresException failure) {
-      if (mostFailed == 0 || !ofRow.test(failure) || oneRow.isEmpty()) {
+      if (queries.learns(failure)) {
+        return Optional.of(Duration.ZERO);
+      } else if (mostFailed == 0 || !ofRow.test(failure) || oneRow.isEmpty()) {
         throw failure;
       }
       bad = Optional.of(new Bad(oneRow.get(), failure));
@@ -107,6 +125,7 @@ final class PartitionWorker {
               .filter(found -> found.id().equals(spec.id()))
               .orElseThrow(() -> Ledger.restarted(ledger));
       LedgerEntry.Part part = entry.parts().get(0);
+      inDoubt = "";
       Optional<String> damage =
           new LedgerDamage(ledger).of(part, spec.table().key().columns().size());
       if (damage.isPresent()) {
@@ -135,8 +154,8 @@ final class PartitionWorker {
       RangeChange change =
           new RangeChange(spec, Optional.ofNullable(share.branch()), transaction, id);
       change.check();
-      if (spec.sweep() != null && part.sweep().isEmpty()) {
-        transaction.commit(spec.sweep().nextPass(transaction, ledger, part, 0).stream().toList());
+      if (sweep != null && part.sweep().isEmpty()) {
+        transaction.commit(sweep.nextPass(transaction, ledger, part, 0).stream().toList());
         return Optional.of(Duration.ZERO);
       } else if (!batch(change, part, timed) || part.batches() + 1 >= share.most()) {
         return Optional.empty();
@@ -154,17 +173,18 @@ final class PartitionWorker {
     }
   }
 
-  /** Returns whether the partition has more. */
+  /** Returns whether this task has more to do in the partition. */
   private boolean batch(RangeChange change, LedgerEntry.Part part, boolean timed) {
     Transaction transaction = change.transaction();
     WalkSpec table = change.table();
-    PageSweep sweep = spec.sweep();
     long rows = sizer.rows();
     sizer.trying(rows);
     Walk walk =
         new Walk(
             (range, offset) ->
-                Walker.found(table.key(), transaction.rows(table.sql().find(range, offset))));
+                Walker.found(
+                    table.key(),
+                    transaction.rows(queries.sql(table.sql().find(range, offset), "repeats"))));
     Cut<Range.Keys> cut =
         sweep == null ? walk.cut(part.rest(), rows) : sweep.cut(part.rest(), rows);
     place = " at batch " + cut.batch() + " of key (" + table.key() + ")";
@@ -180,6 +200,12 @@ final class PartitionWorker {
       // One value cannot be halved.
       sizer.trying(cut.oversized() ? 1 : rows);
     }
+    // The walk has locked the leaves of this batch, so they stay as they are found here.
+    WatchedBatch watched = new WatchedBatch(change, part, cut.batch());
+    if (!watched.begin()) {
+      transaction.commit(List.of());
+      return false;
+    }
     throttles.limiter().charge(rows);
     Optional<Range.Keys> alone = rows == 1 ? Optional.of(cut.batch()) : Optional.empty();
     long changed = 0;
@@ -193,18 +219,28 @@ final class PartitionWorker {
         sweep == null || cut.rest().isPresent()
             ? Optional.empty()
             : sweep.nextPass(transaction, ledger, part, part.changed() + changed);
-    transaction.commit(
-        Lists.concat(
-            List.of(
-                ledger.advance(
-                    part.number(),
-                    change.transactionId(),
-                    cut,
-                    rows,
-                    changed,
-                    throttles.takePace(),
-                    timed)),
-            again.stream().toList()));
+    List<String> notes =
+        sweep != null && cut.rest().isEmpty()
+            ? List.of(again.orElse(SweepSql.passed(ledger, part.number())))
+            : watched.end();
+    try {
+      transaction.commit(
+          Lists.concat(
+              List.of(
+                  ledger.advance(
+                      part.number(),
+                      change.transactionId(),
+                      cut,
+                      rows,
+                      changed,
+                      throttles.takePace(),
+                      timed)),
+              notes));
+    } catch (PostgresException failure) {
+      // An error in the data is the server's own answer that it has rolled back.
+      inDoubt = Failure.ofOneRow(failure) ? "" : place;
+      throw failure;
+    }
     return cut.rest().isPresent() || again.isPresent();
   }
 

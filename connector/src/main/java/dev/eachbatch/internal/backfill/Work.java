@@ -27,7 +27,8 @@ public sealed interface Work extends Serializable {
     return change.beforeChange(range);
   }
 
-  record Update(@Override String sql) implements Work {
+  /** An update. It is {@code triggered} if a trigger may assign more than it does. */
+  record Update(@Override String sql, boolean triggered) implements Work {
     @Override
     public String kind() {
       return "set";
@@ -35,7 +36,7 @@ public sealed interface Work extends Serializable {
 
     @Override
     public List<String> statements(ChangeSql change, Range.Keys range) {
-      return change.update(range, sql);
+      return triggered ? change.updateWithin(range, sql) : change.update(range, sql);
     }
   }
 

@@ -25,9 +25,9 @@ import dev.eachbatch.internal.sql.PartitionSql;
 import dev.eachbatch.internal.sql.Settings;
 import dev.eachbatch.internal.throttle.RowRate;
 import dev.eachbatch.internal.throttle.RowRateLimiter;
+import dev.eachbatch.internal.walk.KeyQueries;
 import dev.eachbatch.internal.walk.Position;
 import dev.eachbatch.internal.walk.StepSizer;
-import dev.eachbatch.internal.walk.Walker;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
@@ -40,6 +40,7 @@ public final class Counter {
   private final Session session;
   private final ResolvedTable target;
   private final Key key;
+  private final KeyQueries queries;
   private final Pruning pruning;
   private final LeafOrder order;
   private final Settings settings;
@@ -88,6 +89,7 @@ public final class Counter {
     this.session = session;
     this.target = target;
     this.key = target.requireKey("count()");
+    this.queries = new KeyQueries(key);
     this.pruning =
         Pruning.of(session, target.walkSettings(), target.table(), target.source(), List.of());
     this.order = new LeafOrder(target.table(), pruning);
@@ -158,17 +160,31 @@ public final class Counter {
             PartitionSql.attached(target.table().name(), branch),
             branch.map(Branch::leaves).map(index::on).orElse(index).statements(key),
             guard.map(g -> g.checks(query)).orElse(List.of()));
-    try {
-      List<QueryResult> answers = session.results(under, statements);
-      guard.ifPresent(g -> g.verify(query, answers));
-      return answers.get(0).rows();
-    } catch (PostgresException failure) {
-      throw Walker.explained(failure, key);
-    }
+    List<QueryResult> answers = session.results(under, statements);
+    guard.ifPresent(g -> g.verify(query, answers));
+    return answers.get(0).rows();
   }
 
   private CountProgress count(CountProgress progress, long rows) {
-    List<TextRow> answer = rows(progress, settings, sql -> sql.step(rest(progress), rows));
+    List<TextRow> answer;
+    try {
+      answer =
+          rows(
+              progress,
+              settings,
+              sql ->
+                  queries.sql(
+                      sql.step(rest(progress), rows),
+                      "place",
+                      "repeats",
+                      "before_key",
+                      "through_key"));
+    } catch (PostgresException failure) {
+      if (queries.learns(failure)) {
+        return count(progress, rows);
+      }
+      throw failure;
+    }
     if (answer.isEmpty() || answer.get(0).number("place") <= rows) {
       long last = answer.isEmpty() ? 0 : answer.get(0).number("through_key");
       return progress.advanced(progress.position(), last, true);

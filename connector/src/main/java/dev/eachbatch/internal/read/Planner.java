@@ -91,7 +91,12 @@ public final class Planner {
   /** The plan for batches that a caller has walked, at {@link #batchRows}. */
   public Planned plan(List<? extends Range> batches) {
     ReadScope scope = ReadScope.everything(request);
-    return planned(scope, Partition.group(batches, mostTasks(scope.locks())), false);
+    long locks =
+        batches.stream()
+            .mapToLong(batch -> batch.onlyLeaves().map(Leaf::locks).orElseGet(scope::locks))
+            .max()
+            .orElse(0);
+    return planned(scope, Partition.group(batches, mostTasks(locks)), false);
   }
 
   /**

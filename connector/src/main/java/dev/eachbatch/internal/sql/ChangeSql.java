@@ -2,6 +2,7 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.KeyColumn;
@@ -30,6 +31,8 @@ import java.util.stream.Stream;
  */
 public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolean locksFirst)
     implements Serializable {
+  private static final String PLACE = "concat(tableoid, ctid)";
+
   /** For a key that a filter has narrowed, whose open ends must not reach beyond that. */
   public static ChangeSql narrowed(
       Source source, Key key, List<KeyColumn> identity, boolean locksFirst) {
@@ -43,6 +46,40 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
   public List<String> update(Range.Keys range, String assignments) {
     String update = "UPDATE %s AS %s SET %s".formatted(source.table(), source.alias(), assignments);
     return pieces(range, "FROM").map(rest -> update + rest).toList();
+  }
+
+  /** Like {@link #update}, and it fails if a trigger takes a row's key out of the range. */
+  public List<String> updateWithin(Range.Keys range, String assignments) {
+    String error =
+        RaiseSql.error(
+            Kind.CONFIGURATION,
+            Quote.text(
+                "a trigger changes the key (%s), so a row would move, and be changed again. Walk another unique key"
+                    .formatted(key)));
+    return update(range, assignments).stream()
+        .map(
+            sql ->
+                "%s RETURNING CASE WHEN %s THEN NULL ELSE %s END"
+                    .formatted(sql, KeySql.range(key.columns(), range), error))
+        .toList();
+  }
+
+  /** Returns the place of each row that {@link #delete} would delete from a range of pages. */
+  public String places(Range.Keys pages) {
+    return "SELECT "
+        + PLACE
+        + source.from(Lists.concat(List.of(KeySql.range(key.columns(), pages)), conditions()));
+  }
+
+  /** Deletes the rows that are still in those places, and still match. */
+  public String deleteAt(Range.Keys pages, List<String> places) {
+    return "DELETE"
+        + source.from(
+            Lists.concat(
+                List.of(
+                    KeySql.range(key.columns(), pages),
+                    PLACE + " = ANY (" + Quote.array(places, "text") + ")"),
+                conditions()));
   }
 
   public List<String> delete(Range.Keys range) {

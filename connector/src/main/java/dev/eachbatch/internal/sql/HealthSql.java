@@ -19,6 +19,24 @@ public final class HealthSql {
   public static final String WAL =
       "SELECT true AS visible, pg_current_wal_insert_lsn() - '0/0' AS lsn";
 
+  /**
+   * Whether the server counts each backend's WAL, as it does from version 18 on, and lets the role
+   * see that.
+   */
+  public static final String COUNTS_BACKEND_WAL =
+      """
+  SELECT true AS visible,
+    has_function_privilege(to_regprocedure('pg_catalog.pg_stat_get_backend_wal(int)'), 'EXECUTE')
+    AND has_function_privilege(to_regprocedure('pg_catalog.pg_stat_force_next_flush()'), 'EXECUTE') AS counts""";
+
+  /**
+   * A backend publishes its own count only between transactions, and unasked only once a second.
+   */
+  public static final String WAL_AND_FLUSH = WAL + ", pg_stat_force_next_flush()";
+
+  public static final String BACKEND_WAL =
+      "SELECT true AS visible, pg_backend_pid() AS pid, (pg_stat_get_backend_wal(pg_backend_pid())).wal_bytes AS bytes";
+
   /** pg_stat_archiver shows no backlog until a segment is archived, nor after a reset. */
   public static final String ARCHIVE =
       "SELECT true AS visible, count(*) FROM pg_ls_archive_statusdir() WHERE name ~ '^[0-9A-F]{24}[.]ready$'";

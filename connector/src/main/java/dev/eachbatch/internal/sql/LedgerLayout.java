@@ -2,6 +2,7 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.common.Lists;
 import java.util.List;
 
 /**
@@ -66,9 +67,34 @@ public record LedgerLayout(LedgerSql ledger) {
         .formatted(CatalogSql.oid(ledger.backfills()), orOwner);
   }
 
+  /**
+   * Returns the publications that would send a change of the ledger's tables to a subscriber. With
+   * no slot of pgoutput in the database there is no subscriber, and a later one copies the schema
+   * first. Version 14 has no pg_publication_namespace, so that is found through pg_depend.
+   */
+  public String publications() {
+    return """
+      SELECT quote_ident(p.pubname) AS name, p.puballtables FROM pg_publication p
+      WHERE EXISTS (SELECT FROM pg_replication_slots WHERE plugin = 'pgoutput' AND database = current_database())
+        AND (p.puballtables
+          OR EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = %s)
+          OR EXISTS (SELECT FROM pg_depend own JOIN pg_depend schema USING (classid, objid)
+            WHERE own.refclassid = 'pg_publication'::regclass AND own.refobjid = p.oid
+              AND schema.refclassid = 'pg_namespace'::regclass AND schema.refobjid = to_regnamespace(%s)))
+      ORDER BY 1"""
+        .formatted(CatalogSql.oid(ledger.backfills()), Quote.text(ledger.schema()));
+  }
+
+  /**
+   * The statements that make all of a ledger, with the tables that are otherwise made when first
+   * needed.
+   */
+  public List<String> whole() {
+    return Lists.concat(create(), failures().statements(), amendments().statements());
+  }
+
   public List<String> create() {
     return List.of(
-        ALONE,
         """
         CREATE TABLE IF NOT EXISTS %s (
           name text PRIMARY KEY, version int NOT NULL, id uuid NOT NULL DEFAULT gen_random_uuid(),

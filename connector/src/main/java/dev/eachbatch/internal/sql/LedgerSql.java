@@ -2,9 +2,7 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.range.Cut;
-import dev.eachbatch.internal.range.Key;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.range.RangeEnd;
 import java.io.Serializable;
@@ -20,7 +18,7 @@ import java.util.Optional;
  * @param name the backfill's
  */
 public record LedgerSql(String schema, String table, String name) implements Serializable {
-  public static final int VERSION = 2;
+  public static final int VERSION = 3;
   public static final String SUFFIX = "_partitions";
 
   /** The columns that say what a backfill does. */
@@ -31,7 +29,7 @@ public record LedgerSql(String schema, String table, String name) implements Ser
     return schema + "." + Quote.name(table);
   }
 
-  /** Makes an entry one of version 2. */
+  /** Gives an entry of version 1 what it lacks. */
   public String upgrade(String id, long tableOid, int partitions) {
     return "UPDATE %s SET version = %d, table_id = %s, partitions = %d%s AND id = %s AND partitions IS NULL"
         .formatted(backfills(), VERSION, tableOid, partitions, named(), Quote.text(id));
@@ -109,28 +107,6 @@ public record LedgerSql(String schema, String table, String name) implements Ser
   public String olderRow(String tableName) {
     return "SELECT FROM (SELECT xmin AS born FROM %s LIMIT 1) first_row, %s%s AND age(xmin) BETWEEN 0 AND age(born) - 1"
         .formatted(tableName, backfills(), named());
-  }
-
-  /** Returns the place of a key that is out of order, by the table's own collations. */
-  public static String misplaced(Source source, Key key, List<RangeEnd.Boundary> keys) {
-    List<String> rows = new ArrayList<>();
-    for (RangeEnd.Boundary boundary : keys) {
-      List<String> values = new ArrayList<>();
-      for (KeyColumn column : key.columns()) {
-        String value = boundary.values().get(values.size());
-        values.add((value == null ? "NULL" : Quote.text(value)) + "::" + column.type().sql());
-      }
-      rows.add("(" + String.join(", ", values) + ", " + rows.size() + ")");
-    }
-    return """
-        SELECT place FROM (SELECT place, row_number() OVER (%s, place) - 1 AS sorted
-          FROM (SELECT %s, 0 AS place%s WHERE false UNION ALL VALUES %s) given) ranked
-        WHERE place > sorted"""
-        .formatted(
-            KeySql.orderBy(KeySql.renamed(key.columns(), "k")).strip(),
-            KeySql.select(key.columns()),
-            source.from(),
-            String.join(", ", rows));
   }
 
   /** Locks a table against renaming, and then returns a row if the name is that table's. */
@@ -248,7 +224,7 @@ public record LedgerSql(String schema, String table, String name) implements Ser
   private String read(String condition) {
     return """
         SELECT b.*, to_regclass(table_name) AS table_now, partition, %s, %s, %s, end_included, done,
-          planned_rows, scanned_rows, changed_rows, batches, waiting, to_jsonb(p) ->> 'branch' AS branch, to_jsonb(p) ->> 'sweep' AS sweep,
+          planned_rows, scanned_rows, changed_rows, batches, waiting, to_jsonb(p) ->> 'branch' AS branch, to_jsonb(p) ->> 'sweep' AS sweep, to_jsonb(p) -> 'sweep' -> 'unchecked' = 'true' AS unchecked,
           %s AS created_millis, %s AS updated_millis, %s AS waiting_millis, %s AS seen_millis,
           (extract(epoch FROM clock_timestamp()) * 1000)::int8 AS clock
         FROM %s b LEFT JOIN %s p USING (name)%s%s ORDER BY partition"""
@@ -286,6 +262,11 @@ public record LedgerSql(String schema, String table, String name) implements Ser
 
   String named() {
     return " WHERE name = " + Quote.text(name);
+  }
+
+  /** A further condition: that the backfill has not been restarted or amended. */
+  String hasId(String id) {
+    return " AND (SELECT id FROM %s%s) = %s".formatted(backfills(), named(), Quote.text(id));
   }
 
   String at(int partition) {

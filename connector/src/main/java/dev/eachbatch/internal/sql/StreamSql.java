@@ -99,14 +99,6 @@ public final class StreamSql {
             rows);
   }
 
-  /** The furthest of those keys, and how many they are. */
-  public static String reach(WalkSql backward, Range.Keys range, int rows) {
-    return "SELECT *, count(*) OVER () AS rows FROM (%s) last%s LIMIT 1"
-        .formatted(
-            last(backward, range, rows, ""),
-            KeySql.orderBy(KeySql.renamed(backward.key().reversed().columns(), "k")));
-  }
-
   /** Whether a row was written by this transaction or a later one. */
   public static String writtenSince(long xid) {
     return "age(xmin) BETWEEN 0 AND age('%d'::xid8::xid)".formatted(xid);

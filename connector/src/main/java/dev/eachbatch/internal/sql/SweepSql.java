@@ -7,15 +7,11 @@ import java.util.List;
 public final class SweepSql {
   private SweepSql() {}
 
-  /**
-   * Of these leaves: the most pages that one has, each one's file, and whether any may have had a
-   * row updated.
-   */
+  /** Of these leaves: the most pages that one has, and each one's file. */
   public static String survey(List<Long> leaves) {
     return """
         SELECT coalesce(max(pg_relation_size(leaf)), 0) / current_setting('block_size')::int AS pages,
-          coalesce(jsonb_strip_nulls(jsonb_object_agg(leaf, pg_relation_filenode(leaf)::text)), '{}') AS files,
-          bool_or(pg_stat_get_tuples_updated(leaf) > 0) OR NOT current_setting('track_counts')::bool AS updated
+          coalesce(jsonb_strip_nulls(jsonb_object_agg(leaf, pg_relation_filenode(leaf)::text)), '{}') AS files
         FROM unnest(%s) leaf"""
         .formatted(Quote.array(leaves, "oid"));
   }
@@ -31,5 +27,26 @@ public final class SweepSql {
             rows,
             Quote.text(sweep),
             ledger.at(partition));
+  }
+
+  /**
+   * Notes that a partition's last pass has ended, and that the driver has yet to look for rows that
+   * it missed.
+   */
+  public static String passed(LedgerSql ledger, int partition) {
+    return "UPDATE %s SET sweep = sweep || %s%s"
+        .formatted(ledger.partitions(), WatchSql.UNCHECKED, ledger.at(partition));
+  }
+
+  /** Makes every partition begin another pass. */
+  public static String again(LedgerSql ledger, String id) {
+    return "UPDATE %s SET done = false, sweep = NULL%s%s AND done"
+        .formatted(ledger.partitions(), ledger.named(), ledger.hasId(id));
+  }
+
+  /** Counts rows that the driver has deleted. */
+  public static String deleted(LedgerSql ledger, long rows) {
+    return "UPDATE %s SET changed_rows = changed_rows + %d%s"
+        .formatted(ledger.partitions(), rows, ledger.at(0));
   }
 }

@@ -48,6 +48,7 @@ public final class Lookback {
   private final Settings settings;
 
   private final WalkSql backward;
+  private final MergedIndex index;
   private final boolean watchesKeys;
   private long looked = System.nanoTime() - RECOUNT.toNanos();
   private long counted = looked;
@@ -61,6 +62,7 @@ public final class Lookback {
         backward(target, key, !session.rows(settings, sequence()).isEmpty());
     this.backward = watched.orElseGet(() -> new WalkSql(target.source(), key.reversed()));
     this.watchesKeys = watched.isPresent();
+    this.index = new MergedIndex(session, target, backward.source(), backward.key());
   }
 
   /**
@@ -81,16 +83,14 @@ public final class Lookback {
   public Position advance(Position from, RangeEnd to) {
     List<@Nullable String> start = from.startAfter();
     Range.Keys behind = behind(to, null, start);
-    List<List<TextRow>> answers =
-        rows(
-            List.of(
-                state(),
-                sequence(),
-                StreamSql.last(backward, behind, HASHED, ""),
-                StreamSql.reach(backward, behind, COUNTED)));
-    List<TextRow> last = answers.get(2);
-    Optional<TextRow> reach = answers.get(3).stream().findFirst();
-    long count = reach.map(row -> row.number("rows")).orElse(0L);
+    List<List<TextRow>> answers = rows(List.of(state(), sequence()));
+    List<TextRow> last = index.rows(behind, HASHED, "true");
+    List<@Nullable String> countedFrom =
+        last.size() < HASHED
+            ? null
+            : index.least(behind, COUNTED - 1).map(RangeEnd.Boundary::values).orElse(null);
+    long count =
+        last.size() < HASHED ? last.size() : index.count(counted(to, countedFrom, start), COUNTED);
     Trail trail =
         new Trail(
             start,
@@ -99,7 +99,7 @@ public final class Lookback {
             last.size() < HASHED ? null : values(last.get(HASHED - 1)),
             types(),
             Math.max(count, last.size()),
-            count < COUNTED ? null : values(reach.orElseThrow()),
+            countedFrom,
             answers.get(0).get(0).number("xmin"),
             sequence(answers.get(1)).orElse(null));
     // Afterward, so that no row can slip into the new trail unnoticed.
@@ -154,15 +154,8 @@ public final class Lookback {
         && now.definition().equals(then.definition())
         && trail.types().equals(types())) {
       String isNew = target.table().hasCtid() ? StreamSql.writtenSince(trail.xmin()) : "true";
-      List<TextRow> rows =
-          session.rows(
-              settings,
-              StreamSql.last(
-                  backward,
-                  behind(at, null, trail.startAfter()),
-                  HASHED,
-                  ", " + isNew + " AS new"));
-      if (!rows.isEmpty() && rows.stream().allMatch(found -> found.flag("new"))) {
+      List<TextRow> rows = index.rows(behind(at, null, trail.startAfter()), HASHED, isNew);
+      if (!rows.isEmpty() && rows.stream().allMatch(found -> found.flag("met"))) {
         throw fallen(
             at, "its sequence %s was restarted, and new rows have old keys".formatted(name));
       }
@@ -171,26 +164,27 @@ public final class Lookback {
 
   private void verifyKeys(RangeEnd.Boundary at, Trail trail, boolean recount) {
     for (TextRow row :
-        session.rows(
-            settings,
-            StreamSql.last(
-                backward, behind(at, trail.hashedFrom(), trail.startAfter()), HASHED + 1, ""))) {
+        index.rows(behind(at, trail.hashedFrom(), trail.startAfter()), HASHED + 1, "true")) {
       if (trail.types().equals(types()) && !trail.hashes().contains(hash(row))) {
         throw fallen(at, "a row has appeared with the key " + row.boundary(key.columns().size()));
       }
     }
-    if (recount) {
-      // The trail may have only some of the rows that share its furthest key.
-      boolean ties = !key.unique() && trail.countedFrom() != null;
-      Range.Keys counted =
-          ties
-              ? behind(at, null, trail.countedFrom())
-              : behind(at, trail.countedFrom(), trail.startAfter());
-      String count = backward.count(counted, trail.count() + 1);
-      if (session.rows(settings, count).get(0).number("rows") > trail.count()) {
-        throw fallen(at, "rows have appeared with lower keys");
-      }
+    if (recount
+        && index.count(counted(at, trail.countedFrom(), trail.startAfter()), trail.count() + 1)
+            > trail.count()) {
+      throw fallen(at, "rows have appeared with lower keys");
     }
+  }
+
+  /**
+   * The keys that a trail counts. Those of a key that is not unique leave out the furthest, which
+   * any number of rows may share.
+   */
+  private Range.Keys counted(
+      RangeEnd at,
+      @Nullable List<@Nullable String> from,
+      @Nullable List<@Nullable String> startAfter) {
+    return !key.unique() && from != null ? behind(at, null, from) : behind(at, from, startAfter);
   }
 
   private EachBatchException fallen(RangeEnd.Boundary at, String why) {

@@ -20,7 +20,6 @@ import dev.eachbatch.internal.range.RangeEnd;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.sql.IndexSql;
 import dev.eachbatch.internal.sql.StreamSql;
-import dev.eachbatch.internal.walk.Walker;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -50,7 +49,7 @@ public final class StreamKey {
     Key nulls =
         new Key(key.columns(), false, key.pinned(), List.of(KeyPredicate.of(first, Op.IS_NULL)));
     if (first.nullable()
-        && new Walker(session, target.walkSettings(), target.source(), nulls)
+        && new MergedIndex(session, target, target.source(), nulls)
             .first(Range.Keys.ALL)
             .isPresent()) {
       throw Errors.data(

@@ -13,7 +13,6 @@ import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.range.RangeEnd;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.sql.StreamSql;
-import dev.eachbatch.internal.walk.Walker;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -45,7 +44,7 @@ public final class StreamWatermark {
 
   private final Session session;
   private final ResolvedTable target;
-  private final Walker backward;
+  private final MergedIndex backward;
   private final Duration settleTime;
   private final String openTransactions;
   private final boolean mayTie;
@@ -57,9 +56,9 @@ public final class StreamWatermark {
     this.target = target;
 
     this.backward =
-        new Walker(
+        new MergedIndex(
             session,
-            target.walkSettings(),
+            target,
             target.source(),
             key.first().nullable() ? key.reversed().withoutNulls() : key.reversed());
     this.settleTime = target.options().get(Option.SETTLE_TIME);

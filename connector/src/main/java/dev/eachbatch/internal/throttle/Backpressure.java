@@ -32,7 +32,7 @@ final class Backpressure implements Signals {
     }
   }
 
-  private static final String MUCH_WAL = "the server writes all the WAL that it may";
+  private static final String MUCH_WAL = "the job writes all the WAL that it may (maxWalRate)";
 
   private final Session session;
   private final Health health;
@@ -40,8 +40,8 @@ final class Backpressure implements Signals {
   private final Supplier<String> table;
   private final LagTimer timer;
   private final Set<Option<?>> lost = new HashSet<>();
-  private long lsn = Long.MAX_VALUE;
-  private Duration walTime = Duration.ZERO;
+  private @Nullable WalPace wal;
+  private @Nullable Boolean countedByBackend;
   private boolean paced;
 
   /** The settings for throttleQuery, which is the user's SQL. */
@@ -58,6 +58,7 @@ final class Backpressure implements Signals {
 
   @Override
   public Optional<String> reason() {
+    countWal();
     for (Option<?> signal : Health.SIGNALS) {
       try {
         Optional<String> reason =
@@ -74,42 +75,62 @@ final class Backpressure implements Signals {
             .warn("gentle goes on without a signal. {}", e.getMessage());
       }
     }
+    if (wal != null) {
+      wal.working();
+    }
     return Optional.empty();
   }
 
   @Override
+  public void writesAmong(long tasks) {
+    if (options.has(Option.MAX_WAL_RATE)) {
+      wal =
+          new WalPace(
+              session.link(),
+              this::walReading,
+              health.job(),
+              options.get(Option.MAX_WAL_RATE),
+              Math.max(1, tasks));
+    }
+  }
+
+  @Override
   public void countWal() {
-    if (lsn != Long.MAX_VALUE && walTime.isZero() && !lost.contains(Option.MAX_WAL_RATE)) {
-      position(options.get(Option.MAX_WAL_RATE));
+    try {
+      if (wal != null && !lost.contains(Option.MAX_WAL_RATE)) {
+        wal.count();
+      }
+    } catch (EachBatchException e) {
+      // The batch is committed, and must not seem to have failed. The next look at the signal
+      // reports this.
+      LoggerFactory.getLogger(Backpressure.class).debug("The WAL of a batch was not counted.", e);
     }
   }
 
   @Override
   public Duration takeWalTime() {
-    Duration taken = walTime;
-    walTime = Duration.ZERO;
-    return taken;
+    return wal == null ? Duration.ZERO : wal.takeBatchTime();
   }
 
   @Override
   public Optional<String> takePace() {
-    Optional<String> pace = Optional.of(MUCH_WAL + " (maxWalRate)").filter(unused -> paced);
+    Optional<String> pace = Optional.of(MUCH_WAL).filter(unused -> paced);
     paced = false;
     return pace;
   }
 
-  Optional<String> look(Option<?> signal) {
+  private Optional<String> look(Option<?> signal) {
     if (signal.equals(Option.THROTTLE_QUERY)) {
       return options
           .find(Option.THROTTLE_QUERY)
           .filter(this::holds)
           .map(sql -> "throttleQuery returns true");
+    } else if (signal.equals(Option.MAX_WAL_RATE)) {
+      return wal == null ? Optional.empty() : awaitWal(wal);
     }
     Optional<String> reason;
     if (signal.equals(Option.MAX_REPLICATION_LAG)) {
       reason = lag(row(signal, HealthSql.REPLICATION));
-    } else if (signal.equals(Option.MAX_WAL_RATE)) {
-      reason = wal(options.get(Option.MAX_WAL_RATE));
     } else if (signal.equals(Option.MAX_ARCHIVE_BACKLOG)) {
       reason =
           above(
@@ -143,26 +164,45 @@ final class Backpressure implements Signals {
   }
 
   /** It waits out a small debt by itself, so that batches come evenly. */
-  private Optional<String> wal(long perSecond) {
-    long asked = session.link().nanos();
-    long now = position(perSecond);
-    Duration debt = WalMeter.of(health.job(), perSecond).debt(now, asked, session.link().nanos());
+  private Optional<String> awaitWal(WalPace pace) {
+    Duration debt = pace.debt();
     paced |= !debt.isZero();
     if (debt.compareTo(Throttles.POLL) > 0) {
       return Optional.of(MUCH_WAL);
     }
-    session.link().pause(debt);
+    if (!debt.isZero()) {
+      session.link().pause(debt);
+      // What the server has written during this rest is not the next batch's.
+      pace.debt();
+    }
     return Optional.empty();
   }
 
-  /** The first look after a batch shows what that has written. */
-  private long position(long perSecond) {
-    long now = row(Option.MAX_WAL_RATE, HealthSql.WAL).number("lsn");
-    if (walTime.isZero()) {
-      walTime = Duration.ofNanos((long) (1e9 * Math.max(0, now - lsn) / perSecond));
+  private OwnWal.Reading walReading() {
+    if (countedByBackend == null) {
+      countedByBackend =
+          row(Option.MAX_WAL_RATE, HealthSql.COUNTS_BACKEND_WAL).flag("counts")
+              && !session.link().pooled();
     }
-    lsn = now;
-    return now;
+    Optional<OwnWal.Backend> backend = Optional.empty();
+    TextRow row =
+        row(Option.MAX_WAL_RATE, countedByBackend ? HealthSql.WAL_AND_FLUSH : HealthSql.WAL);
+    if (countedByBackend) {
+      TextRow own = row(Option.MAX_WAL_RATE, HealthSql.BACKEND_WAL);
+      backend =
+          own.find("bytes")
+              .map(bytes -> new OwnWal.Backend(own.number("pid"), Long.parseLong(bytes)));
+    }
+    return new OwnWal.Reading(session.link().nanos(), row.number("lsn"), backend);
+  }
+
+  /** Fails if the signal cannot be read. */
+  void probe(Option<?> signal) {
+    if (signal.equals(Option.MAX_WAL_RATE)) {
+      row(signal, HealthSql.WAL);
+    } else {
+      look(signal);
+    }
   }
 
   private Optional<String> above(Option<Long> most, String sql, String what) {

@@ -31,9 +31,6 @@ public final class BatchSizer {
 
   private final Supplier<Duration> walTime;
 
-  /** The number of rows of the last batch, until its WAL has been counted. */
-  private long written;
-
   /** It is told what the WAL of each batch takes at maxWalRate. */
   public BatchSizer(Options options, RowRate rate, Clock clock, Supplier<Duration> walTime) {
     this.walTime = walTime;
@@ -45,23 +42,24 @@ public final class BatchSizer {
     this.rows = Math.min(most, given.orElse(FIRST_ROWS));
   }
 
+  public long rows() {
+    return rows;
+  }
+
   /**
    * So that WAL comes evenly, a batch writes what maxWalRate allows in 25 ms; or for a hundred
    * rows, in half a second.
    */
-  public long rows() {
-    long nanos = walTime.get().toNanos();
-    if (nanos > 0 && written > 0) {
+  private void fitWal(long nanos) {
+    if (nanos > 0) {
       rows =
           (long)
               Math.max(
                   1,
                   Math.min(
                       (double) rows,
-                      Math.max(written * 2.5e7 / nanos, Math.min(100, written * 5e8 / nanos))));
-      written = 0;
+                      Math.max(tried * 2.5e7 / nanos, Math.min(100, tried * 5e8 / nanos))));
     }
-    return rows;
   }
 
   /**
@@ -117,7 +115,7 @@ public final class BatchSizer {
       T result = batch.get();
       if (tried > 0) {
         adapt(Math.max(1, clock.nanos() - start));
-        written = tried;
+        fitWal(walTime.get().toNanos());
       }
       return result;
     } catch (PostgresException failure) {

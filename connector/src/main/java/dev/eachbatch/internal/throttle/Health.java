@@ -56,11 +56,11 @@ public record Health(Options options, Set<String> lenient, int replicas, String 
     List<String> unread = new ArrayList<>();
     for (Option<?> signal : SIGNALS) {
       if (given.has(signal)) {
-        new Backpressure(session, new Health(given, Set.of(), 0, job), () -> "").look(signal);
+        new Backpressure(session, new Health(given, Set.of(), 0, job), () -> "").probe(signal);
       } else if (given.leftToGentle(signal) && !signal.equals(Option.THROTTLE_QUERY)) {
         Options with = options.with(signal, gentle(session, signal));
         try {
-          new Backpressure(session, new Health(with, Set.of(), 0, job), () -> "").look(signal);
+          new Backpressure(session, new Health(with, Set.of(), 0, job), () -> "").probe(signal);
           options = with;
           lenient.add(signal.name());
         } catch (Backpressure.Unreadable e) {

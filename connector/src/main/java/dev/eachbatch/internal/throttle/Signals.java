@@ -8,7 +8,7 @@ interface Signals {
   /** Why to wait, if there is a reason now. */
   Optional<String> reason();
 
-  /** Counts the last batch's WAL now, or it would include what others write during a rest. */
+  /** Counts the last batch's WAL, unless that has been done. It never fails. */
   default void countWal() {}
 
   /** What the WAL of the last batch takes at maxWalRate; or zero, if that was told before. */
@@ -20,4 +20,7 @@ interface Signals {
   default Optional<String> takePace() {
     return Optional.empty();
   }
+
+  /** Notes that the task writes, as one of so many. A task that only reads has no WAL to limit. */
+  default void writesAmong(long tasks) {}
 }

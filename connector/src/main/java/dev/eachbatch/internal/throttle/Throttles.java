@@ -47,7 +47,21 @@ public final class Throttles {
 
   /** For the batches that these throttles pace. */
   public BatchSizer sizer(Health health, RowRate rate) {
-    return new BatchSizer(health.options(), rate, clock, signals::takeWalTime);
+    writing(rate);
+    return new BatchSizer(
+        health.options(),
+        rate,
+        clock,
+        () -> {
+          signals.countWal();
+          return signals.takeWalTime();
+        });
+  }
+
+  /** Makes maxWalRate apply. {@link #sizer} does that too. */
+  public Throttles writing(RowRate rate) {
+    signals.writesAmong(rate.tasks());
+    return this;
   }
 
   /**

@@ -12,7 +12,7 @@ final class WalMeter {
   /** In seconds of the rate: what idle time saves up, and the most that a burst leaves to pay. */
   private static final double MOST_CREDIT = 0.1;
 
-  private static final double MOST_DEBT = 30;
+  static final double MOST_DEBT = 30;
 
   private static final Map<String, WalMeter> ALL = new Recent<>(16);
 

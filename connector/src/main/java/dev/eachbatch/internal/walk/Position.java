@@ -2,6 +2,7 @@ package dev.eachbatch.internal.walk;
 
 import static java.util.stream.Collectors.joining;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
@@ -12,19 +13,22 @@ import dev.eachbatch.internal.range.Key;
 import dev.eachbatch.internal.range.RangeEnd;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A place in a key, as users store it: a stream's checkpoint, or the core of a count's token. The
- * JSON names are a released format. Version 1 has none of the last three.
+ * JSON names are a released format. Version 1 ends at {@code after}, and version 2 at {@code
+ * trail}. A token has no types, and so stays at version 2.
  *
  * @param values the key's values as text, or null for the start
  * @param after whether rows with exactly that key are behind it
  * @param oid of the table, or 0 if it is a view or a query
  * @param order how each of the key's columns compares
  * @param trail of a checkpoint that is past its start
+ * @param types of a stream's columns, as Spark writes them, by name
  */
 public record Position(
     int version,
@@ -34,8 +38,10 @@ public record Position(
     boolean after,
     long oid,
     @Nullable String order,
-    @Nullable Trail trail) {
-  private static final int VERSION = 2;
+    @Nullable Trail trail,
+    @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable Map<String, String> types) {
+  private static final int UNTYPED = 2;
+  private static final int TYPED = 3;
   private static final List<String> FIELDS =
       List.of("table", "key", "values", "after", "oid", "order", "trail");
   private static final int FIELDS_OF_VERSION_1 = 4;
@@ -75,7 +81,7 @@ public record Position(
     Table table = target.table();
     RangeEnd.Boundary boundary = edge instanceof RangeEnd.Boundary b ? b : null;
     return new Position(
-        VERSION,
+        UNTYPED,
         table.name(),
         key.toString(),
         boundary == null ? null : boundary.values(),
@@ -84,7 +90,13 @@ public record Position(
         key.columns().stream()
             .map(c -> c.ordering().operator(Op.LT) + c.ordering().collation())
             .collect(joining(", ")),
-        trail);
+        trail,
+        null);
+  }
+
+  /** The same place, as the checkpoint of a stream whose columns have these types. */
+  public Position typed(Map<String, String> columns) {
+    return new Position(TYPED, table, key, values, after, oid, order, trail, columns);
   }
 
   /** Reads a checkpoint. */
@@ -98,10 +110,11 @@ public record Position(
 
   public static Position parse(JsonNode json, Use use) {
     int version = json.path("version").asInt();
-    if (version > VERSION) {
+    int newest = use == Use.CHECKPOINT ? TYPED : UNTYPED;
+    if (version > newest) {
       throw Errors.configuration(
           "The %s has format version %d, and this eachbatch reads up to version %d. Upgrade eachbatch.",
-          use.noun, version, VERSION);
+          use.noun, version, newest);
     }
     for (String field : version == 1 ? FIELDS.subList(0, FIELDS_OF_VERSION_1) : FIELDS) {
       if (!json.has(field)) {
@@ -109,7 +122,11 @@ public record Position(
       }
     }
     return Json.read(json.toString(), Position.class)
-        .filter(position -> version > 0 && (position.trail == null || position.trail.whole()))
+        .filter(
+            position ->
+                version > 0
+                    && (version < TYPED || position.types != null)
+                    && (position.trail == null || position.trail.whole()))
         .orElseThrow(() -> use.damaged("a part of it is missing or of the wrong kind"));
   }
 

@@ -7,6 +7,7 @@ import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.sql.SampleSql;
+import dev.eachbatch.internal.sql.Settings;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -49,12 +50,17 @@ record SampledSplits(List<Range.Keys> ranges, long rows) {
     for (long sampled = Math.min(most, Math.max(parts, 8) * PAGES_EACH); ; sampled = most) {
       List<TextRow> found;
       try {
+        // Or a partition's constraint could draw in an index, for each page.
+        Settings settings = walk.settings().sorting().off("enable_indexscan");
         found =
-            session.rows(
-                // Or a partition's constraint could draw in an index, for each page.
-                walk.settings().sorting().off("enable_indexscan"),
-                new SampleSql(walk.source(), walk.key(), range)
-                    .boundaries(spread(leaves, pages, sampled), thinning, parts));
+            new KeyQueries(walk.key())
+                .rows(
+                    query -> session.rows(settings, query),
+                    new SampleSql(walk.source(), walk.key(), range)
+                        .boundaries(spread(leaves, pages, sampled), thinning, parts),
+                    "part",
+                    "total",
+                    "pages");
       } catch (PostgresException failure) {
         if (failure.timedOut()) {
           LoggerFactory.getLogger(SampledSplits.class)
@@ -64,7 +70,7 @@ record SampledSplits(List<Range.Keys> ranges, long rows) {
                   walk.name());
           return Optional.empty();
         }
-        throw Walker.explained(failure, walk.key());
+        throw failure;
       }
       long estimate =
           found.isEmpty()

@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.walk;
 
-import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.QueryResult;
 import dev.eachbatch.internal.jdbc.Session;
@@ -22,6 +21,7 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicLong;
 
 /** The walk on PostgreSQL. A step that times out is taken again with half the rows. */
 public final class Walker implements KeyIndex {
@@ -40,6 +40,7 @@ public final class Walker implements KeyIndex {
   private final WalkSql sql;
   private final Walk walk = new Walk(this);
   private final StepSizer sizer;
+  private final KeyQueries queries;
   private final Deque<Cut<Range.Keys>> ahead = new ArrayDeque<>();
   private Optional<Seen> full = Optional.empty();
   private boolean guessed;
@@ -52,6 +53,7 @@ public final class Walker implements KeyIndex {
     this.session = session;
     this.settings = settings;
     this.sql = new WalkSql(source, key);
+    this.queries = new KeyQueries(key);
     this.sizer = new StepSizer(settings.timeout(), session.link()::elapsed);
 
     // Where a value may repeat, each step depends on what the last one found.
@@ -60,21 +62,35 @@ public final class Walker implements KeyIndex {
 
   @Override
   public Optional<Found> find(Range.Keys range, long offset) {
-    try {
-      return found(sql.key(), session.rows(settings, sql.find(range, offset)));
-    } catch (PostgresException failure) {
-      throw explained(failure, sql.key());
-    }
+    return found(
+        sql.key(),
+        queries.rows(query -> session.rows(settings, query), sql.find(range, offset), "repeats"));
   }
 
-  /** A boundary travels as text, which a SQL_ASCII database may be unable to send. */
-  public static PostgresException explained(PostgresException failure, Key key) {
-    return failure.state().matches("22021|22P05")
-        ? failure.finalAs(
-            Kind.DATA,
-            "the key (%s) holds text that is not UTF-8, which cannot be the boundary of a batch (%s). Choose another key, or read with strategy=pages"
-                .formatted(key, failure.getMessage()))
-        : failure;
+  /**
+   * The key after {@code offset} rows, if the range has that many. A step that times out is taken
+   * in smaller ones.
+   */
+  public Optional<RangeEnd.Boundary> at(Range.Keys range, long offset) {
+    Optional<RangeEnd.Boundary> found = Optional.empty();
+    AtomicLong left = new AtomicLong(offset + 1);
+    for (Range.Keys rest = range;
+        left.get() > 0;
+        rest = new Range.Keys(found.get().past(), range.to())) {
+      Range.Keys from = rest;
+      found =
+          sizer.take(
+              left.get(),
+              rows -> {
+                Optional<Found> step = find(from, rows - 1);
+                left.addAndGet(-rows);
+                return step.map(Found::boundary);
+              });
+      if (found.isEmpty()) {
+        break;
+      }
+    }
+    return found;
   }
 
   /** Reads the answer to {@link WalkSql#find}. */
@@ -176,12 +192,12 @@ public final class Walker implements KeyIndex {
         queue(range, answers.stream().flatMap(step -> step.rows().stream()).toList(), steps);
       }
     } catch (PostgresException failure) {
-      if (failure.lasting()) {
-        throw explained(failure, sql.key());
+      if (failure.lasting() && !KeyQueries.unsendable(failure)) {
+        throw failure;
       }
       // A single step has its retries. What seems a lost connection may be a slow round trip, which
       // sends nothing until its end.
-      looksAhead = !failure.timedOut();
+      looksAhead = failure.passing();
     }
   }
 

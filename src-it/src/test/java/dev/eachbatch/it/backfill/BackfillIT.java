@@ -58,7 +58,7 @@ public class BackfillIT extends InSchema {
     assertThat(
             db.column(
                 "SELECT concat_ws(' ', version, key, work, work_sql) FROM eachbatch_backfills"))
-        .containsExactly("2 n set v = v + 1");
+        .containsExactly("3 n set v = v + 1");
     assertThat(
             db.column(
                 "SELECT concat_ws(' ', count(*), sum(planned_rows), sum(scanned_rows), bool_and(done)) FROM eachbatch_backfills_partitions"))
@@ -87,8 +87,8 @@ public class BackfillIT extends InSchema {
     assertThat(raise().run().rows()).isEqualTo(6);
     assertThat(db.column("SELECT n FROM t WHERE v = 0 ORDER BY n"))
         .containsExactly("1", "2", "3", "10");
-    db.run("UPDATE eachbatch_backfills SET version = 3");
-    assertThat(failure(() -> raise().run())).contains("format version 3", "Upgrade");
+    db.run("UPDATE eachbatch_backfills SET version = 4");
+    assertThat(failure(() -> raise().run())).contains("format version 4", "Upgrade");
   }
 
   @Test

@@ -171,7 +171,7 @@ class LedgerIT extends InSchema {
     assertThat(
             db.column(
                 "SELECT concat_ws(' ', version, table_id, partitions) FROM eachbatch_backfills"))
-        .containsExactly("2 t 2");
+        .containsExactly("3 t 2");
   }
 
   @Test

@@ -8,11 +8,14 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.Backfill;
+import dev.eachbatch.BackfillStatus;
 import dev.eachbatch.CountResult;
 import dev.eachbatch.it.backfill.BackfillIT;
 import dev.eachbatch.it.fixture.Cost;
 import dev.eachbatch.it.fixture.Gate;
 import dev.eachbatch.it.fixture.InSchema;
+import dev.eachbatch.it.fixture.Locks;
+import dev.eachbatch.it.stream.StreamIT;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -21,9 +24,13 @@ import java.util.Base64;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.streaming.StreamingQuery;
+import org.apache.spark.sql.streaming.Trigger;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -186,6 +193,46 @@ class BranchesIT extends InSchema {
         "UPDATE t SET v = 1 WHERE n <= 300 OR n BETWEEN 701 AND 850");
     assertThat(db.table().backfill("raise").set("v = v + 1").run().rows()).isEqualTo(950);
     assertThat(BackfillIT.values(db)).containsExactly("1 x " + ROWS);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"day", "n % 140"})
+  void aStreamMergesItsBranchesInKeyOrder(String day, @TempDir Path out) throws Exception {
+    create("n, day");
+    db.run("UPDATE t SET day = " + day, "DELETE FROM t WHERE n = 900");
+    StreamingQuery query =
+        StreamIT.start(db, out, Trigger.AvailableNow(), "maxRowsPerTrigger=600", "batchRows=100");
+    query.awaitTermination();
+    List<Long> sizes =
+        Stream.of(query.recentProgress()).map(progress -> progress.numInputRows()).toList();
+    assertThat(sizes).hasSize(3).allMatch(rows -> rows <= 600);
+    db.run("INSERT INTO t VALUES (900, 3)");
+    assertThat(failure(() -> StreamIT.export(db, out)))
+        .contains("rows have appeared with lower keys");
+    db.run(
+        "DELETE FROM t WHERE n = 900",
+        "CREATE TABLE rest PARTITION OF t DEFAULT",
+        "INSERT INTO t VALUES (1401, 500), (1402, 0)");
+    assertThat(numbers(StreamIT.export(db, out))).hasSize(ROWS + 1).doesNotHaveDuplicates();
+  }
+
+  @Test
+  void aDeleteByPagesTakesAFewPartitionsAtATime() throws Exception {
+    create("n, day");
+    db.run("ALTER TABLE t DROP CONSTRAINT t_pkey");
+    Backfill purge =
+        db.table("strategy=pages")
+            .backfill("purge")
+            .delete()
+            .where("CASE WHEN n % 100 = 0 THEN pg_sleep(0.01) IS NOT NULL END");
+    assertThat(
+            Locks.mostDuring(
+                db,
+                () ->
+                    assertThat(purge.run().status())
+                        .extracting(BackfillStatus::done, BackfillStatus::rows)
+                        .containsExactly(true, 14L)))
+        .isBetween(1L, 250L);
   }
 
   @Test

@@ -5,6 +5,7 @@ import static dev.eachbatch.it.fixture.Sparks.lines;
 import static dev.eachbatch.it.fixture.Sparks.numbers;
 import static dev.eachbatch.it.fixture.Sparks.spark;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
 
 import dev.eachbatch.Database;
 import dev.eachbatch.Plan;
@@ -12,6 +13,7 @@ import dev.eachbatch.it.backfill.BackfillIT;
 import dev.eachbatch.it.export.Exports;
 import dev.eachbatch.it.fixture.Locks;
 import dev.eachbatch.it.fixture.Schema;
+import dev.eachbatch.it.stream.StreamIT;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -128,6 +130,14 @@ class ThousandLeavesIT {
             assertThat(db.table(role).backfill("raise").set("v = v + 1").run().rows())
                 .isEqualTo(ROWS));
     assertThat(BackfillIT.values(db)).containsExactly("1 x " + ROWS);
+  }
+
+  @Test
+  void aStream(@TempDir Path dir) throws Exception {
+    assertFewLocks(
+        () ->
+            assertThatCode(() -> assertEachOnce(StreamIT.export(db, dir, role), ROWS))
+                .doesNotThrowAnyException());
   }
 
   @Test

@@ -7,6 +7,7 @@ import static dev.eachbatch.it.fixture.Sparks.failure;
 import static dev.eachbatch.it.fixture.Sparks.spark;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.eachbatch.Backfill;
 import dev.eachbatch.it.backfill.BackfillIT;
 import dev.eachbatch.it.fixture.Database;
 import dev.eachbatch.it.fixture.InSchema;
@@ -14,9 +15,9 @@ import dev.eachbatch.it.fixture.Logs;
 import dev.eachbatch.it.fixture.Schema;
 import dev.eachbatch.it.stream.StreamIT;
 import java.nio.file.Path;
-import java.sql.SQLException;
 import java.util.List;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -76,16 +77,29 @@ class OrdinaryInputIT extends InSchema {
   }
 
   @Test
-  void aKeyThatIsNotUtf8IsNamed() throws SQLException {
+  void aKeyThatIsNotUtf8IsWalked() throws Exception {
     db.run(
         "CREATE DATABASE %s ENCODING SQL_ASCII LOCALE 'C' TEMPLATE template0".formatted(db.name()));
     try (Schema latin =
         new Schema(Database.url().replaceFirst("(//[^/]*/)[^?]*", "$1" + db.name()))) {
       latin.run(
-          "CREATE TABLE t (n int, city text PRIMARY KEY); INSERT INTO t VALUES (1, 'A'), (2, E'K\\xf6ln'), (3, 'z')");
-      assertThat(failure(() -> latin.read("batchRows=1").select("n").collectAsList()))
-          .contains("city", "strategy=pages");
-      assertEachOnce(latin.read("batchRows=1", "strategy=pages").select("n"), 3);
+          "CREATE TABLE t (n int, city text PRIMARY KEY); INSERT INTO t VALUES (1, 'A'), (2, E'K\\xf6ln'), (3, 'L\u00fcbeck'), (4, E'M\\xfc''\\\\n'), (5, E'\\xff')");
+      assertThat(
+              latin
+                  .read("batchRows=1", "customSchema=city BINARY")
+                  .where("n = 2 OR n = 5")
+                  .selectExpr("hex(city)")
+                  .as(Encoders.STRING())
+                  .collectAsList())
+          .containsExactlyInAnyOrder("4BF66C6E", "FF");
+      assertEachOnce(latin.read("batchRows=1").select("n"), 5);
+      assertThat(latin.table("batchRows=1").count().run().count()).isEqualTo(5);
+      assertEachOnce(
+          StreamIT.export(latin, directory, "maxRowsPerTrigger=2", "customSchema=city BINARY"), 5);
+      Backfill raise =
+          latin.table("batchRows=1", "numPartitions=2").backfill("raise").set("n = n + 1");
+      assertThat(raise.maxBatches(2).run().rows() + raise.run().rows()).isEqualTo(5);
+      assertThat(latin.number("SELECT sum(n) FROM t")).isEqualTo(20);
     } finally {
       db.run("DROP DATABASE " + db.name() + " WITH (FORCE)");
     }

@@ -29,7 +29,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 public class StreamIT extends InSchema {
   @TempDir Path directory;
 
-  static StreamingQuery start(Schema db, Path directory, Trigger trigger, String... options)
+  public static StreamingQuery start(Schema db, Path directory, Trigger trigger, String... options)
       throws Exception {
     return spark()
         .readStream()
@@ -173,15 +173,15 @@ public class StreamIT extends InSchema {
     String written = Files.readString(offsets);
     assertThat(written)
         .contains(
-            "{\"version\":2,\"table\":\"%s.t\",\"key\":\"n\",\"values\":[\"10\"],\"after\":true,"
+            "{\"version\":3,\"table\":\"%s.t\",\"key\":\"n\",\"values\":[\"10\"],\"after\":true,"
                 .formatted(db.name()));
     assertThat(failure(() -> export(db, directory, "key=v, n")))
         .contains("The checkpoint is for table", "not for " + db.name() + ".t with key (v, n)");
     assertThat(failure(() -> export(db, directory, "dbtable=other")))
         .contains("not for " + db.name() + ".other");
 
-    replaceCheckpoint(directory, "{\"version\":3,\"more\":0}");
-    assertThat(failure(() -> export(db, directory))).contains("format version 3");
+    replaceCheckpoint(directory, "{\"version\":4,\"more\":0}");
+    assertThat(failure(() -> export(db, directory))).contains("format version 4");
   }
 
   @ParameterizedTest

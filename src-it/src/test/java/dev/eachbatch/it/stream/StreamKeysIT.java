@@ -38,6 +38,12 @@ class StreamKeysIT extends InSchema {
       "startAfter":null,"rows":223132457,"hashes":[396320466,375207141,337349308],"hashedFrom":null,"types":"int4",\
       "count":3,"countedFrom":null,"xmin":750,"sequence":null}}""";
 
+  /** What version 3 added to that. */
+  private static final String VERSION_3 =
+      VERSION_2
+          .replace("\"version\":2", "\"version\":3")
+          .replace("null}}", "null},\"types\":{\"n\":\"int\",\"v\":\"int\"}}");
+
   @TempDir Path directory;
 
   @Test
@@ -190,6 +196,48 @@ class StreamKeysIT extends InSchema {
     assertThat(failure(this::export)).contains("a row has appeared with the key 0");
     db.run("DELETE FROM t WHERE n = 0");
     assertEachOnce(export(), 4);
+  }
+
+  @Test
+  void aCheckpointOfVersion3KeepsItsTypes() throws Exception {
+    db.numbers(3);
+    export();
+    String sample = VERSION_3.formatted(db.name(), db.number("SELECT 't'::regclass::oid"));
+    StreamIT.replaceCheckpoint(directory, sample.replace("\"types\":{", "\"lost\":{"));
+    assertThat(failure(this::export)).contains("The checkpoint is damaged");
+    StreamIT.replaceCheckpoint(directory, sample);
+    db.run("ALTER TABLE t ALTER v TYPE numeric, ADD more text", "INSERT INTO t VALUES (4)");
+    assertThat(failure(this::export))
+        .contains("v from int to decimal(38,18)", "customSchema=\"v int\"");
+    assertEachOnce(export("customSchema=v int"), 4);
+  }
+
+  @Test
+  void aNumericThatNeedsAnotherDecimalIsNotChangedUnasked() throws Exception {
+    db.run("CREATE TABLE t (n int PRIMARY KEY, v numeric); INSERT INTO t VALUES (1, 1)");
+    export();
+    db.run("INSERT INTO t VALUES (2, 1 / 3.0)");
+    assertThat(failure(this::export)).contains("v from decimal(38,18) to decimal(38,20)");
+    assertEachOnce(export("customSchema=v DECIMAL(38,20)"), 2);
+  }
+
+  @Test
+  void anOlderCheckpointHadTheTimestampsOfItsTime() throws Exception {
+    db.numbers(3);
+    db.run(
+        "ALTER TABLE t ADD at timestamp, ADD times time[], ADD instant timestamptz, ADD amount numeric");
+    export();
+    StreamIT.replaceCheckpoint(
+        directory, VERSION_2.formatted(db.name(), db.number("SELECT 't'::regclass::oid")));
+    db.run("INSERT INTO t VALUES (4)");
+    assertThat(failure(this::export))
+        .contains(
+            ": at from timestamp to timestamp_ntz, times from array<timestamp> to array<timestamp_ntz>. ",
+            "preferTimestampNTZ=false");
+    assertEachOnce(export("preferTimestampNTZ=false"), 4);
+    assertThat(failure(this::export))
+        .as("the option is still needed")
+        .contains("at from timestamp to");
   }
 
   @Test

@@ -10,6 +10,7 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 import dev.eachbatch.Backfill;
 import dev.eachbatch.BackfillResult;
 import dev.eachbatch.EachBatch;
+import dev.eachbatch.it.fixture.Background;
 import dev.eachbatch.it.fixture.Cluster;
 import dev.eachbatch.it.fixture.Gate;
 import dev.eachbatch.it.fixture.Logs;
@@ -34,6 +35,8 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.postgresql.PGConnection;
 import org.postgresql.replication.LogSequenceNumber;
 import org.postgresql.replication.PGReplicationStream;
@@ -181,7 +184,9 @@ class HealthIT {
   @Test
   void aStreamKeepsToTheWalRateAndIsWarnedOnce(@TempDir Path folder) throws Exception {
     String role = db.role("marker");
-    db.run("GRANT SELECT, INSERT ON t TO PUBLIC");
+    db.run(
+        "GRANT SELECT, INSERT ON t TO PUBLIC",
+        "ALTER TABLE t ALTER v SET DEFAULT sign(pg_logical_emit_message(true, '', repeat('x', 3000000)) - '0/0')");
     Path input = Files.createDirectory(folder.resolve("input"));
     StreamingQuery stream =
         spark()
@@ -205,12 +210,77 @@ class HealthIT {
                     stream.processAllAvailable();
                   });
       assertThat(written.apply(first)).contains("gentle goes on");
-      db.run("SELECT pg_logical_emit_message(false, '', repeat('x', 3000000))");
+
       assertThat(written.apply(second))
           .contains("(maxWalRate). It has waited")
           .doesNotContain("gentle goes on");
     } finally {
       stream.stop();
+    }
+  }
+
+  /**
+   * The application writes many times the rate. Where the server does not count a backend's WAL,
+   * that is estimated.
+   */
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void theApplicationsWalHoldsNoJob(boolean countedByBackend) throws Exception {
+    String role = db.role("marker");
+    db.run("GRANT ALL ON t TO PUBLIC", "GRANT CREATE ON SCHEMA " + db.name() + " TO PUBLIC");
+    if (db.number("SHOW server_version_num") >= 18_00_00) {
+      db.run(
+          (countedByBackend ? "GRANT %s TO PUBLIC" : "REVOKE %s FROM PUBLIC")
+              .formatted("EXECUTE ON FUNCTION pg_stat_get_backend_wal"));
+    }
+    try (Background unused =
+        new Background(
+            db,
+            (connection, random) ->
+                Schema.column(
+                    connection,
+                    "SELECT pg_logical_emit_message(false, '', repeat('x', 100000)), pg_sleep(0.005)"))) {
+      assertThat(
+              raise(role, "gentle=true", "maxWalRate=1MB", "batchRows=20")
+                  .maxRunTime(Duration.ofSeconds(20))
+                  .run()
+                  .done())
+          .isTrue();
+      Backfill heavy =
+          db.table(role, "maxWalRate=10kB", "batchRows=10", "numPartitions=1")
+              .backfill("heavy")
+              .set("v = sign(pg_logical_emit_message(true, '', repeat('x', 1000000)) - '0/0')");
+      assertThat(heavy.maxRunTime(Duration.ofSeconds(1)).run().rows())
+          .as("its own WAL does")
+          .isLessThanOrEqualTo(10);
+    }
+  }
+
+  @Test
+  void aLedgerThatWouldStopASubscriberIsRefused() throws Exception {
+    db.run("CREATE PUBLICATION everything FOR ALL TABLES");
+    try (Connection subscriber = db.connect();
+        Schema other = new Schema(server.url())) {
+      Schema.column(
+          subscriber, "SELECT pg_create_logical_replication_slot('subscriber', 'pgoutput', true)");
+      assertThat(raise().dryRun().advice().toString()).contains("publication everything");
+      String error = failure(raise()::run);
+      assertThat(db.column("SELECT to_regclass('eachbatch_backfills')")).containsOnlyNulls();
+      db.run(error.substring(error.indexOf("CREATE TABLE")));
+      assertThat(raise("maxFailedRows=1").run().done()).isTrue();
+      db.run("DROP TABLE eachbatch_backfills_failures");
+      assertThat(failure(raise("maxFailedRows=1").restart()::run))
+          .contains("on each subscriber, and then here: CREATE TABLE");
+      if (db.number("SHOW server_version_num") >= 15_00_00) {
+        db.run(
+            "DROP PUBLICATION everything",
+            "CREATE PUBLICATION everything FOR TABLES IN SCHEMA " + other.name());
+        assertThat(failure(raise("ledgerTable=" + other.name() + ".jobs")::run))
+            .contains("a schema that is not published");
+        assertThat(raise("ledgerTable=jobs").run().done()).isTrue();
+      }
+    } finally {
+      db.run("DROP PUBLICATION everything");
     }
   }
 

@@ -17,6 +17,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Test;
@@ -34,6 +35,7 @@ class ChangeTortureIT {
     BACKFILL,
     UPDATE,
     MERGE,
+    DELETE,
     ATOMIC_INSERT
   }
 
@@ -50,7 +52,13 @@ class ChangeTortureIT {
     } finally {
       SparkSession.setActiveSession(spark());
     }
-    assertThat(succeeded).contains(Way.BACKFILL, Way.ATOMIC_INSERT);
+    assertThat(succeeded)
+        .containsAll(Stream.of(Way.values()).filter(ChangeTortureIT::supported).toList());
+  }
+
+  /** Spark 3 has no catalog of ours. */
+  private static boolean supported(Way way) {
+    return way == Way.BACKFILL || way == Way.ATOMIC_INSERT || !spark().version().startsWith("3.");
   }
 
   private void runCase(Schema db, long seed) throws Exception {
@@ -65,16 +73,20 @@ class ChangeTortureIT {
     session.conf().set("spark.sql.catalog.pg.url", db.url());
     for (int round = 0; round < 2 * Way.values().length; round++) {
       Way way = Way.values()[round % Way.values().length];
-      if (way == Way.BACKFILL
-          ? !bank.shape().findsIds()
-          : way != Way.ATOMIC_INSERT && spark().version().startsWith("3.")) {
+      if (!supported(way) || (way == Way.BACKFILL && !bank.shape().findsIds())) {
         continue;
       }
       Migrations.Change change = way == Way.ATOMIC_INSERT ? migrations.ofLog() : migrations.next();
+      // No transfer touches the rows that are deleted, so the balances still add up.
       String chosen =
-          "id <= %d AND id %% %d = 1".formatted(Bank.ROWS, way == Way.BACKFILL ? 2 : 200);
+          way == Way.DELETE
+              ? "id > %d AND id %% 2 = 1".formatted(Bank.ROWS)
+              : "id <= %d AND id %% %d = 1".formatted(Bank.ROWS, way == Way.BACKFILL ? 2 : 200);
       long delay = random.nextInt(500);
       long logged = db.number("SELECT count(*) FROM log");
+      // Each way has no migration until it has worked once, so a way that always fails cannot blame
+      // one.
+      boolean quiet = round < Way.values().length && !succeeded.contains(way);
       Throwable thrown;
       boolean changed;
       try (Connection migrator = db.connect();
@@ -87,7 +99,7 @@ class ChangeTortureIT {
                   })) {
         CompletableFuture<Boolean> migrated =
             CompletableFuture.supplyAsync(
-                () -> Bank.attempt(migrator, "BEGIN; " + change.sql() + "; COMMIT"),
+                () -> !quiet && Bank.attempt(migrator, "BEGIN; " + change.sql() + "; COMMIT"),
                 CompletableFuture.delayedExecutor(delay, TimeUnit.MILLISECONDS));
         thrown = catchThrowable(() -> run(db, session, way, chosen));
         changed = migrated.get();
@@ -98,7 +110,11 @@ class ChangeTortureIT {
       if (changed) {
         db.run(change.afterward());
       }
-      judge(db, way, chosen, thrown, story);
+      if (way == Way.DELETE) {
+        judgeDelete(db, chosen, thrown, story);
+      } else {
+        judge(db, way, chosen, thrown, story);
+      }
       assertThat(db.number("SELECT count(*) FROM log") - logged)
           .as(story)
           .isEqualTo(way == Way.ATOMIC_INSERT ? 500 : 0);
@@ -123,6 +139,7 @@ class ChangeTortureIT {
           session.sql(
               "MERGE INTO %s t USING (SELECT * FROM range(9999) WHERE %s) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET balance = balance + %d"
                   .formatted(table, chosen, MARK));
+      case DELETE -> session.sql("DELETE FROM %s WHERE %s".formatted(table, chosen));
       case ATOMIC_INSERT ->
           session
               .range(500)
@@ -151,14 +168,35 @@ class ChangeTortureIT {
               way == Way.ATOMIC_INSERT ? 0 : db.number("SELECT count(*) FROM t WHERE " + chosen));
       return;
     }
+    assertNamesAChange(thrown, story);
+    assertThat(marked)
+        .as(story)
+        .isEqualTo(way == Way.BACKFILL ? db.table().backfill("mark").status().rows() : 0);
+  }
+
+  /** It puts the rows back, for the next round. */
+  private void judgeDelete(Schema db, String chosen, Throwable thrown, String story) {
+    assertThat(db.number("SELECT count(*) FROM t WHERE NOT (" + chosen + ")"))
+        .as(story)
+        .isEqualTo(Bank.ROWS + Bank.MOVERS / 2);
+    assertThat(db.number("SELECT sum(balance) FROM t")).as(story).isZero();
+    if (thrown == null) {
+      succeeded.add(Way.DELETE);
+      assertThat(db.number("SELECT count(*) FROM t WHERE " + chosen)).as(story).isZero();
+    } else {
+      assertNamesAChange(thrown, story);
+    }
+    db.run(
+        "INSERT INTO t (id, tag, mirror, balance, place, shifted) SELECT id, 7 * id, -7 * id, 0, id, 7 * id FROM generate_series(1, %d) id WHERE %s AND id NOT IN (SELECT t.id FROM t)"
+            .formatted(Bank.ROWS + Bank.MOVERS, chosen));
+  }
+
+  private static void assertNamesAChange(Throwable thrown, String story) {
     EachBatchException error = ExceptionUtils.throwableOfType(thrown, EachBatchException.class);
     if (error == null
         || !(error.kind() == EachBatchException.Kind.CHANGED
             || error.getMessage().matches(".*(not the table that it began on|index).*"))) {
       throw new AssertionError(story, thrown);
     }
-    assertThat(marked)
-        .as(story)
-        .isEqualTo(way == Way.BACKFILL ? db.table().backfill("mark").status().rows() : 0);
   }
 }

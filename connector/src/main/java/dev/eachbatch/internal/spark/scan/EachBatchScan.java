@@ -127,7 +127,7 @@ final class EachBatchScan
     boolean primary = StreamKey.needsPrimary(read.target());
     ReaderFactory readers =
         new ReaderFactory(read.fields(), context.applicationId(), null, primary);
-    return new EachBatchStream(read.requests().get(0), readers, context);
+    return new EachBatchStream(read.requests().get(0), readSchema(), readers, context);
   }
 
   /** Otherwise Spark plans the partitions just to ask each of them. */

@@ -4,7 +4,6 @@ import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.range.Cut;
 import dev.eachbatch.internal.range.Key;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.range.RangeEnd;
@@ -13,15 +12,12 @@ import dev.eachbatch.internal.read.ReadRequest;
 import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.spark.reader.ReadTask;
 import dev.eachbatch.internal.stream.Lookback;
+import dev.eachbatch.internal.stream.MergedIndex;
 import dev.eachbatch.internal.stream.StreamKey;
 import dev.eachbatch.internal.stream.StreamWatermark;
 import dev.eachbatch.internal.walk.Position;
-import dev.eachbatch.internal.walk.Walker;
 import java.io.UncheckedIOException;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.List;
-import java.util.Optional;
 import org.apache.spark.SparkContext;
 import org.apache.spark.sql.connector.read.InputPartition;
 import org.apache.spark.sql.connector.read.PartitionReaderFactory;
@@ -30,6 +26,7 @@ import org.apache.spark.sql.connector.read.streaming.Offset;
 import org.apache.spark.sql.connector.read.streaming.ReadLimit;
 import org.apache.spark.sql.connector.read.streaming.ReadMaxRows;
 import org.apache.spark.sql.connector.read.streaming.SupportsTriggerAvailableNow;
+import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -49,7 +46,8 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
   private final PartitionReaderFactory readers;
   private final SparkContext context;
   private final Session session;
-  private final Walker walker;
+  private final MergedIndex index;
+  private final StreamTypes types;
   private @Nullable StreamWatermark watermark;
   private @Nullable Lookback lookback;
   private volatile boolean stopped;
@@ -58,10 +56,13 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
   /** The safe end that micro-batches are working toward; with AvailableNow, the only one. */
   private @Nullable RangeEnd goal;
 
-  private List<Range.Keys> walked = List.of();
+  private MergedIndex.@Nullable Run walked;
 
   public EachBatchStream(
-      ReadRequest request, PartitionReaderFactory readers, SparkContext context) {
+      ReadRequest request,
+      StructType schema,
+      PartitionReaderFactory readers,
+      SparkContext context) {
     this.request = request;
     this.target = request.path().target();
     this.key = StreamKey.of(target);
@@ -73,18 +74,19 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
         Sessions.of(target.options(), context.applicationId())
             .onlyOnPrimary(StreamKey.needsPrimary(target))
             .open("stream", () -> stopped || runner.isInterrupted());
-    this.walker = new Walker(session, target.walkSettings(), target.source(), key);
+    this.index = new MergedIndex(session, target, target.source(), key);
+    this.types = new StreamTypes(target, schema);
     target.advice().forEach(LOG::warn);
     target
         .lockAdvice(
-            target.locks(),
-            "A key that begins with the columns it is partitioned by spares the earlier ones.")
+            MergedIndex.locks(target),
+            "To read them a few at a time, grant SELECT on the partitions of a hash, and on the columns that the table is partitioned by.")
         .forEach(LOG::warn);
   }
 
   @Override
   public Offset initialOffset() {
-    return new Checkpoint(Position.of(target, StreamKey.start(session, target, key)).json());
+    return checkpoint(Position.of(target, StreamKey.start(session, target, key)));
   }
 
   @Override
@@ -127,10 +129,11 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
         return start;
       }
       walked =
-          walk(
+          index.run(
               new Range.Keys(from, goal),
+              planner().batchRows(),
               limit instanceof ReadMaxRows most ? most.maxRows() : Long.MAX_VALUE);
-      return new Checkpoint(lookback.advance(position, walked.get(walked.size() - 1).to()).json());
+      return checkpoint(lookback.advance(position, walked.keys().to()));
     } catch (PostgresException failure) {
       throw stopping(failure);
     }
@@ -147,16 +150,14 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
     if (range.from().equals(range.to())) {
       return new InputPartition[0];
     }
-    boolean known =
-        !walked.isEmpty()
-            && range.equals(
-                new Range.Keys(walked.get(0).from(), walked.get(walked.size() - 1).to()));
     try {
-      walked = known ? walked : walk(range, Long.MAX_VALUE);
+      if (walked == null || !walked.keys().equals(range)) {
+        walked = index.run(range, planner().batchRows(), Long.MAX_VALUE);
+      }
     } catch (PostgresException failure) {
       throw stopping(failure);
     }
-    return ReadTask.all(planner().plan(walked)).toArray(InputPartition[]::new);
+    return ReadTask.all(planner().plan(walked.batches())).toArray(InputPartition[]::new);
   }
 
   @Override
@@ -178,17 +179,8 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
     return "eachbatch " + target.table().name();
   }
 
-  /** The first batches of a range, with at most {@code mostRows} rows among them. */
-  private List<Range.Keys> walk(Range.Keys range, long mostRows) {
-    long batchRows = planner().batchRows();
-    List<Range.Keys> batches = new ArrayList<>();
-    Optional<Range.Keys> rest = Optional.of(range);
-    for (long left = mostRows; left > 0 && rest.isPresent(); left -= batchRows) {
-      Cut<Range.Keys> cut = walker.cut(rest.get(), Math.min(left, batchRows), left / batchRows);
-      batches.add(cut.batch());
-      rest = cut.rest();
-    }
-    return batches;
+  private Checkpoint checkpoint(Position position) {
+    return new Checkpoint(position.typed(types.stored()).json());
   }
 
   private Planner planner() {
@@ -196,7 +188,10 @@ public final class EachBatchStream implements MicroBatchStream, SupportsTriggerA
   }
 
   private RangeEnd edge(Offset offset) {
-    return Position.parse(offset.json()).edge(target, Position.Use.CHECKPOINT);
+    Position position = Position.parse(offset.json());
+    RangeEnd edge = position.edge(target, Position.Use.CHECKPOINT);
+    types.verify(position);
+    return edge;
   }
 
   /** Spark takes an error for part of a requested stop only if it wraps an interruption. */

@@ -1,0 +1,129 @@
+package dev.eachbatch.internal.backfill;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Json;
+import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.jdbc.TextRow;
+import dev.eachbatch.internal.model.Leaf;
+import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.sql.LedgerSql;
+import dev.eachbatch.internal.sql.StorageSql;
+import dev.eachbatch.internal.sql.WatchSql;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+
+/**
+ * Finds out, on the driver, whether a table whose files have changed still has the rows that a
+ * backfill began on.
+ */
+record Reloads(Session session, Definition definition, LedgerSql ledger) {
+  private static final long SAMPLED_PAGES = 1000;
+
+  /** The table's leaves as they are now. */
+  List<TextRow> leaves() {
+    return session.rows(definition.table().settings(), StorageSql.leaves(table().oid()));
+  }
+
+  /**
+   * Fails if rows were reloaded. Otherwise it returns the statements that note the new files in the
+   * ledger.
+   */
+  List<String> review(LedgerEntry entry) {
+    Map<Integer, Watch> watches = new TreeMap<>();
+    entry
+        .parts()
+        .forEach(
+            part ->
+                Watch.of(part, table().oid())
+                    .ifPresent(watch -> watches.put(part.number(), watch)));
+    List<Watch.Stored> now =
+        watches.isEmpty() ? List.of() : leaves().stream().map(Watch.Stored::of).toList();
+    Set<Watch.Stored> same = Set.copyOf(now);
+    Map<Watch.Stored, Watch.Stored> changed = new HashMap<>();
+    List<Watch.Stored> watched =
+        watches.values().stream().flatMap(watch -> watch.leaves().stream()).distinct().toList();
+    int emptied = 0;
+    for (Watch.Stored old : watched.stream().filter(leaf -> !same.contains(leaf)).toList()) {
+      Optional<Watch.Stored> found =
+          now.stream()
+              .filter(leaf -> leaf.oid() == old.oid())
+              .findFirst()
+              .or(() -> now.stream().filter(leaf -> leaf.slot().equals(old.slot())).findFirst());
+      if (found.isEmpty()) {
+        changed.put(old, new Watch.Stored(old.oid(), 0, old.slot()));
+      } else if (found.get().oid() != old.oid() || old.file() == 0) {
+        throw reloaded(
+            "a partition of " + table().name() + " was replaced, or detached and attached again,");
+      } else {
+        emptied +=
+            found.get().file() == old.file()
+                    || watched.contains(found.get())
+                    || hasRows(old, watches.values())
+                ? 0
+                : 1;
+        changed.put(old, found.get());
+      }
+    }
+    // A load may be about to follow. Only a delete can have emptied the whole table itself.
+    if (emptied > 0 && emptied == watched.size() && !(definition.work() instanceof Work.Delete)) {
+      throw reloaded(table().name() + " was truncated");
+    }
+    List<String> statements = new ArrayList<>();
+    watches.forEach(
+        (number, watch) -> {
+          List<Watch.Stored> leaves =
+              watch.leaves().stream().map(leaf -> changed.getOrDefault(leaf, leaf)).toList();
+          if (!leaves.equals(watch.leaves())) {
+            statements.add(
+                new WatchSql(ledger)
+                    .merge(entry.id(), number, Json.write(Map.of("leaves", leaves))));
+          }
+        });
+    return statements;
+  }
+
+  /** Whether a leaf that has another file has rows. It fails unless they are those that it had. */
+  private boolean hasRows(Watch.Stored old, Collection<Watch> watches) {
+    Optional<Leaf> leaf =
+        table().leaves().stream().filter(each -> each.oid() == old.oid()).findFirst();
+    if (leaf.isEmpty() || !table().hasCtid()) {
+      throw reloaded(table().name() + " was truncated or rewritten");
+    }
+    List<String> earlier =
+        watches.stream()
+            .filter(watch -> watch.leaves().contains(old))
+            .map(watch -> StorageSql.writtenBy(watch.transaction(), watch.snapshot()))
+            .distinct()
+            .toList();
+    Optional<String> kept =
+        session
+            .rows(
+                definition.table().settings(),
+                StorageSql.keptRows(
+                    definition.table().source(), leaf.get(), SAMPLED_PAGES, earlier))
+            .get(0)
+            .find("kept");
+    if (kept.equals(Optional.of("f"))) {
+      throw reloaded(
+          leaf.get().sql() + " was truncated and loaded again, or all its rows were written anew,");
+    }
+    return kept.isPresent();
+  }
+
+  private EachBatchException reloaded(String what) {
+    return Errors.changed(
+        "Backfill \"%s\" cannot go on: %s since it began, so its position says nothing of the rows that are there now. restart() it to change every row. Only if they are the same rows, with its changes, run: %s;",
+        ledger.name(), what, new WatchSql(ledger).forget());
+  }
+
+  private Table table() {
+    return definition.target().table();
+  }
+}

@@ -1,0 +1,198 @@
+package dev.eachbatch.it.backfill;
+
+import static dev.eachbatch.it.backfill.BackfillIT.values;
+import static dev.eachbatch.it.fixture.Schema.await;
+import static dev.eachbatch.it.fixture.Sparks.failure;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import dev.eachbatch.Backfill;
+import dev.eachbatch.BackfillResult;
+import dev.eachbatch.BackfillStatus;
+import dev.eachbatch.it.fixture.InSchema;
+import dev.eachbatch.it.fixture.Schema;
+import java.sql.Connection;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** A backfill says that it is done only if it is, whatever has happened to its table. */
+class CompletionIT extends InSchema {
+  private static final String RELOAD =
+      "TRUNCATE %1$s; INSERT INTO %1$s (n) SELECT generate_series(%2$s)";
+
+  private Backfill raise(String... options) {
+    return db.table(
+            Stream.concat(Stream.of("batchRows=20", "numPartitions=2"), Stream.of(options))
+                .toArray(String[]::new))
+        .backfill("raise")
+        .set("v = v + 1");
+  }
+
+  /** The rows 1 to 100, in four partitions by day. With that many indexes, each is a branch. */
+  private void partitioned(String key, int indexes) {
+    db.run(
+        "CREATE TABLE t (n int, day int DEFAULT 0, v int NOT NULL DEFAULT 0, PRIMARY KEY (%s)) PARTITION BY LIST (day)"
+            .formatted(key));
+    for (int day = 0; day < 4; day++) {
+      db.run("CREATE TABLE t%1$d PARTITION OF t FOR VALUES IN (%1$d)".formatted(day));
+    }
+    db.run(
+        "CREATE INDEX ON t (day) WHERE n < 0;".repeat(indexes)
+            + "INSERT INTO t SELECT g, (g - 1) / 25 FROM generate_series(1, 100) g",
+        "ANALYZE t");
+  }
+
+  private String assertNotDone(Backfill backfill, String why) {
+    String error = failure(backfill::run);
+    assertThat(error).contains(why, "restart()");
+    assertThat(backfill.status().state()).isEqualTo(BackfillStatus.State.FAILED);
+    assertThat(failure(backfill::run)).contains(why);
+    return error;
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {"1, 100 | SELECT 1", "101, 200 | VACUUM FULL t", "1, 0 | SELECT 1"})
+  void aTableThatIsReloadedBetweenRunsIsRefused(String keys, String later) {
+    db.numbers(100);
+    raise().maxBatches(2).run();
+    db.run(RELOAD.formatted("t", keys), later);
+    assertThat(failure(raise()::dryRun)).contains("was truncated");
+    assertNotDone(raise(), "was truncated");
+    assertThat(db.number("SELECT count(*) FROM t WHERE v > 0")).isZero();
+    assertThat(raise().restart().run().rows()).isEqualTo(db.number("SELECT count(*) FROM t"));
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void aRunNoticesAReloadAndOutlastsARewrite(boolean reloaded) throws Exception {
+    db.numbers(100);
+    db.run("CREATE TABLE hold AS SELECT 20 AS rows");
+    Backfill backfill =
+        raise("numPartitions=1", "throttleQuery=SELECT (SELECT sum(v) FROM t) >= rows FROM hold");
+    try (Connection loader = db.connect()) {
+      // Its transaction is older than the batch, and its rows are not.
+      Schema.column(loader, "BEGIN; SELECT pg_current_xact_id()");
+      CompletableFuture<Throwable> run =
+          CompletableFuture.supplyAsync(() -> catchThrowable(backfill::run));
+      await("it waits after a batch", () -> backfill.status().waiting().isPresent());
+      Schema.column(
+          loader,
+          (reloaded ? RELOAD.formatted("t", "1, 100") : "CLUSTER t USING t_pkey")
+              + "; UPDATE hold SET rows = 999; COMMIT");
+      assertThat(String.valueOf(run.get()))
+          .contains(reloaded ? "was truncated and loaded again" : "null");
+    }
+    assertThat(values(db)).containsExactly(reloaded ? "0 x 100" : "1 x 100");
+  }
+
+  @Test
+  void theSameRowsWrittenAnewGoOnByTheErrorsStatement() {
+    db.numbers(100);
+    raise().maxBatches(2).run();
+    db.run("CREATE TABLE kept AS TABLE t; TRUNCATE t; INSERT INTO t TABLE kept");
+    String error = assertNotDone(raise(), "was truncated");
+    db.run(error.substring(error.indexOf("UPDATE ")));
+    assertThat(raise().run().done()).isTrue();
+    assertThat(values(db)).containsExactly("1 x 100");
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "TRUNCATE t0; INSERT INTO t SELECT generate_series(1, 25) | t0 was truncated",
+        "DROP TABLE t0; CREATE TABLE fresh PARTITION OF t FOR VALUES IN (0); INSERT INTO t SELECT generate_series(1, 25) | was replaced"
+      })
+  void soIsAPartitionThatWasFinished(String change, String why) {
+    partitioned("n, day", 65);
+    raise("batchRows=25").maxBatches(1).run();
+    db.run(change);
+    assertNotDone(raise(), why);
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "day, n | 0 | day = 0 WHERE n = 100",
+        "day, n | 0 | day = 1 WHERE n = 1",
+        "n, day | 0 | day = 0 WHERE n = 41",
+        "n, day | 65 | day = 0 WHERE n = 100"
+      })
+  void aRowThatMovesPastItIsNoticed(String key, int indexes, String move) {
+    partitioned(key, indexes);
+    Backfill backfill = raise("numPartitions=1", "batchRows=" + (move.endsWith("= 1") ? 20 : 40));
+    backfill.maxBatches(1).run();
+    db.run("UPDATE t SET " + move, "INSERT INTO t SELECT generate_series(1001, 3000), 3");
+    String error = assertNotDone(backfill, "an update of (day) has moved rows");
+    assertThat(db.number("SELECT count(*) FROM t WHERE n <= 100 AND v <> 1")).isEqualTo(1);
+    db.run(error.substring(error.indexOf("UPDATE ")));
+    assertThat(backfill.status().done()).isTrue();
+  }
+
+  @Test
+  void ordinaryTrafficAndHarmlessMovesAreNoReasonToFail() {
+    partitioned("day, n", 0);
+    db.run("DELETE FROM t WHERE n = 90");
+    Backfill backfill = raise("numPartitions=1").where("v = 0");
+    backfill.maxBatches(2).run();
+    db.run(
+        "DELETE FROM t WHERE n IN (5, 70)",
+        "INSERT INTO t VALUES (90, 3), (500, 0)",
+        "UPDATE t SET day = 2 WHERE n IN (1, 80)",
+        "VACUUM FULL t");
+    backfill.maxBatches(2).run();
+    db.run("DROP TABLE t1", "TRUNCATE t0");
+    assertThat(backfill.run().done()).isTrue();
+    assertThat(values(db)).containsExactly("1 x 50");
+  }
+
+  @Test
+  void aTriggerThatChangesTheKeyIsRefused() {
+    db.numbers(100);
+    db.run(
+        "CREATE FUNCTION shift() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n := CASE OLD.n WHEN 30 THEN 70 ELSE OLD.n END; RETURN NEW; END'",
+        "CREATE TRIGGER shift BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION shift()",
+        "DELETE FROM t WHERE n = 70");
+    assertThat(failure(raise("numPartitions=1")::run)).contains("a trigger changes the key (n)");
+    assertThat(values(db)).containsExactly("0 x 79", "1 x 20");
+  }
+
+  /** The row goes to a page that is behind, after each batch that has yet to reach it. */
+  @Test
+  void aDeleteByPagesFindsARowThatKeepsMoving() {
+    db.run(
+        "CREATE TABLE t (n int, pad text)",
+        "ALTER TABLE t ALTER pad SET STORAGE PLAIN",
+        "INSERT INTO t SELECT g, repeat('x', 3000) FROM generate_series(1, 20) g",
+        "ANALYZE t");
+    Backfill purge = db.table("batchRows=10").backfill("purge").delete().where("n <= 10 OR n = 20");
+    assertThat(purge.maxBatches(1).run().rows()).isEqualTo(10);
+    db.run("VACUUM t", "UPDATE t SET pad = pad WHERE n = 20");
+    assertThat(db.number("SELECT (ctid::text::point)[0] FROM t WHERE n = 20")).isLessThan(5);
+    BackfillResult result = purge.maxBatches(1).run();
+    assertThat(result.done()).isTrue();
+    assertThat(result.status().rows()).isEqualTo(11);
+    assertThat(db.number("SELECT count(*) FROM t WHERE n = 20")).isZero();
+  }
+
+  @Test
+  void aDeleteByPagesThatCannotCatchARowIsNotDone() {
+    db.run(
+        "CREATE TABLE t AS SELECT generate_series(1, 10) AS n",
+        "CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'",
+        "CREATE TRIGGER keep BEFORE DELETE ON t FOR EACH ROW WHEN (OLD.n = 5) EXECUTE FUNCTION keep()");
+    Backfill purge = db.table().backfill("purge").delete();
+    assertThat(failure(purge::run)).contains("is not done", "are still there");
+    db.run("DROP TRIGGER keep ON t", "INSERT INTO t SELECT generate_series(11, 20000)");
+    assertThat(purge.run().status())
+        .extracting(BackfillStatus::done, BackfillStatus::rows)
+        .containsExactly(true, 20_000L);
+  }
+}
