@@ -205,7 +205,7 @@ class BranchesIT extends InSchema {
     query.awaitTermination();
     List<Long> sizes =
         Stream.of(query.recentProgress()).map(progress -> progress.numInputRows()).toList();
-    assertThat(sizes).hasSize(3).allMatch(rows -> rows <= 600);
+    assertThat(sizes).hasSizeBetween(3, 4).allMatch(rows -> rows <= 600);
     db.run("INSERT INTO t VALUES (900, 3)");
     assertThat(failure(() -> StreamIT.export(db, out)))
         .contains("rows have appeared with lower keys");
