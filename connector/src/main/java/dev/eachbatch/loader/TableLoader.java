@@ -118,8 +118,21 @@ public final class TableLoader {
       ForeignKey foreign = backend.foreignKey(settings.table(), name);
       TableLoader other =
           loaders.table(foreign.table()).by(foreign.referenced().toArray(String[]::new));
+      Object[] key = foreign.columns().stream().map(row::fieldIndex).map(row::get).toArray();
       named.add(
-          other.first(foreign.columns().stream().map(row::fieldIndex).map(row::get).toArray()));
+          other
+              .first(key)
+              .map(
+                  found -> {
+                    if (found.isEmpty()
+                        && !Arrays.asList(key).contains(null)
+                        && backend.comparesLoosely(foreign)) {
+                      throw Errors.data(
+                          "Cannot preload %s of %s: no row of %s spells its key as %s, and a loader compares texts exactly. Give both the same spelling, or use a custom loader.",
+                          name.strip(), settings.table(), foreign.table(), Arrays.toString(key));
+                    }
+                    return found;
+                  }));
       String field = name.strip().replaceFirst("(?i)(?<=.)_id$", "");
       boolean taken = field.equals(name.strip()) || List.of(schema.fieldNames()).contains(field);
       schema = schema.add(taken ? field + "_row" : field, backend.schema(foreign.table()));

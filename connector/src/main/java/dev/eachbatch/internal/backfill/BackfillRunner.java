@@ -164,7 +164,7 @@ public final class BackfillRunner {
       throw entry.get().failure(damage.get());
     }
     entry
-        .filter(found -> !found.done())
+        .filter(found -> !found.done() && definition.sweep().isEmpty())
         .ifPresent(new Reloads(session, definition, ledger.sql())::review);
     return BackfillPreview.of(session, definition, entry, pace.health, ledger.advice());
   }

@@ -55,19 +55,16 @@ record Completion(Session session, Definition definition, Ledger ledger) {
     long table = definition.target().table().oid();
     List<Watch> watches =
         entry.parts().stream().flatMap(part -> Watch.of(part, table).stream()).toList();
-    if (entry.more().isEmpty()) {
-      return List.of();
-    }
+    List<String> noted = reloads.review(entry);
     if (!entry.unfinished().isEmpty()) {
-      return watches.isEmpty() ? begin(entry, reloads.leaves()) : reloads.review(entry);
+      return watches.isEmpty() && entry.more().isPresent() ? begin(entry, reloads.leaves()) : noted;
     }
     if (watches.size() == entry.parts().size()
         && watches.stream().allMatch(watch -> watch.census() != null)) {
       MovedRows.of(definition)
           .ifPresent(moved -> moved.verify(session, definition, ledger.sql(), watches));
     }
-    return Lists.concat(
-        reloads.review(entry), List.of(new WatchSql(ledger.sql()).checked(entry.id())));
+    return Lists.concat(noted, List.of(new WatchSql(ledger.sql()).checked(entry.id())));
   }
 
   /** A census is of use only from the first batch on. */

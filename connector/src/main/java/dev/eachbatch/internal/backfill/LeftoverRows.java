@@ -31,15 +31,17 @@ final class LeftoverRows {
   private static final int MOST_TRIES = 4;
   private static final long STEP_ROWS = 50_000;
 
-  /** More are left to another pass of the tasks, which obey the run's limits. */
-  private static final long MOST_ROWS = 10_000;
+  /**
+   * Once it has deleted so many, it stops at the run's deadline. Until then it goes on, so that a
+   * loop of short runs ends.
+   */
+  private static final long FEW_ROWS = 10_000;
 
   private static final int ROWS_EACH = 1000;
 
   private enum Outcome {
     NONE_LEFT,
     MOVED,
-    TOO_MANY,
     STOPPED
   }
 
@@ -47,6 +49,7 @@ final class LeftoverRows {
   private final Work work;
   private final BackfillSpec spec;
   private final Throttles throttles;
+  private final long start = System.nanoTime();
   private long found;
 
   LeftoverRows(Session session, Definition definition, BackfillSpec spec) {
@@ -62,11 +65,9 @@ final class LeftoverRows {
     for (int tries = 0; tries < MOST_TRIES; tries++) {
       Outcome outcome = attempt(entry);
       if (outcome != Outcome.MOVED) {
-        return switch (outcome) {
-          case NONE_LEFT -> List.of(new WatchSql(spec.ledger()).checked(entry.id()));
-          case TOO_MANY -> List.of(SweepSql.again(spec.ledger(), entry.id()));
-          default -> List.of();
-        };
+        return outcome == Outcome.STOPPED
+            ? List.of()
+            : List.of(new WatchSql(spec.ledger()).checked(entry.id()));
       }
     }
     throw Errors.changed(
@@ -89,7 +90,6 @@ final class LeftoverRows {
     PageSweep sweep = now.sweep().get();
     String files = session.rows(sweep.survey()).get(0).text("files");
     Outcome outcome = Outcome.NONE_LEFT;
-    found = 0;
     try (HeldSnapshot snapshot =
         HeldSnapshot.open(session.options(), "backfill " + spec.ledger().name(), false)
             .orElseThrow()) {
@@ -100,7 +100,7 @@ final class LeftoverRows {
                 sweep.in(branch),
                 now.change().in(branch),
                 session.under(Optional.of(snapshot.id())));
-        if (here == Outcome.TOO_MANY || here == Outcome.STOPPED) {
+        if (here == Outcome.STOPPED) {
           return here;
         }
         outcome = here == Outcome.MOVED ? here : outcome;
@@ -114,14 +114,15 @@ final class LeftoverRows {
 
   private Outcome sweep(LedgerEntry entry, PageSweep sweep, ChangeSql change, Session frozen) {
     StepSizer sizer = new StepSizer(spec.settings().timeout(), session.link()::elapsed);
-    long start = System.nanoTime();
+    String job = "last check of backfill " + spec.ledger().name();
+    int each = (int) spec.rate().cap(ROWS_EACH);
     BooleanSupplier late =
         () -> session.link().since(start).toMillis() > spec.deadline() - entry.clock();
     Outcome outcome = Outcome.NONE_LEFT;
     for (Optional<Range.Keys> rest =
             Optional.of(PageSweep.all(session.rows(sweep.survey()).get(0)));
         rest.isPresent(); ) {
-      if (!throttles.await(Duration.ZERO, "last check of backfill " + spec.ledger().name(), late)) {
+      if (!throttles.await(Duration.ZERO, job, late)) {
         return Outcome.STOPPED;
       }
       Range.Keys left = rest.get();
@@ -136,12 +137,14 @@ final class LeftoverRows {
                     .forEach(row -> places.add(row.text(0)));
                 return step;
               });
-      found += places.size();
-      if (found > MOST_ROWS) {
-        return Outcome.TOO_MANY;
-      }
-      for (int from = 0; from < places.size(); from += ROWS_EACH) {
-        List<String> some = places.subList(from, Math.min(places.size(), from + ROWS_EACH));
+      for (int from = 0; from < places.size(); from += each) {
+        if ((found > FEW_ROWS && late.getAsBoolean())
+            || !throttles.await(Duration.ZERO, job, late)) {
+          return Outcome.STOPPED;
+        }
+        List<String> some = places.subList(from, Math.min(places.size(), from + each));
+        found += some.size();
+        throttles.limiter().charge(some.size());
         Optional<Long> deleted =
             Transaction.run(
                 session,

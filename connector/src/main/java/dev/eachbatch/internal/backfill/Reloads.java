@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.backfill;
 
+import static java.util.stream.Collectors.toSet;
+
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
@@ -43,8 +45,11 @@ record Reloads(Session session, Definition definition, LedgerSql ledger) {
             part ->
                 Watch.of(part, table().oid())
                     .ifPresent(watch -> watches.put(part.number(), watch)));
-    List<Watch.Stored> now =
-        watches.isEmpty() ? List.of() : leaves().stream().map(Watch.Stored::of).toList();
+    if (watches.isEmpty()) {
+      reviewUnwatched(entry);
+      return List.of();
+    }
+    List<Watch.Stored> now = leaves().stream().map(Watch.Stored::of).toList();
     Set<Watch.Stored> same = Set.copyOf(now);
     Map<Watch.Stored, Watch.Stored> changed = new HashMap<>();
     List<Watch.Stored> watched =
@@ -65,7 +70,7 @@ record Reloads(Session session, Definition definition, LedgerSql ledger) {
         emptied +=
             found.get().file() == old.file()
                     || watched.contains(found.get())
-                    || hasRows(old, watches.values())
+                    || hasRows(old.oid(), earlier(old, watches.values()))
                 ? 0
                 : 1;
         changed.put(old, found.get());
@@ -89,19 +94,43 @@ record Reloads(Session session, Definition definition, LedgerSql ledger) {
     return statements;
   }
 
-  /** Whether a leaf that has another file has rows. It fails unless they are those that it had. */
-  private boolean hasRows(Watch.Stored old, Collection<Watch> watches) {
-    Optional<Leaf> leaf =
-        table().leaves().stream().filter(each -> each.oid() == old.oid()).findFirst();
+  /**
+   * Versions before 3 noted no files. A relation is born with its oid for a file, so one that still
+   * has that was never truncated.
+   */
+  private void reviewUnwatched(LedgerEntry entry) {
+    if (entry.batches() > 0
+        && table().hasCtid()
+        && entry.parts().stream().allMatch(part -> part.sweep().isEmpty())) {
+      Set<Long> wanted =
+          entry.parts().stream()
+              .flatMap(part -> definition.leavesOf(part).stream())
+              .map(Leaf::oid)
+              .collect(toSet());
+      leaves().stream()
+          .map(Watch.Stored::of)
+          .filter(leaf -> leaf.file() != leaf.oid() && wanted.contains(leaf.oid()))
+          .forEach(leaf -> hasRows(leaf.oid(), List.of(new WatchSql(ledger).older())));
+    }
+  }
+
+  private static List<String> earlier(Watch.Stored leaf, Collection<Watch> watches) {
+    return watches.stream()
+        .filter(watch -> watch.leaves().contains(leaf))
+        .map(watch -> StorageSql.writtenBy(watch.transaction(), watch.snapshot()))
+        .distinct()
+        .toList();
+  }
+
+  /**
+   * Whether a leaf that has another file has rows. It fails unless one of them meets a condition
+   * that only earlier rows do.
+   */
+  private boolean hasRows(long oid, List<String> earlier) {
+    Optional<Leaf> leaf = table().leaves().stream().filter(each -> each.oid() == oid).findFirst();
     if (leaf.isEmpty() || !table().hasCtid()) {
       throw reloaded(table().name() + " was truncated or rewritten");
     }
-    List<String> earlier =
-        watches.stream()
-            .filter(watch -> watch.leaves().contains(old))
-            .map(watch -> StorageSql.writtenBy(watch.transaction(), watch.snapshot()))
-            .distinct()
-            .toList();
     Optional<String> kept =
         session
             .rows(

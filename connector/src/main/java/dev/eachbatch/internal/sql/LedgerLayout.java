@@ -69,13 +69,15 @@ public record LedgerLayout(LedgerSql ledger) {
 
   /**
    * Returns the publications that would send a change of the ledger's tables to a subscriber. With
-   * no slot of pgoutput in the database there is no subscriber, and a later one copies the schema
-   * first. Version 14 has no pg_publication_namespace, so that is found through pg_depend.
+   * no slot of pgoutput in the database, and no standby that could have one, there is no
+   * subscriber, and a later one copies the schema first. Version 14 has no
+   * pg_publication_namespace, so that is found through pg_depend.
    */
   public String publications() {
     return """
       SELECT quote_ident(p.pubname) AS name, p.puballtables FROM pg_publication p
-      WHERE EXISTS (SELECT FROM pg_replication_slots WHERE plugin = 'pgoutput' AND database = current_database())
+      WHERE EXISTS (SELECT FROM pg_replication_slots
+          WHERE slot_type = 'physical' OR plugin = 'pgoutput' AND database = current_database())
         AND (p.puballtables
           OR EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = %s)
           OR EXISTS (SELECT FROM pg_depend own JOIN pg_depend schema USING (classid, objid)

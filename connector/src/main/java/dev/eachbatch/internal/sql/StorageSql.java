@@ -44,7 +44,7 @@ public final class StorageSql {
    * NULL if they have no row. VACUUM FULL and CLUSTER keep each row's xmin, and an ALTER TABLE that
    * rewrites gives the rows that of the column which it altered. TRUNCATE does neither.
    *
-   * @param old conditions from {@link #writtenBy}
+   * @param old conditions on xmin, such as those from {@link #writtenBy}
    */
   public static String keptRows(Source source, Leaf leaf, long pages, List<String> old) {
     String altered =

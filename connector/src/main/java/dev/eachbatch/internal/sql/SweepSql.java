@@ -38,12 +38,6 @@ public final class SweepSql {
         .formatted(ledger.partitions(), WatchSql.UNCHECKED, ledger.at(partition));
   }
 
-  /** Makes every partition begin another pass. */
-  public static String again(LedgerSql ledger, String id) {
-    return "UPDATE %s SET done = false, sweep = NULL%s%s AND done"
-        .formatted(ledger.partitions(), ledger.named(), ledger.hasId(id));
-  }
-
   /** Counts rows that the driver has deleted. */
   public static String deleted(LedgerSql ledger, long rows) {
     return "UPDATE %s SET changed_rows = changed_rows + %d%s"

@@ -35,10 +35,18 @@ public record WatchSql(LedgerSql ledger) {
 
   /** For a user to run: the table is taken as it is now. */
   public String forget() {
-    return set("NULL") + ledger.named();
+    return set("'{}'") + ledger.named();
   }
 
   private String set(String value) {
     return "UPDATE " + ledger.partitions() + " SET sweep = " + value;
+  }
+
+  /**
+   * A condition on a table's row: that it was written before the backfill's partitions last were.
+   */
+  public String older() {
+    return "age(xmin) >= (SELECT min(age(p.xmin)) FROM %s p%s)"
+        .formatted(ledger.partitions(), ledger.named());
   }
 }

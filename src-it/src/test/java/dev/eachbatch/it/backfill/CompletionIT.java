@@ -190,9 +190,9 @@ class CompletionIT extends InSchema {
         "CREATE TRIGGER keep BEFORE DELETE ON t FOR EACH ROW WHEN (OLD.n = 5) EXECUTE FUNCTION keep()");
     Backfill purge = db.table().backfill("purge").delete();
     assertThat(failure(purge::run)).contains("is not done", "are still there");
-    db.run("DROP TRIGGER keep ON t", "INSERT INTO t SELECT generate_series(11, 20000)");
+    db.run("DROP TRIGGER keep ON t", "INSERT INTO t SELECT generate_series(11, 2000)");
     assertThat(purge.run().status())
         .extracting(BackfillStatus::done, BackfillStatus::rows)
-        .containsExactly(true, 20_000L);
+        .containsExactly(true, 2000L);
   }
 }

@@ -30,7 +30,13 @@ class LedgerIT extends InSchema {
     return db.table(options).backfill("raise").set("v = v + 1");
   }
 
-  private void sample(int version) throws IOException {
+  private Backfill stamp() {
+    return db.table("dbtable=days")
+        .backfill("stamp")
+        .set("v = concat(v, current_setting('TimeZone'))");
+  }
+
+  private void sample(Object version) throws IOException {
     db.numbers(10);
     db.run(
         Files.readString(Path.of("src/test/resources/ledger-" + version + ".sql"))
@@ -159,6 +165,38 @@ class LedgerIT extends InSchema {
     db.run(
         "UPDATE eachbatch_backfills_partitions SET sweep = replace(sweep::text, '16384', 'log'::regclass::oid::text)::jsonb");
     assertThat(db.table("dbtable=log").backfill("purge").delete().run().rows()).isEqualTo(10);
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 2, 3})
+  void everyVersionNoticesAReload(int version) throws IOException {
+    sample(version);
+    db.run("TRUNCATE t; INSERT INTO t SELECT generate_series(1, 10)");
+    assertRefusedUntilRestarted(raise(), "was truncated and loaded again");
+  }
+
+  @Test
+  void versionThreeResumesAfterARewrite() throws IOException {
+    sample(3);
+    db.run("VACUUM FULL t");
+    assertThat(raise().run().rows()).isEqualTo(6);
+  }
+
+  @Test
+  void versionTwoGoesOnInItsZoneAndThroughItsPages() throws IOException {
+    sample("2-zone");
+    assertThat(stamp().run().done()).isTrue();
+    assertThat(db.column("SELECT DISTINCT v FROM days")).containsExactly("Europe/Berlin");
+    assertThat(db.table("dbtable=log").backfill("purge").delete().where("n % 2 = 0").run().status())
+        .extracting(BackfillStatus::done, BackfillStatus::rows)
+        .containsExactly(true, 500L);
+  }
+
+  @Test
+  void versionThreeKeepsItsCensus() throws IOException {
+    sample(3);
+    db.run("UPDATE days SET day = 1 WHERE n = 2");
+    assertThat(failure(stamp()::run)).contains("has moved rows");
   }
 
   @Test

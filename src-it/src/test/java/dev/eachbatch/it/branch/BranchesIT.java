@@ -1,9 +1,11 @@
 package dev.eachbatch.it.branch;
 
+import static dev.eachbatch.it.fixture.Schema.await;
 import static dev.eachbatch.it.fixture.Sparks.assertEachOnce;
 import static dev.eachbatch.it.fixture.Sparks.failure;
 import static dev.eachbatch.it.fixture.Sparks.lines;
 import static dev.eachbatch.it.fixture.Sparks.numbers;
+import static dev.eachbatch.it.fixture.Sparks.spark;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -24,9 +26,12 @@ import java.util.Base64;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.Stream;
+import org.apache.spark.api.java.function.VoidFunction2;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.streaming.DataStreamWriter;
 import org.apache.spark.sql.streaming.StreamingQuery;
 import org.apache.spark.sql.streaming.Trigger;
 import org.junit.jupiter.api.Test;
@@ -214,6 +219,35 @@ class BranchesIT extends InSchema {
         "CREATE TABLE rest PARTITION OF t DEFAULT",
         "INSERT INTO t VALUES (1401, 500), (1402, 0)");
     assertThat(numbers(StreamIT.export(db, out))).hasSize(ROWS + 1).doesNotHaveDuplicates();
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aStreamReadsARowThatMovesToAnotherPartitionOnce(boolean foreachBatch, @TempDir Path out)
+      throws Exception {
+    create("n, day");
+    List<Long> seen = new CopyOnWriteArrayList<>();
+    try (Gate gate = new Gate(db)) {
+      DataStreamWriter<Row> writer =
+          spark()
+              .readStream()
+              .format("eachbatch")
+              .options(db.options(Gate.at(700), "numPartitions=1"))
+              .load()
+              .writeStream()
+              .trigger(Trigger.AvailableNow())
+              .option("checkpointLocation", out.toString());
+      VoidFunction2<Dataset<Row>, Long> collect = (rows, id) -> seen.addAll(numbers(rows));
+      StreamingQuery query =
+          (foreachBatch ? writer.foreachBatch(collect) : writer.format("memory").queryName("moved"))
+              .start();
+      gate.awaitArrival();
+      db.run("UPDATE t SET day = 139 - day WHERE n IN (1, 2, 3, 1300)");
+      gate.open();
+      query.awaitTermination();
+    }
+    assertEachOnce(foreachBatch ? seen : numbers(spark().table("moved")), ROWS);
+    await("the snapshot is released", () -> db.backends("backend_xmin IS NOT NULL") == 0);
   }
 
   @Test

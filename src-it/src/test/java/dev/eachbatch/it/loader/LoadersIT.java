@@ -276,4 +276,18 @@ class LoadersIT extends InSchema {
     assertThat(db.number("SELECT (1000 * extract(epoch FROM now()))::bigint") - began)
         .isGreaterThanOrEqualTo(1400);
   }
+
+  @Test
+  void aPreloadThatMissesByItsSpellingFails() {
+    db.extension("citext");
+    db.run(
+        "CREATE TABLE tags (name extensions.citext PRIMARY KEY); INSERT INTO tags VALUES ('red')",
+        "CREATE TABLE things (id int PRIMARY KEY, tag extensions.citext REFERENCES tags); INSERT INTO things VALUES (1, 'red'), (2, NULL), (3, 'RED')");
+    try (Loaders own = Loaders.open(Map.of("url", db.url()))) {
+      TableLoader things = own.table("things").preload("tag");
+      assertThat(things.find(1).get().orElseThrow().toString()).isEqualTo("[1,red,[red]]");
+      assertThat(things.find(2).get().orElseThrow().toString()).isEqualTo("[2,null,null]");
+      assertThat(failure(() -> things.find(3).get())).contains("Cannot preload tag", "[RED]");
+    }
+  }
 }

@@ -9,6 +9,7 @@ import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Ordering;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.KeyPart;
 import dev.eachbatch.internal.options.Option;
@@ -105,6 +106,20 @@ public final class LoaderBackend implements AutoCloseable {
         List.of(table, name),
         unused ->
             ForeignKey.named(session.beside(options), relation(table).target().table(), name));
+  }
+
+  /** Whether the key that it refers to holds texts equal that Spark does not, as citext does. */
+  public boolean comparesLoosely(ForeignKey foreign) {
+    ResolvedTable target = relation(foreign.table()).target();
+    return target
+        .requireMatch(new ColumnResolver(target).columns("Key column", foreign.referenced()))
+        .columns()
+        .stream()
+        .anyMatch(
+            column ->
+                column.type().name().equals("citext")
+                    || (column.type().is("text", "varchar", "bpchar")
+                        && !column.ordering().has(Ordering.Trait.DETERMINISTIC)));
   }
 
   /** Checks it against the catalog, the first time. */

@@ -125,8 +125,14 @@ final class EachBatchScan
   @Override
   public MicroBatchStream toMicroBatchStream(String checkpointLocation) {
     boolean primary = StreamKey.needsPrimary(read.target());
+    // A micro-batch that goes from partition to partition needs a snapshot, as a read does. One
+    // statement for the whole table cannot take its place, so it fails where a standby has none.
+    SnapshotClaim each =
+        claim
+            .map(own -> new SnapshotClaim(own.tag(), own.table(), own.scan(), true, 2))
+            .orElse(null);
     ReaderFactory readers =
-        new ReaderFactory(read.fields(), context.applicationId(), null, primary);
+        new ReaderFactory(read.fields(), context.applicationId(), each, primary);
     return new EachBatchStream(read.requests().get(0), readSchema(), readers, context);
   }
 
