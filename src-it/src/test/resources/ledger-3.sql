@@ -31,5 +31,5 @@ INSERT INTO eachbatch_backfills_partitions VALUES
      'days'::regclass::oid, concat('AAAAALmjxu8', repeat('A', 90), 'NMXuuo', repeat('A', 367), 'CHY+rW', repeat('A', 880), 'tbbdnQAAAAC5o8bv', repeat('A', 90), 'DTF7rq', repeat('A', 368), 'h2Pq1g', repeat('A', 879), 'LW23Z0AAAAAL9x32Q', repeat('A', 90), 'cpQ+W', repeat('A', 368), 'NySWT8', repeat('A', 880), 'wZDNO'),
      'rest'::regclass::oid, pg_current_snapshot(), 0)::jsonb),
   ('raise', 0, NULL, '{4}', '{9}', true, false, 9, 3, 3, 1, NULL, DEFAULT, NULL, NULL,
-   format('{"table": %1$s, "census": null, "leaves": [{"oid": %1$s, "file": %1$s, "slot": "d41d8cd98f00"}], "newest": null, "snapshot": "%s", "transaction": %s}',
+   format('{"table": %1$s, "census": null, "leaves": [{"oid": %1$s, "file": %1$s, "slot": "d41d8cd98f00"}], "newest": null, "turnover": {"leaf": %1$s, "rows": 9, "deleted": 0, "updated": 0}, "snapshot": "%s", "transaction": %s}',
      't'::regclass::oid, pg_current_snapshot(), pg_current_xact_id())::jsonb);

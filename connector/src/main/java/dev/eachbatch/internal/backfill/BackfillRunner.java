@@ -86,6 +86,14 @@ public final class BackfillRunner {
           ProgressLine.setAside(before));
       return new Outcome(before, before);
     }
+    if (found.isPresent() && !over && definition.sweep().isEmpty()) {
+      recording(
+          before,
+          () -> {
+            requireSameRows(before);
+            return true;
+          });
+    }
     long deadline = before.clock() + limits.time.minusNanos(System.nanoTime() - began).toMillis();
     LedgerEntry now = current(before);
     if (now.paused()) {
@@ -165,8 +173,21 @@ public final class BackfillRunner {
     }
     entry
         .filter(found -> !found.done() && definition.sweep().isEmpty())
-        .ifPresent(new Reloads(session, definition, ledger.sql())::review);
+        .ifPresent(this::requireSameRows);
     return BackfillPreview.of(session, definition, entry, pace.health, ledger.advice());
+  }
+
+  private void requireSameRows(LedgerEntry entry) {
+    Reloads reloads = new Reloads(session, definition, ledger.sql());
+    try {
+      // A file that has changed is judged more surely, and the ledger is told of it later.
+      if (reloads.review(entry).isEmpty()) {
+        reloads.reviewRows(entry);
+      }
+    } catch (PostgresException failure) {
+      throw failure.whileRunning(
+          "Backfill \"%s\" cannot check %s".formatted(name, definition.table().name()));
+    }
   }
 
   /** The entry once the table has been checked against it. */

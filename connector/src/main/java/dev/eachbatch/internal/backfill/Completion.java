@@ -11,6 +11,7 @@ import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.sql.WatchSql;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.LongSummaryStatistics;
@@ -70,6 +71,18 @@ record Completion(Session session, Definition definition, Ledger ledger) {
   /** A census is of use only from the first batch on. */
   private List<String> begin(LedgerEntry entry, List<TextRow> leaves) {
     Table table = definition.target().table();
+    Turnover turnover =
+        entry.parts().stream()
+            .flatMap(part -> definition.leavesOf(part).stream())
+            .max(Comparator.comparing(Leaf::pages))
+            .filter(leaf -> table.hasCtid())
+            .map(
+                leaf ->
+                    Turnover.of(
+                        session,
+                        leaf.oid(),
+                        Math.min(Leaf.rows(List.of(leaf)), entry.sum(LedgerEntry.Part::planned))))
+            .orElse(null);
     Map<Integer, Census> censuses = new HashMap<>();
     LongSummaryStatistics newest = new LongSummaryStatistics();
     Optional<MovedRows> moved = MovedRows.of(definition).filter(unused -> entry.batches() == 0);
@@ -107,7 +120,8 @@ record Completion(Session session, Definition definition, Ledger ledger) {
               leaves.get(0).text("snapshot"),
               0,
               Optional.ofNullable(censuses.get(part.number())).map(Census::stored).orElse(null),
-              newest.getCount() == 0 ? null : newest.getMax());
+              newest.getCount() == 0 ? null : newest.getMax(),
+              turnover);
       // Every batch on a plain table checks all of it, so the last batch is the last check.
       statements.add(
           sql.begin(

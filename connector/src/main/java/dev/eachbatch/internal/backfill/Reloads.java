@@ -95,6 +95,49 @@ record Reloads(Session session, Definition definition, LedgerSql ledger) {
   }
 
   /**
+   * Fails if, since the last run, the table's rows were deleted and inserted again, which leaves
+   * its files as they were.
+   */
+  void reviewRows(LedgerEntry entry) {
+    List<Watch> watches =
+        entry.parts().stream().flatMap(part -> Watch.of(part, table().oid()).stream()).toList();
+    Turnover began = watches.isEmpty() ? null : watches.get(0).turnover();
+    if (began == null || !table().hasCtid()) {
+      return;
+    }
+    List<String> earlier =
+        watches.stream()
+            .map(watch -> StorageSql.writtenBy(watch.transaction(), watch.snapshot()))
+            .distinct()
+            .toList();
+    boolean updates = definition.work() instanceof Work.Update;
+    for (Leaf leaf : table().leaves()) {
+      if (leaf.oid() == began.leaf()
+          && kept(leaf, earlier).equals(Optional.of(false))
+          && began.emptied(
+              session,
+              updates ? 0 : entry.changed(),
+              updates ? Math.min(began.rows(), entry.changed()) : 0)) {
+        throw reloaded(leaf.sql() + " was emptied and loaded again");
+      }
+    }
+  }
+
+  /**
+   * Whether a sample of the leaf has a row that meets one of these conditions. It is empty if it
+   * has no row at all.
+   */
+  private Optional<Boolean> kept(Leaf leaf, List<String> earlier) {
+    return session
+        .rows(
+            definition.table().settings(),
+            StorageSql.keptRows(definition.table().source(), leaf, SAMPLED_PAGES, earlier))
+        .get(0)
+        .find("kept")
+        .map("t"::equals);
+  }
+
+  /**
    * Versions before 3 noted no files. A relation is born with its oid for a file, so one that still
    * has that was never truncated.
    */
@@ -131,15 +174,8 @@ record Reloads(Session session, Definition definition, LedgerSql ledger) {
     if (leaf.isEmpty() || !table().hasCtid()) {
       throw reloaded(table().name() + " was truncated or rewritten");
     }
-    Optional<String> kept =
-        session
-            .rows(
-                definition.table().settings(),
-                StorageSql.keptRows(
-                    definition.table().source(), leaf.get(), SAMPLED_PAGES, earlier))
-            .get(0)
-            .find("kept");
-    if (kept.equals(Optional.of("f"))) {
+    Optional<Boolean> kept = kept(leaf.get(), earlier);
+    if (kept.equals(Optional.of(false))) {
       throw reloaded(
           leaf.get().sql() + " was truncated and loaded again, or all its rows were written anew,");
     }

@@ -18,6 +18,7 @@ import org.jspecify.annotations.Nullable;
  * @param census present if an update can move a row past the backfill
  * @param newest the highest identity at the start, if that is an integer. Higher ones are of new
  *     rows.
+ * @param turnover absent if the role may not read xmin
  */
 record Watch(
     long table,
@@ -25,7 +26,8 @@ record Watch(
     String snapshot,
     long transaction,
     @Nullable String census,
-    @Nullable Long newest) {
+    @Nullable Long newest,
+    @Nullable Turnover turnover) {
   /**
    * A relation that holds rows.
    *
@@ -61,6 +63,7 @@ record Watch(
         nextSnapshot,
         Long.parseLong(batch),
         counted.map(Census::stored).orElse(census),
-        newest);
+        newest,
+        turnover);
   }
 }

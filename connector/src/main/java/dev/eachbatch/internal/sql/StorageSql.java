@@ -50,7 +50,7 @@ public final class StorageSql {
     String altered =
         "xmin = ANY (ARRAY(SELECT a.xmin FROM pg_attribute a WHERE attrelid = '%d' AND attnum > 0))"
             .formatted(leaf.oid());
-    return "SELECT bool_or(%s) AS kept FROM (%s) sample"
+    return "SELECT CASE WHEN EXISTS (SELECT FROM (%2$s) sample WHERE %1$s) THEN true WHEN EXISTS (%2$s) THEN false END AS kept"
         .formatted(
             Conditions.any(Lists.concat(old, List.of(altered))),
             new BatchSql(
@@ -64,5 +64,10 @@ public final class StorageSql {
         xmin = '%1$d'::xid8::xid OR pg_visible_in_snapshot(greatest(3,
           pg_snapshot_xmax(%2$s)::text::int8 + age(pg_snapshot_xmax(%2$s)::xid) - age(xmin))::text::xid8, %2$s)"""
         .formatted(transaction, Quote.text(snapshot) + "::pg_snapshot");
+  }
+
+  public static String counters(long leaf) {
+    return "SELECT pg_stat_get_tuples_deleted('%1$d') AS deleted, pg_stat_get_tuples_updated('%1$d') AS updated"
+        .formatted(leaf);
   }
 }

@@ -12,6 +12,7 @@ import dev.eachbatch.BackfillStatus;
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.Schema;
 import java.sql.Connection;
+import java.sql.SQLException;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -87,6 +88,27 @@ class CompletionIT extends InSchema {
               + "; UPDATE hold SET rows = 999; COMMIT");
       assertThat(String.valueOf(run.get()))
           .contains(reloaded ? "was truncated and loaded again" : "null");
+    }
+    assertThat(values(db)).containsExactly(reloaded ? "0 x 100" : "1 x 100");
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void rowsThatAreAllDeletedAndInsertedAreNotRowsThatAreAllUpdated(boolean reloaded)
+      throws SQLException {
+    db.numbers(100);
+    raise().maxBatches(2).run();
+    try (Connection application = db.connect()) {
+      Schema.column(
+          application,
+          reloaded
+              ? "DELETE FROM t; INSERT INTO t SELECT generate_series(1, 100)"
+              : "UPDATE t SET v = v");
+    }
+    if (reloaded) {
+      assertNotDone(raise(), "was emptied and loaded again");
+    } else {
+      assertThat(raise().run().done()).isTrue();
     }
     assertThat(values(db)).containsExactly(reloaded ? "0 x 100" : "1 x 100");
   }
