@@ -195,7 +195,7 @@ class HealthIT {
             .csv(input.toString())
             .writeStream()
             .format("eachbatch")
-            .options(db.options(role, "gentle=true", "maxWalRate=1MB"))
+            .options(db.options(role, "gentle=true", "maxWalRate=1MB", "atomic=false"))
             .option("checkpointLocation", folder.resolve("checkpoint").toString())
             .start();
     try {
