@@ -41,7 +41,7 @@
     <postgres.version>18.1.0</postgres.version>
     <pgjdbc.version>42.7.15</pgjdbc.version>
     <!-- The part of the tests that touches every feature. -->
-    <tour>ActionsIT,SnapshotChangesIT,CasesIT,TypesIT,SnapshotIT,StreamIT,CountIT,BackfillIT,WriterIT,BinaryInsertIT,LookupIT,LoadersIT,SqlIT,ScaleIT,InsertIntoIT,WriteAttemptsIT,SaveModesIT,ExportIT,FormatsIT</tour>
+    <tour>ActionsIT,SnapshotChangesIT,CasesIT,TypesIT,SnapshotIT,StreamIT,CountIT,BackfillIT,WriterIT,BinaryInsertIT,LookupIT,LoadersIT,SqlIT,ScaleIT,InsertIntoIT,WriteAttemptsIT,SaveModesIT,ExportIT,FormatsIT,OnlyWhatIsToldIT,WrittenBackIT</tour>
     <!-- Iceberg and Delta are built for each Spark, and not for the newest. -->
     <iceberg.version>1.12.0</iceberg.version>
     <iceberg.artifact>iceberg-spark-runtime-4.0_2.13</iceberg.artifact>
@@ -252,8 +252,8 @@
       <properties>
         <spark.version>4.0.5</spark.version>
         <postgres.version>18.6.0</postgres.version>
-        <!-- Sync, and what depends most on the versions of Spark and PostgreSQL. -->
-        <it.test>dev/eachbatch/it/sync/*IT,ActionsIT,BackfillIT,DdlIT,InsertIntoIT,RowChangesIT,SaveModesIT,SqlIT,StreamIT,WriterIT</it.test>
+        <!-- What depends most on the versions of Spark and PostgreSQL. -->
+        <it.test>ActionsIT,BackfillIT,DdlIT,InsertIntoIT,RowChangesIT,StoredValuesIT,SaveModesIT,SqlIT,StreamIT,WriterIT</it.test>
       </properties>
     </profile>
     <!-- bin/eachbatch runs a Spark that Iceberg and Delta are built for. -->
