@@ -50,7 +50,8 @@ class Database:
     def verify(self, dir: str | os.PathLike[str]) -> Report:
         """Compares an export's folder, or a synced namespace, with the database.
 
-        It goes by the choices that the copy was made with.
+        It goes by the choices that the copy was made with. A copy stores no mask's SQL, so a
+        masked column is compared only if this database has its mask.
         """
         with errors():
             return _report(self._database.verify(os.fspath(dir)))
@@ -80,6 +81,9 @@ def database(
 
     where maps a table to a condition, and mask a column to an expression, in PostgreSQL's SQL. The
     options are those of table(), without dbtable, and max_connections.
+
+    A copy remembers its choices. A run that would show what it hides, or erase what it holds, is
+    refused unless it has replace_choices=True.
     """
     java = Java(spark)
     chosen = java.open("database", options)
@@ -114,4 +118,4 @@ def _report(report: Any) -> Report:
         )
         for table in report.tables()
     ]
-    return Report(report.ok(), tables, list(report.notes()), report.toString())
+    return Report(report.ok(), tables, list(report.notes()), report.toString(), report.equal())

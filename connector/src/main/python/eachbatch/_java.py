@@ -14,7 +14,8 @@ class EachBatchError(Exception):
     """Any failure that eachbatch reports: its subject, the value and the remedy.
 
     kind is CONFIGURATION, PERMISSION, DATA, CHANGED, UNAVAILABLE or INTERNAL. sql_state is
-    PostgreSQL's code, if it gave one. java_exception has the stack trace of a failure in the JVM.
+    PostgreSQL's code, if it gave one. table is the one that an export, a sync or a verification
+    has failed for. java_exception has the stack trace of a failure in the JVM.
     """
 
     def __init__(
@@ -23,11 +24,13 @@ class EachBatchError(Exception):
         java_exception: Any = None,
         kind: str = "CONFIGURATION",
         sql_state: str | None = None,
+        table: str | None = None,
     ) -> None:
         super().__init__(message)
         self.java_exception = java_exception
         self.kind = kind
         self.sql_state = sql_state
+        self.table = table
 
 
 @contextmanager
@@ -42,7 +45,7 @@ def errors() -> Iterator[None]:
             if name.startswith("dev.eachbatch.") and ".shaded." not in name:
                 kind, state = cause.kind().name(), cause.sqlState().orElse(None)
                 raise EachBatchError(
-                    cause.getMessage(), error.java_exception, kind, state
+                    cause.getMessage(), error.java_exception, kind, state, cause.table().orElse(None)
                 ) from None
             cause = cause.getCause()
         raise

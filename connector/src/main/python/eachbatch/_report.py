@@ -29,12 +29,16 @@ class TableReport:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """It is ok unless the copy is damaged or not complete. It prints as a table."""
+    """It is ok unless the copy is damaged or not complete. It prints as a table.
+
+    It is equal if verify() has found each table EQUAL. Ask that before you delete the source.
+    """
 
     ok: bool
     tables: list[TableReport]
     notes: list[str]
     _text: str
+    equal: bool = False
 
     def __repr__(self) -> str:
         return self._text

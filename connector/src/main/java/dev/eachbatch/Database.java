@@ -18,6 +18,9 @@ import org.apache.spark.sql.SparkSession;
  * A PostgreSQL database, or a choice of its tables. It holds no connection, and each call that
  * makes a choice returns a new one. Names are written as in SQL, and patterns as for pg_dump. One
  * that matches nothing fails the job before it begins.
+ *
+ * <p>A copy remembers its choices. A run that would show what it hides, or erase what it holds, is
+ * refused unless it has the option {@code replaceChoices}.
  */
 public final class Database {
   private final SparkSession spark;
@@ -100,7 +103,8 @@ public final class Database {
 
   /**
    * Compares an export's folder, or a synced namespace, with the database, by the choices that the
-   * copy was made with.
+   * copy was made with. A copy stores no mask's SQL, so a masked column is compared only if this
+   * has its mask.
    */
   public Report verify(String copy) {
     boolean synced =
@@ -108,8 +112,8 @@ public final class Database {
             && (copy.contains("`") || !Verifier.isExport(spark, copy));
     return new Report(
         synced
-            ? SyncVerifier.verify(spark, options, copy, this::tell)
-            : Verifier.verify(spark, options, copy, this::tell));
+            ? SyncVerifier.verify(spark, options, choices, copy, this::tell)
+            : Verifier.verify(spark, options, choices, copy, this::tell));
   }
 
   /** The backfills of every schema's ledger that the role may read, by name. */

@@ -45,8 +45,7 @@ public final class EachBatch {
 
   /**
    * A whole database, to export, sync or verify. The options are those of a read, without a table,
-   * and {@code maxConnections}. By default, {@code preferTimestampNTZ} is true and {@code
-   * wideNumeric} is {@code scale}.
+   * and {@code maxConnections}. By default, {@code wideNumeric} is {@code scale}.
    */
   public static Database database(SparkSession spark, Map<String, ?> options) {
     return new Database(

@@ -25,6 +25,7 @@ public class EachBatchException extends RuntimeException {
 
   private final Kind kind;
   private final @Nullable String sqlState;
+  private final @Nullable String table;
 
   /** Its kind is CONFIGURATION. */
   public EachBatchException(String message) {
@@ -38,8 +39,18 @@ public class EachBatchException extends RuntimeException {
 
   public EachBatchException(
       Kind kind, String message, @Nullable String sqlState, @Nullable Throwable cause) {
+    this(kind, message, sqlState, null, cause);
+  }
+
+  public EachBatchException(
+      Kind kind,
+      String message,
+      @Nullable String sqlState,
+      @Nullable String table,
+      @Nullable Throwable cause) {
     super(message, cause);
     this.kind = kind;
+    this.table = table;
     this.sqlState = sqlState;
   }
 
@@ -50,5 +61,10 @@ public class EachBatchException extends RuntimeException {
   /** PostgreSQL's five-character code, if the server or its driver gave one. */
   public Optional<String> sqlState() {
     return Optional.ofNullable(sqlState);
+  }
+
+  /** The table for which an export, a sync or a verification has failed; of several, the first. */
+  public Optional<String> table() {
+    return Optional.ofNullable(table);
   }
 }

@@ -22,7 +22,7 @@ public final class Report {
     WRITTEN,
     /** Its copy has kept all its files. */
     UNCHANGED,
-    /** It is gone or no longer chosen, so an export deletes its files. */
+    /** It is gone, or replaceChoices has left it out, so an export deletes its files. */
     REMOVED,
     /** A dry run has checked it. */
     PLANNED,
@@ -87,7 +87,10 @@ public final class Report {
       return table.moved().bytes();
     }
 
-    /** Those that a merge has taken out of the copy. */
+    /**
+     * Those that this run has taken out of the copy. Without a primary key, an updated row counts
+     * too.
+     */
     public long deletedRows() {
       return table.deletedRows();
     }
@@ -116,6 +119,16 @@ public final class Report {
     return outcome.ok();
   }
 
+  /**
+   * Whether a verification has found each table {@link State#EQUAL}. Ask this, and not {@link #ok},
+   * before you delete the source.
+   */
+  public boolean equal() {
+    return ok()
+        && !tables().isEmpty()
+        && tables().stream().allMatch(table -> table.state() == State.EQUAL);
+  }
+
   public List<Table> tables() {
     return outcome.tables().stream().map(Table::new).toList();
   }
@@ -141,7 +154,8 @@ public final class Report {
     } else if (!Set.of(State.EQUAL, State.CHANGED, State.DAMAGED).containsAll(states)) {
       columns.put("rows moved", table -> number(table.movedRows()));
     }
-    if (states.contains(State.MERGED)) {
+    if (states.contains(State.MERGED)
+        || tables().stream().anyMatch(table -> table.deletedRows() > 0)) {
       columns.put("rows deleted", table -> number(table.deletedRows()));
     }
     List<List<String>> lines = new ArrayList<>(List.of(List.copyOf(columns.keySet())));

@@ -3,55 +3,27 @@ package dev.eachbatch.cli;
 import dev.eachbatch.Database;
 import dev.eachbatch.EachBatch;
 import dev.eachbatch.Report;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import org.apache.spark.sql.SparkSession;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /** A command that copies a choice of tables. */
 abstract class CopyCommand extends Job {
-  @Option(
-      names = {"-t", "--table"},
-      paramLabel = "PATTERN",
-      order = 1,
-      description = "Only these tables. A view comes if it is named exactly.")
-  List<String> include = new ArrayList<>();
-
-  @Option(
-      names = {"-T", "--exclude-table"},
-      paramLabel = "PATTERN",
-      order = 2,
-      description = "Not these tables or partitions.")
-  List<String> exclude = new ArrayList<>();
-
-  @Option(
-      names = "--where",
-      paramLabel = "TABLE=SQL",
-      order = 3,
-      description = "Only the rows of a table that meet a condition.")
-  List<String> conditions = new ArrayList<>();
-
-  @Option(
-      names = "--drop-column",
-      paramLabel = "COLUMN",
-      order = 4,
-      description = "Not this column: schema.table.column.")
-  List<String> dropped = new ArrayList<>();
-
-  @Option(
-      names = "--mask",
-      paramLabel = "COLUMN=SQL",
-      order = 5,
-      description = "An expression in place of a column, evaluated in PostgreSQL.")
-  List<String> masks = new ArrayList<>();
+  @Mixin ChoiceFlags choices = new ChoiceFlags();
 
   @Option(
       names = "--dry-run",
       order = 6,
       description = "Check everything, show sizes and strategies, and write nothing.")
   boolean dryRun;
+
+  @Option(
+      names = "--replace-choices",
+      order = 7,
+      description = "Go on, though this shows what the copy hid or erases what it held.")
+  boolean replaceChoices;
 
   abstract Report copy(Database database);
 
@@ -60,20 +32,10 @@ abstract class CopyCommand extends Job {
 
   @Override
   Result run(SparkSession spark, Map<String, String> given) {
-    Database database =
-        EachBatch.database(spark, given)
-            .include(include.toArray(String[]::new))
-            .exclude(exclude.toArray(String[]::new))
-            .dropColumns(dropped.toArray(String[]::new));
-    for (String text : conditions) {
-      Map.Entry<String, String> pair = pair("--where", text);
-      database = database.where(pair.getKey(), pair.getValue());
+    if (replaceChoices) {
+      given.put("replaceChoices", "true");
     }
-    for (String text : masks) {
-      Map.Entry<String, String> pair = pair("--mask", text);
-      database = database.mask(pair.getKey(), pair.getValue());
-    }
-    return report(database, this::copy);
+    return report(choices.applyTo(EachBatch.database(spark, given)), this::copy);
   }
 
   @Override

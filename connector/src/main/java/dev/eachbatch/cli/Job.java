@@ -18,6 +18,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.hadoop.util.ShutdownHookManager;
 import org.apache.spark.sql.SparkSession;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
@@ -130,12 +131,13 @@ abstract class Job implements Callable<Integer> {
     }
     double seconds = Duration.ofNanos(System.nanoTime() - start).toMillis() / 1000.0;
     Map<String, Object> fields = new LinkedHashMap<>();
-    fields.put("ok", report.ok());
+    fields.put("ok", passes(report));
+    fields.put("equal", report.equal());
     fields.put("seconds", seconds);
     fields.put("tables", report.tables().stream().map(Job::fields).toList());
     fields.put("notes", report.notes());
     return new Result(
-        report.ok() ? 0 : DAMAGED, (report + "\n" + summary(report, seconds)).strip(), fields);
+        passes(report) ? 0 : DAMAGED, (report + "\n" + summary(report, seconds)).strip(), fields);
   }
 
   ProgressBar bar() {
@@ -144,6 +146,11 @@ abstract class Job implements Callable<Integer> {
         Boolean.parseBoolean(
             System.getProperty("eachbatch.terminal", "" + CommandLine.Help.Ansi.AUTO.enabled())),
         System::nanoTime);
+  }
+
+  /** Whether the command has succeeded. */
+  boolean passes(Report report) {
+    return report.ok();
   }
 
   /** The line under a report. */
@@ -204,13 +211,27 @@ abstract class Job implements Callable<Integer> {
       error.printStackTrace(spec.commandLine().getErr());
     }
     if (json) {
-      spec.commandLine().getOut().println(failure(kind, message));
+      spec.commandLine().getOut().println(failure(kind, message, table(error)));
     }
     return exitCode(kind);
   }
 
-  static String failure(Kind kind, String message) {
-    return write(new TreeMap<>(Map.of("ok", false, "kind", kind, "error", message)));
+  /** The table that an error names; or else the command's own argument, if it has one. */
+  private Optional<String> table(RuntimeException error) {
+    return (error instanceof EachBatchException ours ? ours.table() : Optional.<String>empty())
+        .or(
+            () ->
+                spec.positionalParameters().stream()
+                    .filter(argument -> argument.paramLabel().equals("TABLE"))
+                    .flatMap(argument -> argument.stringValues().stream())
+                    .findFirst());
+  }
+
+  static String failure(Kind kind, String message, Optional<String> table) {
+    Map<String, @Nullable Object> fields =
+        new TreeMap<>(Map.of("ok", false, "kind", kind, "error", message));
+    fields.put("table", table.orElse(null));
+    return write(fields);
   }
 
   private static String write(Map<String, ?> fields) {

@@ -8,6 +8,7 @@ import java.io.PrintStream;
 import java.io.PrintWriter;
 import java.net.URISyntaxException;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.apache.hadoop.util.ShutdownHookManager;
 import org.apache.logging.log4j.core.config.Configurator;
@@ -43,7 +44,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
       "    0  done",
       "    1  a login, a grant, a value or a fault of eachbatch",
       "    2  an option, a name or SQL is wrong",
-      "    3  verify has found the copy damaged, or a backfill has set rows aside",
+      "    3  verify has found the copy damaged or, with --exact, not equal; or a backfill has set rows aside",
       "   75  something changed or was out of reach, or a backfill has more to do: run it again",
       "  130  stopped by Ctrl-C"
     })
@@ -106,21 +107,29 @@ public final class Main {
         .execute(args);
   }
 
-  /** Picocli quotes the arguments that it cannot place, and one may be a URL or a password. */
+  /**
+   * Picocli quotes the arguments that it cannot place, and one may be a URL, a password or a piece
+   * of a mask.
+   */
   private static int misused(ParameterException error, String[] args) {
     CommandLine command = error.getCommandLine();
     String message = String.valueOf(error.getMessage());
     String previous = "";
+    // The shell splits a mask that lacks its quotes, so all that follows its beginning is hidden.
+    boolean masked = false;
     for (String argument : args) {
+      masked |= argument.matches("(?s)[^=]*\\.[^=]*=.*|-+\\w+=.*=.*");
       if (argument.matches("(?is).*(://.*@|password).*|-p.+")) {
         message = message.replace(argument, "(hidden)");
+      } else if (masked && !argument.matches("--?[a-zA-Z-]+")) {
+        message = message.replace("'" + argument + "'", "'(hidden)'");
       } else if (previous.matches("(?i)-+(password|W)")) {
         message = message.replace("'" + argument + "'", "'(hidden)'");
       }
       previous = argument;
     }
     if (List.of(args).contains("--json")) {
-      command.getOut().println(Job.failure(Kind.CONFIGURATION, message));
+      command.getOut().println(Job.failure(Kind.CONFIGURATION, message, Optional.empty()));
     }
     command.getErr().println(message);
     if (!UnmatchedArgumentException.printSuggestions(error, command.getErr())) {

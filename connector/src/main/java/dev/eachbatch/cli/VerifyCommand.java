@@ -5,6 +5,8 @@ import dev.eachbatch.Report;
 import java.util.Map;
 import org.apache.spark.sql.SparkSession;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 @Command(
@@ -14,7 +16,7 @@ import picocli.CommandLine.Parameters;
     abbreviateSynopsis = true,
     header = "Check an export, or a synced copy, against the database.",
     description = {
-      "Reads every file, and every row of the database, by the choices that the copy was made with. Each table is then:%n",
+      "Reads every file, and every row of the database, by the choices that the copy was made with. A masked column is compared only if its --mask is given. Each table is then:%n",
       "  equal    the copy has the rows that the database has",
       "  changed  the copy is sound, and the database has changed since",
       "  damaged  the copy is wrong; it exits with 3, and the next run repairs it%n"
@@ -26,17 +28,28 @@ final class VerifyCommand extends Job {
       description = "An export's folder, or a sync's namespace.")
   String copy = "";
 
+  @Mixin ChoiceFlags choices = new ChoiceFlags();
+
+  @Option(names = "--exact", order = 6, description = "Exit with 3 unless each table is equal.")
+  boolean exact;
+
   @Override
   Result run(SparkSession spark, Map<String, String> given) {
-    return report(EachBatch.database(spark, given), database -> database.verify(copy));
+    return report(
+        choices.applyTo(EachBatch.database(spark, given)), database -> database.verify(copy));
+  }
+
+  @Override
+  boolean passes(Report report) {
+    return exact ? report.equal() : report.ok();
   }
 
   @Override
   String summary(Report report, double seconds) {
-    boolean equal = report.tables().stream().allMatch(table -> table.state() == Report.State.EQUAL);
+
     return !report.ok()
         ? "The copy is damaged."
-        : equal
+        : report.equal()
             ? "The copy equals the database."
             : "The copy is sound. The database has changed since; export or sync refreshes it.";
   }

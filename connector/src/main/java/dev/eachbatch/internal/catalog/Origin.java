@@ -19,7 +19,11 @@ public record Origin(
     TextRow row = session.rows(DatabaseSql.MOMENT).get(0);
     return new Origin(
         new DatabaseId(row.text("system_identifier"), row.text("datname"), row.number("oid")),
-        new Moment(row.text("snapshot"), row.number("timeline"), row.text("time")),
+        new Moment(
+            row.text("snapshot"),
+            row.number("timeline"),
+            row.text("time"),
+            row.text("started") + "/" + row.find("recovered").orElse("")),
         row.number("started"),
         row.text("settings"),
         row.number("connections"));

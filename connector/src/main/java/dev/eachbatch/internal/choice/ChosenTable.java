@@ -20,6 +20,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeSet;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
@@ -27,6 +29,9 @@ import java.util.stream.Stream;
  *
  * @param columns the declared type of each that is kept, by name and in order
  * @param readable all that the role may read, which its conditions and masks may use
+ * @param masks the SQL of each masked column; or its digest, in a verification that was not given
+ *     it
+ * @param types what customSchema asks for, by column
  * @param omitted its partitions that a pattern excludes
  */
 public record ChosenTable(
@@ -35,6 +40,8 @@ public record ChosenTable(
     List<String> readable,
     List<String> conditions,
     Map<String, String> masks,
+    Set<String> dropped,
+    Map<String, String> types,
     Set<Long> omitted) {
   private static final int MOST_ALIKE = 8;
 
@@ -44,9 +51,36 @@ public record ChosenTable(
 
   /** All the user's SQL that is evaluated on its rows. */
   public List<String> expressions(Options options) {
-    return Stream.concat(allConditions(options), masks.values().stream())
-        .map(sql -> "(" + sql + ")")
-        .toList();
+    return Stream.concat(allConditions(options), knownMasks()).map(sql -> "(" + sql + ")").toList();
+  }
+
+  /** Those of the expressions that choose its rows. */
+  public List<String> filters(Options options) {
+    return allConditions(options).map(sql -> "(" + sql + ")").toList();
+  }
+
+  /** The masked columns that a verification cannot compare, since it has only their digests. */
+  public Set<String> unchecked() {
+    return masks.keySet().stream()
+        .filter(column -> MaskDigest.is(masks.get(column)))
+        .collect(Collectors.toCollection(TreeSet::new));
+  }
+
+  /** Whether a mask's SQL is evaluated on its rows. */
+  public boolean computesMasks() {
+    return unchecked().size() < masks.size();
+  }
+
+  /** Whether some of its rows or values must not be shown. */
+  public boolean hides(Options options) {
+    return !masks.isEmpty()
+        || !dropped.isEmpty()
+        || !omitted.isEmpty()
+        || !filters(options).isEmpty();
+  }
+
+  private Stream<String> knownMasks() {
+    return masks.values().stream().filter(sql -> !MaskDigest.is(sql));
   }
 
   /**
@@ -54,7 +88,8 @@ public record ChosenTable(
    * have a snapshotId.
    */
   public ResolvedTable resolve(Session session) {
-    Options options = session.options().without(Option.INDEX_WHERE);
+    Options options = session.options().without(Option.INDEX_WHERE).without(Option.CUSTOM_SCHEMA);
+    options = types.isEmpty() ? options : options.with(Option.CUSTOM_SCHEMA, CustomTypes.of(types));
     List<String> all = allConditions(session.options()).toList();
     options =
         all.isEmpty()
@@ -117,7 +152,7 @@ public record ChosenTable(
   private ResolvedTable load(Session session, Options options) {
     try {
       ResolvedTable target = ResolvedTable.loadAlone(session.beside(options));
-      if (!masks.isEmpty()) {
+      if (computesMasks()) {
         // A condition may hold no aggregate, window or set, any of which would change the rows.
         session.rows(
             "SELECT FROM (%s) %s WHERE num_nulls(%s) < 0"
@@ -127,7 +162,7 @@ public record ChosenTable(
                         target.table().sql(),
                         alias()),
                     alias(),
-                    String.join(", ", masks.values())));
+                    knownMasks().collect(joining(", "))));
       }
       return target;
     } catch (EachBatchException e) {
@@ -142,11 +177,13 @@ public record ChosenTable(
       String message =
           e.getMessage()
               + (String.valueOf(e.getMessage()).contains(name()) ? "" : " (in " + name() + ")");
-      throw Errors.reworded(
-          e,
-          e.kind() == Kind.CONFIGURATION && !expressions(session.options()).isEmpty()
-              ? message + " See its where and its masks."
-              : message);
+      EachBatchException told =
+          Errors.reworded(
+              e,
+              e.kind() == Kind.CONFIGURATION && !expressions(session.options()).isEmpty()
+                  ? message + " See its where and its masks."
+                  : message);
+      throw masks.isEmpty() ? told : Secrets.outOfCheck(told, masks.values(), readable);
     }
   }
 
@@ -179,7 +216,8 @@ public record ChosenTable(
   }
 
   private boolean blanks(String column) {
-    return "null".equalsIgnoreCase(masks.get(column));
+    String sql = masks.getOrDefault(column, "");
+    return sql.equalsIgnoreCase("null") || MaskDigest.is(sql);
   }
 
   private String alias() {

@@ -9,6 +9,7 @@ import java.util.List;
  * @param sql its qualified name
  * @param kind its relkind
  * @param visible whether the search path finds it
+ * @param own whether eachbatch keeps its own records or staged rows in it
  */
 public record Listed(
     long oid,
@@ -19,6 +20,7 @@ public record Listed(
     String kind,
     boolean populated,
     boolean visible,
+    boolean own,
     List<Long> parents) {
   static Listed of(TextRow row) {
     return new Listed(
@@ -30,11 +32,15 @@ public record Listed(
         row.text("relkind"),
         row.flag("relispopulated"),
         row.flag("visible"),
+        row.flag("own"),
         row.list("parents").stream().map(Long::valueOf).toList());
   }
 
+  /**
+   * Whether a wildcard takes it. A ledger's errors quote the values of any column, hidden or not.
+   */
   boolean isTable() {
-    return kind.equals("r") || partitioned();
+    return !own && (kind.equals("r") || partitioned());
   }
 
   boolean partitioned() {

@@ -1,13 +1,17 @@
 package dev.eachbatch.internal.choice;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
+import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.sql.DatabaseSql;
 import dev.eachbatch.internal.sql.IndexSql;
@@ -22,20 +26,33 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /** Checks a user's choices against the database, as a snapshot shows it. */
 public final class Selection {
+  private final Session session;
+  private final Choices choices;
   private final TableChooser chooser;
   private final List<Listed> tables;
   private final Map<Long, List<TextRow>> columns;
   private final Map<Listed, List<String>> conditions = new HashMap<>();
   private final Map<Listed, Set<String>> dropped = new HashMap<>();
   private final Map<Listed, Map<String, String>> masks = new HashMap<>();
+  private final Map<Listed, Map<String, String>> types = new HashMap<>();
   private final Consumer<EachBatchException> unmatched;
+  private final long[] oids;
 
-  private Selection(Session session, Choices choices, Consumer<EachBatchException> unmatched) {
+  /**
+   * The session is under the job's snapshot, and has the options by which the rows are read.
+   *
+   * @param unmatched is told of each pattern or name that matches nothing or too much, and may
+   *     throw
+   */
+  public Selection(Session session, Choices choices, Consumer<EachBatchException> unmatched) {
+    this.session = session;
+    this.choices = choices;
     this.unmatched = unmatched;
     chooser =
         new TableChooser(
@@ -43,8 +60,17 @@ public final class Selection {
             choices,
             unmatched);
     tables = chooser.chosen();
+    oids = chooser.all().keySet().stream().mapToLong(oid -> oid).sorted().toArray();
     columns =
-        session.rows(DatabaseSql.columns(tables.stream().map(Listed::oid).toList())).stream()
+        session
+            .rows(
+                DatabaseSql.columns(
+                    Stream.concat(
+                            tables.stream(),
+                            chooser.all().values().stream().filter(Listed::partitioned))
+                        .map(Listed::oid)
+                        .toList()))
+            .stream()
             .collect(groupingBy(row -> row.number("attrelid")));
     choices
         .where()
@@ -55,7 +81,7 @@ public final class Selection {
                         table ->
                             conditions
                                 .computeIfAbsent(table, unused -> new ArrayList<>())
-                                .add(seenFrom(table, Choices.sql("The where of " + name, sql)))));
+                                .add(sql)));
     choices
         .dropColumns()
         .forEach(
@@ -69,35 +95,23 @@ public final class Selection {
         .mask()
         .forEach(
             (name, sql) ->
-                eachColumn(
-                    "The masked column",
-                    name,
-                    (table, column) ->
-                        mask(
-                            table,
-                            column,
-                            seenFrom(table, Choices.sql("The mask of " + name, sql)))));
+                eachColumn("The masked column", name, (table, column) -> mask(table, column, sql)));
+    session
+        .options()
+        .find(Option.CUSTOM_SCHEMA)
+        .ifPresent(text -> CustomTypes.parse(text).forEach(this::retype));
   }
 
   /**
    * The chosen tables, by name. One with no columns is left out, as no file could hold it.
    *
-   * @param unmatched is told of each pattern or name that matches nothing, and may throw
-   * @param failed likewise of each table that cannot be read as it was asked for, which is left out
+   * @param failed is told of each table that cannot be read as it was asked for, which is left out
    */
-  public static List<ChosenTable> of(
-      Session session,
-      Choices choices,
-      Consumer<EachBatchException> unmatched,
-      BiConsumer<String, EachBatchException> failed) {
-    Selection selection = new Selection(session, choices, unmatched);
+  public List<ChosenTable> chosen(BiConsumer<String, EachBatchException> failed) {
     List<ChosenTable> chosen = new ArrayList<>();
-    for (Listed table :
-        selection.tables.stream()
-            .filter(each -> selection.columns.containsKey(each.oid()))
-            .toList()) {
+    for (Listed table : tables()) {
       try {
-        chosen.add(selection.chosen(table));
+        chosen.add(chosen(table));
       } catch (EachBatchException e) {
         failed.accept(table.sql(), e);
       }
@@ -107,6 +121,99 @@ public final class Selection {
         .filter(table -> barred(table).findAny().isPresent())
         .forEach(table -> failed.accept(table.name(), noGrant(barred)));
     return chosen.stream().filter(table -> barred(table).findAny().isEmpty()).toList();
+  }
+
+  /** The names of the chosen tables, as in SQL. */
+  public Set<String> names() {
+    return tables().stream().map(Listed::sql).collect(toSet());
+  }
+
+  /** What a copy must remember of these choices. */
+  public Memory memory() {
+    Map<Long, Listed> all = chooser.all();
+    return new Memory(
+        OidRanges.of(oids, oid -> chooser.excluded(requireNonNull(all.get(oid)))),
+        OidRanges.of(oids, oid -> chooser.leftOut(requireNonNull(all.get(oid)))),
+        tables().stream().map(this::memory).toList());
+  }
+
+  /** The session's options decide rows and values. */
+  public Session session() {
+    return session;
+  }
+
+  Choices choices() {
+    return choices;
+  }
+
+  TableChooser chooser() {
+    return chooser;
+  }
+
+  List<Listed> tables() {
+    return tables.stream().filter(table -> columns.containsKey(table.oid())).toList();
+  }
+
+  /** The number of each column of a chosen or a partitioned table, in their order. */
+  Map<String, Long> numbers(Listed table) {
+    Map<String, Long> numbers = new LinkedHashMap<>();
+    columns(table).forEach(row -> numbers.put(row.text("attname"), row.number("attnum")));
+    return numbers;
+  }
+
+  Memory.Table memory(Listed table) {
+    List<String> all =
+        Stream.of(
+                session.options().find(Option.WHERE).stream(),
+                session.options().find(Option.INDEX_WHERE).stream(),
+                conditions.getOrDefault(table, List.of()).stream())
+            .flatMap(each -> each)
+            .toList();
+    Map<String, Long> tested = new TreeMap<>(numbers(table));
+    tested.keySet().retainAll(SqlText.names(String.join("\n", all)));
+    List<Memory.Column> hidden = new ArrayList<>();
+    List<String> shown = new ArrayList<>();
+    numbers(table)
+        .forEach(
+            (name, number) -> {
+              String mask = masks.getOrDefault(table, Map.of()).get(name);
+              if (dropped.getOrDefault(table, Set.of()).contains(name)) {
+                hidden.add(new Memory.Column(name, number, ""));
+              } else if (mask != null) {
+                hidden.add(new Memory.Column(name, number, MaskDigest.of(mask)));
+              } else {
+                shown.add(name);
+              }
+            });
+    Set<Long> partitions =
+        all.isEmpty() && hidden.isEmpty()
+            ? Set.of()
+            : chooser.partitions(table).map(Listed::oid).collect(toSet());
+    return new Memory.Table(
+        table.sql(),
+        table.oid(),
+        partitions.isEmpty() ? List.of() : OidRanges.of(oids, partitions::contains),
+        all,
+        tested,
+        hidden,
+        hidden.isEmpty() ? List.of() : shown);
+  }
+
+  /** Says of each generated column that would show a hidden one which that is. */
+  List<String> revealing(Listed table) {
+    Memory.Table wanted = memory(table);
+    return columns(table).stream()
+        .filter(row -> wanted.hidden(row.text("attname")).isEmpty())
+        .flatMap(
+            row ->
+                wanted.hidden().stream()
+                    .filter(source -> row.list("sources").contains("" + source.number()))
+                    .limit(1)
+                    .map(
+                        source ->
+                            "Column \"%s\" of %s is generated from \"%s\", which is hidden. Mask or drop it too."
+                                .formatted(row.text("attname"), table.sql(), source.name())))
+        .toList();
   }
 
   private ChosenTable chosen(Listed table) {
@@ -119,6 +226,9 @@ public final class Selection {
         !table.populated(), "%s has not been populated. Refresh it, or leave it out.", table.sql());
     Map<String, String> masked = new TreeMap<>(masks.getOrDefault(table, Map.of()));
     masked.keySet().retainAll(kept.keySet());
+    masked.replaceAll((column, sql) -> seenFrom(table, sql));
+    Map<String, String> retyped = new TreeMap<>(types.getOrDefault(table, Map.of()));
+    retyped.keySet().retainAll(kept.keySet());
     return new ChosenTable(
         table,
         kept,
@@ -126,9 +236,55 @@ public final class Selection {
             .filter(row -> !row.flag("barred"))
             .map(row -> row.text("attname"))
             .toList(),
-        conditions.getOrDefault(table, List.of()),
+        conditions.getOrDefault(table, List.of()).stream()
+            .map(sql -> seenFrom(table, sql))
+            .toList(),
         masked,
+        dropped.getOrDefault(table, Set.of()),
+        retyped,
         chooser.omitted(table));
+  }
+
+  /** A column that is named without its table must be in only one. */
+  private void retype(CustomTypes.Item item) {
+    Function<Listed, List<String>> found =
+        table -> AnyCase.matches(numbers(table).keySet(), item.column());
+    List<Listed> named =
+        item.table().isEmpty()
+            ? tables
+            : named(
+                "customSchema's table",
+                NamePattern.parse("customSchema's table", item.table()),
+                table -> !found.apply(table).isEmpty());
+    List<Listed> having = named.stream().filter(table -> !found.apply(table).isEmpty()).toList();
+    if (having.isEmpty()) {
+      unmatched.accept(
+          Errors.configuration(
+              "customSchema column \"%s\" is not in %s. Write table.column, with no quotes around the dot.",
+              item.column(), item.table().isEmpty() ? "any chosen table" : item.table()));
+    } else if (item.table().isEmpty() && having.size() > 1) {
+      unmatched.accept(
+          Errors.configuration(
+              "customSchema column \"%s\" is in %s and in %s. Name it with its table, as in \"%s.%s %s\".",
+              item.column(),
+              having.get(0).sql(),
+              having.get(1).sql(),
+              having.get(0).sql(),
+              IndexSql.column(item.column()),
+              item.type()));
+    }
+    for (Listed table : having) {
+      List<String> names = found.apply(table);
+      Errors.refuse(
+          names.size() > 1
+              || types
+                      .computeIfAbsent(table, unused -> new HashMap<>())
+                      .put(names.get(0), item.type())
+                  != null,
+          "customSchema column \"%s\" of %s is ambiguous. Name each column once, in its exact letter case.",
+          item.column(),
+          table.sql());
+    }
   }
 
   /**
@@ -169,11 +325,11 @@ public final class Selection {
 
   private void mask(Listed table, String column, String sql) {
     String other = masks.computeIfAbsent(table, unused -> new HashMap<>()).put(column, sql);
-    Errors.refuse(
-        other != null && !other.equals(sql),
-        "Column \"%s\" of %s has two masks. Give one.",
-        column,
-        table.sql());
+    if (other != null && !MaskDigest.of(other).equals(MaskDigest.of(sql))) {
+      unmatched.accept(
+          Errors.configuration(
+              "Column \"%s\" of %s has two masks. Give one.", column, table.sql()));
+    }
   }
 
   private void eachColumn(String subject, String text, BiConsumer<Listed, String> action) {
@@ -227,13 +383,12 @@ public final class Selection {
             .map(Listed::sql)
             .distinct()
             .toList();
-    Errors.refuse(
-        pattern.exact() && alike.size() > 1,
-        "%s \"%s\" could mean %s. Add the schema.",
-        subject,
-        pattern.text(),
-        String.join(" or ", alike));
-    if (named.isEmpty()) {
+    if (pattern.exact() && alike.size() > 1) {
+      unmatched.accept(
+          Errors.configuration(
+              "%s \"%s\" could mean %s. Add the schema.",
+              subject, pattern.text(), String.join(" or ", alike)));
+    } else if (named.isEmpty()) {
       unmatched.accept(
           Errors.configuration(
               "%s \"%s\" names none of the chosen tables.%s",
@@ -244,7 +399,8 @@ public final class Selection {
           .forEach(
               table ->
                   chooser
-                      .partitions(table, pattern)
+                      .partitions(table)
+                      .filter(pattern::names)
                       .findFirst()
                       .ifPresent(
                           partition ->

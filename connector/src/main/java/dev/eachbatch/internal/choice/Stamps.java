@@ -45,6 +45,7 @@ public final class Stamps {
   private final Origin origin;
   private final Map<Long, TextRow> leaves = new HashMap<>();
   private final Map<Long, TextRow> types = new HashMap<>();
+  private final Map<String, String> understood = new HashMap<>();
 
   /** The session is under the job's snapshot. */
   public Stamps(Session session, Origin origin, List<Table> tables) {
@@ -136,10 +137,8 @@ public final class Stamps {
 
   /** With simple functions replaced by their bodies, and constants by their values. */
   private String understood(ResolvedTable target, List<String> expressions) {
-    return String.join(
-        ", ",
-        QueryPlan.of(
-                session, target.walkSettings(), ProofSql.evaluating(target.table(), expressions))
-            .outputs());
+    return understood.computeIfAbsent(
+        ProofSql.evaluating(target.table(), expressions),
+        sql -> String.join(", ", QueryPlan.of(session, target.walkSettings(), sql).outputs()));
   }
 }

@@ -2,6 +2,7 @@ package dev.eachbatch.internal.choice;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -20,6 +21,7 @@ final class TableChooser {
   private final Set<Long> included = new HashSet<>();
   private final Set<Long> excluded = new HashSet<>();
   private final Map<Long, Set<Long>> omitted = new HashMap<>();
+  private final Map<Long, List<Listed>> partitions = new HashMap<>();
   private final Consumer<EachBatchException> unmatched;
 
   TableChooser(List<Listed> relations, Choices choices, Consumer<EachBatchException> unmatched) {
@@ -38,6 +40,11 @@ final class TableChooser {
             text ->
                 excluded.addAll(found(NamePattern.parse("The pattern", text), relation -> true)));
     for (Listed relation : relations) {
+      partitionPath(relation)
+          .skip(1)
+          .forEach(
+              above ->
+                  partitions.computeIfAbsent(above.oid(), oid -> new ArrayList<>()).add(relation));
       if (partitionPath(relation).anyMatch(each -> excluded.contains(each.oid()))) {
         partitionPath(relation)
             .skip(1)
@@ -56,7 +63,7 @@ final class TableChooser {
         .filter(
             relation ->
                 included.contains(relation.oid())
-                    && partitionPath(relation).noneMatch(each -> excluded.contains(each.oid()))
+                    && !excluded(relation)
                     && partitionPath(relation)
                         .skip(1)
                         .noneMatch(above -> included.contains(above.oid())))
@@ -68,11 +75,27 @@ final class TableChooser {
     return omitted.getOrDefault(table.oid(), Set.of());
   }
 
-  /** The partitions that the pattern names, of a chosen table, but for those that are excluded. */
-  Stream<Listed> partitions(Listed table, NamePattern pattern) {
-    return all.values().stream()
-        .filter(relation -> partitionPath(relation).skip(1).anyMatch(table::equals))
-        .filter(partition -> pattern.names(partition) && !omitted(table).contains(partition.oid()));
+  /** The partitions of a table at every level, but for those that are excluded. */
+  Stream<Listed> partitions(Listed table) {
+    return partitions.getOrDefault(table.oid(), List.of()).stream()
+        .filter(partition -> !omitted(table).contains(partition.oid()));
+  }
+
+  /** Every relation of the database, by its oid. */
+  Map<Long, Listed> all() {
+    return all;
+  }
+
+  /** Whether a pattern excludes it, or what it is a partition of. */
+  boolean excluded(Listed relation) {
+    return partitionPath(relation).anyMatch(each -> excluded.contains(each.oid()));
+  }
+
+  /** Whether it is a table that no pattern takes or excludes, by itself or as a part of another. */
+  boolean leftOut(Listed relation) {
+    return relation.isTable()
+        && !excluded(relation)
+        && partitionPath(relation).noneMatch(each -> included.contains(each.oid()));
   }
 
   /** It, and all that it is a partition or an heir of. */

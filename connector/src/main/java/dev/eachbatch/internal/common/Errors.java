@@ -46,7 +46,27 @@ public final class Errors {
   /** The same kind, SQLSTATE and cause, in other words. */
   public static EachBatchException reworded(EachBatchException error, String message) {
     return new EachBatchException(
-        error.kind(), message, error.sqlState().orElse(null), error.getCause());
+        error.kind(),
+        message,
+        error.sqlState().orElse(null),
+        error.table().orElse(null),
+        error.getCause());
+  }
+
+  /** The same error, with the table that it is about. */
+  public static EachBatchException about(String table, EachBatchException error) {
+    if (error.table().isPresent()) {
+      return error;
+    }
+    EachBatchException named =
+        new EachBatchException(
+            error.kind(),
+            "" + error.getMessage(),
+            error.sqlState().orElse(null),
+            table,
+            error.getCause());
+    named.setStackTrace(error.getStackTrace());
+    return named;
   }
 
   /** The error as classes of the JDK, which are all that Spark's RPC is sure to see. */

@@ -7,6 +7,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The parts that an export may keep: those of the manifest, and those that a run has left staged.
@@ -16,9 +18,10 @@ public final class EarlierParts {
    * One of them.
    *
    * @param path of its file, in the export's folder
-   * @param horizon that of the moment at which it was last known to be right
+   * @param horizon that of the moment at which it was last known to be right; or null, if the
+   *     server has restarted since, so that only its rows can tell
    */
-  public record Earlier(Part part, String path, long horizon) implements Serializable {}
+  public record Earlier(Part part, String path, @Nullable Long horizon) implements Serializable {}
 
   public static final EarlierParts NONE = new EarlierParts();
 
@@ -31,27 +34,17 @@ public final class EarlierParts {
       Optional<Manifest> manifest,
       List<ExportFolder.Receipt> receipts,
       Set<String> damaged) {
-    manifest
-        .filter(each -> now.follows(each.moment()))
-        .ifPresent(
-            each ->
-                each.tables()
-                    .forEach(
-                        table ->
-                            table
-                                .parts()
-                                .forEach(
-                                    part ->
-                                        add(
-                                            part,
-                                            table.folder() + "/" + part.file(),
-                                            each.moment()))));
-    receipts.stream()
-        .filter(each -> now.follows(each.moment()))
-        .forEach(
-            each ->
-                each.parts()
-                    .forEach(part -> add(part, ExportFolder.staged(part.file()), each.moment())));
+    manifest.ifPresent(
+        each ->
+            each.tables()
+                .forEach(
+                    table ->
+                        add(
+                            table.parts(),
+                            file -> table.folder() + "/" + file,
+                            each.moment(),
+                            now)));
+    receipts.forEach(each -> add(each.parts(), ExportFolder::staged, each.moment(), now));
     byPlace.values().removeIf(earlier -> damaged.contains(earlier.part().file()));
   }
 
@@ -60,10 +53,19 @@ public final class EarlierParts {
     return Optional.ofNullable(byPlace.get(List.of(stamp, page)));
   }
 
-  private void add(Part part, String path, Moment moment) {
-    if (!part.stamp().isEmpty()) {
-      byPlace.put(
-          List.of(part.stamp(), part.fromPage()), new Earlier(part, path, moment.horizon()));
+  private void add(List<Part> parts, UnaryOperator<String> path, Moment then, Moment now) {
+    Optional<Moment.Breach> breach = now.breach(then);
+    if (breach.isEmpty() || breach.get() == Moment.Breach.RESTART) {
+      parts.stream()
+          .filter(part -> !part.stamp().isEmpty())
+          .forEach(
+              part ->
+                  byPlace.put(
+                      List.of(part.stamp(), part.fromPage()),
+                      new Earlier(
+                          part,
+                          path.apply(part.file()),
+                          breach.isEmpty() ? then.horizon() : null)));
     }
   }
 }

@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.DatabaseId;
 import dev.eachbatch.internal.model.Moment;
 import java.io.Serializable;
@@ -18,6 +19,7 @@ import java.util.TreeSet;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.apache.hadoop.fs.FileStatus;
 
 /**
@@ -33,6 +35,13 @@ public record ExportFolder(Folder folder) implements Serializable {
 
   /** Not every file system renames over a file. While this one is whole, it is the manifest. */
   private static final String NEXT = WORK + "/manifest.json";
+
+  /**
+   * No file system swaps several files in one step. While a table's do change, its folder has this
+   * one, which is no Parquet, so that a reader fails and does not take some rows twice or miss
+   * some.
+   */
+  private static final String SWITCHING = "0-refresh-not-finished--run-the-export-again.parquet";
 
   private static final String DAMAGE = WORK + "/damaged.json";
   private static final Pattern RECEIPT = Pattern.compile("receipt-[\\p{XDigit}-]{36}\\.json");
@@ -112,7 +121,8 @@ public record ExportFolder(Folder folder) implements Serializable {
         || !manifest.obsolete().isEmpty()) {
       // Readers must learn of the switch before any file moves.
       settle(lock);
-      return finish(manifest, lock);
+      Set<String> all = manifest.tables().stream().map(Manifest.Table::folder).collect(toSet());
+      return finish(manifest, manifest.complete() ? Set.of() : all, lock);
     }
     write(empty, lock);
     return empty;
@@ -128,7 +138,7 @@ public record ExportFolder(Folder folder) implements Serializable {
             folder
                 .read(staged(name))
                 .flatMap(text -> Json.read(text, Receipt.class))
-                .filter(receipt -> receipt.version() == Manifest.VERSION)
+                .filter(receipt -> receipt.version() > 0 && receipt.version() <= Manifest.VERSION)
                 .ifPresent(
                     receipt ->
                         all.add(
@@ -192,7 +202,7 @@ public record ExportFolder(Folder folder) implements Serializable {
     if (!added.isEmpty() || !switching.obsolete().isEmpty()) {
       write(switching, lock);
     }
-    finish(switching, lock);
+    finish(switching, Set.of(), lock);
     keepStaged(Set.of());
     Folder.forEach(
         folder.names(WORK).stream().filter(RECEIPT.asMatchPredicate()).toList(),
@@ -224,13 +234,24 @@ public record ExportFolder(Folder folder) implements Serializable {
     return found;
   }
 
-  private Manifest finish(Manifest manifest, RunLock lock) {
+  /**
+   * The second argument has the folders in which a switch that was cut short may have left its
+   * mark.
+   */
+  private Manifest finish(Manifest manifest, Set<String> marked, RunLock lock) {
     Set<String> waiting = Set.copyOf(folder.names(WORK));
     List<String> arriving =
         manifest.files().stream().filter(path -> waiting.contains(name(path))).toList();
-    Folder.forEach(parents(arriving), folder::create);
-    Folder.forEach(arriving, path -> folder.move(staged(name(path)), path));
+    Set<String> changing = parents(Lists.concat(arriving, manifest.obsolete()));
+    Folder.forEach(
+        changing,
+        table ->
+            folder.write(table + "/" + SWITCHING, "An export is replacing this table's files.\n"));
     Folder.forEach(manifest.obsolete(), folder::delete);
+    Folder.forEach(arriving, path -> folder.move(staged(name(path)), path));
+    Folder.forEach(
+        Stream.concat(changing.stream(), marked.stream()).distinct().toList(),
+        table -> folder.delete(table + "/" + SWITCHING));
     Folder.forEach(parents(manifest.obsolete()), folder::deleteIfEmpty);
     write(manifest.completed(), lock);
     return manifest.completed();
@@ -262,8 +283,8 @@ public record ExportFolder(Folder folder) implements Serializable {
         folder,
         version,
         Manifest.VERSION);
-    return Json.readWhole(text, Manifest.class)
-        .filter(manifest -> version > 0 && manifest.wellFormed())
+    return Manifest.parse(text)
+        .filter(Manifest::wellFormed)
         .orElseThrow(
             () ->
                 Errors.data(

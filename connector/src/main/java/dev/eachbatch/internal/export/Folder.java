@@ -180,10 +180,6 @@ public final class Folder implements Serializable {
         });
   }
 
-  void create(String folder) {
-    io(() -> files().mkdirs(path(folder)));
-  }
-
   /** A file, or a folder that is empty. It need not exist. */
   void delete(String name) {
     io(

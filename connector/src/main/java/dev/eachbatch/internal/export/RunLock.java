@@ -2,23 +2,27 @@ package dev.eachbatch.internal.export;
 
 import dev.eachbatch.internal.catalog.Origin;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Json;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.Timer;
 import dev.eachbatch.internal.sql.DatabaseSql;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.Future;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.apache.hadoop.fs.FileStatus;
 
 /**
- * Keeps a second run out of a folder. Each run makes a file of its own and then looks for others,
- * which needs no atomic step of the file system. The file names the run's snapshot, so the server
- * can tell at once that a run was killed. Where it cannot, a file that is no longer renewed tells.
+ * Keeps a second run out of a folder, or away from some tables of a namespace. Each run makes a
+ * file of its own and then looks for others, which needs no atomic step of the file system. The
+ * file names the run's snapshot, so the server can tell at once that a run was killed. Where it
+ * cannot, a file that is no longer renewed tells.
  */
 public final class RunLock implements AutoCloseable {
   private static final Duration RENEWAL = Duration.ofSeconds(10);
@@ -31,32 +35,37 @@ public final class RunLock implements AutoCloseable {
 
   private final Folder folder;
   private final String name;
+  private final String content;
   private boolean closed;
 
-  private RunLock(Folder folder, String name) {
+  private RunLock(Folder folder, String name, String content) {
     this.folder = folder;
     this.name = name;
+    this.content = content;
   }
 
   /**
-   * For a run that holds that snapshot; or none, if it is the user's. The session sees the present.
+   * Takes the lock, unless another run has it. The session sees the present.
+   *
+   * @param held the run's snapshot, unless that is the user's
+   * @param tables those that the run changes; or none, if it takes the whole folder
    */
-  public static RunLock take(Folder folder, Session session, Origin origin, Optional<String> held) {
+  public static Optional<RunLock> take(
+      Folder folder, Session session, Origin origin, Optional<String> held, Set<String> tables) {
     String name =
         "run_%d_%s_%s.lock".formatted(origin.started(), held.orElse(""), UUID.randomUUID());
+    String content = tables.isEmpty() ? "" : Json.write(tables);
     for (int tries = 1; tries <= TRIES; tries++) {
-      folder.write(ExportFolder.staged(name), "");
-      if (alone(folder, session, origin, name)) {
-        RunLock lock = new RunLock(folder, name);
+      folder.write(ExportFolder.staged(name), content);
+      if (alone(folder, session, origin, name, tables)) {
+        RunLock lock = new RunLock(folder, name, content);
         lock.renewLater();
-        return lock;
+        return Optional.of(lock);
       }
       folder.delete(ExportFolder.staged(name));
       session.link().pause(Duration.ofMillis(ThreadLocalRandom.current().nextLong(50, 400)));
     }
-    throw Errors.unavailable(
-        "Another export to %s is running. Wait for it to end. If it was killed, try again in a minute.",
-        folder);
+    return Optional.empty();
   }
 
   /** Its file, by which a task can tell that it sees the driver's folder. */
@@ -85,7 +94,8 @@ public final class RunLock implements AutoCloseable {
         });
   }
 
-  private static boolean alone(Folder folder, Session session, Origin origin, String own) {
+  private static boolean alone(
+      Folder folder, Session session, Origin origin, String own, Set<String> tables) {
     List<FileStatus> files = folder.list(ExportFolder.WORK);
     // By the file system's own clock.
     long now = files.stream().mapToLong(FileStatus::getModificationTime).max().orElse(0);
@@ -97,9 +107,18 @@ public final class RunLock implements AutoCloseable {
         if (askable
             ? !session.rows(DatabaseSql.holder(run.group("snapshot"))).isEmpty()
             : now - file.getModificationTime() < STALE.toMillis()) {
-          return false;
+          // A file that is being written, or has just gone, counts for all tables.
+          if (tables.isEmpty()
+              || folder
+                  .read(ExportFolder.staged(run.group()))
+                  .flatMap(text -> Json.read(text, String[].class))
+                  .map(theirs -> Stream.of(theirs).anyMatch(tables::contains))
+                  .orElse(true)) {
+            return false;
+          }
+        } else {
+          folder.delete(ExportFolder.staged(run.group()));
         }
-        folder.delete(ExportFolder.staged(run.group()));
       }
     }
     return true;
@@ -113,7 +132,7 @@ public final class RunLock implements AutoCloseable {
     if (!closed) {
       renewLater();
       if (folder.exists(file())) {
-        folder.write(file(), "");
+        folder.write(file(), content);
       }
     }
   }

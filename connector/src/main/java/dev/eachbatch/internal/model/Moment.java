@@ -2,7 +2,13 @@ package dev.eachbatch.internal.model;
 
 import static java.util.stream.Collectors.toSet;
 
+import com.fasterxml.jackson.annotation.JsonSetter;
+import com.fasterxml.jackson.annotation.Nulls;
 import java.io.Serializable;
+import java.time.Instant;
+import java.time.OffsetDateTime;
+import java.time.format.DateTimeParseException;
+import java.time.temporal.ChronoUnit;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
@@ -12,8 +18,12 @@ import java.util.stream.Stream;
  *
  * @param snapshot as pg_current_snapshot() prints it: {@code xmin:xmax:running}
  * @param time about when that was
+ * @param server when its server started, in microseconds, and after a slash when that last lost its
+ *     statistics, as in a crash. It is empty in a format of version 1.
  */
-public record Moment(String snapshot, long timeline, String time) implements Serializable {
+public record Moment(
+    String snapshot, long timeline, String time, @JsonSetter(nulls = Nulls.AS_EMPTY) String server)
+    implements Serializable {
   /** Half of the distance at which a transaction's id comes to look old. */
   private static final long MOST_TRANSACTIONS = 1L << 30;
 
@@ -21,7 +31,12 @@ public record Moment(String snapshot, long timeline, String time) implements Ser
   public enum Breach {
     TIMELINE("the server has failed over or was recovered, and is on another timeline"),
     BEHIND("the server shows an earlier moment, as a lagging standby or a restored server does"),
-    AGE("over a billion transactions have passed");
+    AGE("over a billion transactions have passed"),
+    /**
+     * A server that was restored from a copy of its disk looks no different, and hands old ids out
+     * again.
+     */
+    RESTART("the server has restarted or is another one, and may have been restored");
 
     private final String text;
 
@@ -56,8 +71,23 @@ public record Moment(String snapshot, long timeline, String time) implements Ser
     } else if (next() < earlier.next()
         || running().anyMatch(id -> id < earlier.next() && !ranThen.contains(id))) {
       return Optional.of(Breach.BEHIND);
+    } else if (next() - earlier.horizon() >= MOST_TRANSACTIONS) {
+      return Optional.of(Breach.AGE);
     }
-    return Optional.of(Breach.AGE).filter(age -> next() - earlier.horizon() >= MOST_TRANSACTIONS);
+    return Optional.of(Breach.RESTART).filter(restart -> !hasRunSince(earlier));
+  }
+
+  private boolean hasRunSince(Moment earlier) {
+    if (!earlier.server.isEmpty() || server.isEmpty()) {
+      return server.equals(earlier.server);
+    }
+    try {
+      return Instant.EPOCH
+          .plus(Long.parseLong(server.split("/", -1)[0]), ChronoUnit.MICROS)
+          .isBefore(OffsetDateTime.parse(earlier.time).toInstant());
+    } catch (DateTimeParseException e) {
+      return false;
+    }
   }
 
   /** It shows no transaction from this one on. */

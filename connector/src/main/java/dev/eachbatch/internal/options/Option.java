@@ -149,6 +149,12 @@ public record Option<T>(
           "8",
           "The most that an export, a sync or a verification has open, with its snapshot's");
 
+  public static final Option<Boolean> REPLACE_CHOICES =
+      DATABASE.flag(
+          "replaceChoices",
+          "false",
+          "Lets an export or a sync show what its copy hid, or erase what it held");
+
   public static final Option<Long> MAX_ROWS_PER_TRIGGER =
       STREAMS.count("maxRowsPerTrigger", "5000000", "The most rows in one micro-batch");
   public static final Option<String> START_AFTER =

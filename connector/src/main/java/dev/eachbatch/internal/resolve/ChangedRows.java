@@ -34,7 +34,9 @@ final class ChangedRows {
           null);
     }
     Session now = session.under(Optional.empty());
-    token.requireUsable(Origin.of(now));
+    if (!token.tellsChanges(Origin.of(now))) {
+      return source;
+    }
     long horizon = token.moment().horizon();
     List<Long> arrivals =
         now.rows(SinceSql.arrivals(table.oid(), horizon, token.schemasChanged(now))).stream()

@@ -24,7 +24,7 @@ import org.apache.commons.lang3.StringUtils;
  */
 public record ChangeToken(
     int version, DatabaseId source, Moment moment, long newestSchema, String schemas) {
-  private static final int VERSION = 1;
+  private static final int VERSION = 2;
 
   /** Of the snapshot that the options name. */
   public static ChangeToken of(Options options) {
@@ -47,7 +47,7 @@ public record ChangeToken(
         "Option changedSince is a token of version %d, which a later eachbatch made. Upgrade this one.",
         version);
     return Json.readWhole(json, ChangeToken.class)
-        .filter(token -> token.version == VERSION && token.moment.wellFormed())
+        .filter(token -> token.version > 0 && token.moment.wellFormed())
         .orElseThrow(
             () ->
                 Errors.configuration(
@@ -68,18 +68,23 @@ public record ChangeToken(
     return names.text("digest").substring(0, 16);
   }
 
-  /** Fails unless the age of a row there tells whether it was written since. */
-  public void requireUsable(Origin now) {
+  /**
+   * Whether the age of a row there tells if it was written since. After a restart it may not, and
+   * every row counts as changed. It fails where the server's history is plainly another.
+   */
+  public boolean tellsChanges(Origin now) {
+    Optional<Moment.Breach> breach = now.moment().breach(moment);
     boolean same =
         source.system().equals(now.source().system()) && source.oid() == now.source().oid();
     Optional<String> why =
         same
-            ? now.moment().breach(moment).map(Moment.Breach::toString)
+            ? breach.filter(each -> each != Moment.Breach.RESTART).map(Moment.Breach::toString)
             : Optional.of("it is from another server or database, named " + source.database());
     if (why.isPresent()) {
       throw Errors.changed(
           "The token in changedSince, of %s, cannot tell what has changed: %s. Read all rows once, and take a new token.",
           moment.time(), why.get());
     }
+    return breach.isEmpty();
   }
 }

@@ -6,14 +6,20 @@ import java.util.Collection;
 public final class DatabaseSql {
   /**
    * Each relation outside the system schemas. TimescaleDB's chunks are read through their parents.
+   * A ledger may have any name, so it is known by its columns, and its other tables by their
+   * foreign key.
    */
   public static final String RELATIONS =
       """
+      WITH ledgers AS MATERIALIZED (SELECT attrelid FROM pg_attribute
+        WHERE attname IN ('table_name', 'work_sql', 'index_where_sql') GROUP BY 1 HAVING count(*) = 3)
       SELECT c.oid, n.nspname, c.relname, format('%%I.%%I', n.nspname, c.relname) AS sql, c.relkind, c.relispopulated,
         pg_table_is_visible(c.oid) AS visible, current_database() AS database,
+        c.relname ~ '%s|^eachbatch_commits$' OR c.oid IN (TABLE ledgers) OR c.oid IN (
+          SELECT conrelid FROM pg_constraint WHERE confrelid IN (TABLE ledgers) AND confdeltype = 'c') AS own,
         to_json(ARRAY(SELECT inhparent::text FROM pg_inherits WHERE inhrelid = c.oid AND NOT inhdetachpending)) AS parents
       FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-      WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^(pg_|information_schema$|_timescaledb_)' AND c.relname !~ '%s'
+      WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^(pg_|information_schema$|_timescaledb_)'
       ORDER BY n.nspname, c.relname"""
           .formatted(StagingSql.NAMES);
 
@@ -25,6 +31,7 @@ public final class DatabaseSql {
       SELECT pg_current_snapshot() AS snapshot, to_json(now()) #>> '{}' AS time, s.system_identifier,
         %s AS timeline, d.oid, d.datname,
         (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::int8 AS started,
+        (SELECT extract(epoch FROM stats_reset) FROM pg_stat_archiver) AS recovered,
         ARRAY(SELECT current_setting(name) FROM unnest('{DateStyle,IntervalStyle,bytea_output,lc_monetary,lc_numeric,lc_time}'::text[]) name) AS settings,
         %s
       FROM pg_control_system() s, pg_control_checkpoint() c, pg_control_recovery() r, pg_database d
@@ -33,9 +40,12 @@ public final class DatabaseSql {
 
   private DatabaseSql() {}
 
+  /** The sources of a generated column are the numbers of the columns that it is computed from. */
   public static String columns(Collection<Long> tables) {
     return """
-        SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod) AS type,
+        SELECT a.attrelid, a.attnum, a.attname, format_type(a.atttypid, a.atttypmod) AS type,
+          to_json(ARRAY(SELECT found[1] FROM pg_attrdef d, regexp_matches(d.adbin::text, ':varattno ([0-9]+)', 'g') found
+            WHERE a.attgenerated <> '' AND d.adrelid = a.attrelid AND d.adnum = a.attnum)) AS sources,
           NOT (has_schema_privilege(c.relnamespace, 'USAGE') AND has_column_privilege(a.attrelid, a.attnum, 'SELECT')) AS barred
         FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid
         WHERE a.attrelid = ANY (%s) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attrelid, a.attnum"""

@@ -1,17 +1,21 @@
 package dev.eachbatch.internal.sync;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.toMap;
 
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.eachbatch.internal.catalog.Origin;
 import dev.eachbatch.internal.choice.Choices;
-import dev.eachbatch.internal.choice.RowOptions;
+import dev.eachbatch.internal.choice.Memory;
+import dev.eachbatch.internal.choice.StoredChoices;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
 import dev.eachbatch.internal.model.DatabaseId;
 import dev.eachbatch.internal.model.Moment;
-import dev.eachbatch.internal.options.Options;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.UnaryOperator;
 import org.apache.commons.codec.DecoderException;
 import org.apache.commons.codec.EncoderException;
 import org.apache.commons.codec.net.PercentCodec;
@@ -22,7 +26,11 @@ import org.apache.commons.codec.net.PercentCodec;
  * @param table its source, as in SQL
  * @param moment at which it last had its source's rows
  * @param rows how many those were
+ * @param choices with a digest for each mask
  * @param options those that decide rows and values
+ * @param memory with only its own table
+ * @param generation one more than any other state had, when replaceChoices last let a run through
+ * @param adapted the type of each column whose usual one could not hold its values
  * @param distrust why the next run must load all rows; or empty
  * @param runner while a run changes it, or after one was cut short: that run's snapshot id. Else
  *     empty.
@@ -36,32 +44,55 @@ public record SyncState(
     long rows,
     Choices choices,
     Map<String, String> options,
+    Memory memory,
+    long generation,
+    Map<String, String> adapted,
     TableStamp stamp,
     String distrust,
     String runner,
     Moment reached) {
   public static final String PROPERTY = "eachbatch.sync";
 
-  private static final int VERSION = 1;
+  private static final int VERSION = 2;
 
   /** Leaves nothing that a string of Spark's SQL would treat specially. */
   private static final PercentCodec CODEC = new PercentCodec("'\\$".getBytes(UTF_8), false);
 
   /** Of a copy that equals a table with no rows. */
   public static SyncState of(
-      Origin origin, String table, Choices choices, Options options, TableStamp stamp) {
+      Origin origin,
+      String table,
+      StoredChoices stored,
+      long generation,
+      Map<String, String> adapted,
+      TableStamp stamp) {
+    Memory own =
+        stored
+            .memory()
+            .with(
+                stored.memory().tables().stream()
+                    .filter(each -> each.name().equals(table))
+                    .toList());
     return new SyncState(
         VERSION,
         origin.source(),
         table,
         origin.moment(),
         0,
-        choices,
-        RowOptions.of(options),
+        stored.choices(),
+        stored.options(),
+        own,
+        generation,
+        adapted,
         stamp,
         "",
         "",
         origin.moment());
+  }
+
+  /** Whether the property is of version 1, which has the SQL of its masks. */
+  public static boolean showsMasks(String text) {
+    return Json.version(decoded(text)) == 1 && !parse(text, "").choices.mask().isEmpty();
   }
 
   /** The subject names the copy. */
@@ -73,7 +104,7 @@ public record SyncState(
         "%s was synced by a later eachbatch: its state has version %d. Upgrade this one.",
         subject,
         version);
-    return Json.readWhole(json, SyncState.class)
+    return (version == 1 ? upgraded(json) : Json.readWhole(json, SyncState.class))
         .filter(
             state ->
                 state.version == VERSION && state.moment.wellFormed() && state.reached.wellFormed())
@@ -92,6 +123,16 @@ public record SyncState(
     }
   }
 
+  public StoredChoices stored() {
+    return new StoredChoices(choices, options, memory);
+  }
+
+  /** Spark's type of each column as it was read, by its name in the copy. */
+  public Map<String, String> types(UnaryOperator<String> spelling) {
+    return stamp.columns().stream()
+        .collect(toMap(TableStamp.Column::name, column -> spelling.apply(column.type())));
+  }
+
   /** Whether no run is at work on the copy, and none was cut short. */
   public boolean settled() {
     return runner.isEmpty();
@@ -104,17 +145,91 @@ public record SyncState(
 
   public SyncState withRows(long count) {
     return new SyncState(
-        version, source, table, moment, count, choices, options, stamp, distrust, runner, reached);
+        version,
+        source,
+        table,
+        moment,
+        count,
+        choices,
+        options,
+        memory,
+        generation,
+        adapted,
+        stamp,
+        distrust,
+        runner,
+        reached);
   }
 
   public SyncState distrusted(String why) {
     return new SyncState(
-        version, source, table, moment, rows, choices, options, stamp, why, runner, reached);
+        version,
+        source,
+        table,
+        moment,
+        rows,
+        choices,
+        options,
+        memory,
+        generation,
+        adapted,
+        stamp,
+        why,
+        runner,
+        reached);
   }
 
   public SyncState claimed(String by, Moment at) {
     return new SyncState(
-        version, source, table, moment, rows, choices, options, stamp, distrust, by, at);
+        version,
+        source,
+        table,
+        moment,
+        rows,
+        choices,
+        options,
+        memory,
+        generation,
+        adapted,
+        stamp,
+        distrust,
+        by,
+        at);
+  }
+
+  private static Optional<SyncState> upgraded(String json) {
+    return Json.read(json, ObjectNode.class)
+        .flatMap(
+            tree ->
+                Json.readWhole(
+                    Json.write(
+                        tree.putPOJO("memory", Memory.NONE)
+                            .put("generation", 0)
+                            .putPOJO("adapted", Map.of())),
+                    SyncState.class))
+        .map(
+            old ->
+                new SyncState(
+                    VERSION,
+                    old.source,
+                    old.table,
+                    old.moment,
+                    old.rows,
+                    old.choices.stored(),
+                    old.options,
+                    Memory.NONE.with(
+                        List.of(
+                            Memory.Table.ofVersionOne(
+                                old.table,
+                                old.stamp.columns().stream()
+                                    .map(TableStamp.Column::name)
+                                    .toList()))),
+                    0,
+                    Map.of(),
+                    old.stamp,
+                    old.distrust,
+                    old.runner,
+                    old.reached));
   }
 
   private static String decoded(String text) {

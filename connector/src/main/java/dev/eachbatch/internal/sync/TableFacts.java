@@ -14,12 +14,17 @@ import org.apache.commons.lang3.StringUtils;
 /**
  * What gives a table's rows their values now, besides the rows.
  *
- * @param context the settings, the conditions and the masks
+ * @param context the settings and the conditions
+ * @param masks likewise with the masks; or empty, if there are none or they are not known
  * @param columns those that are copied
  * @param catalog the answer to {@link ProofSql#columns}, by column
  */
 public record TableFacts(
-    long oid, List<Object> context, List<Read> columns, Map<String, TextRow> catalog) {
+    long oid,
+    List<Object> context,
+    List<Object> masks,
+    List<Read> columns,
+    Map<String, TextRow> catalog) {
   /**
    * A column, Spark's type for it, the SQL that fetches it, and the columns that its value comes
    * from.
@@ -35,7 +40,7 @@ public record TableFacts(
             .orElse(0);
     return new TableStamp(
         oid,
-        digest(context),
+        contextDigest(),
         newest,
         columns.stream()
             .map(column -> new TableStamp.Column(column.name, column.type, digest(column, newest)))
@@ -46,7 +51,7 @@ public record TableFacts(
   public Optional<String> change(TableStamp earlier) {
     if (oid != earlier.oid()) {
       return Optional.of("another table has taken its name");
-    } else if (!digest(context).equals(earlier.context())) {
+    } else if (!earlier.context().startsWith(contextDigest())) {
       return Optional.of("its where, its masks, its excluded partitions or a setting has changed");
     }
     return earlier.columns().stream()
@@ -62,6 +67,13 @@ public record TableFacts(
             old ->
                 "column \"%s\" was replaced, or its type or an enum's label has changed"
                     .formatted(old.name()));
+  }
+
+  /**
+   * The masks come last, so that a verification without them can tell whether all else is the same.
+   */
+  private String contextDigest() {
+    return digest(context) + (masks.isEmpty() ? "" : digest(masks));
   }
 
   private String digest(Read column, long newestLabel) {

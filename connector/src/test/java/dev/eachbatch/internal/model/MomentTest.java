@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.model;
 
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import org.junit.jupiter.params.ParameterizedTest;
@@ -19,7 +20,19 @@ class MomentTest {
         "2000000000:2000000000: | 1 | false"
       })
   void aMomentFollowsOneWhoseRowsItShows(String snapshot, long timeline, boolean follows) {
-    assertThat(new Moment(snapshot, timeline, "").follows(new Moment("10:20:10,15", 1, "")))
+    assertThat(
+            new Moment(snapshot, timeline, "", "5/")
+                .follows(new Moment("10:20:10,15", 1, "", "5/")))
         .isEqualTo(follows);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"2000000/7, true, true", "2000000/8, false, true", "4000000/7, false, false"})
+  void aMomentFollowsNoneFromBeforeARestart(
+      String server, boolean follows, boolean followsVersionOne) {
+    Moment now = new Moment("20:20:", 1, "", server);
+    String time = "1970-01-01T01:00:03+01:00";
+    assertThat(now.follows(new Moment("10:10:", 1, time, "2000000/7"))).isEqualTo(follows);
+    assertThat(now.follows(new Moment("10:10:", 1, time, ""))).isEqualTo(followsVersionOne);
   }
 }

@@ -92,6 +92,15 @@ class CommandIT extends InSchema {
     assertThat(run("verify", "URL", "DIR").out()).endsWith("The copy equals the database.\n");
     db.run("DELETE FROM t WHERE n = 1");
     assertThat(run("verify", "URL", "DIR").code()).isZero();
+    Ran inexact = run("verify", "URL", "DIR", "--exact", "--mask", "t.v=N*2", "--json");
+    assertThat(inexact.code()).isEqualTo(3);
+    assertThat(inexact.out()).contains("\"equal\" : false").doesNotContain("not compared");
+    Ran refused = run("export", "URL", "DIR", "-t", db.name() + ".*", "--json");
+    assertThat(refused.code()).isEqualTo(2);
+    assertThat(new ObjectMapper().readTree(refused.out()).get("table").asText())
+        .isEqualTo(db.name() + ".\"a=b\"");
+    assertThat(run("export", "URL", "DIR", "-t", "t", "--replace-choices", "--dry-run").out())
+        .contains("By replaceChoices");
     Files.delete(dir.resolve(files(dir).get(1)));
     Ran damaged = run("verify", "URL", "DIR", "--json");
     assertThat(damaged.code()).isEqualTo(3);
@@ -152,6 +161,9 @@ class CommandIT extends InSchema {
         "2 | export URL --json | \"kind\" : \"CONFIGURATION\"",
         "2 | export URL DIR --where t=v::text<>'\uFFFD' | set LC_ALL",
         "2 | export URL DIR --conf spark.sql.parquet.compression.codec=zip | zip",
+        "2 | export URL DIR --mask t.v=md5(v + 'hunter2') | (hidden)",
+        "2 | plan URL nothing --json | \"table\" : \"nothing\"",
+        "2 | export URL DIR -t nothing --json | \"table\" : null",
         "2 | export URL DIR -t nothing | matches no table",
         "2 | export URL DIR --mask t.v | --mask needs a name, an equals sign and a value",
         "2 | export URL DIR -o maxConections=3 | Did you mean maxConnections?",

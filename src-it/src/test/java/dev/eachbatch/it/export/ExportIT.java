@@ -156,7 +156,7 @@ class ExportIT extends InSchema {
         .export(dir.toString());
     JsonNode manifest = manifest(dir);
     assertThat(manifest.toString()).doesNotContain("hunter2");
-    assertThat(manifest.at("/version").asInt()).isEqualTo(1);
+    assertThat(manifest.at("/version").asInt()).isEqualTo(2);
     assertThat(manifest.at("/choices/where/t").asText()).isEqualTo("n <= 40");
     assertThat(manifest.at("/moment/snapshot").asText()).matches("\\d+:\\d+:.*");
     JsonNode table = manifest.at("/tables/0");
@@ -312,26 +312,5 @@ class ExportIT extends InSchema {
     // A slow machine only raises this.
     assertThat(db.number("SELECT (1000 * extract(epoch FROM now()))::bigint") - began)
         .isGreaterThan(1700);
-  }
-
-  @Test
-  void aVersionOneExportStillOpens() throws Exception {
-    db.run(
-        "CREATE TABLE t AS SELECT 1 AS n, 'a' AS note UNION ALL SELECT 2, 'b'; ALTER TABLE t ADD PRIMARY KEY (n)");
-    Path sample = Path.of("src/test/resources/export-1");
-    Path folder = Files.createDirectory(dir.resolve(db.name() + ".t"));
-    for (String file : files(sample.resolve("sample.t"))) {
-      Files.copy(sample.resolve("sample.t").resolve(file), folder.resolve(file));
-    }
-    Files.writeString(
-        dir.resolve("_manifest.json"),
-        Files.readString(sample.resolve("_manifest.json"))
-            .replace("sample.", db.name() + ".")
-            .replaceFirst(
-                "(?<=\"system\" : \")\\d+",
-                db.column("SELECT system_identifier FROM pg_control_system()").get(0)));
-    assertThat(summary(bare(db).verify(dir.toString()))).containsExactly("t EQUAL 1 0");
-    assertThat(summary(Exports.of(db).export(dir.toString()))).containsExactly("t WRITTEN 2 2");
-    assertTidy(dir);
   }
 }

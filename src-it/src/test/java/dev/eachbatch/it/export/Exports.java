@@ -82,6 +82,19 @@ public final class Exports {
         .toList();
   }
 
+  /** The bytes of every file under it, each as a character. */
+  public static String bytes(Path dir) throws IOException {
+    StringBuilder all = new StringBuilder();
+    for (String file : Files.exists(dir) ? files(dir) : List.<String>of()) {
+      all.append(file)
+          .append(
+              new String(
+                  Files.readAllBytes(dir.resolve(file)),
+                  java.nio.charset.StandardCharsets.ISO_8859_1));
+    }
+    return all.toString();
+  }
+
   /** Every file under it, by its relative path. */
   static List<String> files(Path dir) throws IOException {
     try (Stream<Path> all = Files.walk(dir)) {

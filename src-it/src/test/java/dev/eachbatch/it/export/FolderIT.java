@@ -29,7 +29,9 @@ import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.Statement;
 import java.time.Instant;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.FutureTask;
@@ -72,6 +74,29 @@ class FolderIT extends InSchema {
     }
     assertThat(readable).isGreaterThan(6);
     assertCopied(db, dir, "t");
+  }
+
+  @Test
+  void aReaderOfARefreshThatWasCutShortGetsTheOldRowsTheNewOrAnError() throws IOException {
+    db.run(
+        "CREATE TABLE t (n int, v int) PARTITION BY LIST (n); CREATE TABLE a PARTITION OF t FOR VALUES IN (1); CREATE TABLE b PARTITION OF t DEFAULT; INSERT INTO t VALUES (1, 0), (2, 0)");
+    String path = CrashingFileSystem.at(dir);
+    Database database = Exports.of(db);
+    Set<String> seen = new HashSet<>();
+    boolean survived = false;
+    for (int changes = 12; !survived; changes += 2) {
+      database.export(path);
+      assertTidy(dir);
+      long old = db.number("UPDATE t SET v = v + 1 RETURNING v - 1");
+      survived = CrashingFileSystem.survives(changes, () -> database.export(path));
+      try {
+        seen.add(lines(copy(db, dir, "t").selectExpr("n", "v - " + old).orderBy("n")).toString());
+      } catch (Exception e) {
+        assertThat(e).hasStackTraceContaining("refresh-not-finished");
+        seen.add("an error");
+      }
+    }
+    assertThat(seen).containsExactlyInAnyOrder("[1 | 0, 2 | 0]", "an error", "[1 | 1, 2 | 1]");
   }
 
   @Test
@@ -146,7 +171,8 @@ class FolderIT extends InSchema {
     CompletableFuture<Report> first;
     try (Gate gate = new Gate(db)) {
       first =
-          CompletableFuture.supplyAsync(() -> Exports.of(db, Gate.at(50)).export(dir.toString()));
+          CompletableFuture.supplyAsync(
+              () -> Exports.of(db, Gate.at(50), "replaceChoices=true").export(dir.toString()));
       gate.awaitArrival();
       assertThat(failure(() -> Exports.of(db).export(dir + "/.")))
           .contains("Another export to", "is running");
@@ -182,7 +208,9 @@ class FolderIT extends InSchema {
           CompletableFuture.supplyAsync(
               () ->
                   catchThrowable(
-                      () -> Exports.of(db, "numPartitions=1", Gate.at(50)).export(dir.toString())));
+                      () ->
+                          Exports.of(db, "numPartitions=1", Gate.at(50), "replaceChoices=true")
+                              .export(dir.toString())));
       gate.awaitArrival();
       db.run("TRUNCATE u");
     }
@@ -228,8 +256,9 @@ class FolderIT extends InSchema {
       delimiter = ';',
       quoteCharacter = '~',
       value = {
-        "\"version\" : 1; \"version\" : 2; has format version 2",
-        "\"version\" : 1; \"version\" : 1,,; is damaged",
+        "\"version\" : 2; \"version\" : 3; has format version 3",
+        "\"version\" : 2; \"version\" : 2,,; is damaged",
+        "\"memory\"; \"other\"; is damaged",
         "\"tables\"; \"other\"; is damaged",
         "\"obsolete\" : [ ]; \"obsolete\" : [\"../part-00000-0000000000000000.parquet\"]; is damaged"
       })

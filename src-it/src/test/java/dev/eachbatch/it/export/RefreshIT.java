@@ -8,6 +8,7 @@ import static dev.eachbatch.it.export.Exports.files;
 import static dev.eachbatch.it.export.Exports.summary;
 import static dev.eachbatch.it.fixture.Sparks.failure;
 import static dev.eachbatch.it.fixture.Sparks.lines;
+import static dev.eachbatch.it.fixture.Sparks.numbers;
 import static dev.eachbatch.it.fixture.Sparks.spark;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -19,12 +20,17 @@ import dev.eachbatch.Snapshot;
 import dev.eachbatch.it.fixture.Cluster;
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.Schema;
+import dev.eachbatch.it.sync.Lake;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.Optional;
+import java.util.function.BiConsumer;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -101,7 +107,7 @@ class RefreshIT extends InSchema {
         INSERT INTO t SELECT generate_series(1, 100), 'ok', 1, 2;
         INSERT INTO spare VALUES (200, 'ok', 1, 2);
         CREATE TABLE twin AS SELECT n, mood, w AS v, v AS w FROM t""");
-    Database database = bare(db).include("t");
+    Database database = bare(db, "replaceChoices=" + change.contains("twin")).include("t");
     export(database);
     db.run(change);
     assertThat(database.verify(dir.toString()).tables().get(0).state()).isEqualTo(State.CHANGED);
@@ -191,10 +197,70 @@ class RefreshIT extends InSchema {
     db.run("CREATE OR REPLACE FUNCTION f(int) RETURNS int IMMUTABLE RETURN $1 + 20");
     export(Exports.of(db).mask("t.a", "f(a)"));
     assertThat(lines(copy(db, dir, "t"))).containsExactly("21 | 2");
-    export(Exports.of(db).mask("t.b", "f(a)"));
+    export(Exports.of(db, "replaceChoices=true").mask("t.b", "f(a)"));
     assertThat(lines(copy(db, dir, "t"))).containsExactly("1 | 21");
-    export(Exports.of(db, "customSchema=a STRING"));
+    export(Exports.of(db, "customSchema=a STRING", "replaceChoices=true"));
     assertThat(copy(db, dir, "t").schema().catalogString()).isEqualTo("struct<a:string,b:int>");
+  }
+
+  @Test
+  void itCountsTheRowsThatLeaveTheCopy() {
+    db.numbers(10);
+    db.run("CREATE TABLE gone AS TABLE t; CREATE TABLE keyless AS SELECT n % 2 AS odd FROM t");
+    export(Exports.of(db));
+    db.run(
+        "DELETE FROM t WHERE n < 4; INSERT INTO t SELECT generate_series(11, 20); UPDATE t SET v = 1 WHERE n = 5; DROP TABLE gone",
+        "DELETE FROM keyless WHERE ctid IN ('(0,1)', '(0,3)'); INSERT INTO keyless VALUES (0), (0), (7)");
+    Report report = export(Exports.of(db));
+    assertThat(report.tables()).extracting(Report.Table::deletedRows).containsExactly(2L, 3L, 10L);
+    assertThat(report.toString()).contains("rows deleted");
+  }
+
+  /** The restored server gives its new row the id of a transaction that the copy has seen end. */
+  @Test
+  void aServerThatWasRestoredFromItsDiskIsComparedByContent(@TempDir Path disks) throws Exception {
+    try (Cluster cluster = new Cluster(disks.resolve("live"))) {
+      Schema own = new Schema(cluster.url());
+      own.numbers(10);
+      own.run("CREATE TABLE still AS TABLE t");
+      cluster.restart(data -> Cluster.copy(data, disks.resolve("saved")));
+      BiConsumer<String, Integer> write =
+          (sql, after) -> {
+            try (Connection connection = own.connect()) {
+              Schema.column(connection, sql);
+              IntStream.range(0, after)
+                  .forEach(i -> Schema.column(connection, "SELECT pg_current_xact_id()"));
+            } catch (SQLException e) {
+              throw new IllegalStateException(e);
+            }
+          };
+      write.accept("SELECT 1", 20);
+      export(Exports.of(own));
+      Optional<String> namespace =
+          Optional.of(Lake.ICEBERG)
+              .filter(lake -> Lake.available())
+              .map(lake -> lake.namespace(own));
+      namespace.ifPresent(Lake.of(own)::sync);
+      String token;
+      try (Snapshot snapshot = EachBatch.snapshot(spark(), Exports.options(own))) {
+        token = snapshot.token();
+      }
+      cluster.restart(
+          data -> {
+            Files.move(data, disks.resolve("lost"));
+            Files.move(disks.resolve("saved"), data);
+          });
+      write.accept("UPDATE t SET v = 7 WHERE n = 1", 40);
+
+      assertThat(summary(export(Exports.of(own))))
+          .containsExactly("still UNCHANGED 10 0", "t WRITTEN 10 10");
+      assertThat(numbers(copy(own, dir, "t").selectExpr("sum(v)"))).containsExactly(7L);
+      assertThat(numbers(own.read("changedSince=" + token))).contains(1L);
+      namespace.ifPresent(
+          name ->
+              assertThat(summary(Lake.of(own).sync(name)))
+                  .containsExactly("still UNCHANGED 10 0", "t RELOADED 10 10"));
+    }
   }
 
   @Test

@@ -138,7 +138,7 @@ class ChangedSinceIT extends InSchema {
         Map.of(
             json.replaceFirst("\"snapshot\":\"[^\"]*", "\"snapshot\":\"99999999:99999999:"),
                 "shows an earlier moment",
-            json.replace("\"version\":1", "\"version\":2"), "a later eachbatch made",
+            json.replace("\"version\":2", "\"version\":3"), "a later eachbatch made",
             json.replaceFirst("\"snapshot\":\"", "$0'"),
                 "give the whole text of a snapshot's token",
             json.substring(0, 40), "give the whole text of a snapshot's token");

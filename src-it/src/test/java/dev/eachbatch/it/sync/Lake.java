@@ -93,7 +93,7 @@ public enum Lake {
     return catalog + "." + db.name();
   }
 
-  Path folder(Schema db) {
+  public Path folder(Schema db) {
     return FOLDER.resolve(db.name());
   }
 

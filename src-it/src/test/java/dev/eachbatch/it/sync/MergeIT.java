@@ -120,7 +120,7 @@ class MergeIT extends InLake {
         DROP TABLE swapped; ALTER TABLE twin RENAME TO swapped;
         ALTER TYPE grows ADD VALUE 'z'; ALTER TABLE untouched ALTER v TYPE text""",
         "VACUUM FULL defaulted");
-    assertThat(details(Lake.of(db)))
+    assertThat(details(Lake.of(db, "replaceChoices=true")))
         .map(line -> line.replace("RELOADED It was loaded again, since ", ""))
         .containsExactly(
             "defaulted column \"more\" was added.",
@@ -146,7 +146,7 @@ class MergeIT extends InLake {
         INSERT INTO t SELECT n, n % 2, 'x' FROM generate_series(0, 19) n;
         INSERT INTO cold_c VALUES (21, 1, 'x')""");
     Database odd =
-        Lake.bare(db)
+        Lake.bare(db, "replaceChoices=true")
             .include("t")
             .exclude("cold")
             .where("t", "v = 1")
@@ -201,6 +201,8 @@ class MergeIT extends InLake {
       String there = "url=" + standby.url();
       own.numbers(10);
       lake.sync(own);
+      primary.awaitReplay(standby);
+      assertThat(lake.sync(own, there)).containsExactly("t UNCHANGED 10 0 0");
       own.run("UPDATE t SET v = 1 WHERE n = 1");
       primary.awaitReplay(standby);
       assertThat(lake.sync(own, there)).containsExactly("t MERGED 10 1 0");

@@ -7,15 +7,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.ObjectMapper;
-import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.eachbatch.Database;
+import dev.eachbatch.EachBatch;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.Report;
+import dev.eachbatch.Snapshot;
 import dev.eachbatch.cli.Main;
 import dev.eachbatch.it.export.Exports;
+import dev.eachbatch.it.fixture.Cluster;
 import dev.eachbatch.it.fixture.CrashingFileSystem;
 import dev.eachbatch.it.fixture.Gate;
 import dev.eachbatch.it.fixture.Schema;
@@ -24,6 +24,7 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
@@ -31,6 +32,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** What a sync does with the tables that it finds, and what verify says of them. */
 class NamespaceIT extends InLake {
@@ -49,16 +51,19 @@ class NamespaceIT extends InLake {
         ALTER TABLE dropped DROP v; ALTER TABLE narrowed ALTER v TYPE numeric(6, 1);
         DELETE FROM fine WHERE n = 2; UPDATE invalid SET v = 'NaN' WHERE n = 1;
         CREATE TABLE unborn AS SELECT 'NaN'::numeric AS v""");
+    String narrow = "customSchema=(invalid|unborn).v DECIMAL(6,2)";
     String copies = lake.namespace(db);
-    assertThatThrownBy(() -> lake.sync(db))
+    assertThatThrownBy(() -> lake.sync(db, narrow))
         .isInstanceOfSatisfying(
             EachBatchException.class,
-            error -> assertThat(error.kind()).isEqualTo(Kind.CONFIGURATION))
+            error ->
+                assertThat(error.kind() + " " + error.table().orElseThrow())
+                    .isEqualTo(Kind.CONFIGURATION + " " + db.name() + ".dropped"))
         .hasMessageContainingAll(
             copies
                 + ".dropped would lose data: in "
                 + db.name()
-                + ".dropped, column \"v\" was dropped, renamed or left out.",
+                + ".dropped, column \"v\" was dropped or renamed.",
             "column \"v\" has become decimal(6,1), which cannot hold every decimal(6,2).",
             "Then drop those columns of the copy",
             "NaN",
@@ -88,7 +93,7 @@ class NamespaceIT extends InLake {
   void goesOnPastATableThatCannotBePlanned() {
     db.numbers(1);
     db.run("CREATE TABLE odd AS SELECT now() AS n");
-    assertThat(failure(() -> lake.sync(db, "customSchema=n BIGINT")))
+    assertThat(failure(() -> lake.sync(db, "customSchema=odd.n BIGINT")))
         .endsWith("has failed for " + db.name() + ".odd. The other table is current.");
   }
 
@@ -107,11 +112,11 @@ class NamespaceIT extends InLake {
     try (Schema other = new Schema()) {
       other.numbers(2);
       other.run("CREATE TABLE \"a/b\" (n int)", "CREATE TABLE \"a.b\" (n int)");
-      assertThat(failure(() -> Lake.of(other).sync(lake.namespace(db))))
+      assertThat(failure(() -> Lake.of(other, "replaceChoices=true").sync(lake.namespace(db))))
           .contains(
               ".t is the copy of another source: " + db.name() + ".t in",
               "would have the same copy");
-      Lake.of(db).include(other.name() + ".t").sync(lake.namespace(db));
+      Lake.of(db, "replaceChoices=true").include(other.name() + ".t").sync(lake.namespace(db));
       assertThat(lines(lake.sql(db, "SHOW TABLES IN #").select("tableName")))
           .containsExactlyInAnyOrder("t", other.name() + "_t");
     }
@@ -155,12 +160,12 @@ class NamespaceIT extends InLake {
         .containsExactly(
             "altered DAMAGED It lacks rows that the database has had since the last sync; see (n) = (2). The next sync loads it again.",
             "changed CHANGED Its rows have changed; see (n) = (1), (3).",
-            "equal EQUAL",
+            "equal EQUAL Not compared, since verify was not given the mask: v.",
             "fresh CHANGED It is new.",
             "padded DAMAGED It has 4 rows, and the last sync left 3; see (n) = (1). The next sync loads it again.");
     assertThat(lake.verify(db).get(0)).startsWith("altered DAMAGED An earlier verify has found");
     lake.sql(db, "DELETE FROM #.changed WHERE n = 2");
-    lake.sync(db);
+    lake.sync(db, "replaceChoices=true");
     lake.assertCopied(db, "altered", "changed", "equal", "padded");
   }
 
@@ -178,10 +183,45 @@ class NamespaceIT extends InLake {
       Schema.await(
           "each copy is made", () -> lake.sql(db, "SHOW TABLES IN #").collectAsList().size() == 4);
       assertThat(db.backends("state <> 'idle'")).isEqualTo(2);
-      assertThat(failure(() -> lake.sync(db)))
+      assertThat(failure(() -> gated.sync(lake.namespace(db))))
           .startsWith("Another sync is writing to " + lake.namespace(db) + ".other_0.");
     }
     assertThat(first.get().tables()).extracting(Report.Table::rows).containsOnly(10L);
+  }
+
+  /** The server of the second cannot tell that the first is alive. */
+  @Test
+  void aSecondSyncIsRefusedThroughAnotherServerOrAfterOneWithASnapshotId(@TempDir Path data)
+      throws Exception {
+    try (Cluster primary = new Cluster(data.resolve("primary"));
+        Cluster standby = primary.standby(data.resolve("standby"));
+        Schema own = new Schema(primary.url())) {
+      own.numbers(10);
+      for (boolean given : List.of(false, true)) {
+        own.run("UPDATE t SET v = v + 1");
+        Gate gate = new Gate(own);
+        primary.awaitReplay(standby);
+        try (Snapshot snapshot = EachBatch.snapshot(Lake.spark(), Exports.options(own))) {
+          String id = "snapshotId=" + (given ? snapshot.id() : "");
+          CompletableFuture<List<String>> first =
+              CompletableFuture.supplyAsync(() -> lake.sync(own, id, Gate.at(5)));
+          try (gate) {
+            gate.awaitArrival();
+            assertThat(
+                    failure(
+                        () ->
+                            lake.sync(
+                                own,
+                                "url=" + (given ? own.url() : standby.url()),
+                                Gate.at(5),
+                                "statementTimeout=1s")))
+                .startsWith("Another sync is writing to " + lake.namespace(own));
+          }
+          assertThat(first.get()).hasSize(1);
+        }
+      }
+      lake.assertCopied(own, "t");
+    }
   }
 
   /** As a later Spark does, whose catalog is empty. */
@@ -197,31 +237,6 @@ class NamespaceIT extends InLake {
                 .formatted(db.name(), CrashingFileSystem.at(Lake.DELTA.folder(db))));
     assertThat(Lake.summary(Lake.of(db).sync("later_" + db.name())))
         .containsExactly("crashed WRITTEN 0 0 0", "t UNCHANGED 3 0 0");
-  }
-
-  @Test
-  void opensAStateOfVersionOne() throws IOException {
-    db.numbers(3);
-    lake.sync(db);
-    String sample =
-        new String(getClass().getResourceAsStream("/sync-state-1.json").readAllBytes(), UTF_8)
-            .strip();
-    String state = lake.sql(db, "SHOW TBLPROPERTIES #.t ('eachbatch.sync')").head().getString(1);
-    ObjectMapper json = new ObjectMapper();
-    ObjectNode old = (ObjectNode) json.readTree(sample);
-    JsonNode now = json.readTree(state);
-    // Only what names this server and this table.
-    List.of("source", "table", "moment", "reached")
-        .forEach(field -> old.set(field, now.get(field)));
-    List.of("oid", "context")
-        .forEach(field -> ((ObjectNode) old.get("stamp")).set(field, now.get("stamp").get(field)));
-    lake.sql(db, "ALTER TABLE #.t SET TBLPROPERTIES ('eachbatch.sync' = '" + old + "')");
-    db.run("DELETE FROM t WHERE n = 1");
-    assertThat(lake.sync(db)).containsExactly("t MERGED 2 0 1");
-    lake.sql(
-        db,
-        "ALTER TABLE #.t SET TBLPROPERTIES ('eachbatch.sync' = '" + old.put("version", 2) + "')");
-    assertThat(failure(() -> lake.sync(db))).contains("was synced by a later eachbatch");
   }
 
   @Test

@@ -1,5 +1,6 @@
 package dev.eachbatch.it.sync;
 
+import static java.util.stream.Collectors.toMap;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.Database;
@@ -14,6 +15,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.EnumSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import org.apache.commons.lang3.ArrayUtils;
@@ -94,13 +96,14 @@ class RandomSyncIT extends InLake {
         Schema.column(late, "BEGIN; SELECT pg_current_xact_id(); SAVEPOINT s; " + test.change(4));
         own.run("SELECT pg_current_xact_id()");
         if (random.nextInt(3) == 0) {
+          Map<String, List<String>> earlier = test.copies();
           String namespace = lake.namespace(own);
           crashes +=
               CrashingFileSystem.survives(
                       random.nextInt(12 * tables.size()), () -> test.database().sync(namespace))
                   ? 0
                   : 1;
-          test.assertNoKeyTwice();
+          test.assertOfOneMoment(earlier);
         } else {
           test.syncAndCompare(late).tables().forEach(table -> seen.add(table.state()));
         }
@@ -152,13 +155,35 @@ class RandomSyncIT extends InLake {
       }
     }
 
-    void assertNoKeyTwice() {
-      if (Lake.spark().catalog().tableExists(lake.namespace(db) + ".plain")) {
-        assertThat(
-                lake.sql(db, "SELECT u FROM #.plain GROUP BY u HAVING count(*) > 1")
-                    .collectAsList())
-            .isEmpty();
-      }
+    /**
+     * The rows of each copy, which has none until it exists. A column that is NULL counts as
+     * absent, since a new one comes before its values.
+     */
+    Map<String, List<String>> copies() {
+      return tables.stream()
+          .collect(
+              toMap(
+                  table -> table,
+                  table ->
+                      Lake.spark().catalog().tableExists(lake.namespace(db) + "." + table)
+                          ? withoutNulls(Exports.rows(lake.sql(db, "TABLE #." + table)))
+                          : List.of()));
+    }
+
+    /** After a crash, each copy has the values that it had, or those that the database has. */
+    void assertOfOneMoment(Map<String, List<String>> earlier) {
+      copies()
+          .forEach(
+              (table, rows) ->
+                  assertThat(
+                          rows.equals(earlier.get(table))
+                              || rows.equals(withoutNulls(db.column(Exports.rowsOf(table)))))
+                      .as("%s has the rows of one moment", table)
+                      .isTrue());
+    }
+
+    private static List<String> withoutNulls(List<String> rows) {
+      return rows.stream().map(row -> row.replaceAll(" \\w+=null", "")).sorted().toList();
     }
   }
 }

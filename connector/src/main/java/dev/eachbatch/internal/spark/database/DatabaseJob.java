@@ -111,21 +111,28 @@ public final class DatabaseJob implements AutoCloseable {
     return held.map(HeldSnapshot::id);
   }
 
+  /** Applies the user's choices to the database. One that matches nothing is an error. */
+  public Selection select(Choices choices) {
+    return new Selection(
+        session,
+        choices,
+        error -> {
+          throw error;
+        });
+  }
+
   /**
    * Checks and plans each chosen table.
    *
-   * @param unmatched is told of a choice that matches nothing
-   * @param failed is told, on any thread, of a table that cannot be read as it was asked for
+   * @param listener is told, on any thread, of a table that cannot be read as it was asked for
    */
   public List<PlannedTable> plan(
-      Origin origin,
-      Options reading,
-      Choices choices,
-      Consumer<EachBatchException> unmatched,
-      BiConsumer<String, EachBatchException> failed) {
-    Session past = session.beside(reading).under(session.snapshotId());
+      Origin origin, Selection selection, BiConsumer<String, EachBatchException> listener) {
+    BiConsumer<String, EachBatchException> failed =
+        (table, error) -> listener.accept(table, Errors.about(table, error));
+    Session past = selection.session();
     Map<ChosenTable, ResolvedTable> described =
-        describe(origin, Selection.of(past, choices, unmatched, failed), reading, failed);
+        describe(origin, selection.chosen(failed), past.options(), failed);
     // A hypertable's chunks may be in any schema.
     Set<Long> chunks =
         described.values().stream()

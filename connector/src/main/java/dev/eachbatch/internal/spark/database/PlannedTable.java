@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.spark.database;
 
+import static java.util.stream.Collectors.toSet;
+
 import dev.eachbatch.internal.branch.Subtrees;
 import dev.eachbatch.internal.choice.ChosenTable;
 import dev.eachbatch.internal.choice.Stamps;
@@ -15,13 +17,15 @@ import dev.eachbatch.internal.read.PageRanges;
 import dev.eachbatch.internal.read.Planner;
 import dev.eachbatch.internal.read.ReadRequest;
 import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.spark.pushdown.Relation;
 import dev.eachbatch.internal.spark.pushdown.Relation.Attribute;
 import dev.eachbatch.internal.sql.BatchSql;
 import dev.eachbatch.internal.sql.Select;
 import dev.eachbatch.internal.types.Field;
+import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.LongFunction;
 
 /** One table of a job, checked and ready to be cut into shares. */
@@ -32,7 +36,8 @@ public final class PlannedTable {
   private final Stamps stamps;
   private final List<String> expressions;
   private final Optional<String> doubt;
-  private final List<Attribute> attributes;
+  private final CopiedColumns columns;
+  private final List<String> filters;
   private final boolean byPages;
   private final List<Leaf> leaves;
   private final List<Partition> others;
@@ -58,7 +63,8 @@ public final class PlannedTable {
                 .with(
                     Option.NUM_PARTITIONS,
                     Long.toString(Math.min(Integer.MAX_VALUE, byPages ? tasks : parts))));
-    attributes = Relation.of(session, target).attributes();
+    columns = new CopiedColumns(target, Map.of(), Map.of());
+    List<Attribute> attributes = columns.attributes();
     List<String> outputs = attributes.stream().map(Attribute::select).toList();
     List<Field> fields = attributes.stream().map(Attribute::field).toList();
     AccessPath path =
@@ -72,7 +78,10 @@ public final class PlannedTable {
     Optional<Planner.Planned> planned = byPages ? Optional.empty() : Optional.of(planner.plan());
     read =
         new TableRead(
-            planned.map(Planner.Planned::spec).orElseGet(() -> planner.spec(tasks)), fields, true);
+            planned.map(Planner.Planned::spec).orElseGet(() -> planner.spec(tasks)),
+            fields,
+            true,
+            chosen.hides(session.options()));
     others = planned.map(Planner.Planned::partitions).orElse(List.of());
     advice = planned.map(Planner.Planned::advice).orElse(target.advice());
     leaves =
@@ -86,7 +95,73 @@ public final class PlannedTable {
             ? PageRanges.locks(leaves)
             : target.byLeaf() ? Subtrees.of(target.table()).mostLocks() : target.locks();
     expressions = chosen.expressions(session.options());
+    filters = chosen.filters(session.options());
     doubt = stamps.doubt(target, expressions);
+  }
+
+  private PlannedTable(PlannedTable same, CopiedColumns columns) {
+    this.columns = columns;
+    BatchSql sql = same.read.spec().sql();
+    read =
+        same.read.asking(
+            new BatchSql(
+                sql.source(),
+                sql.key(),
+                Select.of(columns.attributes().stream().map(Attribute::select).toList())),
+            columns.attributes().stream().map(Attribute::field).toList(),
+            true);
+    chosen = same.chosen;
+    target = same.target;
+    stamps = same.stamps;
+    expressions = same.expressions;
+    filters = same.filters;
+    doubt = same.doubt;
+    byPages = same.byPages;
+    leaves = same.leaves;
+    others = same.others;
+    advice = same.advice;
+    locks = same.locks;
+    tableRows = same.tableRows;
+    batchRows = same.batchRows;
+  }
+
+  /**
+   * The same table, with the names and types that its copy has settled on.
+   *
+   * @param adapted what {@link CopiedColumns#adapted} gave at the last run
+   * @param earlier the type of each column of the copy, by its name there
+   */
+  public PlannedTable continuing(Map<String, String> adapted, Map<String, String> earlier) {
+    return with(new CopiedColumns(target, adapted, earlier));
+  }
+
+  PlannedTable with(CopiedColumns others) {
+    return new PlannedTable(this, others);
+  }
+
+  public CopiedColumns columns() {
+    return columns;
+  }
+
+  /** Those of the expressions that choose its rows. */
+  public List<String> filters() {
+    return filters;
+  }
+
+  /**
+   * The columns of the copy that a verification cannot compare, since it was not given their masks.
+   */
+  public Set<String> unchecked() {
+    return chosen.unchecked().stream().map(columns::name).collect(toSet());
+  }
+
+  /** A sentence that says so; or empty. */
+  public String uncheckedRemark() {
+    return unchecked().isEmpty()
+        ? ""
+        : "Not compared, since verify was not given the mask: "
+            + String.join(", ", chosen.unchecked())
+            + ".";
   }
 
   public String name() {
@@ -107,7 +182,7 @@ public final class PlannedTable {
   }
 
   public List<Attribute> attributes() {
-    return attributes;
+    return columns.attributes();
   }
 
   /** All the user's SQL that is evaluated on its rows. */
@@ -119,10 +194,13 @@ public final class PlannedTable {
     return stamps;
   }
 
-  /** Its primary key, if all of that is kept. */
+  /** Its primary key by the names in the copy, if all of that is kept and can be compared. */
   public List<String> key() {
     List<String> key = target.table().primaryKey();
-    return chosen.columns().keySet().containsAll(key) ? key : List.of();
+    return chosen.columns().keySet().containsAll(key)
+            && Collections.disjoint(key, chosen.unchecked())
+        ? key.stream().map(columns::name).toList()
+        : List.of();
   }
 
   public String strategy() {
@@ -137,6 +215,14 @@ public final class PlannedTable {
   /** Those that hold its rows, if it is read by pages. */
   public List<Leaf> leaves() {
     return leaves;
+  }
+
+  /** The note of a verification that has left some columns out, if it has. */
+  public static List<String> uncheckedNote(List<PlannedTable> tables) {
+    return tables.stream().allMatch(table -> table.unchecked().isEmpty())
+        ? List.of()
+        : List.of(
+            "Masked columns were not compared. To compare them too, give verify the copy's masks.");
   }
 
   /** Each warning once. */

@@ -12,8 +12,10 @@ import org.apache.spark.sql.types.StructType;
  * What a task asks of each batch of a table, and the fields of the answer.
  *
  * @param bulky whether the answer has about as many rows as the batch
+ * @param secret whether the table has rows or values that no error may quote
  */
-public record TableRead(ReadSpec spec, List<Field> fields, boolean bulky) implements Serializable {
+public record TableRead(ReadSpec spec, List<Field> fields, boolean bulky, boolean secret)
+    implements Serializable {
   /** Little is sent, so a batch takes no longer with so many times the rows. */
   private static final int SKIMMED_AT_ONCE = 8;
 
@@ -32,11 +34,11 @@ public record TableRead(ReadSpec spec, List<Field> fields, boolean bulky) implem
 
   /** Another question, which has a short answer. */
   public TableRead skimming(BatchSql sql, List<Field> answer) {
-    return new TableRead(spec.asking(sql, skimmedRows()), answer, false);
+    return new TableRead(spec.asking(sql, skimmedRows()), answer, false, secret);
   }
 
   /** Another question, in batches of the same size. */
   public TableRead asking(BatchSql sql, List<Field> answer, boolean manyRows) {
-    return new TableRead(spec.asking(sql, spec.batchRows()), answer, manyRows);
+    return new TableRead(spec.asking(sql, spec.batchRows()), answer, manyRows, secret);
   }
 }

@@ -1,5 +1,8 @@
 package dev.eachbatch.internal.spark.database;
 
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.choice.Secrets;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Recent;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.Sessions;
@@ -158,7 +161,13 @@ public final class Worker implements AutoCloseable {
 
     @SuppressWarnings("NonAtomicVolatileUpdate") // Only the task's thread writes.
     public boolean next() {
-      ended = !chunks.next();
+      try {
+        ended = !chunks.next();
+      } catch (EachBatchException e) {
+        throw Errors.about(
+            table,
+            share.table().secret() ? Secrets.outOfRead(e, table, share.pages().isEmpty()) : e);
+      }
       rows += ended || !share.table().bulky() ? 0 : chunks.get().numRows();
       return !ended;
     }

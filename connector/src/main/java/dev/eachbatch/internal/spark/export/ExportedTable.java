@@ -14,10 +14,14 @@ import dev.eachbatch.internal.range.Partition;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.spark.database.PlannedTable;
 import dev.eachbatch.internal.spark.database.Share;
+import dev.eachbatch.internal.spark.pushdown.Relation.Attribute;
+import dev.eachbatch.internal.types.Field;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Stream;
 
@@ -25,31 +29,66 @@ import java.util.stream.Stream;
 final class ExportedTable {
   private final PlannedTable table;
   private final String folder;
+  private final Optional<Manifest.Table> earlier;
   private final Function<Optional<Leaf>, String> stamp;
 
-  private ExportedTable(PlannedTable table, String folder) {
+  private ExportedTable(PlannedTable table, String folder, Optional<Manifest.Table> earlier) {
     this.table = table;
     this.folder = folder;
-    List<String> reading =
-        Lists.concat(
-            table.read().spec().sql().select().outputs(),
-            List.of(
-                folder, table.read().schema().json(), table.chosen().masks().keySet().toString()));
-    stamp =
-        table.doubt().isPresent()
-            ? leaf -> ""
-            : table.stamps().of(table.target(), table.expressions(), reading);
+    this.earlier = earlier;
+    Set<String> masked = table.chosen().masks().keySet();
+    if (table.doubt().isPresent()) {
+      stamp = leaf -> "";
+    } else {
+      Function<Optional<Leaf>, String> plain =
+          stamp(
+              table.filters(),
+              table.attributes().stream()
+                  .filter(column -> !masked.contains(column.name()))
+                  .toList());
+      Function<Optional<Leaf>, String> masks =
+          table.chosen().unchecked().isEmpty() && !masked.isEmpty()
+              ? stamp(table.expressions(), table.attributes())
+              : leaf -> "";
+      stamp = leaf -> plain.apply(leaf) + masks.apply(leaf);
+    }
   }
 
-  static List<ExportedTable> all(List<PlannedTable> tables) {
+  /** Each goes on with the names and the types that it has in the manifest. */
+  static List<ExportedTable> all(List<PlannedTable> tables, Optional<Manifest> manifest) {
     Map<Long, String> folders =
         FolderNames.of(tables.stream().map(table -> table.chosen().relation()).toList());
+    Map<String, Manifest.Table> entries = new HashMap<>();
+    manifest.ifPresent(found -> found.tables().forEach(entry -> entries.put(entry.name(), entry)));
     return tables.stream()
         .map(
-            table ->
-                new ExportedTable(
-                    table, requireNonNull(folders.get(table.chosen().relation().oid()))))
+            table -> {
+              Optional<Manifest.Table> earlier = Optional.ofNullable(entries.get(table.name()));
+              return new ExportedTable(
+                  earlier
+                      .map(entry -> table.continuing(entry.adapted(), entry.types()))
+                      .orElse(table),
+                  requireNonNull(folders.get(table.chosen().relation().oid())),
+                  earlier);
+            })
         .toList();
+  }
+
+  /** The same table, with other types. */
+  ExportedTable with(PlannedTable retyped) {
+    return new ExportedTable(retyped, folder, earlier);
+  }
+
+  /** Its entry in the folder's manifest. */
+  Optional<Manifest.Table> earlier() {
+    return earlier;
+  }
+
+  /** The sentences of its detail in a report. */
+  List<String> remarks() {
+    return Lists.concat(
+        table.doubt().map(why -> "Each run writes all of it, since " + why + ".").stream().toList(),
+        table.columns().remarks());
   }
 
   PlannedTable planned() {
@@ -92,13 +131,13 @@ final class ExportedTable {
   }
 
   List<Manifest.Column> columns() {
-    return Stream.of(table.read().schema().fields())
+    return table.attributes().stream()
         .map(
-            field ->
+            column ->
                 new Manifest.Column(
-                    field.name(),
-                    requireNonNull(table.chosen().columns().get(field.name())),
-                    field.dataType().catalogString()))
+                    table.columns().name(column.name()),
+                    requireNonNull(table.chosen().columns().get(column.name())),
+                    column.mapping().sparkType().catalogString()))
         .toList();
   }
 
@@ -107,10 +146,26 @@ final class ExportedTable {
         name(),
         folder,
         columns(),
+        table.columns().adapted(),
         table.key(),
         table.strategy(),
         parts.stream().mapToLong(Part::rows).sum(),
         parts);
+  }
+
+  private Function<Optional<Leaf>, String> stamp(
+      List<String> expressions, List<Attribute> columns) {
+    return table
+        .stamps()
+        .of(
+            table.target(),
+            expressions,
+            Lists.concat(
+                columns.stream().map(Attribute::select).toList(),
+                List.of(
+                    folder,
+                    Field.schema(columns.stream().map(Attribute::field).toList()).json(),
+                    table.chosen().masks().keySet().toString())));
   }
 
   private List<PlannedPart> parts(Leaf leaf, EarlierParts earlier) {
@@ -146,9 +201,7 @@ final class ExportedTable {
             .distinct()
             .collect(joining(" to "));
     // A boundary is a value, which a condition, a mask or a dropped column is there to hide.
-    boolean secret =
-        !table.expressions().isEmpty()
-            || !table.chosen().columns().keySet().containsAll(table.chosen().readable());
+    boolean secret = table.read().secret();
     return new PlannedPart(
         folder,
         share,

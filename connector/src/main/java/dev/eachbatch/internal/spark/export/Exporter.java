@@ -1,16 +1,17 @@
 package dev.eachbatch.internal.spark.export;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.internal.catalog.Origin;
 import dev.eachbatch.internal.choice.Choices;
-import dev.eachbatch.internal.common.Lists;
+import dev.eachbatch.internal.choice.RowOptions;
+import dev.eachbatch.internal.choice.Selection;
+import dev.eachbatch.internal.choice.StoredChoices;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.export.EarlierParts;
 import dev.eachbatch.internal.export.ExportFolder;
 import dev.eachbatch.internal.export.Folder;
 import dev.eachbatch.internal.export.Manifest;
-import dev.eachbatch.internal.export.Part;
 import dev.eachbatch.internal.export.RunLock;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.spark.compat.HadoopSettings;
@@ -18,53 +19,61 @@ import dev.eachbatch.internal.spark.database.DatabaseJob;
 import dev.eachbatch.internal.spark.database.Outcome;
 import dev.eachbatch.internal.spark.database.Outcome.Amount;
 import dev.eachbatch.internal.spark.database.PlannedTable;
-import dev.eachbatch.internal.spark.export.PartExport.Done;
 import dev.eachbatch.internal.spark.parquet.PartWriter;
 import java.util.ArrayList;
-import java.util.Collection;
-import java.util.Comparator;
-import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.Function;
-import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSession;
+import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Brings a folder to the database's present moment, and moves no more than it must. */
 public final class Exporter {
-  private Exporter() {}
+  private static final Logger LOG = LoggerFactory.getLogger(Exporter.class);
+
+  private final DatabaseJob job;
+  private final ExportFolder dir;
+  private final Choices choices;
+  private final Origin origin;
+  private final Selection selection;
+  private final Optional<Manifest> found;
+  private final List<ExportedTable> tables;
+  private final List<String> notes = new ArrayList<>();
+
+  /** Makes every check that needs no row. */
+  private Exporter(DatabaseJob job, ExportFolder dir, Choices choices) {
+    this.job = job;
+    this.dir = dir;
+    this.choices = choices;
+    origin = job.origin();
+    found = dir.manifest(origin.source());
+    selection = job.select(choices);
+    notes.addAll(
+        StoredChoices.check(
+            selection, found.map(Manifest::stored).stream().toList(), dir.folder().toString()));
+    tables =
+        ExportedTable.all(
+            job.plan(
+                origin,
+                selection,
+                (table, error) -> {
+                  throw error;
+                }),
+            found);
+    dir.requireRoom(tables.stream().map(ExportedTable::folder).collect(toSet()));
+    notes.addAll(PlannedTable.advice(planned()));
+    notes.forEach(LOG::warn);
+  }
 
   /** Makes every check of an export, and writes nothing. */
   public static Outcome dryRun(SparkSession spark, Options options, Choices choices, String path) {
     ExportFolder dir = folder(spark, path);
     PartWriter.compression(spark, dir.folder().configuration());
     try (DatabaseJob job = new DatabaseJob(spark, options, "export")) {
-      Origin origin = job.origin();
-      Optional<Manifest> earlier = dir.manifest(origin.source());
-      List<ExportedTable> tables = plan(job, dir, origin, choices);
-      List<Outcome.Table> planned = new ArrayList<>();
-      job.handOver(planned(tables), 0);
-      for (ExportedTable table : tables) {
-        Amount all =
-            Amount.ofShares(
-                table.parts(EarlierParts.NONE).stream().map(PlannedPart::share).toList());
-        planned.add(
-            new Outcome.Table(
-                table.name(),
-                "PLANNED",
-                table.planned().strategy(),
-                all,
-                Amount.NONE,
-                detail(table)));
-      }
-      return new Outcome(
-          true,
-          Lists.concat(planned, earlier.map(found -> removed(found, tables)).orElse(List.of())),
-          PlannedTable.advice(planned(tables)));
+      return new Exporter(job, dir, choices).dryRun();
     }
   }
 
@@ -77,70 +86,7 @@ public final class Exporter {
     ExportFolder dir = folder(spark, path);
     String compression = PartWriter.compression(spark, dir.folder().configuration());
     try (DatabaseJob job = new DatabaseJob(spark, options, "export")) {
-      Origin origin = job.origin();
-      dir.manifest(origin.source());
-      List<ExportedTable> tables = plan(job, dir, origin, choices);
-      List<String> advice = PlannedTable.advice(planned(tables));
-      advice.forEach(LoggerFactory.getLogger(Exporter.class)::warn);
-      try (RunLock lock =
-          RunLock.take(
-              dir.folder(), job.session().under(Optional.empty()), origin, job.ownSnapshot())) {
-        Manifest earlier = dir.open(Manifest.of(origin, choices, options, List.of()), lock);
-        List<PartExport> chores =
-            chores(
-                new SharedFolder(dir.folder(), lock.file()),
-                compression,
-                tables,
-                new EarlierParts(
-                    origin.moment(), Optional.of(earlier), dir.receipts(), dir.damage()));
-        dir.keepStaged(
-            chores.stream()
-                .flatMap(chore -> Stream.ofNullable(chore.earlier()))
-                .map(found -> found.part().file())
-                .collect(toSet()));
-        Map<Integer, Done> results =
-            job.run(
-                planned(tables),
-                chores,
-                Done.class,
-                dir.folder().toString(),
-                listener,
-                some -> record(dir, origin, some));
-        Map<String, List<Done>> byFolder = new HashMap<>();
-        results.forEach(
-            (place, done) ->
-                byFolder
-                    .computeIfAbsent(
-                        chores.get(place).planned().folder(), unused -> new ArrayList<>())
-                    .add(done));
-        Function<ExportedTable, List<Done>> done =
-            table -> requireNonNull(byFolder.get(table.folder()));
-        Manifest next =
-            Manifest.of(
-                origin,
-                choices,
-                options,
-                tables.stream()
-                    .map(table -> table.entry(done.apply(table).stream().map(Done::part).toList()))
-                    .toList());
-        dir.replace(earlier, next, lock);
-        Map<String, List<String>> before = new HashMap<>();
-        earlier.tables().forEach(table -> before.put(table.name(), files(table.parts().stream())));
-        List<String> strangers =
-            dir.strangers(next).entrySet().stream()
-                .map(
-                    each ->
-                        "The folder of %s %s"
-                            .formatted(each.getKey(), Verifier.strangers(each.getValue())))
-                .toList();
-        strangers.forEach(LoggerFactory.getLogger(Exporter.class)::warn);
-        return new Outcome(
-            true,
-            Lists.concat(
-                tables.stream().map(table -> outcome(table, done.apply(table), before)).toList(),
-                removed(earlier, tables)),
-            Lists.concat(advice, strangers));
-      }
+      return new Exporter(job, dir, choices).export(compression, listener);
     }
   }
 
@@ -148,97 +94,106 @@ public final class Exporter {
     return new ExportFolder(new Folder(path, HadoopSettings.of(spark)));
   }
 
-  private static List<ExportedTable> plan(
-      DatabaseJob job, ExportFolder dir, Origin origin, Choices choices) {
-    List<ExportedTable> tables =
-        ExportedTable.all(
-            job.plan(
+  private Outcome dryRun() {
+    job.handOver(planned(), 0);
+    return outcome(
+        tables.stream()
+            .map(
+                table ->
+                    new Outcome.Table(
+                            table.name(),
+                            "PLANNED",
+                            table.planned().strategy(),
+                            Amount.ofShares(
+                                table.parts(EarlierParts.NONE).stream()
+                                    .map(PlannedPart::share)
+                                    .toList()),
+                            Amount.NONE,
+                            "")
+                        .saying(table.remarks()))
+            .toList(),
+        found);
+  }
+
+  private Outcome export(String compression, Outcome.Listener listener) {
+    try (RunLock lock =
+        RunLock.take(
+                dir.folder(),
+                job.session().under(Optional.empty()),
                 origin,
-                job.options(),
-                choices,
-                error -> {
-                  throw error;
-                },
-                (table, error) -> {
-                  throw error;
-                }));
-    dir.requireRoom(tables.stream().map(ExportedTable::folder).collect(toSet()));
-    return tables;
-  }
-
-  /** The largest tables first, so that no large part is left for the end. */
-  private static List<PartExport> chores(
-      SharedFolder dir, String compression, List<ExportedTable> tables, EarlierParts earlier) {
-    return tables.stream()
-        .map(table -> table.parts(earlier))
-        .sorted(
-            Comparator.comparingLong(
-                parts -> -parts.stream().mapToLong(part -> part.share().bytes()).sum()))
-        .flatMap(
-            parts ->
-                IntStream.range(0, parts.size())
-                    .mapToObj(
-                        i -> {
-                          Part part = parts.get(i).part();
-                          return new PartExport(
-                              dir,
-                              compression,
-                              parts.get(i),
-                              i,
-                              earlier.at(part.stamp(), part.fromPage()).orElse(null));
-                        }))
-        .toList();
-  }
-
-  /** So that a run that follows a crash can keep them. */
-  private static void record(ExportFolder dir, Origin origin, Collection<Done> some) {
-    List<Part> parts =
-        some.stream()
-            .filter(Done::written)
-            .map(Done::part)
-            .filter(part -> !part.stamp().isEmpty())
-            .toList();
-    if (!parts.isEmpty()) {
-      dir.record(origin.moment(), parts);
+                job.ownSnapshot(),
+                Set.of())
+            .orElseThrow(
+                () ->
+                    Errors.unavailable(
+                        "Another export to %s is running. Wait for it to end. If it was killed, try again in a minute.",
+                        dir.folder()))) {
+      if (!dir.manifest(origin.source()).equals(found)) {
+        throw Errors.changed(
+            "Another export has changed %s as this one began. Run it again.", dir.folder());
+      }
+      Manifest earlier = dir.open(manifest(List.of()), lock);
+      SharedFolder shared = new SharedFolder(dir.folder(), lock.file());
+      List<WrittenTable> written =
+          new PartsJob(job, dir, shared, compression, origin.moment(), listener)
+              .write(tables, earlier);
+      Map<String, Long> left = RowsLeft.count(job, shared, written);
+      Manifest next = manifest(written.stream().map(WrittenTable::entry).toList());
+      dir.replace(earlier, next, lock);
+      written.forEach(table -> table.table().planned().columns().changes().forEach(this::warn));
+      dir.strangers(next)
+          .forEach(
+              (table, files) -> warn("The folder of " + table + " " + Verifier.strangers(files)));
+      return outcome(
+          written.stream()
+              .map(table -> table.outcome(left.getOrDefault(table.table().name(), 0L)))
+              .toList(),
+          Optional.of(earlier));
     }
   }
 
-  private static Outcome.Table outcome(
-      ExportedTable table, List<Done> done, Map<String, List<String>> before) {
-    boolean same = files(done.stream().map(Done::part)).equals(before.get(table.name()));
-    return new Outcome.Table(
-        table.name(),
-        same ? "UNCHANGED" : "WRITTEN",
-        table.planned().strategy(),
-        Amount.of(done.stream().map(Done::part).toList()),
-        Amount.of(done.stream().filter(Done::written).map(Done::part).toList()),
-        detail(table));
+  private Manifest manifest(List<Manifest.Table> entries) {
+    return Manifest.of(
+        origin,
+        new StoredChoices(choices.stored(), RowOptions.of(job.options()), selection.memory()),
+        entries);
   }
 
-  private static List<String> files(Stream<Part> parts) {
-    return parts.map(Part::file).filter(file -> !file.isEmpty()).toList();
-  }
-
-  private static String detail(ExportedTable table) {
-    return table
-        .planned()
-        .doubt()
-        .map(why -> "Each run writes all of it, since " + why + ".")
-        .orElse("");
-  }
-
-  private static List<Outcome.Table> removed(Manifest earlier, List<ExportedTable> tables) {
-    Set<String> names = tables.stream().map(ExportedTable::name).collect(toSet());
-    return earlier.tables().stream()
-        .filter(table -> !names.contains(table.name()))
-        .map(
+  /** Adds the tables that are gone, and names those that are new. */
+  private Outcome outcome(List<Outcome.Table> present, Optional<Manifest> earlier) {
+    Map<String, Manifest.Table> gone = new LinkedHashMap<>();
+    earlier.ifPresent(
+        manifest -> manifest.tables().forEach(table -> gone.put(table.name(), table)));
+    boolean first = gone.isEmpty();
+    List<Outcome.Table> all = new ArrayList<>();
+    for (Outcome.Table table : present) {
+      boolean added = gone.remove(table.name()) == null && !first;
+      all.add(added ? table.saying(List.of(Outcome.NEW)) : table);
+      if (added) {
+        warn(Outcome.newTable(table.name()));
+      }
+    }
+    gone.values()
+        .forEach(
             table ->
-                new Outcome.Table(
-                    table.name(), "REMOVED", table.strategy(), Amount.NONE, Amount.NONE, ""))
-        .toList();
+                all.add(
+                    new Outcome.Table(
+                        table.name(),
+                        "REMOVED",
+                        table.strategy(),
+                        Amount.NONE,
+                        Amount.NONE,
+                        table.rows(),
+                        "")));
+    return new Outcome(true, all, notes);
   }
 
-  private static List<PlannedTable> planned(List<ExportedTable> tables) {
+  private void warn(String note) {
+    LOG.warn(note);
+    notes.add(note);
+  }
+
+  private List<PlannedTable> planned() {
     return tables.stream().map(ExportedTable::planned).toList();
   }
 }

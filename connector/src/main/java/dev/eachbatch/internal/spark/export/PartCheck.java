@@ -2,9 +2,11 @@ package dev.eachbatch.internal.spark.export;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.export.Folder;
 import dev.eachbatch.internal.export.Part;
 import dev.eachbatch.internal.spark.database.Chore;
+import dev.eachbatch.internal.spark.database.ValueSurvey;
 import dev.eachbatch.internal.spark.database.Worker;
 import dev.eachbatch.internal.spark.parquet.RowHashes;
 import java.util.Arrays;
@@ -15,13 +17,14 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.LongStream;
-import org.apache.parquet.hadoop.util.HadoopInputFile;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Compares a part's file with the manifest, and its rows with those of the database. Where the two
  * are no longer cut alike, one check has the file and another the database's rows.
  *
+ * @param unchecked the columns that are not compared
+ * @param rounded whether the export is of version 1, which stored what it could of a value
  * @param horizon that of the export's moment; or null, if the age of a row says nothing of it
  */
 record PartCheck(
@@ -29,6 +32,8 @@ record PartCheck(
     String table,
     String folder,
     List<String> key,
+    Set<String> unchecked,
+    boolean rounded,
     @Nullable Part part,
     @Nullable PlannedPart planned,
     @Nullable Long horizon)
@@ -44,8 +49,9 @@ record PartCheck(
    * @param balance the sum of the hashes of the database's rows, less that of the file's
    * @param damage what is wrong with the file; or empty
    * @param keys of some rows that only one side has
+   * @param misfit whether the database has a value that the file's types cannot hold
    */
-  record Found(long balance, String damage, List<String> keys) {}
+  record Found(long balance, String damage, List<String> keys, boolean misfit) {}
 
   @Override
   public long rows() {
@@ -66,20 +72,32 @@ record PartCheck(
         part == null || part.file().isEmpty() ? "" : checkFile(dir.get(), part, difference);
     if (planned != null) {
       difference.sort();
-      worker.read(
-          planned.share(),
-          RowHashes.ofVectors(planned.share().table().schema(), key, difference::inDatabase));
+      try {
+        worker.read(
+            planned.share(),
+            RowHashes.ofVectors(
+                planned.share().table().schema(), key, this::compared, difference::inDatabase));
+      } catch (EachBatchException e) {
+        if (!ValueSurvey.isMisfit(e)) {
+          throw e;
+        }
+        return new Found(
+            0,
+            damage.isEmpty() && rounded && part != null ? Verifier.ROUNDED : damage,
+            List.of(),
+            true);
+      }
     }
     if (part != null && planned != null && damage.isEmpty() && difference.balance != 0) {
       if (difference.naming && !part.file().isEmpty() && difference.keys.size() < MOST_KEYS) {
-        readFile(dir.get(), part, difference::againInFile);
+        readFile(part, difference::againInFile);
       }
       damage =
           horizon != null && planned.unchanged(worker, part, horizon)
               ? "its rows differ from those of the database, which shows no change since the export"
               : "";
     }
-    return new Found(difference.balance, damage, List.copyOf(difference.keys));
+    return new Found(difference.balance, damage, List.copyOf(difference.keys), false);
   }
 
   private String checkFile(Folder files, Part own, Difference difference) {
@@ -89,7 +107,7 @@ record PartCheck(
     }
     boolean intact = found.get().equals(own.checksum());
     try {
-      readFile(files, own, difference::inFile);
+      readFile(own, difference::inFile);
     } catch (RuntimeException e) {
       // Bytes at random can make Parquet's reader throw anything.
       if (intact) {
@@ -104,17 +122,12 @@ record PartCheck(
             : "";
   }
 
-  private void readFile(Folder files, Part own, RowHashes.Visitor visitor) {
-    files.io(
-        () -> {
-          RowHashes.ofFile(
-              HadoopInputFile.fromPath(
-                  files.path(folder + "/" + own.file()), files.configuration()),
-              files.configuration(),
-              key,
-              visitor);
-          return true;
-        });
+  private void readFile(Part own, RowHashes.Visitor visitor) {
+    dir.hash(folder + "/" + own.file(), key, this::compared, visitor);
+  }
+
+  private boolean compared(String column) {
+    return !unchecked.contains(column);
   }
 
   /** The rows that only the file or only the database has. */

@@ -1,14 +1,20 @@
 package dev.eachbatch.internal.spark.export;
 
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.export.EarlierParts.Earlier;
 import dev.eachbatch.internal.export.ExportFolder;
 import dev.eachbatch.internal.export.Folder;
 import dev.eachbatch.internal.export.Part;
 import dev.eachbatch.internal.spark.database.Chore;
+import dev.eachbatch.internal.spark.database.ValueSurvey;
 import dev.eachbatch.internal.spark.database.Worker;
 import dev.eachbatch.internal.spark.parquet.PartWriter;
+import dev.eachbatch.internal.spark.parquet.RowHashes;
 import java.io.IOException;
+import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,15 +22,17 @@ import org.jspecify.annotations.Nullable;
  *
  * @param number its place in its table. The first has a file even if it has no rows, for the
  *     schema.
+ * @param tentative whether a value that its type cannot hold is an answer, and no failure
  */
 record PartExport(
     SharedFolder dir,
     String compression,
     PlannedPart planned,
     int number,
-    @Nullable Earlier earlier)
+    @Nullable Earlier earlier,
+    boolean tentative)
     implements Chore<PartExport.Done> {
-  record Done(Part part, boolean written) {}
+  record Done(Part part, boolean written, boolean misfit) {}
 
   @Override
   public long rows() {
@@ -38,13 +46,39 @@ record PartExport(
 
   @Override
   public Done run(Worker worker) {
-    if (earlier != null
-        && planned.unchanged(worker, earlier.part(), earlier.horizon())
-        && intact(dir.get(), earlier)) {
-      Part kept = earlier.part();
-      return new Done(planned.part().in(kept.file(), kept.rows(), kept.checksum()), false);
+    try {
+      if (earlier != null && stillRight(worker, earlier)) {
+        Part kept = earlier.part();
+        return new Done(planned.part().in(kept.file(), kept.rows(), kept.checksum()), false, false);
+      }
+      return new Done(dir.get().io(() -> write(worker)), true, false);
+    } catch (EachBatchException e) {
+      if (tentative && ValueSurvey.isMisfit(e)) {
+        return new Done(planned.part(), false, true);
+      }
+      throw Errors.about(planned.share().table().spec().table(), e);
     }
-    return new Done(dir.get().io(() -> write(worker)), true);
+  }
+
+  private boolean stillRight(Worker worker, Earlier found) {
+    return found.horizon() == null
+        ? planned.covers(found.part()) && intact(dir.get(), found) && sameRows(worker, found)
+        : planned.unchanged(worker, found.part(), found.horizon()) && intact(dir.get(), found);
+  }
+
+  private boolean sameRows(Worker worker, Earlier found) {
+    AtomicLong balance = new AtomicLong();
+    if (!found.part().file().isEmpty()) {
+      dir.hash(found.path(), List.of(), column -> true, (hash, key) -> balance.addAndGet(-hash));
+    }
+    worker.read(
+        planned.share(),
+        RowHashes.ofVectors(
+            planned.share().table().schema(),
+            List.of(),
+            column -> true,
+            (hash, key) -> balance.addAndGet(hash)));
+    return balance.get() == 0;
   }
 
   private boolean intact(Folder folder, Earlier found) {

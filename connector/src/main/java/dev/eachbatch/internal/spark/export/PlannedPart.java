@@ -24,9 +24,7 @@ record PlannedPart(String folder, Share share, Part part) implements Serializabl
    * in it; and if they are as many, none has gone.
    */
   boolean unchanged(Worker worker, Part earlier, long horizon) {
-    if (earlier.stamp().isEmpty()
-        || !earlier.stamp().equals(part.stamp())
-        || earlier.toPage() < part.toPage()) {
+    if (!covers(earlier)) {
       return false;
     }
     TableRead counting =
@@ -41,5 +39,15 @@ record PlannedPart(String folder, Share share, Part part) implements Serializabl
                             batch.column(1).getLong(row) == 0
                                 && count.addAndGet(batch.column(0).getLong(row)) <= earlier.rows()))
         && count.get() == earlier.rows();
+  }
+
+  /**
+   * Whether an earlier part has these pages, and got its values in the same way. A stamp ends in
+   * that of the masks, which a verification may have been unable to compute.
+   */
+  boolean covers(Part earlier) {
+    return !part.stamp().isEmpty()
+        && earlier.stamp().startsWith(part.stamp())
+        && earlier.toPage() >= part.toPage();
   }
 }

@@ -2,7 +2,11 @@ package dev.eachbatch.internal.spark.export;
 
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.export.Folder;
+import dev.eachbatch.internal.spark.parquet.RowHashes;
 import java.io.Serializable;
+import java.util.List;
+import java.util.function.Predicate;
+import org.apache.parquet.hadoop.util.HadoopInputFile;
 
 /** The export's folder, as a task sees it. */
 final class SharedFolder implements Serializable {
@@ -25,5 +29,20 @@ final class SharedFolder implements Serializable {
         folder);
     seen = true;
     return folder;
+  }
+
+  /** Gives the visitor a hash of some columns of each row of a file. */
+  void hash(String path, List<String> key, Predicate<String> columns, RowHashes.Visitor visitor) {
+    Folder files = get();
+    files.io(
+        () -> {
+          RowHashes.ofFile(
+              HadoopInputFile.fromPath(files.path(path), files.configuration()),
+              files.configuration(),
+              key,
+              columns,
+              visitor);
+          return true;
+        });
   }
 }

@@ -7,8 +7,10 @@ import static java.util.stream.Collectors.toSet;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.catalog.Origin;
-import dev.eachbatch.internal.choice.RowOptions;
+import dev.eachbatch.internal.choice.Choices;
+import dev.eachbatch.internal.choice.StoredChoices;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.export.ExportFolder;
 import dev.eachbatch.internal.export.Manifest;
 import dev.eachbatch.internal.export.Part;
@@ -20,6 +22,7 @@ import dev.eachbatch.internal.spark.database.PlannedTable;
 import dev.eachbatch.internal.spark.export.PartCheck.Found;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -39,6 +42,9 @@ import org.jspecify.annotations.Nullable;
 public final class Verifier {
   private static final int MOST_PARTS_NAMED = 3;
 
+  static final String ROUNDED =
+      "the database has a value that the file's type cannot hold, and an earlier eachbatch would have rounded it";
+
   private Verifier() {}
 
   /** Whether the path leads to an export, whole or not. */
@@ -47,7 +53,7 @@ public final class Verifier {
   }
 
   public static Outcome verify(
-      SparkSession spark, Options options, String path, Outcome.Listener listener) {
+      SparkSession spark, Options options, Choices given, String path, Outcome.Listener listener) {
     ExportFolder dir = Exporter.folder(spark, path);
     SharedFolder shared = new SharedFolder(dir.folder(), "");
     try (DatabaseJob job = new DatabaseJob(spark, options, "verify")) {
@@ -61,13 +67,16 @@ public final class Verifier {
             List.of(),
             List.of("The export in %s is not complete. Run export again.".formatted(dir.folder())));
       }
+      StoredChoices stored = manifest.stored();
+      StoredChoices.requireMasks(given, List.of(stored), dir.folder().toString());
+      if (!stored.agreeWith(job.session(), given)) {
+        throw StoredChoices.disagreement(dir.folder().toString());
+      }
       Map<String, String> unreadable = new ConcurrentHashMap<>();
       List<PlannedTable> planned =
           job.plan(
               origin,
-              RowOptions.applied(manifest.options(), job.options()),
-              manifest.choices(),
-              unmatched -> {},
+              stored.toVerify(job.session(), given),
               (table, error) -> {
                 boolean exported =
                     manifest.tables().stream().anyMatch(each -> each.name().equals(table));
@@ -78,13 +87,22 @@ public final class Verifier {
                 unreadable.put(table, "" + error.getMessage());
               });
       Map<String, ExportedTable> present = new TreeMap<>();
-      ExportedTable.all(planned).forEach(table -> present.put(table.name(), table));
+      ExportedTable.all(planned, Optional.of(manifest))
+          .forEach(table -> present.put(table.name(), table));
       Long horizon =
           origin.moment().follows(manifest.moment()) ? manifest.moment().horizon() : null;
       List<PartCheck> checks =
           manifest.tables().stream()
               .sorted(Comparator.comparing(Manifest.Table::rows).reversed())
-              .flatMap(table -> checks(shared, table, comparable(table, present), horizon).stream())
+              .flatMap(
+                  table ->
+                      checks(
+                          shared,
+                          table,
+                          comparable(table, present),
+                          horizon,
+                          manifest.memory().ofVersionOne())
+                          .stream())
               .toList();
       Map<String, List<Checked>> found = new HashMap<>();
       job.run(planned, checks, Found.class, dir.folder().toString(), listener, some -> {})
@@ -104,10 +122,13 @@ public final class Verifier {
                     : unreadable.getOrDefault(table.name(), "It is gone, or no longer chosen.");
         tables.add(
             judge(
-                table,
-                found.getOrDefault(table.name(), List.of()),
-                other,
-                strangers.getOrDefault(table.name(), List.of())));
+                    table,
+                    found.getOrDefault(table.name(), List.of()),
+                    other,
+                    strangers.getOrDefault(table.name(), List.of()))
+                .saying(
+                    comparable(table, present).map(now -> now.planned().uncheckedRemark()).stream()
+                        .toList()));
         present.remove(table.name());
         unreadable.remove(table.name());
       }
@@ -117,12 +138,17 @@ public final class Verifier {
               name ->
                   tables.add(
                       new Outcome.Table(
-                          name, "CHANGED", "", Amount.NONE, Amount.NONE, "It is new.")));
+                          name, "CHANGED", "", Amount.NONE, Amount.NONE, Outcome.NEW)));
       boolean ok = tables.stream().noneMatch(table -> table.state().equals("DAMAGED"));
       if (!ok && !dir.manifest(origin.source()).equals(Optional.of(manifest))) {
         throw Errors.changed("An export has changed %s meanwhile. Verify it again.", dir.folder());
       }
-      return new Outcome(ok, tables, ok ? List.of() : List.of(recordDamage(dir, found.values())));
+      return new Outcome(
+          ok,
+          tables,
+          Lists.concat(
+              PlannedTable.uncheckedNote(planned),
+              ok ? List.of() : List.of(recordDamage(dir, found.values()))));
     }
   }
 
@@ -135,11 +161,29 @@ public final class Verifier {
   private static Optional<ExportedTable> comparable(
       Manifest.Table table, Map<String, ExportedTable> present) {
     return Optional.ofNullable(present.get(table.name()))
-        .filter(now -> now.columns().equals(table.columns()));
+        .filter(now -> compared(now.columns(), now).equals(compared(table.columns(), now)));
+  }
+
+  /** The type of a masked column is known only from its mask. */
+  private static List<Manifest.Column> compared(List<Manifest.Column> columns, ExportedTable now) {
+    Set<String> unchecked = now.planned().unchecked();
+    return columns.stream()
+        .map(
+            column ->
+                unchecked.contains(column.name())
+                    ? new Manifest.Column(column.name(), "", "")
+                    : column)
+        .toList();
   }
 
   private static List<PartCheck> checks(
-      SharedFolder dir, Manifest.Table table, Optional<ExportedTable> now, @Nullable Long horizon) {
+      SharedFolder dir,
+      Manifest.Table table,
+      Optional<ExportedTable> now,
+      @Nullable Long horizon,
+      boolean rounded) {
+    Set<String> unchecked = now.map(planned -> planned.planned().unchecked()).orElse(Set.of());
+    List<String> key = Collections.disjoint(table.key(), unchecked) ? table.key() : List.of();
     List<PlannedPart> parts =
         now.map(planned -> planned.partsLike(table.parts())).orElse(List.of());
     boolean whole = parts.size() == 1 && table.parts().size() == 1;
@@ -161,7 +205,9 @@ public final class Verifier {
                         dir,
                         table.name(),
                         table.folder(),
-                        table.key(),
+                        key,
+                        unchecked,
+                        rounded,
                         part,
                         unpaired.remove(place.apply(part)),
                         horizon)));
@@ -171,7 +217,15 @@ public final class Verifier {
             planned ->
                 checks.add(
                     new PartCheck(
-                        dir, table.name(), table.folder(), table.key(), null, planned, horizon)));
+                        dir,
+                        table.name(),
+                        table.folder(),
+                        key,
+                        unchecked,
+                        rounded,
+                        null,
+                        planned,
+                        horizon)));
     return checks;
   }
 
@@ -188,6 +242,9 @@ public final class Verifier {
           (describe(table, damaged)
                   + (strangers.isEmpty() ? "" : " Its folder " + strangers(strangers)))
               .strip();
+    } else if (checked.stream().anyMatch(each -> each.found.misfit())) {
+      state = "CHANGED";
+      detail = "It has a value that the copy's types cannot hold.";
     } else if (!change.isEmpty()
         || checked.stream().mapToLong(each -> each.found.balance()).sum() != 0) {
       state = "CHANGED";

@@ -10,7 +10,9 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.apache.commons.codec.digest.MurmurHash3;
 import org.apache.hadoop.conf.Configuration;
@@ -41,14 +43,27 @@ public final class RowHashes {
     void row(long hash, Supplier<String> key);
   }
 
+  /** Takes the values of a column that is not hashed. */
+  private static final class Ignored implements Cells {
+    @Override
+    public void number(long bits, int repetition, int definition) {}
+
+    @Override
+    public void bytes(byte[] array, int from, int length, int repetition, int definition) {}
+
+    @Override
+    public void absent(int repetition, int definition) {}
+  }
+
   private final Map<ColumnDescriptor, Hasher> hashers = new LinkedHashMap<>();
   private final List<Hasher> keyed = new ArrayList<>();
   private final long[] sums = new long[CHUNK];
   private final Visitor visitor;
 
-  private RowHashes(MessageType parquet, List<String> key, Visitor visitor) {
+  private RowHashes(
+      MessageType parquet, List<String> key, Predicate<String> columns, Visitor visitor) {
     this.visitor = visitor;
-    for (ColumnDescriptor column : parquet.getColumns()) {
+    for (ColumnDescriptor column : only(parquet, columns).getColumns()) {
       hashers.put(
           column,
           new Hasher(
@@ -65,11 +80,15 @@ public final class RowHashes {
 
   /** Of the batches that are given to the result. */
   public static Consumer<ColumnarBatch> ofVectors(
-      StructType schema, List<String> key, Visitor visitor) {
+      StructType schema, List<String> key, Predicate<String> columns, Visitor visitor) {
     MessageType parquet = ParquetSchema.of(schema);
-    RowHashes hashes = new RowHashes(parquet, key, visitor);
+    RowHashes hashes = new RowHashes(parquet, key, columns, visitor);
     Shredder shredder =
-        new Shredder(schema, parquet, column -> requireNonNull(hashes.hashers.get(column)));
+        new Shredder(
+            schema,
+            parquet,
+            column ->
+                Objects.<Cells>requireNonNullElseGet(hashes.hashers.get(column), Ignored::new));
     return batch -> {
       shredder.write(batch);
       hashes.emit(batch.numRows());
@@ -77,11 +96,17 @@ public final class RowHashes {
   }
 
   public static void ofFile(
-      InputFile input, Configuration hadoop, List<String> key, Visitor visitor) throws IOException {
+      InputFile input,
+      Configuration hadoop,
+      List<String> key,
+      Predicate<String> hashed,
+      Visitor visitor)
+      throws IOException {
     try (ParquetFileReader file =
         ParquetFileReader.open(input, HadoopReadOptions.builder(hadoop).build())) {
-      MessageType parquet = file.getFileMetaData().getSchema();
-      RowHashes hashes = new RowHashes(parquet, key, visitor);
+      MessageType parquet = only(file.getFileMetaData().getSchema(), hashed);
+      file.setRequestedSchema(parquet);
+      RowHashes hashes = new RowHashes(parquet, key, hashed, visitor);
       for (PageReadStore group = file.readNextRowGroup();
           group != null;
           group = file.readNextRowGroup()) {
@@ -101,6 +126,12 @@ public final class RowHashes {
         }
       }
     }
+  }
+
+  private static MessageType only(MessageType parquet, Predicate<String> columns) {
+    return new MessageType(
+        parquet.getName(),
+        parquet.getFields().stream().filter(field -> columns.test(field.getName())).toList());
   }
 
   private void emit(int rows) {

@@ -9,7 +9,10 @@ import org.apache.spark.sql.SparkSession;
 
 final class ExportProcedure extends Procedure {
   static final String CHOICES =
-      "include_tables ARRAY<STRING>, exclude_tables ARRAY<STRING>, where_sql MAP<STRING, STRING>, drop_columns ARRAY<STRING>, mask_sql MAP<STRING, STRING>, dry_run BOOLEAN";
+      "include_tables ARRAY<STRING>, exclude_tables ARRAY<STRING>, where_sql MAP<STRING, STRING>, drop_columns ARRAY<STRING>, mask_sql MAP<STRING, STRING>";
+
+  static final String DRY_RUN = "dry_run BOOLEAN";
+  static final String REPLACE_CHOICES = "replace_choices BOOLEAN";
 
   ExportProcedure() {
     super(
@@ -17,7 +20,9 @@ final class ExportProcedure extends Procedure {
         "Exports the database to Parquet; or resumes or refreshes an export.",
         "dir STRING NOT NULL",
         CHOICES,
-        OPTIONS);
+        DRY_RUN,
+        OPTIONS,
+        REPLACE_CHOICES);
   }
 
   @Override
@@ -30,6 +35,7 @@ final class ExportProcedure extends Procedure {
   }
 
   static Database chosen(Arguments call) {
+    call.find("replace_choices").ifPresent(flag -> call.options().put("replaceChoices", flag));
     Database database =
         EachBatch.database(SparkSession.active(), call.options())
             .include(call.texts("include_tables"))
@@ -46,7 +52,7 @@ final class ExportProcedure extends Procedure {
 
   static Result result(Report report) {
     return Result.ofRows(
-        "name STRING, state STRING, rows BIGINT, parts BIGINT, moved_rows BIGINT, moved_parts BIGINT, ok BOOLEAN, detail STRING",
+        "name STRING, state STRING, rows BIGINT, parts BIGINT, moved_rows BIGINT, moved_parts BIGINT, ok BOOLEAN, detail STRING, deleted_rows BIGINT",
         report.tables().stream()
             .map(
                 table ->
@@ -58,7 +64,8 @@ final class ExportProcedure extends Procedure {
                         table.movedRows(),
                         table.movedParts(),
                         table.state() != Report.State.DAMAGED,
-                        table.detail()))
+                        table.detail(),
+                        table.deletedRows()))
             .toList());
   }
 }

@@ -11,7 +11,9 @@ final class SyncProcedure extends Procedure {
         "Makes Iceberg or Delta tables equal those of the database.",
         "namespace STRING NOT NULL",
         ExportProcedure.CHOICES,
-        OPTIONS);
+        ExportProcedure.DRY_RUN,
+        OPTIONS,
+        ExportProcedure.REPLACE_CHOICES);
   }
 
   @Override

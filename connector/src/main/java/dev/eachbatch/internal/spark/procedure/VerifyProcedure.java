@@ -1,9 +1,7 @@
 package dev.eachbatch.internal.spark.procedure;
 
-import dev.eachbatch.EachBatch;
 import dev.eachbatch.Report;
 import dev.eachbatch.internal.common.Errors;
-import org.apache.spark.sql.SparkSession;
 
 final class VerifyProcedure extends Procedure {
   VerifyProcedure() {
@@ -11,16 +9,22 @@ final class VerifyProcedure extends Procedure {
         "verify",
         "Checks an export, or a synced copy, against the database.",
         "dir STRING NOT NULL",
-        OPTIONS);
+        OPTIONS,
+        ExportProcedure.CHOICES,
+        "exact BOOLEAN");
   }
 
   @Override
   Result call(Arguments call) {
-    Report report =
-        EachBatch.database(SparkSession.active(), call.options()).verify(call.text("dir"));
+    Report report = ExportProcedure.chosen(call).verify(call.text("dir"));
     // No rows would look like no damage.
     if (!report.ok() && report.tables().isEmpty()) {
       throw Errors.data("%s", String.join(" ", report.notes()));
+    }
+    if (call.flag("exact").orElse(false) && !report.equal()) {
+      throw Errors.data(
+          "%s does not equal the database. Refresh it, and verify it again.\n%s",
+          call.text("dir"), report);
     }
     return ExportProcedure.result(report);
   }

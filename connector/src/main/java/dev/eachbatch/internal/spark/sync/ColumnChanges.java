@@ -1,11 +1,17 @@
 package dev.eachbatch.internal.spark.sync;
 
+import static java.util.stream.Collectors.toSet;
+
+import dev.eachbatch.internal.choice.Memory;
+import dev.eachbatch.internal.spark.database.PlannedTable;
+import dev.eachbatch.internal.sync.SyncState;
 import dev.eachbatch.internal.sync.TableStamp;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.apache.spark.sql.types.ArrayType;
 import org.apache.spark.sql.types.DataType;
@@ -18,24 +24,30 @@ import org.apache.spark.sql.types.StructType;
  * How a table's columns differ from those of its copy.
  *
  * @param added those that the copy lacks
- * @param widened those whose type in the copy cannot hold their values
+ * @param retyped those that the copy must be replaced for, each with what has become of it
  * @param unknown those that the copy has, though no finished sync has filled them
  * @param losses each change that would lose data, in words, by column
  */
 record ColumnChanges(
-    StructType added, List<String> widened, List<String> unknown, Map<String, String> losses) {
+    StructType added,
+    Map<String, String> retyped,
+    List<String> unknown,
+    Map<String, String> losses) {
   private static final List<DataType> INTEGERS =
       List.of(DataTypes.ByteType, DataTypes.ShortType, DataTypes.IntegerType, DataTypes.LongType);
   private static final List<Integer> INTEGER_DIGITS = List.of(3, 5, 10, 19);
 
-  /** The stamp has the types that were read. A format may store a wider one. */
-  static ColumnChanges of(StructType source, StructType copy, TableStamp stamp) {
+  /** The state has the types that were read. A format may store a wider one. */
+  static ColumnChanges of(PlannedTable table, StructType copy, SyncState state) {
+    StructType source = table.read().schema();
+    TableStamp stamp = state.stamp();
+    Set<String> meant = meant(table, state);
     Map<String, DataType> stored = new LinkedHashMap<>();
     Stream.of(copy.fields()).forEach(field -> stored.put(field.name(), field.dataType()));
     Map<String, DataType> read = new HashMap<>();
     stamp.columns().forEach(column -> read.put(column.name(), DataType.fromDDL(column.type())));
     StructType added = new StructType();
-    List<String> widened = new ArrayList<>();
+    Map<String, String> retyped = new LinkedHashMap<>();
     List<String> unknown = new ArrayList<>();
     Map<String, String> losses = new LinkedHashMap<>();
     for (StructField field : source.fields()) {
@@ -44,21 +56,50 @@ record ColumnChanges(
       if (held == null) {
         added = added.add(field);
         continue;
+      } else if (table.unchecked().contains(field.name())) {
+        continue;
       }
       DataType before = read.getOrDefault(field.name(), held);
-      if (!holds(now, before) && !holds(now, held)) {
+      if (!stores(held, now) && meant.contains(field.name())) {
+        retyped.put(field.name(), "has another type");
+      } else if (!holds(now, before) && !holds(now, held)) {
         losses.put(
             field.name(),
             "has become %s, which cannot hold every %s"
                 .formatted(now.simpleString(), before.simpleString()));
       } else if (!stores(held, now)) {
-        widened.add(field.name());
+        retyped.put(field.name(), "has a wider type");
       } else if (!read.containsKey(field.name())) {
         unknown.add(field.name());
       }
     }
-    stored.keySet().forEach(name -> losses.put(name, "was dropped, renamed or left out"));
-    return new ColumnChanges(added, widened, unknown, losses);
+    stored
+        .keySet()
+        .forEach(
+            name -> {
+              // A column that differs from another only in letter case has a number after its name.
+              if (table.chosen().dropped().contains(name)
+                  || table.chosen().dropped().contains(name.replaceFirst("_\\d+$", ""))) {
+                retyped.put(name, "is now left out");
+              } else {
+                losses.put(name, "was dropped or renamed");
+              }
+            });
+    return new ColumnChanges(added, retyped, unknown, losses);
+  }
+
+  /** The columns that may take any type, since a mask or their own values have decided it. */
+  private static Set<String> meant(PlannedTable table, SyncState state) {
+    return Stream.of(
+            table.chosen().masks().keySet().stream(),
+            table.columns().adapted().keySet().stream(),
+            state.memory().tables().stream()
+                .flatMap(own -> own.hidden().stream())
+                .map(Memory.Column::name))
+        .flatMap(names -> names)
+        .filter(table.chosen().columns()::containsKey)
+        .map(table.columns()::name)
+        .collect(toSet());
   }
 
   /** Whether that is how a format keeps the type. */

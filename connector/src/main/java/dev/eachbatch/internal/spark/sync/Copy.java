@@ -9,6 +9,7 @@ import dev.eachbatch.internal.sync.SyncState;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.UUID;
 import java.util.function.Function;
@@ -69,6 +70,12 @@ final class Copy {
         .map(text -> SyncState.parse(text, toString()));
   }
 
+  /** Whether its property has the SQL of masks, as an earlier release stored it. */
+  boolean showsMasks() {
+    return SyncState.showsMasks(
+        requireNonNull(requireNonNull(table).properties().get(SyncState.PROPERTY)));
+  }
+
   @SuppressWarnings("deprecation") // Iceberg's and Delta's tables for Spark 3.5 have it.
   StructType schema() {
     return requireNonNull(table).schema();
@@ -91,6 +98,11 @@ final class Copy {
 
   /** Its rows as these columns, named by place. Iceberg keeps a smallint as an int. */
   Dataset<Row> rows(StructType columns) {
+    return rows(columns, Set.of());
+  }
+
+  /** Likewise, with NULL in some of them. */
+  Dataset<Row> rows(StructType columns, Set<String> blank) {
     return spark
         .table(sql)
         .select(
@@ -98,7 +110,10 @@ final class Copy {
                 .mapToObj(
                     i ->
                         functions
-                            .col(SparkSql.name(columns.fields()[i].name()))
+                            .expr(
+                                blank.contains(columns.fields()[i].name())
+                                    ? "NULL"
+                                    : SparkSql.name(columns.fields()[i].name()))
                             .cast(columns.fields()[i].dataType())
                             .as(SparkSql.column(i)))
                 .toArray(Column[]::new));

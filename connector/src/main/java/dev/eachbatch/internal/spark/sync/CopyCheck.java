@@ -20,17 +20,27 @@ record CopyCheck(Pair pair, Readers readers, Kept kept) {
   private static final int MOST_KEYS = 5;
   private static final String MARK = "verify has found the copy damaged";
 
-  /** The changes are there if it was surveyed. */
-  Outcome.Table run(Optional<Changes> surveyed) {
+  /**
+   * The changes are there if it was surveyed.
+   *
+   * @param misfit whether the database has a value that the copy's types cannot hold
+   */
+  Outcome.Table run(Optional<Changes> surveyed, boolean misfit) {
     SyncState state = pair.state.orElseThrow();
     ColumnChanges columns = pair.columnChanges.orElseThrow();
     long held = pair.copy.count();
-    if (!columns.added().isEmpty() || !columns.widened().isEmpty() || !columns.losses().isEmpty()) {
+    if (!columns.added().isEmpty() || !columns.retyped().isEmpty() || !columns.losses().isEmpty()) {
       return outcome("CHANGED", held, "Its columns have changed.");
+    } else if (misfit) {
+      return state.memory().ofVersionOne()
+          ? damaged(
+              held,
+              "The database has a value that the copy's type cannot hold, and an earlier eachbatch would have rounded it.")
+          : outcome("CHANGED", held, "It has a value that the copy's types cannot hold.");
     }
     Dataset<Row> all =
         read(pair.source.shares(), "1 AS source, 0 AS changed, 0 AS copy")
-            .union(hashed(pair.copy.rows(pair.columns), "0, 0, 1"));
+            .union(hashed(pair.copy.rows(pair.columns, pair.source.unchecked()), "0, 0, 1"));
     if (surveyed.isPresent()) {
       all = all.union(read(surveyed.get().orThrow().shares(), "0, 1, 0"));
     }

@@ -22,7 +22,8 @@ record MergeKey(PlannedTable table, List<Integer> places) {
     List<String> names = List.of(table.read().schema().fieldNames());
     boolean usable =
         !table.key().isEmpty()
-            && Collections.disjoint(table.key(), table.chosen().masks().keySet());
+            && Collections.disjoint(
+                table.target().table().primaryKey(), table.chosen().masks().keySet());
     return Optional.of(new MergeKey(table, table.key().stream().map(names::indexOf).toList()))
         .filter(key -> usable);
   }

@@ -3,16 +3,20 @@ package dev.eachbatch.internal.spark.sync;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.catalog.Origin;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.export.Folder;
+import dev.eachbatch.internal.export.RunLock;
 import dev.eachbatch.internal.spark.compat.Catalogs;
 import dev.eachbatch.internal.spark.compat.HadoopSettings;
+import dev.eachbatch.internal.spark.database.DatabaseJob;
 import dev.eachbatch.internal.spark.database.JobErrors;
 import dev.eachbatch.internal.sync.SyncState;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.commons.lang3.exception.ExceptionUtils;
@@ -22,6 +26,7 @@ import org.apache.spark.sql.catalyst.analysis.NoSuchTableException;
 import org.apache.spark.sql.connector.catalog.Identifier;
 import org.apache.spark.sql.connector.catalog.SupportsNamespaces;
 import org.apache.spark.sql.connector.catalog.TableCatalog;
+import org.slf4j.LoggerFactory;
 
 /** The namespace of a Spark catalog that has the copies. */
 final class Namespace {
@@ -160,6 +165,29 @@ final class Namespace {
         folder.io(() -> folder.files().delete(folder.path(table), true));
       }
     }
+  }
+
+  /**
+   * Keeps other syncs away from these copies, through whichever server they read. It is empty if
+   * Hadoop cannot write to the namespace's folder; each copy's state then keeps them apart alone.
+   */
+  Optional<RunLock> lock(DatabaseJob job, Origin origin, Set<String> copies) {
+    Optional<RunLock> lock;
+    try {
+      lock =
+          RunLock.take(
+              folder(), job.session().under(Optional.empty()), origin, job.ownSnapshot(), copies);
+    } catch (RuntimeException | LinkageError e) {
+      LoggerFactory.getLogger(Namespace.class)
+          .info("There can be no lock file in the folder of {}: {}", this, e.toString());
+      return Optional.empty();
+    }
+    return Optional.of(
+        lock.orElseThrow(
+            () ->
+                Errors.changed(
+                    "Another sync is writing to %s. Run this one again when that has ended. If it was killed, try again in a minute.",
+                    this)));
   }
 
   /** Iceberg's hadoop catalog drops a table with its folder, which may be a namespace's too. */

@@ -13,16 +13,20 @@ import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.spark.database.PlannedTable;
 import dev.eachbatch.internal.spark.database.Share;
+import dev.eachbatch.internal.spark.pushdown.Relation.Attribute;
 import dev.eachbatch.internal.sql.SinceSql;
 import dev.eachbatch.internal.sql.SyncSql;
 import dev.eachbatch.internal.sync.SyncState;
 import dev.eachbatch.internal.sync.TableFacts;
+import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.TreeSet;
-import java.util.stream.Stream;
+import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 
 /** A table and its copy, and what the copy's state is still worth. */
@@ -48,14 +52,21 @@ final class Pair {
   Pair(
       Session session,
       Origin origin,
-      PlannedTable source,
+      PlannedTable planned,
       Copy copy,
       Map<String, TextRow> catalog) {
-    this.source = source;
     this.copy = copy;
+    state = copy.state();
+    this.source =
+        state
+            .map(
+                earlier ->
+                    planned.continuing(
+                        earlier.adapted(),
+                        earlier.types(type -> DataType.fromDDL(type).catalogString())))
+            .orElse(planned);
     columns = source.read().schema();
     key = MergeKey.of(source);
-    state = copy.state();
     Errors.refuse(
         copy.exists() && state.isEmpty(),
         "%s was not made by sync, so it is left alone. Drop or rename it, exclude %s, or give another namespace.",
@@ -64,14 +75,14 @@ final class Pair {
     state.ifPresent(
         earlier ->
             Errors.refuse(
-                !isOf(earlier, origin, source),
+                !isOf(earlier, origin, planned),
                 "%s is the copy of another source: %s in %s, of the cluster %s. Drop or rename it, or give another namespace.",
                 copy,
                 earlier.table(),
                 earlier.source().database(),
                 earlier.source().system()));
     facts = facts(source, catalog);
-    columnChanges = state.map(earlier -> ColumnChanges.of(columns, copy.schema(), earlier.stamp()));
+    columnChanges = state.map(earlier -> ColumnChanges.of(source, copy.schema(), earlier));
     distrust = state.flatMap(earlier -> distrust(earlier, origin.moment()));
     Set<Long> arrivals =
         !surveyed() || source.target().table().kind() != Table.Kind.PARTITIONED
@@ -88,6 +99,19 @@ final class Pair {
             .toList();
   }
 
+  /** The same pair, with the types that its values have turned out to need. */
+  Pair(Pair same, PlannedTable retyped) {
+    source = retyped;
+    copy = same.copy;
+    state = same.state;
+    columns = source.read().schema();
+    key = MergeKey.of(source);
+    facts = facts(source, same.facts.catalog());
+    columnChanges = state.map(earlier -> ColumnChanges.of(source, copy.schema(), earlier));
+    distrust = state.map(earlier -> "a column's type could not hold all its values");
+    attached = List.of();
+  }
+
   static boolean isOf(SyncState state, Origin origin, PlannedTable table) {
     return state.source().sameAs(origin.source()) && state.table().equals(table.name());
   }
@@ -101,7 +125,17 @@ final class Pair {
   String changed(Share share) {
     return attached.contains(share.pages().orElseThrow().leaf())
         ? "true"
-        : SyncSql.changed(horizon(), List.of(added().fieldNames()));
+        : SyncSql.changed(
+            horizon(),
+            source.attributes().stream()
+                .map(Attribute::name)
+                .filter(name -> List.of(added().fieldNames()).contains(source.columns().name(name)))
+                .toList());
+  }
+
+  /** Whether the copy's rows are in doubt only because the server has restarted. */
+  boolean restarted() {
+    return distrust.equals(Optional.of(Moment.Breach.RESTART.toString()));
   }
 
   StructType added() {
@@ -114,9 +148,9 @@ final class Pair {
 
   private Optional<String> distrust(SyncState earlier, Moment now) {
     ColumnChanges changes = columnChanges.orElseThrow();
-    return changes.widened().stream()
+    return changes.retyped().entrySet().stream()
         .findFirst()
-        .map(name -> "column \"" + name + "\" has a wider type")
+        .map(each -> "column \"" + each.getKey() + "\" " + each.getValue())
         .or(source::doubt)
         .or(() -> Optional.of(earlier.distrust()).filter(why -> !why.isEmpty()))
         .or(() -> earlier.breach(now).map(Moment.Breach::toString))
@@ -130,24 +164,42 @@ final class Pair {
 
   private static TableFacts facts(PlannedTable table, Map<String, TextRow> catalog) {
     ChosenTable chosen = table.chosen();
-    Set<String> mentioned = SqlText.names(String.join("\n", table.expressions()));
-    List<TableFacts.Read> columns =
-        table.attributes().stream()
-            .map(
-                column ->
-                    new TableFacts.Read(
-                        column.name(),
-                        column.mapping().sparkType().sql(),
-                        column.select(),
-                        Stream.concat(Stream.of(column.name()), mentioned.stream())
-                            .collect(toSet())))
-            .toList();
-    List<Object> choices = List.of(chosen.masks(), new TreeSet<>(chosen.omitted()));
+    List<TableFacts.Read> columns = new ArrayList<>();
+    for (Attribute column : table.attributes()) {
+      Set<String> inputs =
+          new HashSet<>(
+              SqlText.names(
+                  String.join(
+                      "\n",
+                      chosen.masks().containsKey(column.name())
+                          ? table.expressions()
+                          : table.filters())));
+      inputs.add(column.name());
+      if (!chosen.unchecked().contains(column.name())) {
+        columns.add(
+            new TableFacts.Read(
+                table.columns().name(column.name()),
+                column.mapping().sparkType().sql(),
+                column.select(),
+                inputs));
+      }
+    }
+    Map<String, String> masked = new TreeMap<>(chosen.masks());
+    masked.replaceAll((column, sql) -> "");
+    boolean known = table.doubt().isEmpty();
     return new TableFacts(
         table.target().table().oid(),
-        table.doubt().isPresent()
-            ? List.of()
-            : table.stamps().context(table.target(), table.expressions(), choices),
+        known
+            ? table
+                .stamps()
+                .context(
+                    table.target(),
+                    table.filters(),
+                    List.of(masked, new TreeSet<>(chosen.omitted())))
+            : List.of(),
+        known && !masked.isEmpty() && chosen.unchecked().isEmpty()
+            ? table.stamps().context(table.target(), table.expressions(), List.of())
+            : List.of(),
         columns,
         catalog);
   }

@@ -7,16 +7,21 @@ import static java.util.stream.Collectors.toSet;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.catalog.Origin;
-import dev.eachbatch.internal.choice.RowOptions;
+import dev.eachbatch.internal.choice.Choices;
+import dev.eachbatch.internal.choice.Memory;
+import dev.eachbatch.internal.choice.StoredChoices;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.spark.database.DatabaseJob;
 import dev.eachbatch.internal.spark.database.Outcome;
 import dev.eachbatch.internal.spark.database.PlannedTable;
+import dev.eachbatch.internal.spark.database.Share;
+import dev.eachbatch.internal.spark.database.ValueSurvey;
 import dev.eachbatch.internal.spark.database.Worker;
 import dev.eachbatch.internal.sync.SyncState;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -32,10 +37,12 @@ import org.apache.spark.sql.SparkSession;
 public final class SyncVerifier {
   private final Namespace namespace;
   private final DatabaseJob job;
+  private final Choices given;
   private final Tables work;
   private final Map<String, Outcome.Table> found = new ConcurrentSkipListMap<>();
 
-  private SyncVerifier(Namespace namespace, DatabaseJob job) {
+  private SyncVerifier(Namespace namespace, DatabaseJob job, Choices given) {
+    this.given = given;
     this.namespace = namespace;
     this.job = job;
     this.work = new Tables(namespace.spark, "verify");
@@ -47,14 +54,14 @@ public final class SyncVerifier {
   }
 
   public static Outcome verify(
-      SparkSession spark, Options options, String name, Outcome.Listener listener) {
+      SparkSession spark, Options options, Choices given, String name, Outcome.Listener listener) {
     return Namespace.with(
         spark,
         name,
         "verify",
         namespace -> {
           try (DatabaseJob job = new DatabaseJob(spark, options, "verify")) {
-            return new SyncVerifier(namespace, job).verify(listener);
+            return new SyncVerifier(namespace, job, given).verify(listener);
           }
         });
   }
@@ -69,6 +76,10 @@ public final class SyncVerifier {
             pairs.stream().filter(Pair::surveyed).toList(),
             namespace.toString(),
             (rows, share) -> listener.progress(0, 0));
+    Map<PlannedTable, List<Share>> shares = new LinkedHashMap<>();
+    pairs.forEach(pair -> shares.put(pair.source, pair.source.shares()));
+    Set<PlannedTable> misfits =
+        ValueSurvey.adapt(job, shares, namespace.toString(), work::fail).keySet();
     long expected = 1 + pairs.stream().mapToLong(pair -> pair.source.target().table().rows()).sum();
     try (Readers readers = new Readers(namespace.spark, setup)) {
       work.each(
@@ -78,7 +89,9 @@ public final class SyncVerifier {
             try (Kept kept = new Kept()) {
               found.put(
                   pair.source.name() + " " + pair.copy,
-                  new CopyCheck(pair, readers, kept).run(Optional.ofNullable(changes.get(pair))));
+                  new CopyCheck(pair, readers, kept)
+                      .run(Optional.ofNullable(changes.get(pair)), misfits.contains(pair.source))
+                      .saying(List.of(pair.source.uncheckedRemark())));
             }
           },
           () -> listener.progress(readers.rows(), Math.min(1, (double) readers.rows() / expected)));
@@ -87,7 +100,7 @@ public final class SyncVerifier {
     return new Outcome(
         found.values().stream().noneMatch(table -> table.state().equals("DAMAGED")),
         List.copyOf(found.values()),
-        List.of());
+        PlannedTable.uncheckedNote(List.copyOf(shares.keySet())));
   }
 
   /** Those that can be compared. It notes the tables that are new or gone. */
@@ -98,6 +111,15 @@ public final class SyncVerifier {
         states.isEmpty(),
         "There is no export in a folder of that name, and %s has no copy of this database.",
         namespace);
+    List<StoredChoices> stored =
+        states.values().stream()
+            .map(state -> new StoredChoices(state.choices(), state.options(), Memory.NONE))
+            .distinct()
+            .toList();
+    StoredChoices.requireMasks(given, stored, namespace.toString());
+    if (stored.stream().noneMatch(each -> each.agreeWith(job.session(), given))) {
+      throw StoredChoices.disagreement(namespace.toString());
+    }
     Set<String> copied = states.values().stream().map(SyncState::table).collect(toSet());
     List<Pair> pairs = new ArrayList<>();
     for (List<String> alike :
@@ -112,16 +134,11 @@ public final class SyncVerifier {
       SyncState made = requireNonNull(states.get(alike.get(0)));
       Map<String, EachBatchException> unreadable = new ConcurrentHashMap<>();
       Map<String, PlannedTable> present = new HashMap<>();
-      job.plan(
-              origin,
-              RowOptions.applied(made.options(), job.options()),
-              made.choices(),
-              unmatched -> {},
-              unreadable::put)
+      job.plan(origin, made.stored().toVerify(job.session(), given), unreadable::put)
           .forEach(table -> present.put(table.name(), table));
       Stream.concat(present.keySet().stream(), unreadable.keySet().stream())
           .filter(table -> !copied.contains(table))
-          .forEach(table -> changed(table, "It is new."));
+          .forEach(table -> changed(table, Outcome.NEW));
       Map<PlannedTable, String> names = new HashMap<>();
       for (String name : alike) {
         String table = requireNonNull(states.get(name)).table();

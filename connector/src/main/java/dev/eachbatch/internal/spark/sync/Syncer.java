@@ -2,26 +2,40 @@ package dev.eachbatch.internal.spark.sync;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
 
+import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.catalog.Origin;
 import dev.eachbatch.internal.choice.Choices;
+import dev.eachbatch.internal.choice.RowOptions;
+import dev.eachbatch.internal.choice.Selection;
+import dev.eachbatch.internal.choice.StoredChoices;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Lists;
+import dev.eachbatch.internal.export.RunLock;
 import dev.eachbatch.internal.model.Moment;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.spark.database.DatabaseJob;
 import dev.eachbatch.internal.spark.database.Outcome;
 import dev.eachbatch.internal.spark.database.PlannedTable;
+import dev.eachbatch.internal.spark.database.Share;
+import dev.eachbatch.internal.spark.database.ValueSurvey;
 import dev.eachbatch.internal.spark.database.Worker;
 import dev.eachbatch.internal.sync.SyncState;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BiConsumer;
 import java.util.function.Function;
 import org.apache.spark.sql.SparkSession;
 import org.slf4j.LoggerFactory;
@@ -33,37 +47,44 @@ public final class Syncer {
 
   private final Namespace namespace;
   private final DatabaseJob job;
-  private final Choices choices;
+  private final StoredChoices stored;
+  private final long generation;
   private final Origin origin;
+  private final boolean first;
   private final Tables work;
   private final String runner;
   private final List<Pair> pairs = new ArrayList<>();
   private final List<String> notes = new ArrayList<>();
 
+  /** The copies that this run leaves alone, and whose property has the SQL of masks. */
+  private final List<Copy> showingMasks = new ArrayList<>();
+
   /** Makes every check that needs no row. */
   private Syncer(Namespace namespace, DatabaseJob job, Choices choices) {
     this.namespace = namespace;
     this.job = job;
-    this.choices = choices;
     origin = job.origin();
     work = new Tables(namespace.spark, "sync");
     // A snapshot of the user's outlives the run, so it cannot show whether that is alive.
     runner = job.ownSnapshot().orElseGet(() -> UUID.randomUUID().toString());
+    Selection selection = job.select(choices);
+    Pairs found = new Pairs(namespace, origin, work);
+    NamespaceChoices checked =
+        new NamespaceChoices(selection, found.states().values(), namespace.toString());
+    stored = new StoredChoices(choices.stored(), RowOptions.of(job.options()), selection.memory());
+    generation = checked.generation;
+    first = found.states().isEmpty();
+    notes.addAll(checked.replaced);
     Set<String> chosen = ConcurrentHashMap.newKeySet();
     List<PlannedTable> tables =
         job.plan(
             origin,
-            job.options(),
-            choices,
-            error -> {
-              throw error;
-            },
+            selection,
             (table, error) -> {
               chosen.add(table);
               work.fail(table, error);
             });
     tables.forEach(table -> chosen.add(table.name()));
-    Pairs found = new Pairs(namespace, origin, work);
     Map<PlannedTable, String> names =
         found.names(
             tables, chosen.stream().map(name -> SqlText.path(name).get(0)).distinct().count() > 1);
@@ -75,6 +96,14 @@ public final class Syncer {
         .states()
         .forEach(
             (name, state) -> {
+              if (found.copy(name).showsMasks()) {
+                notes.add(
+                    "An earlier eachbatch has left the SQL of the masks in the history of %s. If that has a salt, expire the history or change the salt."
+                        .formatted(found.copy(name)));
+                if (!chosen.contains(state.table()) && state.settled()) {
+                  showingMasks.add(found.copy(name));
+                }
+              }
               if (!chosen.contains(state.table())
                   && state.choices().include().equals(choices.include())) {
                 notes.add(
@@ -140,6 +169,28 @@ public final class Syncer {
                   pair.copy.location());
             });
     pairs.add(pair);
+    if (pair.state.isEmpty() && !first) {
+      notes.add(Outcome.newTable(pair.source.name()));
+    }
+    if (pair.state
+        .filter(
+            state ->
+                !Collections.disjoint(state.types(type -> type).keySet(), newlyHidden(pair, state)))
+        .isPresent()) {
+      notes.add(
+          "The history of %s still has the values that are now hidden. Expire its snapshots, or run Delta's VACUUM."
+              .formatted(pair.copy));
+    }
+  }
+
+  private static Set<String> newlyHidden(Pair pair, SyncState state) {
+    Set<String> hidden = new HashSet<>(pair.source.chosen().dropped());
+    hidden.addAll(state.memory().ofVersionOne() ? Set.of() : pair.source.chosen().masks().keySet());
+    state
+        .memory()
+        .tables()
+        .forEach(own -> own.hidden().forEach(column -> hidden.remove(column.name())));
+    return hidden;
   }
 
   private Outcome dryRun() {
@@ -151,33 +202,53 @@ public final class Syncer {
             .map(
                 pair ->
                     new Outcome.Table(
-                        pair.source.name(),
-                        "PLANNED",
-                        pair.source.strategy(),
-                        Outcome.Amount.ofShares(pair.source.shares()),
-                        Outcome.Amount.NONE,
-                        pair.state.isEmpty()
-                            ? "It would be copied to " + pair.copy + "."
-                            : pair.distrust
-                                .map(why -> "All of it would be read, since " + why + ".")
-                                .orElse("")))
+                            pair.source.name(),
+                            "PLANNED",
+                            pair.source.strategy(),
+                            Outcome.Amount.ofShares(pair.source.shares()),
+                            Outcome.Amount.NONE,
+                            pair.state.isEmpty()
+                                ? "It would be copied to " + pair.copy + "."
+                                : pair.distrust
+                                    .map(why -> "All of it would be read, since " + why + ".")
+                                    .orElse(""))
+                        .saying(remarks(pair)))
             .toList(),
         notes);
   }
 
   private Outcome sync(Outcome.Listener listener) {
-    if (!pairs.isEmpty()) {
-      namespace.create();
+    showingMasks.forEach(
+        copy ->
+            work.attempt(copy.toString(), () -> copy.store(copy.refresh().state().orElseThrow())));
+    if (pairs.isEmpty()) {
+      return run(listener);
     }
+    namespace.create();
+    try (RunLock unused =
+        namespace
+            .lock(
+                job,
+                origin,
+                pairs.stream()
+                    .map(pair -> pair.copy.name().toLowerCase(Locale.ROOT))
+                    .collect(toSet()))
+            .orElse(null)) {
+      return run(listener);
+    }
+  }
+
+  private Outcome run(Outcome.Listener listener) {
     Worker.Setup setup = job.handOver(sources(), Long.MAX_VALUE);
     List<Pair> surveyed = pairs.stream().filter(Pair::surveyed).toList();
-    double first = surveyed.isEmpty() ? 0 : SURVEY_SHARE;
+    double start = surveyed.isEmpty() ? 0 : SURVEY_SHARE;
     Map<Pair, Changes> changes =
         Changes.of(
             job,
             surveyed,
             namespace.toString(),
-            (rows, share) -> listener.progress(rows, first * share));
+            (rows, share) -> listener.progress(rows, start * share));
+    adaptTypes(changes);
     long expected =
         1
             + pairs.stream()
@@ -202,8 +273,8 @@ public final class Syncer {
           () ->
               listener.progress(
                   readers.rows(),
-                  first
-                      + (1 - first)
+                  start
+                      + (1 - start)
                           / 2
                           * (Math.min(1, (double) readers.rows() / expected)
                               + (double) done.size() / pairs.size())));
@@ -216,11 +287,63 @@ public final class Syncer {
                 ? "The other table is current."
                 : "The other %d tables are current.".formatted(done.size()));
     return new Outcome(
-        true, pairs.stream().map(pair -> requireNonNull(done.get(pair))).toList(), notes);
+        true,
+        pairs.stream().map(pair -> requireNonNull(done.get(pair)).saying(remarks(pair))).toList(),
+        notes);
+  }
+
+  /**
+   * Gives each table types that hold all its values, before a row is written. The rows that a copy
+   * has fit already, unless version 1 has rounded them. So the others are surveyed, and all only if
+   * one of those does not fit.
+   */
+  private void adaptTypes(Map<Pair, Changes> changes) {
+    Map<PlannedTable, List<Share>> some = new LinkedHashMap<>();
+    Map<PlannedTable, List<Share>> all = new LinkedHashMap<>();
+    for (Pair pair : pairs) {
+      if (changes.containsKey(pair) && !pair.state.orElseThrow().memory().ofVersionOne()) {
+        some.put(pair.source, changes.get(pair).shares());
+      } else {
+        all.put(pair.source, pair.source.shares());
+      }
+    }
+    Set<String> failed = new HashSet<>();
+    BiConsumer<String, EachBatchException> fail =
+        (table, error) -> {
+          failed.add(table);
+          work.fail(table, error);
+        };
+    ValueSurvey.adapt(job, some, namespace.toString(), fail)
+        .keySet()
+        .forEach(table -> all.put(table, table.shares()));
+    Map<PlannedTable, PlannedTable> adapted =
+        ValueSurvey.adapt(job, all, namespace.toString(), fail);
+    pairs.removeIf(pair -> failed.contains(pair.source.name()));
+    pairs.replaceAll(
+        pair -> adapted.containsKey(pair.source) ? new Pair(pair, adapted.get(pair.source)) : pair);
+    pairs.stream()
+        .flatMap(pair -> pair.source.columns().changes().stream())
+        .forEach(
+            note -> {
+              LoggerFactory.getLogger(Syncer.class).warn(note);
+              notes.add(note);
+            });
+  }
+
+  private List<String> remarks(Pair pair) {
+    return Lists.concat(
+        pair.state.isEmpty() && !first ? List.of(Outcome.NEW) : List.of(),
+        pair.source.columns().remarks());
   }
 
   private SyncState goal(Pair pair) {
-    return SyncState.of(origin, pair.source.name(), choices, job.options(), pair.facts.stamp())
+    return SyncState.of(
+            origin,
+            pair.source.name(),
+            stored,
+            generation,
+            pair.source.columns().adapted(),
+            pair.facts.stamp())
         .distrusted(
             pair.source.doubt().isPresent()
                 ? "the last sync could not tell which of its rows change"

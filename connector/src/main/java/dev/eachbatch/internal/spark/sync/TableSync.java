@@ -58,7 +58,7 @@ final class TableSync {
     if (pair.state.isEmpty()) {
       return create();
     } else if (surveyed.isEmpty()) {
-      return reload(pair.distrust.orElseThrow(), source.doubt().isPresent());
+      return reload(pair.distrust.orElseThrow(), source.doubt().isPresent() || pair.restarted());
     }
     SyncState earlier = pair.state.get();
     Changes changes = surveyed.get().orThrow();
@@ -123,7 +123,8 @@ final class TableSync {
    * If the rows may be the same, they are compared first, so that the copy need get no new files.
    */
   private Outcome.Table reload(String why, boolean maybeSame) {
-    boolean widened = !pair.columnChanges.orElseThrow().widened().isEmpty();
+    boolean widened = !pair.columnChanges.orElseThrow().retyped().isEmpty();
+    DepartingRows departing;
     Consumer<Dataset<Row>> load =
         rows -> {
           if (widened) {
@@ -139,15 +140,18 @@ final class TableSync {
         if (Hashes.same(all.rows(), copy.rows(pair.columns), pair.columns)) {
           return unchanged(all.count(), true);
         }
+        departing = new DepartingRows(pair);
         claim.takeToLoad();
         load.accept(all.rows());
       }
     } else {
+      departing = new DepartingRows(pair);
       claim.takeToLoad();
       read(load);
     }
     long rows = release();
-    return outcome("RELOADED", rows, rows, 0, "It was loaded again, since " + why + ".");
+    return outcome(
+        "RELOADED", rows, rows, departing.count(rows), "It was loaded again, since " + why + ".");
   }
 
   private Outcome.Table merge(Changes changes, long held) {
@@ -209,8 +213,8 @@ final class TableSync {
   private boolean stale(SyncState earlier) {
     return !earlier.settled()
         || goal.moment().next() - earlier.moment().horizon() > RENEWAL
-        || !earlier.choices().equals(goal.choices())
-        || !earlier.options().equals(goal.options())
+        || !earlier.stored().equals(goal.stored())
+        || earlier.generation() != goal.generation()
         || !earlier.stamp().equals(goal.stamp());
   }
 

@@ -86,9 +86,9 @@ final class Tables {
   }
 
   void fail(String table, EachBatchException error) {
-    failures.put(table, error);
+    failures.put(table, Errors.about(table, error));
     if (endsAll(error) && fatal == null) {
-      fatal = error;
+      fatal = Errors.about(table, error);
     }
   }
 

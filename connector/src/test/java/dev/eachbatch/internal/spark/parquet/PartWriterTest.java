@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.spark.parquet;
 
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -44,7 +45,7 @@ class PartWriterTest {
     List<Long> given = new ArrayList<>();
     List<Long> numbers = new ArrayList<>();
     Consumer<ColumnarBatch> hashing =
-        RowHashes.ofVectors(SCHEMA, List.of(), (hash, key) -> given.add(hash));
+        RowHashes.ofVectors(SCHEMA, List.of(), column -> true, (hash, key) -> given.add(hash));
     try (PartWriter writer =
         new PartWriter(
             () -> Files.newOutputStream(path),
@@ -80,7 +81,7 @@ class PartWriterTest {
     }
     InputFile file = new LocalInputFile(path);
     List<Long> read = new ArrayList<>();
-    RowHashes.ofFile(file, HADOOP, List.of(), (hash, key) -> read.add(hash));
+    RowHashes.ofFile(file, HADOOP, List.of(), column -> true, (hash, key) -> read.add(hash));
     assertThat(read).isEqualTo(given);
     try (ParquetFileReader reader = ParquetFileReader.open(file)) {
       List<ColumnChunkMetaData> columns = reader.getRowGroups().get(0).getColumns();

@@ -1,0 +1,25 @@
+package dev.eachbatch.internal.types;
+
+/** Makes a copy's read fail where a plain read would drop a part of a value. */
+public final class ExactFields {
+  private ExactFields() {}
+
+  /**
+   * The field, failing at an array whose first subscript is not 1 and at a time with an offset.
+   * Infinities keep their stand-ins.
+   */
+  public static Field of(Field field) {
+    return new Field(exact(field.mapping()), field.policy());
+  }
+
+  private static Mapping exact(Mapping mapping) {
+    if (mapping instanceof ArrayMapping array) {
+      Mapping inner =
+          new ArrayMapping(
+              exact(array.element()), array.dimensions(), array.conversion(), array.policy());
+      return new GuardedMapping(
+          inner, ((GuardedMapping) array.guarded(new ReadGuard.Refuses())).step());
+    }
+    return mapping instanceof TimeMapping ? mapping.guarded(new ReadGuard.Refuses()) : mapping;
+  }
+}
