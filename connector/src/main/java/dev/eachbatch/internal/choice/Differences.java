@@ -242,6 +242,15 @@ final class Differences {
           "%s had %s%s, and would have %s."
               .formatted(wanted.name(), where(earlier), origin, where(wanted)));
     }
+    if (earlier.policed() && !wanted.policed()) {
+      found.add(
+          "%s was under row-level security%s, and would have all its rows."
+              .formatted(wanted.name(), origin));
+    } else if (held && !earlier.policed() && wanted.policed()) {
+      found.add(
+          "%s had all its rows, and row-level security now hides some from this role."
+              .formatted(wanted.name()));
+    }
   }
 
   private static String where(Memory.Table table) {

@@ -9,6 +9,7 @@ import java.util.List;
  * @param sql its qualified name
  * @param kind its relkind
  * @param visible whether the search path finds it
+ * @param policed whether row-level security hides some of its rows from this role
  * @param own whether eachbatch keeps its own records or staged rows in it
  */
 public record Listed(
@@ -20,6 +21,7 @@ public record Listed(
     String kind,
     boolean populated,
     boolean visible,
+    boolean policed,
     boolean own,
     List<Long> parents) {
   static Listed of(TextRow row) {
@@ -32,6 +34,7 @@ public record Listed(
         row.text("relkind"),
         row.flag("relispopulated"),
         row.flag("visible"),
+        row.flag("policed"),
         row.flag("own"),
         row.list("parents").stream().map(Long::valueOf).toList());
   }

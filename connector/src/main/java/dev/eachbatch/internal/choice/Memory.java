@@ -21,6 +21,7 @@ public record Memory(List<Long> excluded, List<Long> leftOut, List<Table> tables
    * @param oid 0 in a copy of version 1, of which only the name and the columns are known
    * @param partitions as {@link OidRanges}, if something of it is hidden
    * @param conditions those that its rows meet
+   * @param policed whether row-level security applied to it
    * @param tested the number of each column that the conditions name
    * @param hidden its masked and dropped columns
    * @param shown its other columns, if some are hidden
@@ -30,15 +31,16 @@ public record Memory(List<Long> excluded, List<Long> leftOut, List<Table> tables
       long oid,
       List<Long> partitions,
       List<String> conditions,
+      boolean policed,
       Map<String, Long> tested,
       List<Column> hidden,
       List<String> shown) {
     public static Table ofVersionOne(String name, List<String> columns) {
-      return new Table(name, 0, List.of(), List.of(), Map.of(), List.of(), columns);
+      return new Table(name, 0, List.of(), List.of(), false, Map.of(), List.of(), columns);
     }
 
     boolean hides() {
-      return !conditions.isEmpty() || !hidden.isEmpty();
+      return !conditions.isEmpty() || policed || !hidden.isEmpty();
     }
 
     Optional<Column> hidden(String column) {

@@ -24,7 +24,7 @@ public final class Secrets {
   public static EachBatchException outOfRead(
       EachBatchException error, String table, boolean byKeys) {
     String state = error.sqlState().orElse("");
-    if (!state.matches(HARMLESS)) {
+    if (!state.matches(HARMLESS) && error.kind() != EachBatchException.Kind.CHANGED) {
       return without(
           error,
           "Cannot read %s: PostgreSQL has failed with SQLSTATE %s. Its message may quote a hidden value, so it is withheld. Try the table's where and masks in psql."

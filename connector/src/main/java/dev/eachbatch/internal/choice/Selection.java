@@ -186,7 +186,7 @@ public final class Selection {
               }
             });
     Set<Long> partitions =
-        all.isEmpty() && hidden.isEmpty()
+        all.isEmpty() && hidden.isEmpty() && !table.policed()
             ? Set.of()
             : chooser.partitions(table).map(Listed::oid).collect(toSet());
     return new Memory.Table(
@@ -194,6 +194,7 @@ public final class Selection {
         table.oid(),
         partitions.isEmpty() ? List.of() : OidRanges.of(oids, partitions::contains),
         all,
+        table.policed(),
         tested,
         hidden,
         hidden.isEmpty() ? List.of() : shown);

@@ -1,7 +1,6 @@
 package dev.eachbatch.internal.sync;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.stream.Collectors.toMap;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.eachbatch.internal.catalog.Origin;
@@ -15,7 +14,6 @@ import dev.eachbatch.internal.model.Moment;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.UnaryOperator;
 import org.apache.commons.codec.DecoderException;
 import org.apache.commons.codec.EncoderException;
 import org.apache.commons.codec.net.PercentCodec;
@@ -26,6 +24,7 @@ import org.apache.commons.codec.net.PercentCodec;
  * @param table its source, as in SQL
  * @param moment at which it last had its source's rows
  * @param rows how many those were
+ * @param commit the copy's latest one at that time; or 0, if that is not known
  * @param choices with a digest for each mask
  * @param options those that decide rows and values
  * @param memory with only its own table
@@ -42,6 +41,7 @@ public record SyncState(
     String table,
     Moment moment,
     long rows,
+    long commit,
     Choices choices,
     Map<String, String> options,
     Memory memory,
@@ -78,6 +78,7 @@ public record SyncState(
         origin.source(),
         table,
         origin.moment(),
+        0,
         0,
         stored.choices(),
         stored.options(),
@@ -127,12 +128,6 @@ public record SyncState(
     return new StoredChoices(choices, options, memory);
   }
 
-  /** Spark's type of each column as it was read, by its name in the copy. */
-  public Map<String, String> types(UnaryOperator<String> spelling) {
-    return stamp.columns().stream()
-        .collect(toMap(TableStamp.Column::name, column -> spelling.apply(column.type())));
-  }
-
   /** Whether no run is at work on the copy, and none was cut short. */
   public boolean settled() {
     return runner.isEmpty();
@@ -143,13 +138,14 @@ public record SyncState(
     return now.breach(moment).or(() -> now.breach(reached));
   }
 
-  public SyncState withRows(long count) {
+  public SyncState withRows(long count, long latestCommit) {
     return new SyncState(
         version,
         source,
         table,
         moment,
         count,
+        latestCommit,
         choices,
         options,
         memory,
@@ -168,6 +164,7 @@ public record SyncState(
         table,
         moment,
         rows,
+        commit,
         choices,
         options,
         memory,
@@ -186,6 +183,7 @@ public record SyncState(
         table,
         moment,
         rows,
+        commit,
         choices,
         options,
         memory,
@@ -205,6 +203,7 @@ public record SyncState(
                     Json.write(
                         tree.putPOJO("memory", Memory.NONE)
                             .put("generation", 0)
+                            .put("commit", 0)
                             .putPOJO("adapted", Map.of())),
                     SyncState.class))
         .map(
@@ -215,6 +214,7 @@ public record SyncState(
                     old.table,
                     old.moment,
                     old.rows,
+                    0,
                     old.choices.stored(),
                     old.options,
                     Memory.NONE.with(

@@ -174,6 +174,18 @@ class HiddenIT extends InSchema {
     }
   }
 
+  @Test
+  void rowLevelSecurityNeitherComesNorGoesUnasked() throws IOException {
+    String role = db.role("pw");
+    db.run("GRANT pg_read_all_data TO %s_reader".formatted(db.name()));
+    export(without("", role));
+    db.run("ALTER TABLE users ENABLE ROW LEVEL SECURITY");
+    assertRefused(
+        without("", role), "users had all its rows, and row-level security now hides some");
+    export(without("", role, "replaceChoices=true"));
+    assertRefused(without(""), "users was under row-level security");
+  }
+
   /** A dump and a restore give each table another oid. */
   @Test
   void afterARestoreTheNamesHold() throws IOException {

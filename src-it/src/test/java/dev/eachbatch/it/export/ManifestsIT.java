@@ -62,7 +62,7 @@ class ManifestsIT extends InSchema {
     open("export-1-masked");
     assertThat(Exports.bytes(dir)).contains("pepper");
     assertThat(database.verify(dir.toString()).tables().get(0).toString())
-        .contains("DAMAGED", "would have rounded it");
+        .contains("DAMAGED", "may have rounded it");
     assertThat(failure(() -> Exports.of(db).export(dir.toString())))
         .contains("was masked, and would be shown");
     db.run("ALTER TABLE t RENAME email TO old; ALTER TABLE t ADD email text");

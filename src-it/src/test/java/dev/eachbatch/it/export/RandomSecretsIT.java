@@ -121,7 +121,7 @@ class RandomSecretsIT {
     Path folder = sync ? Lake.ICEBERG.folder(db) : directory.resolve(db.name());
     for (int run = 0; run < 9; run++) {
       List<String> migration =
-          run == 0 ? List.of("SELECT", "") : MIGRATIONS.get(random.nextInt(MIGRATIONS.size()));
+          run == 0 ? List.of("", "") : MIGRATIONS.get(random.nextInt(MIGRATIONS.size()));
       db.run(migration.get(0));
       int forgotten = run > 0 && random.nextInt(4) == 0 ? random.nextInt(choices.size()) : -1;
       Database chosen = EachBatch.database(spark, Exports.options(db));

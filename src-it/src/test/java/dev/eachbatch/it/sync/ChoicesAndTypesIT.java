@@ -85,7 +85,7 @@ class ChoicesAndTypesIT extends InLake {
         "CREATE TABLE t (code numeric, \"Code\" int PRIMARY KEY); INSERT INTO t VALUES (0.5, 1), (2, 2), (3, 3)");
     assertThat(Lake.of(db).sync(lake.namespace(db)).tables().get(0).detail())
         .contains("\"Code\" is copied as \"Code_2\"");
-    db.run("UPDATE t SET code = 1e35 WHERE code = 2; DELETE FROM t WHERE code = 3");
+    db.run("UPDATE t SET code = 1e34 WHERE code = 2; DELETE FROM t WHERE code = 3");
     assertThat(lake.verify(db)).singleElement().asString().startsWith("t CHANGED");
     Report widened = Lake.of(db).sync(lake.namespace(db));
     assertThat(widened.notes())

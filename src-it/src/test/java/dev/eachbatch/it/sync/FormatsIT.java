@@ -3,6 +3,7 @@ package dev.eachbatch.it.sync;
 import static dev.eachbatch.it.fixture.Sparks.failure;
 import static dev.eachbatch.it.fixture.Sparks.lines;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.eachbatch.Database;
 import java.io.IOException;
@@ -76,6 +77,26 @@ class FormatsIT extends InLake {
     lake.assertCopied(db, "t");
     assertThat(lines(lake.sql(db, "SHOW TBLPROPERTIES #.t ('team')")))
         .containsExactly("team | data");
+  }
+
+  @Test
+  void noticesAChangeByOthersThatKeepsTheNumberOfRows() {
+    db.numbers(3);
+    lake.sync(db);
+    lake.sql(db, "UPDATE #.t SET v = 9 WHERE n = 2");
+    assertThat(Lake.details(Lake.of(db).sync(lake.namespace(db))).get(0))
+        .contains("RELOADED", "something else has changed the copy");
+    lake.assertCopied(db, "t");
+    db.run("UPDATE t SET v = 1 WHERE n = 1");
+    lake.sync(db);
+    assumeTrue(lake == Lake.DELTA || !Lake.spark().version().startsWith("3."), "needs CALL");
+    lake.sql(
+        db,
+        lake == Lake.DELTA
+            ? "OPTIMIZE #.t"
+            : "CALL lake.system.rewrite_data_files('#.t', options => map('rewrite-all', 'true'))");
+    db.run("UPDATE t SET v = 1 WHERE n = 3");
+    assertThat(lake.sync(db)).containsExactly("t MERGED 3 1 0");
   }
 
   @Test

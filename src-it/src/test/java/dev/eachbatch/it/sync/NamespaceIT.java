@@ -212,7 +212,10 @@ class NamespaceIT extends InLake {
                         () ->
                             lake.sync(
                                 own,
-                                "url=" + (given ? own.url() : standby.url()),
+                                "url="
+                                    + (given
+                                        ? own.url()
+                                        : standby.url() + "&currentSchema=" + own.name()),
                                 Gate.at(5),
                                 "statementTimeout=1s")))
                 .startsWith("Another sync is writing to " + lake.namespace(own));

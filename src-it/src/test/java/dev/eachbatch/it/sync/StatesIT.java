@@ -55,6 +55,9 @@ class StatesIT extends InLake {
     ((ObjectNode) old.get("stamp"))
         .<ObjectNode>set("oid", now.at("/stamp/oid"))
         .set("context", json.readTree(state(settingsOf)).at("/stamp/context"));
+    if (old.has("commit")) {
+      old.set("commit", now.get("commit"));
+    }
     store(old);
     return old;
   }
@@ -82,7 +85,7 @@ class StatesIT extends InLake {
     db.run("CREATE TABLE u (n int)");
     lake.sync(db, "customSchema=t.third DECIMAL(38,18)");
     ObjectNode old = open("sync-state-1-rounded", "u");
-    assertThat(lake.verify(db).get(0)).contains("DAMAGED", "would have rounded it");
+    assertThat(lake.verify(db).get(0)).contains("DAMAGED", "may have rounded it");
     store(old);
     assertThat(Lake.of(db).dryRunSync(lake.namespace(db)).tables().get(0).detail()).isEmpty();
     assertThat(Lake.of(db).sync(lake.namespace(db)).notes())

@@ -43,7 +43,7 @@ public final class Verifier {
   private static final int MOST_PARTS_NAMED = 3;
 
   static final String ROUNDED =
-      "the database has a value that the file's type cannot hold, and an earlier eachbatch would have rounded it";
+      "the database has a value that the file's type cannot hold, and an earlier eachbatch may have rounded it";
 
   private Verifier() {}
 
@@ -147,6 +147,7 @@ public final class Verifier {
           ok,
           tables,
           Lists.concat(
+              PlannedTable.advice(planned),
               PlannedTable.uncheckedNote(planned),
               ok ? List.of() : List.of(recordDamage(dir, found.values()))));
     }

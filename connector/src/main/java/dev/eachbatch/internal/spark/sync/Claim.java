@@ -71,7 +71,7 @@ final class Claim {
           .ifPresent(other -> copy.store(other.distrusted("two syncs have run at once")));
       throw contested(copy);
     }
-    copy.store(goal.withRows(rows));
+    copy.store(goal.withRows(rows, copy.commits().latest()));
   }
 
   private void store(SyncState state) {

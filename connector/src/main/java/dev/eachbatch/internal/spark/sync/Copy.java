@@ -72,8 +72,7 @@ final class Copy {
 
   /** Whether its property has the SQL of masks, as an earlier release stored it. */
   boolean showsMasks() {
-    return SyncState.showsMasks(
-        requireNonNull(requireNonNull(table).properties().get(SyncState.PROPERTY)));
+    return SyncState.showsMasks(property(SyncState.PROPERTY));
   }
 
   @SuppressWarnings("deprecation") // Iceberg's and Delta's tables for Spark 3.5 have it.
@@ -83,7 +82,21 @@ final class Copy {
 
   /** Where its files are. */
   String location() {
-    return requireNonNull(table).properties().getOrDefault("location", "");
+    return property("location");
+  }
+
+  /** It is empty if the table has none of that name. */
+  String property(String key) {
+    return requireNonNull(table).properties().getOrDefault(key, "");
+  }
+
+  /** Its name in Spark's SQL. */
+  String sql() {
+    return sql;
+  }
+
+  Commits commits() {
+    return new Commits(namespace, this);
   }
 
   /** One of these columns that keeps it from being merged, if there is one. */

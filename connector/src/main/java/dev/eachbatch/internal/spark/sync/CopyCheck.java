@@ -35,7 +35,7 @@ record CopyCheck(Pair pair, Readers readers, Kept kept) {
       return state.memory().ofVersionOne()
           ? damaged(
               held,
-              "The database has a value that the copy's type cannot hold, and an earlier eachbatch would have rounded it.")
+              "The database has a value that the copy's type cannot hold, and an earlier eachbatch may have rounded it.")
           : outcome("CHANGED", held, "It has a value that the copy's types cannot hold.");
     }
     Dataset<Row> all =

@@ -32,7 +32,7 @@ import org.slf4j.LoggerFactory;
 final class Namespace {
   private static final String SESSION_CATALOG = "spark_catalog";
   private static final String SETTING = "spark.sql.catalog.";
-  private static final String DELTA_LOG = "_delta_log";
+  static final String DELTA_LOG = "_delta_log";
 
   final SparkSession spark;
   final TableCatalog catalog;

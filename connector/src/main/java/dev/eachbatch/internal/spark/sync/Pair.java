@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.spark.sync;
 
+import static java.util.stream.Collectors.toMap;
 import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.internal.catalog.Origin;
@@ -18,6 +19,7 @@ import dev.eachbatch.internal.sql.SinceSql;
 import dev.eachbatch.internal.sql.SyncSql;
 import dev.eachbatch.internal.sync.SyncState;
 import dev.eachbatch.internal.sync.TableFacts;
+import dev.eachbatch.internal.sync.TableStamp;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -59,11 +61,7 @@ final class Pair {
     state = copy.state();
     this.source =
         state
-            .map(
-                earlier ->
-                    planned.continuing(
-                        earlier.adapted(),
-                        earlier.types(type -> DataType.fromDDL(type).catalogString())))
+            .map(earlier -> planned.continuing(earlier.adapted(), types(earlier, copy)))
             .orElse(planned);
     columns = source.read().schema();
     key = MergeKey.of(source);
@@ -110,6 +108,17 @@ final class Pair {
     columnChanges = state.map(earlier -> ColumnChanges.of(source, copy.schema(), earlier));
     distrust = state.map(earlier -> "a column's type could not hold all its values");
     attached = List.of();
+  }
+
+  /** The type that each column of the copy was read as. A format may store a wider one. */
+  private static Map<String, String> types(SyncState state, Copy copy) {
+    Set<String> held = Set.of(copy.schema().fieldNames());
+    return state.stamp().columns().stream()
+        .filter(column -> held.contains(column.name()))
+        .collect(
+            toMap(
+                TableStamp.Column::name,
+                column -> DataType.fromDDL(column.type()).catalogString()));
   }
 
   static boolean isOf(SyncState state, Origin origin, PlannedTable table) {

@@ -11,6 +11,7 @@ import dev.eachbatch.internal.choice.Choices;
 import dev.eachbatch.internal.choice.Memory;
 import dev.eachbatch.internal.choice.StoredChoices;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.spark.database.DatabaseJob;
 import dev.eachbatch.internal.spark.database.Outcome;
@@ -68,8 +69,8 @@ public final class SyncVerifier {
 
   private Outcome verify(Outcome.Listener listener) {
     List<Pair> pairs = pairs(job.origin());
-    Worker.Setup setup =
-        job.handOver(pairs.stream().map(pair -> pair.source).toList(), Long.MAX_VALUE);
+    List<PlannedTable> sources = pairs.stream().map(pair -> pair.source).toList();
+    Worker.Setup setup = job.handOver(sources, Long.MAX_VALUE);
     Map<Pair, Changes> changes =
         Changes.of(
             job,
@@ -77,7 +78,7 @@ public final class SyncVerifier {
             namespace.toString(),
             (rows, share) -> listener.progress(0, 0));
     Map<PlannedTable, List<Share>> shares = new LinkedHashMap<>();
-    pairs.forEach(pair -> shares.put(pair.source, pair.source.shares()));
+    sources.forEach(table -> shares.put(table, table.shares()));
     Set<PlannedTable> misfits =
         ValueSurvey.adapt(job, shares, namespace.toString(), work::fail).keySet();
     long expected = 1 + pairs.stream().mapToLong(pair -> pair.source.target().table().rows()).sum();
@@ -100,7 +101,7 @@ public final class SyncVerifier {
     return new Outcome(
         found.values().stream().noneMatch(table -> table.state().equals("DAMAGED")),
         List.copyOf(found.values()),
-        PlannedTable.uncheckedNote(List.copyOf(shares.keySet())));
+        Lists.concat(PlannedTable.advice(sources), PlannedTable.uncheckedNote(sources)));
   }
 
   /** Those that can be compared. It notes the tables that are new or gone. */

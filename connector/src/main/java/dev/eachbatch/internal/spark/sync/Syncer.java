@@ -175,7 +175,8 @@ public final class Syncer {
     if (pair.state
         .filter(
             state ->
-                !Collections.disjoint(state.types(type -> type).keySet(), newlyHidden(pair, state)))
+                !Collections.disjoint(
+                    List.of(pair.copy.schema().fieldNames()), newlyHidden(pair, state)))
         .isPresent()) {
       notes.add(
           "The history of %s still has the values that are now hidden. Expire its snapshots, or run Delta's VACUUM."

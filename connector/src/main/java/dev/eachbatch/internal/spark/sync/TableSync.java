@@ -63,10 +63,15 @@ final class TableSync {
     SyncState earlier = pair.state.get();
     Changes changes = surveyed.get().orThrow();
     long held = copy.count();
+    boolean touchedByOthers = earlier.settled() && copy.commits().anySince(earlier.commit());
     if (earlier.settled() && held != earlier.rows()) {
       return reload("something else has changed the copy", false);
+    } else if (touchedByOthers && !copy.commits().harmlessSince(earlier.commit())) {
+      return reload("something else has changed the copy, or rolled it back", true);
     } else if (changes.count() == 0 && changes.rows() == held) {
-      return pair.added().isEmpty() ? unchanged(held, stale(earlier)) : merge(changes, held);
+      return pair.added().isEmpty()
+          ? unchanged(held, touchedByOthers || stale(earlier))
+          : merge(changes, held);
     }
     // While a transaction is open, rows that are newer than it look changed in the next run too.
     boolean maybeSame =

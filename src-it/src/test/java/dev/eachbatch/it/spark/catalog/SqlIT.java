@@ -251,6 +251,17 @@ class SqlIT extends InSchema {
             .formatted(dir);
     assertThat(call(export, "state, rows, moved_rows")).containsExactly("WRITTEN | 7 | 7");
     assertThat(call("verify('" + dir + "')", "state, ok")).containsExactly("EQUAL | true");
+    db.run("DELETE FROM t WHERE n = 1");
+    assertThat(
+            failure(
+                () ->
+                    call("verify('" + dir + "', mask_sql => map('t.v', '1'), exact => true)", "*")))
+        .contains("does not equal the database");
+    assertThat(call(export, "rows, deleted_rows")).containsExactly("6 | 1");
+    assertThat(failure(() -> call("export('" + dir + "', array('$.t'))", "*")))
+        .contains("would be shown");
+    assertThat(call("export('" + dir + "', array('$.t'), replace_choices => true)", "state"))
+        .containsExactly("WRITTEN");
     assertThat(failure(() -> call("export('" + dir + "', array('$.t'), array(string(NULL)))", "*")))
         .contains("exclude_tables", "has a NULL");
   }
