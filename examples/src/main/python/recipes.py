@@ -81,7 +81,7 @@ for table in shop.export(f"{out}/shop").tables:
 # %% docs/database.md
 order.write.format("eachbatch").save(mode="append", url=url, dbtable="orders", operation="delete")
 report = shop.verify(f"{out}/shop")
-print(report.ok, [table.state for table in report.tables])
+print(report.ok, report.equal, [table.state for table in report.tables])
 print(report.tables[1].detail.split(": ")[1])
 
 # %% docs/exporting.md

@@ -87,7 +87,10 @@ assert [(each.state, each.moved_rows) for each in shop.export(Path("copy")).tabl
     ("WRITTEN", 9)
 ]
 assert spark.read.parquet("copy/*.t").selectExpr("sum(v)").first()[0] == -45
-assert shop.verify("copy").ok
+assert shop.verify("copy").equal
+forgetful = caught(lambda: eachbatch.database(spark, url=url, include="t").export("copy"))
+assert "would be shown" in str(forgetful) and forgetful.table.endswith(".t")
+assert eachbatch.database(spark, url=url, include="t", replace_choices=True).export("copy").ok
 assert "takes a dict" in failure(lambda: eachbatch.database(spark, url=url, mask={"t.v": None}))
 typo = eachbatch.database(spark, url=url, include=["t"], drop_columns="t.w")
 assert kind(lambda: typo.export("copy")) == ("CONFIGURATION", None)

@@ -39,21 +39,16 @@ public final class Demo {
         Statement statement = connection.createStatement()) {
       statement.execute(SHOP);
       String url = "postgresql://postgres@localhost:" + postgres.getPort() + "/postgres";
+      String mask = "users.email=md5(email)";
       String[] export = {
-        "export",
-        url,
-        dir,
-        "--drop-column",
-        "users.password_hash",
-        "--mask",
-        "users.email=md5(email)"
+        "export", url, dir, "--drop-column", "users.password_hash", "--mask", mask
       };
       run(export);
       System.out.printf("%nThe application goes on: %s%n", CHANGES);
       statement.execute(CHANGES);
-      run("verify", url, dir);
+      run("verify", url, dir, "--mask", mask);
       run(export);
-      run("verify", url, dir);
+      run("verify", url, dir, "--mask", mask);
     }
     System.out.printf(
         "%nThe files are in %s. For a database of yours, see bin/eachbatch export --help.%n", dir);

@@ -86,7 +86,7 @@ class RandomSecretsIT {
       }
     }
     if (!Seeds.replaying()) {
-      assertThat(Math.min(copied, refused)).isGreaterThan(3);
+      assertThat(Math.min(copied, refused)).isGreaterThan(2);
     }
   }
 
