@@ -23,7 +23,8 @@ public record Origin(
             row.text("snapshot"),
             row.number("timeline"),
             row.text("time"),
-            row.text("started") + "/" + row.find("recovered").orElse("")),
+            row.number("running_since"),
+            row.flag("standby")),
         row.number("started"),
         row.text("settings"),
         row.number("connections"));

@@ -18,11 +18,16 @@ import java.util.stream.Stream;
  *
  * @param snapshot as pg_current_snapshot() prints it: {@code xmin:xmax:running}
  * @param time about when that was
- * @param server when its server started, in microseconds, and after a slash when that last lost its
- *     statistics, as in a crash. It is empty in a format of version 1.
+ * @param runningSince when its server last started or recovered from a crash, in microseconds; or
+ *     0, in a format of version 1
+ * @param standby whether that server was one
  */
 public record Moment(
-    String snapshot, long timeline, String time, @JsonSetter(nulls = Nulls.AS_EMPTY) String server)
+    String snapshot,
+    long timeline,
+    String time,
+    @JsonSetter(nulls = Nulls.AS_EMPTY) long runningSince,
+    @JsonSetter(nulls = Nulls.AS_EMPTY) boolean standby)
     implements Serializable {
   /** Half of the distance at which a transaction's id comes to look old. */
   private static final long MOST_TRANSACTIONS = 1L << 30;
@@ -36,7 +41,7 @@ public record Moment(
      * A server that was restored from a copy of its disk looks no different, and hands old ids out
      * again.
      */
-    RESTART("the server has restarted or is another one, and may have been restored");
+    RESTART("the server has restarted, and may have been restored");
 
     private final String text;
 
@@ -77,13 +82,15 @@ public record Moment(
     return Optional.of(Breach.RESTART).filter(restart -> !hasRunSince(earlier));
   }
 
+  /** A primary and its standby share one history for as long as both run. Two primaries do not. */
   private boolean hasRunSince(Moment earlier) {
-    if (!earlier.server.isEmpty() || server.isEmpty()) {
-      return server.equals(earlier.server);
+    if (earlier.runningSince != 0
+        && (runningSince == earlier.runningSince || !(standby || earlier.standby))) {
+      return runningSince == earlier.runningSince;
     }
     try {
       return Instant.EPOCH
-          .plus(Long.parseLong(server.split("/", -1)[0]), ChronoUnit.MICROS)
+          .plus(runningSince, ChronoUnit.MICROS)
           .isBefore(OffsetDateTime.parse(earlier.time).toInstant());
     } catch (DateTimeParseException e) {
       return false;

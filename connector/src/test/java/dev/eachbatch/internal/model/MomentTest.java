@@ -21,18 +21,24 @@ class MomentTest {
       })
   void aMomentFollowsOneWhoseRowsItShows(String snapshot, long timeline, boolean follows) {
     assertThat(
-            new Moment(snapshot, timeline, "", "5/")
-                .follows(new Moment("10:20:10,15", 1, "", "5/")))
+            new Moment(snapshot, timeline, "", 5, false)
+                .follows(new Moment("10:20:10,15", 1, "", 5, false)))
         .isEqualTo(follows);
   }
 
   @ParameterizedTest
-  @CsvSource({"2000000/7, true, true", "2000000/8, false, true", "4000000/7, false, false"})
+  @CsvSource({
+    "2, false, true, true",
+    "1, false, false, true",
+    "4, false, false, false",
+    "1, true, true, true",
+    "4, true, false, false"
+  })
   void aMomentFollowsNoneFromBeforeARestart(
-      String server, boolean follows, boolean followsVersionOne) {
-    Moment now = new Moment("20:20:", 1, "", server);
+      long second, boolean standby, boolean follows, boolean followsVersionOne) {
+    Moment now = new Moment("20:20:", 1, "", second * 1_000_000, standby);
     String time = "1970-01-01T01:00:03+01:00";
-    assertThat(now.follows(new Moment("10:10:", 1, time, "2000000/7"))).isEqualTo(follows);
-    assertThat(now.follows(new Moment("10:10:", 1, time, ""))).isEqualTo(followsVersionOne);
+    assertThat(now.follows(new Moment("10:10:", 1, time, 2_000_000, false))).isEqualTo(follows);
+    assertThat(now.follows(new Moment("10:10:", 1, time, 0, false))).isEqualTo(followsVersionOne);
   }
 }

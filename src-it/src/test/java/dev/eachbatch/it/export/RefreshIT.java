@@ -240,7 +240,7 @@ class RefreshIT extends InSchema {
           Optional.of(Lake.ICEBERG)
               .filter(lake -> Lake.available())
               .map(lake -> lake.namespace(own));
-      namespace.ifPresent(Lake.of(own)::sync);
+      namespace.ifPresent(name -> Lake.of(own).sync(name));
       String token;
       try (Snapshot snapshot = EachBatch.snapshot(spark(), Exports.options(own))) {
         token = snapshot.token();

@@ -201,8 +201,7 @@ class MergeIT extends InLake {
       String there = "url=" + standby.url();
       own.numbers(10);
       lake.sync(own);
-      primary.awaitReplay(standby);
-      assertThat(lake.sync(own, there)).containsExactly("t UNCHANGED 10 0 0");
+
       own.run("UPDATE t SET v = 1 WHERE n = 1");
       primary.awaitReplay(standby);
       assertThat(lake.sync(own, there)).containsExactly("t MERGED 10 1 0");

@@ -51,7 +51,10 @@ class StatesIT extends InLake {
         .forEach(
             field ->
                 ((ObjectNode) old.get(field))
-                    .remove(old.get("version").asInt() == 1 ? "server" : ""));
+                    .remove(
+                        old.get("version").asInt() == 1
+                            ? List.of("runningSince", "standby")
+                            : List.of()));
     ((ObjectNode) old.get("stamp"))
         .<ObjectNode>set("oid", now.at("/stamp/oid"))
         .set("context", json.readTree(state(settingsOf)).at("/stamp/context"));
