@@ -22,6 +22,7 @@ import java.util.Random;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.ArrayUtils;
 import org.apache.spark.api.java.function.VoidFunction2;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -144,10 +145,15 @@ final class Readings {
     }
   }
 
-  /** Each is a refresh of the one before. Heirs are tables of their own. */
+  /**
+   * Each is a refresh of the one before. Heirs are tables of their own. A migration may bring in
+   * one that was left out.
+   */
   private void export(String[] options) {
     Path dir = checkpoint.resolveSibling(db.name() + "-export");
-    Exports.bare(db, options).include("(t|t[0-2])").export(dir.toString());
+    Exports.bare(db, ArrayUtils.add(options, "replaceChoices=true"))
+        .include("(t|t[0-2])")
+        .export(dir.toString());
     assertOneMoment(Exports.copy(db, dir, "t*"));
   }
 
