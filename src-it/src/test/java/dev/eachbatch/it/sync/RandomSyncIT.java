@@ -96,14 +96,7 @@ class RandomSyncIT extends InLake {
         Schema.column(late, "BEGIN; SELECT pg_current_xact_id(); SAVEPOINT s; " + test.change(4));
         own.run("SELECT pg_current_xact_id()");
         if (random.nextInt(3) == 0) {
-          Map<String, List<String>> earlier = test.copies();
-          String namespace = lake.namespace(own);
-          crashes +=
-              CrashingFileSystem.survives(
-                      random.nextInt(12 * tables.size()), () -> test.database().sync(namespace))
-                  ? 0
-                  : 1;
-          test.assertOfOneMoment(earlier);
+          crashes += test.crashAgainAndAgain();
         } else {
           test.syncAndCompare(late).tables().forEach(table -> seen.add(table.state()));
         }
@@ -168,6 +161,24 @@ class RandomSyncIT extends InLake {
                       Lake.spark().catalog().tableExists(lake.namespace(db) + "." + table)
                           ? withoutNulls(Exports.rows(lake.sql(db, "TABLE #." + table)))
                           : List.of()));
+    }
+
+    /**
+     * Lets each sync get further than the last, so that some end between two commits. Returns how
+     * many crashed.
+     */
+    int crashAgainAndAgain() {
+      String namespace = lake.namespace(db);
+      Map<String, List<String>> earlier = copies();
+      int step = 8 * tables.size();
+      int crashes = 0;
+      while (crashes < 4
+          && !CrashingFileSystem.survives(
+              crashes * step + random.nextInt(step), () -> database().sync(namespace))) {
+        crashes++;
+        assertOfOneMoment(earlier);
+      }
+      return crashes;
     }
 
     /** After a crash, each copy has the values that it had, or those that the database has. */
