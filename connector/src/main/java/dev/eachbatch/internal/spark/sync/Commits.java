@@ -32,12 +32,14 @@ final class Commits {
     if (format == Format.ICEBERG) {
       return NumberUtils.toLong(copy.property("current-snapshot-id"));
     }
-    return new Folder(copy.location(), HadoopSettings.of(spark))
-        .names(Namespace.DELTA_LOG).stream()
-            .filter(file -> file.matches("\\d+\\.json"))
-            .mapToLong(file -> Long.parseLong(file.replace(".json", "")))
-            .max()
-            .orElse(0);
+    return copy.location().isEmpty()
+        ? 0
+        : new Folder(copy.location(), HadoopSettings.of(spark))
+            .names(Namespace.DELTA_LOG).stream()
+                .filter(file -> file.matches("\\d+\\.json"))
+                .mapToLong(file -> Long.parseLong(file.replace(".json", "")))
+                .max()
+                .orElse(0);
   }
 
   /**
