@@ -45,7 +45,11 @@ def errors() -> Iterator[None]:
             if name.startswith("dev.eachbatch.") and ".shaded." not in name:
                 kind, state = cause.kind().name(), cause.sqlState().orElse(None)
                 raise EachBatchError(
-                    cause.getMessage(), error.java_exception, kind, state, cause.table().orElse(None)
+                    cause.getMessage(),
+                    error.java_exception,
+                    kind,
+                    state,
+                    cause.table().orElse(None),
                 ) from None
             cause = cause.getCause()
         raise

@@ -62,7 +62,7 @@ public record ChosenTable(
   /** The masked columns that a verification cannot compare, since it has only their digests. */
   public Set<String> unchecked() {
     return masks.keySet().stream()
-        .filter(column -> MaskDigest.is(masks.get(column)))
+        .filter(column -> MaskDigest.is(masks.getOrDefault(column, "")))
         .collect(Collectors.toCollection(TreeSet::new));
   }
 

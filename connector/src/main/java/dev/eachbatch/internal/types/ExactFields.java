@@ -1,7 +1,12 @@
 package dev.eachbatch.internal.types;
 
+import java.time.ZoneOffset;
+
 /** Makes a copy's read fail where a plain read would drop a part of a value. */
 public final class ExactFields {
+  /** Its zone is only for timestamps, which are not guarded here. */
+  private static final ReadGuard REFUSES = new ReadGuard.Refuses(ZoneOffset.UTC);
+
   private ExactFields() {}
 
   /**
@@ -17,9 +22,8 @@ public final class ExactFields {
       Mapping inner =
           new ArrayMapping(
               exact(array.element()), array.dimensions(), array.conversion(), array.policy());
-      return new GuardedMapping(
-          inner, ((GuardedMapping) array.guarded(new ReadGuard.Refuses())).step());
+      return new GuardedMapping(inner, ((GuardedMapping) array.guarded(REFUSES)).step());
     }
-    return mapping instanceof TimeMapping ? mapping.guarded(new ReadGuard.Refuses()) : mapping;
+    return mapping instanceof TimeMapping ? mapping.guarded(REFUSES) : mapping;
   }
 }
