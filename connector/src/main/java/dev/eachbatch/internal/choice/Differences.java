@@ -168,11 +168,16 @@ final class Differences {
    * A partition that was both created and detached since the last run is known only by its columns.
    */
   private void checkNew(Listed table, Memory.Table wanted) {
-    for (Listed parent : table.parents().isEmpty() ? parents : List.<Listed>of()) {
-      if (parent.equals(table)
-          || !before.numbers(parent).keySet().equals(now.numbers(table).keySet())) {
-        continue;
-      } else if (before.chooser().excluded(parent)) {
+    List<Listed> alike =
+        parents.stream()
+            .filter(
+                parent ->
+                    table.parents().isEmpty()
+                        && !parent.equals(table)
+                        && before.numbers(parent).keySet().equals(now.numbers(table).keySet()))
+            .toList();
+    for (Listed parent : alike) {
+      if (before.chooser().excluded(parent)) {
         found.add(
             "%s is new, and may be a detached partition of %s, which is excluded."
                 .formatted(table.sql(), parent.sql()));
