@@ -29,6 +29,7 @@ import java.util.TimeZone;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -122,9 +123,9 @@ class RandomValuesIT {
    * Spells one of Spark's values as input for a PostgreSQL type, with none of the connector's code.
    */
   private static String text(Object value, String type) {
-    if (value instanceof scala.collection.Seq<?> items) {
-      return IntStream.range(0, items.size())
-          .mapToObj(items::apply)
+    if (value instanceof scala.collection.Seq) {
+      // A row converts it in either version of Scala.
+      return RowFactory.create(value).getList(0).stream()
           .map(
               item ->
                   item == null
