@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.model;
 
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import org.junit.jupiter.params.ParameterizedTest;

@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.spark.parquet;
 
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
