@@ -16,6 +16,8 @@
     <maven.install.skip>true</maven.install.skip>
     <forkCount>2</forkCount>
     <sync.skip>false</sync.skip>
+    <!-- Those that need Iceberg or Delta, for some of their cases or all. -->
+    <sync.tests>dev/eachbatch/it/sync/*IT,RandomSecretsIT,RandomValuesIT,RefreshIT</sync.tests>
   </properties>
 
   <dependencies>
@@ -132,6 +134,11 @@
               <goal>integration-test</goal>
               <goal>verify</goal>
             </goals>
+            <configuration>
+              <excludes>
+                <exclude>${sync.tests}</exclude>
+              </excludes>
+            </configuration>
           </execution>
         </executions>
       </plugin>
@@ -161,7 +168,7 @@
                 <configuration>
                   <skipITs>${sync.skip}</skipITs>
                   <includes>
-                    <include>dev/eachbatch/it/sync/*IT</include>
+                    <include>${sync.tests}</include>
                   </includes>
                   <summaryFile>${project.build.directory}/failsafe-reports/sync-summary.xml</summaryFile>
                   <classpathDependencyScopeExclude>compile</classpathDependencyScopeExclude>

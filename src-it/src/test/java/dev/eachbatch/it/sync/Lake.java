@@ -39,7 +39,8 @@ public enum Lake {
 
   /** Whether there are builds of the formats for this Spark. */
   public static boolean available() {
-    return Lake.class.getResource("/org/apache/iceberg/spark/SparkCatalog.class") != null;
+    return Boolean.getBoolean("lake.required")
+        || Lake.class.getResource("/org/apache/iceberg/spark/SparkCatalog.class") != null;
   }
 
   /** Beside the other tests' session, since Delta's extension would change that. */
