@@ -29,6 +29,8 @@ final class Differences {
   private final Selection now;
   private final Selection before;
   private final Memory memory;
+  private final StoredChoices.Target target;
+  private final boolean samePatterns;
   private final Map<Long, Listed> chosenBefore = new LinkedHashMap<>();
   private final Map<String, Memory.Table> byName = new HashMap<>();
   private final Map<Long, List<Memory.Table>> byOid;
@@ -43,8 +45,17 @@ final class Differences {
   private final Optional<String> doubt;
 
   /** The choices and the options are those that the copy has stored. */
-  Differences(Selection now, Choices choices, Map<String, String> options, Memory memory) {
+  Differences(
+      Selection now,
+      Choices choices,
+      Map<String, String> options,
+      Memory memory,
+      StoredChoices.Target target) {
+    this.target = target;
     this.now = now;
+    this.samePatterns =
+        choices.include().equals(now.choices().include())
+            && choices.exclude().equals(now.choices().exclude());
     this.memory = memory;
     Session session = now.session();
     Options earlier = RowOptions.applied(options, session.options()).without(Option.CUSTOM_SCHEMA);
@@ -80,9 +91,15 @@ final class Differences {
                     ? "an earlier eachbatch has made the copy"
                     : outdated
                         ? "something that the copy's choices name is gone"
-                        : Collections.disjoint(byOid.keySet(), now.chooser().all().keySet())
-                            ? "the tables were restored or replaced"
-                            : null);
+                        : hiddenWasReplaced() ? "the tables were restored or replaced" : null);
+  }
+
+  /** Whether no copied table is left, and something hidden may have gone with them. */
+  private boolean hiddenWasReplaced() {
+    Set<Long> oids = now.chooser().all().keySet();
+    return Collections.disjoint(byOid.keySet(), oids)
+        && (memory.tables().stream().anyMatch(Memory.Table::hides)
+            || oids.stream().noneMatch(oid -> OidRanges.contain(memory.excluded(), oid)));
   }
 
   /** A sentence for each, and the table that it is about. */
@@ -95,11 +112,36 @@ final class Differences {
       found.clear();
     }
     chosenBefore.values().stream()
-        .filter(table -> !chosen.contains(table.oid()) && known(table))
+        .filter(
+            table ->
+                !chosen.contains(table.oid())
+                    && known(table)
+                    && target != StoredChoices.Target.EMPTY_FOLDER)
         .forEach(
             table ->
                 all.put(table.sql() + " is in the copy, and is no longer chosen.", table.sql()));
+    goneAndNoLongerChosen()
+        .forEach(
+            name -> all.put(name + " is only in the copy now, and is no longer chosen.", name));
     return all;
+  }
+
+  /**
+   * An export follows the database where a table is dropped, but not where the patterns drop it
+   * too.
+   */
+  private List<String> goneAndNoLongerChosen() {
+    Map<Long, Listed> present = now.chooser().all();
+    if (samePatterns || target != StoredChoices.Target.FOLDER || present.isEmpty()) {
+      return List.of();
+    }
+    Set<String> names = present.values().stream().map(Listed::sql).collect(toSet());
+    String database = present.values().iterator().next().database();
+    return memory.tables().stream()
+        .filter(table -> !present.containsKey(table.oid()) && !names.contains(table.name()))
+        .map(Memory.Table::name)
+        .filter(name -> !TableChooser.wouldTake(now.choices(), database, name))
+        .toList();
   }
 
   private boolean known(Listed table) {
@@ -138,6 +180,7 @@ final class Differences {
   private void checkPartitions(Listed table, Memory.Table wanted) {
     for (Listed part : Stream.concat(Stream.of(table), now.chooser().partitions(table)).toList()) {
       if (OidRanges.contain(memory.excluded(), part.oid())
+          || OidRanges.contain(memory.leftOut(), part.oid())
           || before.chooser().omitted(table).contains(part.oid())) {
         found.add(
             "Partition %s of %s was excluded, and would be copied."
@@ -174,7 +217,11 @@ final class Differences {
                 parent ->
                     table.parents().isEmpty()
                         && !parent.equals(table)
-                        && before.numbers(parent).keySet().equals(now.numbers(table).keySet()))
+                        && Stream.concat(
+                                Stream.of(before.numbers(parent).keySet()),
+                                byOid.getOrDefault(parent.oid(), List.of()).stream()
+                                    .map(then -> Set.copyOf(then.columns())))
+                            .anyMatch(now.numbers(table).keySet()::equals))
             .toList();
     for (Listed parent : alike) {
       if (before.chooser().excluded(parent)) {
@@ -255,6 +302,12 @@ final class Differences {
       found.add(
           "%s had all its rows, and row-level security now hides some from this role."
               .formatted(wanted.name()));
+    } else if (!earlier.viewer().isEmpty()
+        && !wanted.viewer().isEmpty()
+        && !earlier.viewer().equals(wanted.viewer())) {
+      found.add(
+          "Which rows %s has depends on the role and its settings, and this run has others."
+              .formatted(wanted.name()));
     }
   }
 
@@ -287,6 +340,7 @@ final class Differences {
                 if (mask.isEmpty()) {
                   found.add(was + ", and would be shown.");
                 } else if (!renamed
+                    && (column.mask().isEmpty() || target != StoredChoices.Target.EMPTY_FOLDER)
                     && !List.of("", MaskDigest.BLANK, column.mask()).contains(mask.get())) {
                   found.add(
                       was
@@ -305,11 +359,7 @@ final class Differences {
     refuseNewColumns(earlier, table, wanted, why);
     List<String> shown =
         now.numbers(table).keySet().stream().filter(name -> wanted.hidden(name).isEmpty()).toList();
-    List<String> then = new ArrayList<>(earlier.shown());
-    earlier.hidden().stream()
-        .filter(column -> earlier.name().equals(table.sql()))
-        .forEach(
-            column -> then.add((int) Math.min(then.size(), column.number() - 1), column.name()));
+    List<String> then = new ArrayList<>(earlier.columns());
     List<String> order = now.numbers(table).keySet().stream().filter(then::contains).toList();
     then.retainAll(order);
     // Two columns that have swapped names leave a shown one in the place of a hidden one.
@@ -329,11 +379,7 @@ final class Differences {
   private void refuseNewColumns(
       Memory.Table earlier, Listed table, Memory.Table wanted, String why) {
     now.numbers(table).keySet().stream()
-        .filter(
-            name ->
-                wanted.hidden(name).isEmpty()
-                    && !earlier.shown().contains(name)
-                    && earlier.hidden(name).isEmpty())
+        .filter(name -> wanted.hidden(name).isEmpty() && !earlier.columns().contains(name))
         .forEach(
             name ->
                 found.add(

@@ -22,9 +22,11 @@ public record Memory(List<Long> excluded, List<Long> leftOut, List<Table> tables
    * @param partitions as {@link OidRanges}, if something of it is hidden
    * @param conditions those that its rows meet
    * @param policed whether row-level security applied to it
+   * @param viewer a digest of the login and its settings, if they decide which rows it has; else
+   *     empty
    * @param tested the number of each column that the conditions name
    * @param hidden its masked and dropped columns
-   * @param shown its other columns, if some are hidden
+   * @param columns all that it has, in their order, if something of it is hidden
    */
   public record Table(
       String name,
@@ -32,11 +34,12 @@ public record Memory(List<Long> excluded, List<Long> leftOut, List<Table> tables
       List<Long> partitions,
       List<String> conditions,
       boolean policed,
+      String viewer,
       Map<String, Long> tested,
       List<Column> hidden,
-      List<String> shown) {
+      List<String> columns) {
     public static Table ofVersionOne(String name, List<String> columns) {
-      return new Table(name, 0, List.of(), List.of(), false, Map.of(), List.of(), columns);
+      return new Table(name, 0, List.of(), List.of(), false, "", Map.of(), List.of(), columns);
     }
 
     boolean hides() {

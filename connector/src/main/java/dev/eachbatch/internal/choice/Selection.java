@@ -9,6 +9,7 @@ import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.options.Option;
@@ -172,7 +173,7 @@ public final class Selection {
     Map<String, Long> tested = new TreeMap<>(numbers(table));
     tested.keySet().retainAll(SqlText.names(String.join("\n", all)));
     List<Memory.Column> hidden = new ArrayList<>();
-    List<String> shown = new ArrayList<>();
+
     numbers(table)
         .forEach(
             (name, number) -> {
@@ -181,23 +182,38 @@ public final class Selection {
                 hidden.add(new Memory.Column(name, number, ""));
               } else if (mask != null) {
                 hidden.add(new Memory.Column(name, number, MaskDigest.of(mask)));
-              } else {
-                shown.add(name);
               }
             });
+    boolean whole = all.isEmpty() && hidden.isEmpty() && !table.policed();
+    boolean personal =
+        table.policed()
+            || SqlText.names(String.join("\n", all)).stream()
+                .anyMatch(name -> name.matches("current_(setting|user|role)|session_user"));
     Set<Long> partitions =
-        all.isEmpty() && hidden.isEmpty() && !table.policed()
-            ? Set.of()
-            : chooser.partitions(table).map(Listed::oid).collect(toSet());
+        whole ? Set.of() : chooser.partitions(table).map(Listed::oid).collect(toSet());
     return new Memory.Table(
         table.sql(),
         table.oid(),
         partitions.isEmpty() ? List.of() : OidRanges.of(oids, partitions::contains),
         all,
         table.policed(),
+        personal ? viewer() : "",
         tested,
         hidden,
-        hidden.isEmpty() ? List.of() : shown);
+        whole ? List.of() : List.copyOf(numbers(table).keySet()));
+  }
+
+  /** A policy may go by the role, or by a setting such as a tenant's id. */
+  private String viewer() {
+    Map<String, String> login = session.options().endpoint().properties();
+    return MaskDigest.of(
+        String.join(
+            " ",
+            Lists.concat(
+                List.of(
+                    Quote.text(login.getOrDefault("user", "")),
+                    Quote.text(login.getOrDefault("options", ""))),
+                session.options().find(Option.SESSION_INIT_STATEMENT).orElse(List.of()))));
   }
 
   /** Says of each generated column that would show a hidden one which that is. */

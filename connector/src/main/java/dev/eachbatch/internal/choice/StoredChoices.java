@@ -19,16 +19,29 @@ import java.util.Map;
  * @param options those that decide rows and values
  */
 public record StoredChoices(Choices choices, Map<String, String> options, Memory memory) {
+  /** What a run writes to, which decides what it could erase. */
+  public enum Target {
+    /** An export, which loses the tables that are gone. */
+    FOLDER,
+    /** An export whose first run has failed. */
+    EMPTY_FOLDER,
+    /** A sync, which drops no table. */
+    NAMESPACE
+  }
+
   /**
    * Refuses a run that would show what a copy hides or erase what it holds, unless it has
    * replaceChoices. Returns a note on each difference that the option has let through.
    *
    * @param stored empty for a new copy. The tables of a namespace may have several.
    */
-  public static List<String> check(Selection now, Collection<StoredChoices> stored, String copy) {
+  public static List<String> check(
+      Selection now, Collection<StoredChoices> stored, Target target, String copy) {
     Map<String, String> found = new LinkedHashMap<>();
     stored.forEach(
-        each -> found.putAll(new Differences(now, each.choices, each.options, each.memory).all()));
+        each ->
+            found.putAll(
+                new Differences(now, each.choices, each.options, each.memory, target).all()));
     boolean replacing = now.session().options().get(Option.REPLACE_CHOICES);
     if (!found.isEmpty() && !replacing) {
       throw Errors.about(
@@ -79,10 +92,34 @@ public record StoredChoices(Choices choices, Map<String, String> options, Memory
   }
 
   /**
-   * Whether the other choices that a verification was given, if any, take the same rows and
+   * Whether the choices that a verification was given, if any, take and hide the same rows and
    * columns.
    */
   public boolean agreeWith(Session session, Choices given) {
+    return takesTheSame(session, given) && hasMasks(session, given);
+  }
+
+  private boolean hasMasks(Session session, Choices given) {
+    if (choices.mask().entrySet().containsAll(given.stored().mask().entrySet())) {
+      return true;
+    }
+    Options own = RowOptions.applied(options, session.options());
+    Selection made = select(session, own, choices);
+    Selection asked =
+        select(
+            session,
+            own,
+            new Choices(
+                choices.include(),
+                choices.exclude(),
+                choices.where(),
+                choices.dropColumns(),
+                given.mask()));
+    return asked.tables().stream()
+        .allMatch(table -> made.memory(table).hidden().containsAll(asked.memory(table).hidden()));
+  }
+
+  private boolean takesTheSame(Session session, Choices given) {
     Choices mixed =
         new Choices(
             given.include().isEmpty() ? choices.include() : given.include(),
@@ -103,7 +140,7 @@ public record StoredChoices(Choices choices, Map<String, String> options, Memory
   /** The error for a verification with which no stored choices agree. */
   public static EachBatchException disagreement(String copy) {
     return Errors.configuration(
-        "%s was made with other tables, conditions or dropped columns than verify was given. Give the copy's choices, or only its masks.",
+        "%s was made with other tables, conditions, masks or dropped columns than verify was given. Give the copy's choices, or only its masks.",
         copy);
   }
 

@@ -2,6 +2,7 @@ package dev.eachbatch.internal.choice;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.options.SqlText;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -68,6 +69,15 @@ final class TableChooser {
                         .skip(1)
                         .noneMatch(above -> included.contains(above.oid())))
         .toList();
+  }
+
+  /** Whether the patterns would take a table of that qualified name, if there were one. */
+  static boolean wouldTake(Choices choices, String database, String sql) {
+    List<String> path = SqlText.path(sql);
+    Listed table =
+        new Listed(
+            0, database, path.get(0), path.get(1), sql, "r", true, true, false, false, List.of());
+    return !new TableChooser(List.of(table), choices, unmatched -> {}).chosen().isEmpty();
   }
 
   /** The partitions of a chosen table that a pattern excludes. */

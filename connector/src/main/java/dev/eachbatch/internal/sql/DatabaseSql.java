@@ -45,12 +45,21 @@ public final class DatabaseSql {
 
   private DatabaseSql() {}
 
-  /** The sources of a generated column are the numbers of the columns that it is computed from. */
+  /**
+   * The sources of a generated column are the numbers of the columns that it is computed from, in
+   * the table or in any partition.
+   */
   public static String columns(Collection<Long> tables) {
     return """
         SELECT a.attrelid, a.attnum, a.attname, format_type(a.atttypid, a.atttypmod) AS type,
-          to_json(ARRAY(SELECT found[1] FROM pg_attrdef d, regexp_matches(d.adbin::text, ':varattno ([0-9]+)', 'g') found
-            WHERE a.attgenerated <> '' AND d.adrelid = a.attrelid AND d.adnum = a.attnum)) AS sources,
+          to_json(CASE WHEN a.attgenerated = '' THEN '{}' ELSE ARRAY(
+            WITH RECURSIVE tree AS (SELECT a.attrelid AS oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)
+            SELECT DISTINCT own.attnum::text FROM tree
+            JOIN pg_attribute g ON g.attrelid = tree.oid AND g.attname = a.attname
+            JOIN pg_attrdef d ON d.adrelid = tree.oid AND d.adnum = g.attnum
+            CROSS JOIN regexp_matches(d.adbin::text, ':varattno ([0-9]+)', 'g') found
+            JOIN pg_attribute s ON s.attrelid = tree.oid AND s.attnum = found[1]::int
+            JOIN pg_attribute own ON own.attrelid = a.attrelid AND own.attname = s.attname) END) AS sources,
           NOT (has_schema_privilege(c.relnamespace, 'USAGE') AND has_column_privilege(a.attrelid, a.attnum, 'SELECT')) AS barred
         FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid
         WHERE a.attrelid = ANY (%s) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attrelid, a.attnum"""

@@ -141,6 +141,7 @@ class HiddenIT extends InSchema {
         "CREATE TABLE open (code text) PARTITION BY LIST (code); ALTER TABLE vault DETACH PARTITION vault_1; ALTER TABLE open ATTACH PARTITION vault_1 DEFAULT | Partition vault_1 of open was excluded",
         "CREATE TABLE x AS SELECT id, email AS old, name, pay, tenant, '' AS email FROM users; DROP TABLE users; ALTER TABLE x RENAME TO users | \"old\" of users is new",
         "CREATE TABLE x AS SELECT id, email AS name, name AS email, pay, tenant FROM users; DROP TABLE users; ALTER TABLE x RENAME TO users | \"name\" of users is in the place of \"email\"",
+        "CREATE TABLE late PARTITION OF events DEFAULT; ALTER TABLE events DETACH PARTITION late; ALTER TABLE events ADD x int | of which it may be a detached partition",
         "ALTER TABLE users ADD low text GENERATED ALWAYS AS (lower(email)) STORED | \"low\" of users is generated from \"email\""
       })
   void aMigrationDoesNotBringOutWhatWasHidden(String migration, String difference)
@@ -171,6 +172,9 @@ class HiddenIT extends InSchema {
       export(without(""));
       other.run("ALTER TABLE private SET SCHEMA " + db.name());
       assertRefused(without(""), "private was left out");
+      other.run("ALTER TABLE " + db.name() + ".private ADD id int, ADD note text, DROP n");
+      db.run("ALTER TABLE events ATTACH PARTITION private DEFAULT");
+      assertRefused(without(""), "Partition private of events");
     }
   }
 
@@ -184,6 +188,9 @@ class HiddenIT extends InSchema {
         without("", role), "users had all its rows, and row-level security now hides some");
     export(without("", role, "replaceChoices=true"));
     assertRefused(without(""), "users was under row-level security");
+    assertRefused(
+        without("", role, "sessionInitStatement=SET app.tenant = 2"),
+        "depends on the role and its settings");
   }
 
   /** A dump and a restore give each table another oid. */
@@ -267,5 +274,41 @@ class HiddenIT extends InSchema {
         .contains("was not made with this mask");
     assertThat(failure(() -> bare(db).where("users", "tenant = 2").verify(dir.toString())))
         .contains("was made with other");
+    assertThat(failure(() -> without("").mask("users.name", "NULL").verify(dir.toString())))
+        .contains("was made with other");
+  }
+
+  @Test
+  void otherPatternsDoNotEraseTheOnlyCopyOfADroppedTable() throws IOException {
+    export(bare(db).include("users", "events"));
+    db.run("DROP TABLE events");
+    assertRefused(bare(db).include("users"), "events is only in the copy now");
+  }
+
+  @Test
+  void swappedColumnsAreFoundInATableThatHadLostOne() throws IOException {
+    db.run("CREATE TABLE u (id int, old int, email text, name text); ALTER TABLE u DROP old");
+    Database masked = bare(db).include("u").mask("u.email", "NULL");
+    export(masked);
+    db.run("DROP TABLE u; CREATE TABLE u (id int, name text, email text)");
+    assertRefused(masked, "\"name\" of u is in the place of \"email\"");
+    db.run("DROP TABLE u; CREATE TABLE u (id int, email text, name text)");
+    assertThat(export(masked).ok()).isTrue();
+  }
+
+  @Test
+  void aFirstRunThatFailedCanBeCorrectedAndStillRemembersItsMask() throws IOException {
+    assertThat(failure(() -> export(bare(db).include("users").mask("users.email", "email::int"))))
+        .contains("withheld");
+    assertRefused(bare(db).include("users"), "would be shown");
+    assertThat(summary(export(bare(db).include("users").mask("users.email", MASK))))
+        .containsExactly("users WRITTEN 2 2");
+  }
+
+  @Test
+  void aSchemaThatIsRebuiltMayGainATableWhileWhatIsExcludedStays() {
+    export(Exports.of(db).exclude("vault"));
+    db.run("DROP TABLE users, events; CREATE TABLE users (id int); CREATE TABLE fresh (n int)");
+    assertThat(summary(export(Exports.of(db).exclude("vault")))).contains("fresh WRITTEN 0 0");
   }
 }

@@ -36,6 +36,10 @@ class ChangedSinceIT extends InSchema {
   private static final String SAMPLE =
       "eyJ2ZXJzaW9uIjoxLCJzb3VyY2UiOnsic3lzdGVtIjoiNzU4OTAxMjM0NTY3ODkwMTIzNCIsImRhdGFiYXNlIjoic2hvcCIsIm9pZCI6MTYzODR9LCJtb21lbnQiOnsic25hcHNob3QiOiI4MTI6ODE1OjgxMiw4MTMiLCJ0aW1lbGluZSI6MSwidGltZSI6IjIwMjYtMTItMjlUMDU6MDA6MDAuMTIzNDU2KzAwOjAwIn0sIm5ld2VzdFNjaGVtYSI6MTMyMDQsInNjaGVtYXMiOiI1ZDQxNDAyYWJjNGIyYTc2In0";
 
+  /** The same, of version 2. */
+  private static final String SECOND_SAMPLE =
+      "eyJ2ZXJzaW9uIjoyLCJzb3VyY2UiOnsic3lzdGVtIjoiNzU4OTAxMjM0NTY3ODkwMTIzNCIsImRhdGFiYXNlIjoic2hvcCIsIm9pZCI6MTYzODR9LCJtb21lbnQiOnsic25hcHNob3QiOiI4MTI6ODE1OjgxMiw4MTMiLCJ0aW1lbGluZSI6MSwidGltZSI6IjIwMjYtMTItMjlUMDU6MDA6MDAuMTIzNDU2KzAwOjAwIiwicnVubmluZ1NpbmNlIjoxNzk4MDAwMDAwMDAwMDAwLCJzdGFuZGJ5IjpmYWxzZX0sIm5ld2VzdFNjaGVtYSI6MTMyMDQsInNjaGVtYXMiOiI1ZDQxNDAyYWJjNGIyYTc2In0";
+
   private static String since(Schema db) {
     try (Snapshot snapshot = EachBatch.snapshot(spark(), Exports.options(db))) {
       return "changedSince= " + snapshot.token() + "\n";
@@ -128,10 +132,12 @@ class ChangedSinceIT extends InSchema {
   @Test
   void refusesATokenThatCannotTell() {
     db.numbers(1);
-    assertThat(error(() -> db.read("changedSince=" + SAMPLE)))
-        .returns(Kind.CHANGED, EachBatchException::kind)
-        .hasMessageContaining(
-            "cannot tell what has changed: it is from another server or database, named shop. Read all rows once");
+    for (String sample : List.of(SAMPLE, SECOND_SAMPLE)) {
+      assertThat(error(() -> db.read("changedSince=" + sample)))
+          .returns(Kind.CHANGED, EachBatchException::kind)
+          .hasMessageContaining(
+              "cannot tell what has changed: it is from another server or database, named shop. Read all rows once");
+    }
     String json =
         new String(Base64.getUrlDecoder().decode(since(db).split("=", 2)[1].strip()), UTF_8);
     Map<String, String> edits =

@@ -101,4 +101,17 @@ class ChoicesAndTypesIT extends InLake {
     assertThat(Exports.rows(lake.sql(db, "TABLE #.t")))
         .containsExactly("code=0.5 Code_2=1 CODE_3=null", "code=7 Code_2=5 CODE_3=1");
   }
+
+  @Test
+  void aNumberAfterAColumnsNameDoesNotMakeItALeftOutOne() {
+    db.run(
+        "CREATE TABLE t (n int, phone text, phone_2 text); CREATE TABLE c (n int, code int, \"Code\" int)");
+    String namespace = Lake.ICEBERG.namespace(db);
+    Database chosen = Lake.of(db).dropColumns("t.phone");
+    chosen.sync(namespace);
+    assertThat(chosen.dropColumns("c.code").sync(namespace).ok()).isTrue();
+    db.run("ALTER TABLE t DROP phone_2");
+    assertThat(failure(() -> chosen.dropColumns("c.code").sync(namespace)))
+        .contains("would lose data", "phone_2");
+  }
 }

@@ -122,6 +122,22 @@ public final class CopiedColumns {
                 .formatted(column.name(), adapted.get(column.name())));
       }
     }
+    Relation.custom(target)
+        .forEach(
+            (name, type) ->
+                target.columns().stream()
+                    .filter(
+                        column ->
+                            column.name().equals(name)
+                                && column.type().is("numeric")
+                                && type instanceof DecimalType decimal
+                                && (column.typmod() < 0
+                                    || Column.scale(column.typmod()) > decimal.scale()))
+                    .forEach(
+                        column ->
+                            remarks.add(
+                                "Column \"%s\" is rounded to %s, as customSchema asks."
+                                    .formatted(name, type.simpleString()))));
     return remarks;
   }
 

@@ -53,7 +53,15 @@ public final class Exporter {
     selection = job.select(choices);
     notes.addAll(
         StoredChoices.check(
-            selection, found.map(Manifest::stored).stream().toList(), dir.folder().toString()));
+            selection,
+            found.map(Manifest::stored).stream().toList(),
+            found
+                    .filter(
+                        manifest -> manifest.tables().isEmpty() && manifest.obsolete().isEmpty())
+                    .isPresent()
+                ? StoredChoices.Target.EMPTY_FOLDER
+                : StoredChoices.Target.FOLDER,
+            dir.folder().toString()));
     tables =
         ExportedTable.all(
             job.plan(

@@ -78,8 +78,14 @@ record ColumnChanges(
         .forEach(
             name -> {
               // A column that differs from another only in letter case has a number after its name.
+              String own = name.replaceFirst("_\\d+$", "");
+              boolean numbered =
+                  Stream.of(copy.fieldNames())
+                      .anyMatch(other -> other.equalsIgnoreCase(own) && !other.equals(own));
               if (table.chosen().dropped().contains(name)
-                  || table.chosen().dropped().contains(name.replaceFirst("_\\d+$", ""))) {
+                  || (numbered
+                      && (table.chosen().dropped().contains(own)
+                          || table.chosen().columns().containsKey(own)))) {
                 retyped.put(name, "is now left out");
               } else {
                 losses.put(name, "was dropped or renamed");

@@ -49,6 +49,7 @@ final class NamespaceChoices {
                         new StoredChoices(
                             stored.choices(), stored.options(), stored.memory().with(remembered)))
                 .toList(),
+            StoredChoices.Target.NAMESPACE,
             namespace);
     generation =
         replaced.isEmpty()

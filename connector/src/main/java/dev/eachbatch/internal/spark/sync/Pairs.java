@@ -113,12 +113,22 @@ final class Pairs {
                       "%s would have the same copy, %s. Exclude all but one, and sync those into other namespaces.",
                       String.join(" and ", rivals),
                       SparkSql.shown(namespace.parts(name)));
+                  Copy copy = copy(name);
+                  if (AnyCase.matches(states.keySet(), name).isEmpty()
+                      && copy.state()
+                          .filter(state -> state.source().sameAs(origin.source()))
+                          .isPresent()) {
+                    // Its choices have not been checked.
+                    throw Errors.changed(
+                        "%s could not be loaded as this run began, or was created since. Run it again.",
+                        copy);
+                  }
                   pairs.add(
                       new Pair(
                           session,
                           origin,
                           table,
-                          copy(name),
+                          copy,
                           catalog.getOrDefault(table.target().table().oid(), Map.of())));
                 }));
     return pairs;

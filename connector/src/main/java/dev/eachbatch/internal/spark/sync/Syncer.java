@@ -226,7 +226,7 @@ public final class Syncer {
       return run(listener);
     }
     namespace.create();
-    try (RunLock unused =
+    try (RunLock lock =
         namespace
             .lock(
                 job,
@@ -235,6 +235,11 @@ public final class Syncer {
                     .map(pair -> pair.copy.name().toLowerCase(Locale.ROOT))
                     .collect(toSet()))
             .orElse(null)) {
+      if (lock == null && job.ownSnapshot().isEmpty()) {
+        notes.add(
+            "There can be no lock file in the folder of %s, and a snapshotId does not show that this run is alive. Start no second sync beside it."
+                .formatted(namespace));
+      }
       return run(listener);
     }
   }
@@ -269,7 +274,7 @@ public final class Syncer {
           pair ->
               done.put(
                   pair,
-                  new TableSync(pair, readers, goal(pair), runner)
+                  new TableSync(pair, readers, goal(pair), runner, pair.equals(pairs.get(0)))
                       .run(Optional.ofNullable(changes.get(pair)))),
           () ->
               listener.progress(

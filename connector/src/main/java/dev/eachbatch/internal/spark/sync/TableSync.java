@@ -42,9 +42,14 @@ final class TableSync {
   private final Readers readers;
   private final SyncState goal;
   private final Claim claim;
+  private final boolean remembers;
 
-  /** The goal is the state at the end, but for its number of rows. */
-  TableSync(Pair pair, Readers readers, SyncState goal, String runner) {
+  /**
+   * The goal is the state at the end, but for its number of rows. One copy of a run {@code
+   * remembers} which other tables are not chosen, so that a new one of those costs one commit.
+   */
+  TableSync(Pair pair, Readers readers, SyncState goal, String runner, boolean remembers) {
+    this.remembers = remembers;
     this.pair = pair;
     this.source = pair.source;
     this.copy = pair.copy;
@@ -218,7 +223,10 @@ final class TableSync {
   private boolean stale(SyncState earlier) {
     return !earlier.settled()
         || goal.moment().next() - earlier.moment().horizon() > RENEWAL
-        || !earlier.stored().equals(goal.stored())
+        || !earlier.choices().equals(goal.choices())
+        || !earlier.options().equals(goal.options())
+        || !earlier.memory().tables().equals(goal.memory().tables())
+        || (remembers && !earlier.memory().equals(goal.memory()))
         || earlier.generation() != goal.generation()
         || !earlier.stamp().equals(goal.stamp());
   }
