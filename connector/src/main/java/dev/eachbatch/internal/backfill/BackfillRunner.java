@@ -16,6 +16,7 @@ import dev.eachbatch.internal.resolve.ResolvedTable;
 import dev.eachbatch.internal.sql.IndexCheck;
 import dev.eachbatch.internal.sql.KeySql;
 import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.sql.WatchSql;
 import dev.eachbatch.internal.throttle.Health;
 import dev.eachbatch.internal.throttle.RowRate;
 import dev.eachbatch.internal.walk.WalkSpec;
@@ -69,7 +70,9 @@ public final class BackfillRunner {
     Pace pace = pace(found.map(LedgerEntry::tuning).orElse(Tuning.NONE));
     boolean over =
         limits.recurs
-            && found.filter(entry -> entry.startsOver(definition.table().name())).isPresent();
+            && found
+                .filter(entry -> entry.startsOver(definition.table().name()) || lostItsPlace(entry))
+                .isPresent();
     if (over && found.get().failed() > 0) {
       LOG.warn(
           "Backfill \"{}\" starts over, and forgets the rows that it had set aside: {}",
@@ -175,6 +178,19 @@ public final class BackfillRunner {
         .filter(found -> !found.done() && definition.sweep().isEmpty())
         .ifPresent(this::requireSameRows);
     return BackfillPreview.of(session, definition, entry, pace.health, ledger.advice());
+  }
+
+  /**
+   * Whether its last run has found that rows were reloaded or moved past it. A recurring one takes
+   * those in its next round.
+   */
+  private boolean lostItsPlace(LedgerEntry entry) {
+    return !entry.paused()
+        && entry.definition().same(definition.stored())
+        && entry
+            .error()
+            .filter(error -> error.contains(new WatchSql(ledger.sql()).forget()))
+            .isPresent();
   }
 
   private void requireSameRows(LedgerEntry entry) {

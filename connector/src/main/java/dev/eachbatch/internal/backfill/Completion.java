@@ -85,7 +85,9 @@ record Completion(Session session, Definition definition, Ledger ledger) {
             .orElse(null);
     Map<Integer, Census> censuses = new HashMap<>();
     LongSummaryStatistics newest = new LongSummaryStatistics();
-    Optional<MovedRows> moved = MovedRows.of(definition).filter(unused -> entry.batches() == 0);
+    Optional<MovedRows> moved =
+        MovedRows.of(definition)
+            .filter(rows -> entry.batches() == 0 && !rows.repeat(session, definition));
     for (LedgerEntry.Part part : moved.isPresent() ? entry.parts() : List.<LedgerEntry.Part>of()) {
       Census census = new Census();
       censuses.put(part.number(), census);

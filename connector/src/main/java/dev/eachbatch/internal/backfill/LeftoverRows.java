@@ -5,6 +5,7 @@ import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.model.Branch;
+import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.range.Cut;
 import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.resolve.ResolvedTable;
@@ -47,6 +48,7 @@ final class LeftoverRows {
 
   private final Session session;
   private final Work work;
+  private final boolean plain;
   private final BackfillSpec spec;
   private final Throttles throttles;
   private final long start = System.nanoTime();
@@ -55,6 +57,7 @@ final class LeftoverRows {
   LeftoverRows(Session session, Definition definition, BackfillSpec spec) {
     this.session = session;
     this.work = definition.work();
+    this.plain = definition.target().table().kind() == Table.Kind.PLAIN;
     this.spec = spec;
     this.throttles =
         Throttles.of(session, spec.rate(), spec.health(), spec.table()::name).writing(spec.rate());
@@ -153,11 +156,20 @@ final class LeftoverRows {
         if (deleted.isEmpty()) {
           return Outcome.STOPPED;
         }
-        outcome = deleted.get() < some.size() ? Outcome.MOVED : outcome;
+        outcome = deleted.get() < some.size() && mayHaveMoved(some) ? Outcome.MOVED : outcome;
       }
       rest = cut.rest();
     }
     return outcome;
+  }
+
+  /**
+   * False if others have deleted those of the rows that were missed. A move to another partition
+   * looks like a delete.
+   */
+  private boolean mayHaveMoved(List<String> places) {
+    return !plain
+        || !session.rows(spec.settings(), SweepSql.survivor(spec.table().name(), places)).isEmpty();
   }
 
   /** Returns how many rows it has deleted, or empty if the backfill is paused. */

@@ -6,6 +6,8 @@ import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Leaf;
+import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.range.Cut;
 import dev.eachbatch.internal.range.Range;
@@ -16,6 +18,7 @@ import dev.eachbatch.internal.walk.StepSizer;
 import dev.eachbatch.internal.walk.WalkSpec;
 import dev.eachbatch.internal.walk.Walker;
 import java.io.Serializable;
+import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
@@ -57,6 +60,25 @@ record MovedRows(List<Integer> identity) implements Serializable {
                 definition.sweep().isEmpty()
                     && !identity.isEmpty()
                     && (identity.size() < key.size() || !definition.branches().isEmpty()));
+  }
+
+  /**
+   * Whether the two largest partitions begin with some of the same identities, as with one row a
+   * day for each device. A row that goes and one that comes would then look like a move.
+   */
+  boolean repeat(Session session, Definition definition) {
+    Table table = definition.target().table();
+    List<Leaf> largest =
+        table.leaves().stream()
+            .filter(leaf -> leaf.pages() > 0)
+            .sorted(Comparator.comparing(Leaf::pages).reversed())
+            .limit(2)
+            .toList();
+    return table.hasCtid()
+        && largest.size() == 2
+        && !session
+            .rows(definition.table().settings(), sql(definition.table(), null).shared(largest))
+            .isEmpty();
   }
 
   CensusSql sql(WalkSpec table, @Nullable Long newest) {

@@ -9,6 +9,7 @@ import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.range.Range;
 import dev.eachbatch.internal.sql.LedgerSql;
 import dev.eachbatch.internal.sql.StorageSql;
 import dev.eachbatch.internal.sql.WatchSql;
@@ -114,6 +115,7 @@ record Reloads(Session session, Definition definition, LedgerSql ledger) {
     for (Leaf leaf : table().leaves()) {
       if (leaf.oid() == began.leaf()
           && kept(leaf, earlier).equals(Optional.of(false))
+          && hasRowInRange(entry)
           && began.emptied(
               session,
               updates ? 0 : entry.changed(),
@@ -121,6 +123,19 @@ record Reloads(Session session, Definition definition, LedgerSql ledger) {
         throw reloaded(leaf.sql() + " was emptied and loaded again");
       }
     }
+  }
+
+  /** A table such as a queue may have only rows above the highest key by now, and those are new. */
+  private boolean hasRowInRange(LedgerEntry entry) {
+    return entry.parts().stream()
+        .anyMatch(
+            part ->
+                definition
+                    .table()
+                    .in(definition.branchOf(part))
+                    .walker(session)
+                    .first(new Range.Keys(part.start(), part.rest().to()))
+                    .isPresent());
   }
 
   /**
@@ -177,7 +192,8 @@ record Reloads(Session session, Definition definition, LedgerSql ledger) {
     Optional<Boolean> kept = kept(leaf.get(), earlier);
     if (kept.equals(Optional.of(false))) {
       throw reloaded(
-          leaf.get().sql() + " was truncated and loaded again, or all its rows were written anew,");
+          leaf.get().sql()
+              + " was truncated and loaded again, or all its rows were written anew, as an ALTER TABLE may do,");
     }
     return kept.isPresent();
   }

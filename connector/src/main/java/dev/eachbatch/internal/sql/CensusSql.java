@@ -2,6 +2,7 @@ package dev.eachbatch.internal.sql;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.range.Key;
 import dev.eachbatch.internal.range.Range;
 import java.util.List;
@@ -17,6 +18,7 @@ import java.util.stream.IntStream;
  */
 public record CensusSql(Source source, Key key, List<Integer> identity, Optional<Long> newest) {
   public static final int BUCKETS = 256;
+  private static final long SAMPLED_PAGES = 64;
 
   /**
    * Returns, for each bucket, the sum of the identities, that of the whole keys, and the highest
@@ -39,6 +41,26 @@ public record CensusSql(Source source, Key key, List<Integer> identity, Optional
             .query(range, BatchSql.NO_LIMIT);
     return "SELECT FROM %s WHERE hash & %d = ANY (%s) LIMIT 1"
         .formatted(hashed(rows), BUCKETS - 1, Quote.array(buckets, "int8"));
+  }
+
+  /** Returns a row if the first pages of all these leaves have an identity in common. */
+  public String shared(List<Leaf> leaves) {
+    BatchSql identities =
+        new BatchSql(
+            source.unfiltered(),
+            null,
+            Select.of(
+                List.of(
+                    identity.stream()
+                        .map(place -> key.columns().get(place).sql())
+                        .collect(joining(", ", "ROW(", ")::text")))));
+    return leaves.stream()
+        .map(
+            leaf ->
+                "("
+                    + identities.query(new Range.Pages(leaf, 0, SAMPLED_PAGES), BatchSql.NO_LIMIT)
+                    + ")")
+        .collect(joining(" INTERSECT ", "", " LIMIT 1"));
   }
 
   private String hashed(String rows) {

@@ -43,4 +43,13 @@ public final class SweepSql {
     return "UPDATE %s SET changed_rows = changed_rows + %d%s"
         .formatted(ledger.partitions(), rows, ledger.at(0));
   }
+
+  /**
+   * Returns a row if the row at one of these places of a plain table is still there, or was updated
+   * and not deleted.
+   */
+  public static String survivor(String table, List<String> places) {
+    return "SELECT FROM unnest(%s) given, CAST(substring(given FROM '[(].*[)]') AS tid) place WHERE currtid2(%s, place) <> place OR EXISTS (SELECT FROM %s WHERE ctid = place) LIMIT 1"
+        .formatted(Quote.array(places, "text"), Quote.text(table), table);
+  }
 }

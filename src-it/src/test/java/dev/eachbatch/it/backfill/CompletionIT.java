@@ -217,4 +217,52 @@ class CompletionIT extends InSchema {
         .extracting(BackfillStatus::done, BackfillStatus::rows)
         .containsExactly(true, 2000L);
   }
+
+  @Test
+  void aDayThatIsDroppedAndOneThatIsLoadedAreNoMove() {
+    partitioned("day, n", 0);
+    db.run(
+        "TRUNCATE t; INSERT INTO t SELECT g, day FROM generate_series(1, 50) g, generate_series(0, 2) day",
+        "ANALYZE t");
+    raise("numPartitions=1").maxBatches(1).run();
+    db.run(
+        "INSERT INTO t SELECT g, 3, 1 FROM generate_series(1, 50) g",
+        "DELETE FROM t WHERE day = 0");
+    assertThat(raise().run().done()).isTrue();
+    assertThat(values(db)).containsExactly("1 x 150");
+  }
+
+  @Test
+  void aQueueThatHasTurnedOverWasNotReloaded() throws SQLException {
+    db.numbers(100);
+    raise().maxBatches(2).run();
+    try (Connection application = db.connect()) {
+      Schema.column(
+          application,
+          "INSERT INTO t SELECT generate_series(101, 200); DELETE FROM t WHERE n <= 100");
+    }
+    assertThat(raise().run().done()).isTrue();
+  }
+
+  @Test
+  void aRecurringOneGoesRoundAgainAfterAReload() {
+    db.numbers(100);
+    Backfill nightly = raise().where("v = 0").recurring(true);
+    nightly.maxBatches(2).run();
+    db.run(RELOAD.formatted("t", "1, 100"));
+    assertThat(failure(nightly::run)).contains("was truncated");
+    assertThat(raise().where("v = 0").recurring(true).run().done()).isTrue();
+    assertThat(values(db)).containsExactly("1 x 100");
+  }
+
+  /** After each of its deletes, the rows are replaced by more than it deletes at once. */
+  @Test
+  void aDeleteByPagesDoesNotMissARowThatOthersHaveDeleted() {
+    db.run(
+        "CREATE TABLE t AS SELECT generate_series(1, 10) AS n",
+        "CREATE FUNCTION churn() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS 'BEGIN IF pg_trigger_depth() = 1 THEN DELETE FROM t WHERE n < 0; INSERT INTO t SELECT generate_series(-1001, -1); END IF; RETURN NULL; END'",
+        "CREATE TRIGGER churn AFTER DELETE ON t EXECUTE FUNCTION churn()");
+    assertThat(db.table().backfill("purge").delete().run().done()).isTrue();
+    assertThat(db.number("SELECT count(*) FROM t WHERE n > 0")).isZero();
+  }
 }
