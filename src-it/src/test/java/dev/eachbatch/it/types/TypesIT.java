@@ -47,7 +47,7 @@ class TypesIT extends InSchema {
       numeric(2,4) | 0.0099 | decimal(4,4) | =
       numeric(9,2) | NaN | decimal(9,2) | !
       numeric | 0.6666666666666666666666 | decimal(38,22) | =
-      numeric | 1e-20 | decimal(38,20) | =
+      numeric | 0.10000000000000000001 | decimal(38,20) | =
       numeric | 1e30 | decimal(38,7) | 1000000000000000000000000000000.0000000
       numeric | 99999999999999999999.9999999999999999995 | decimal(38,18) | !
       numeric | -Infinity | decimal(38,18) | !

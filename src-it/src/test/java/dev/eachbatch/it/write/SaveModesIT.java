@@ -42,7 +42,8 @@ class SaveModesIT extends InWrite {
               "dbtable=by_" + format,
               "createTableColumnTypes=code VARCHAR(3), price DECIMAL(9,4)",
               "createTableOptions=WITH (fillfactor = 80)",
-              "tableComment=copied");
+              "tableComment=copied",
+              "preferTimestampNTZ=false");
       spark()
           .sql(TYPES)
           .write()
@@ -221,5 +222,17 @@ class SaveModesIT extends InWrite {
     save("overwrite", "SELECT 'x' AS name", "overwriteSchema=true");
     assertThat(rows("t")).containsExactly("(x)");
     assertThat(tables()).containsExactly("t");
+  }
+
+  @Test
+  void aTableIsKeptIfOnlyTheWayToReadItsColumnsDiffers() {
+    db.run("CREATE TABLE t (at timestamp, x numeric); INSERT INTO t VALUES (now(), 1 / 3.0)");
+    long oid = db.number("SELECT 't'::regclass::oid");
+    save(
+        "overwrite",
+        "SELECT TIMESTAMP'2026-01-01 12:00' AS at, CAST(1.5 AS DECIMAL(38,18)) AS x",
+        "overwriteSchema=true");
+    assertThat(db.column("SELECT concat_ws(' ', tableoid, at, x) FROM t"))
+        .containsExactly(oid + " 2026-01-01 12:00:00 1.5");
   }
 }

@@ -22,8 +22,6 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.Function;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -130,21 +128,37 @@ public final class Save {
   /** It is kept if it is read with just the DataFrame's columns. */
   private void overwriteSchema() {
     Relation table = Relation.of(ResolvedTable.load(options));
-    Function<StructType, Map<String, String>> types =
-        schema ->
-            Stream.of(schema.fields())
-                .collect(
-                    Collectors.toMap(
-                        StructField::name,
-                        field -> field.dataType().catalogString(),
-                        (one, other) -> ""));
-    if (types.apply(table.schema()).equals(types.apply(rows.schema()))) {
+    if (table.attributes().size() == rows.schema().size()
+        && table.attributes().stream()
+            .allMatch(
+                column ->
+                    Stream.of(rows.schema().fields())
+                        .anyMatch(field -> isReadAs(table, column, field)))) {
       send(Map.of(), SaveMode.Overwrite);
     } else {
       PartialOverwrites.refuse(options, true, table.target().table().kind() == Kind.PARTITIONED);
       List<String> path = SqlText.path(table.target().table().name());
       create(path.get(0), path.get(1), true);
     }
+  }
+
+  /**
+   * A local time may be read as either timestamp, and a wide numeric as any decimal of 38 digits.
+   */
+  private static boolean isReadAs(Relation table, Relation.Attribute column, StructField field) {
+    String open =
+        column.column().type().scalar().is("timestamp", "time")
+            ? "_ntz"
+            : Relation.mappings(table.target()).needsDigits(column.column())
+                ? "(?<=\\(38,)\\d+"
+                : "";
+    return column.name().equals(field.name())
+        && column
+            .mapping()
+            .sparkType()
+            .catalogString()
+            .replaceAll(open, "")
+            .equals(field.dataType().catalogString().replaceAll(open, ""));
   }
 
   private void create(String schema, String name, boolean overwrites) {
