@@ -23,13 +23,13 @@ INSERT INTO eachbatch_backfills VALUES
   ('raise', 3, DEFAULT, ':schema.t', 'n', 'set', 'v = v + 1', '', '', 'UTC', false, NULL, DEFAULT, ':schema.t', 1, 0, 0, 0, NULL, 0, '{}');
 INSERT INTO eachbatch_backfills_partitions VALUES
   ('stamp', 0, NULL, '{0,4}', '{1,7}', false, false, 6, 3, 3, 1, NULL, DEFAULT, NULL, NULL,
-   format('{"table": %s, "census": "%s", "leaves": [{"oid": %3$s, "file": %3$s, "slot": "2a105171af9f"}], "newest": 10, "snapshot": "%s", "unchecked": true, "transaction": %s}',
+   format('{"table": %s, "census": "%s", "leaves": [{"oid": %3$s, "file": %3$s, "slot": "2a105171af9f"}], "newest": 10, "turnovers": [], "snapshot": "%s", "unchecked": true, "transaction": %s}',
      'days'::regclass::oid, concat(repeat('A', 170), 'Be7ShD', repeat('A', 528), 'M9kz5', repeat('A', 518), 'f/Ew3', repeat('A', 304), 'Xu0oQ42iBtg', repeat('A', 138), 'Oqkn3Yrgjjk', repeat('A', 373), 'DPZM+Q', repeat('A', 517), 'H/xMNw', repeat('A', 303), 'FamjKcAIPGO', repeat('A', 138), 'CjuniuCE2lu', repeat('A', 373), 'C5Oo0c', repeat('A', 517), 'HsMwtY', repeat('A', 133)),
      'rest'::regclass::oid, pg_current_snapshot(), pg_current_xact_id())::jsonb),
   ('stamp', 1, '{1,7}', '{1,7}', '{2,10}', true, false, 4, 0, 0, 0, NULL, DEFAULT, NULL, NULL,
-   format('{"table": %s, "census": "%s", "leaves": [{"oid": %3$s, "file": %3$s, "slot": "2a105171af9f"}], "newest": 10, "snapshot": "%s", "unchecked": true, "transaction": %s}',
+   format('{"table": %s, "census": "%s", "leaves": [{"oid": %3$s, "file": %3$s, "slot": "2a105171af9f"}], "newest": 10, "turnovers": [], "snapshot": "%s", "unchecked": true, "transaction": %s}',
      'days'::regclass::oid, concat('AAAAALmjxu8', repeat('A', 90), 'NMXuuo', repeat('A', 367), 'CHY+rW', repeat('A', 880), 'tbbdnQAAAAC5o8bv', repeat('A', 90), 'DTF7rq', repeat('A', 368), 'h2Pq1g', repeat('A', 879), 'LW23Z0AAAAAL9x32Q', repeat('A', 90), 'cpQ+W', repeat('A', 368), 'NySWT8', repeat('A', 880), 'wZDNO'),
      'rest'::regclass::oid, pg_current_snapshot(), 0)::jsonb),
   ('raise', 0, NULL, '{4}', '{9}', true, false, 9, 3, 3, 1, NULL, DEFAULT, NULL, NULL,
-   format('{"table": %1$s, "census": null, "leaves": [{"oid": %1$s, "file": %1$s, "slot": "d41d8cd98f00"}], "newest": null, "turnover": {"leaf": %1$s, "rows": 9, "deleted": 0, "updated": 0}, "snapshot": "%s", "transaction": %s}',
+   format('{"table": %1$s, "census": null, "leaves": [{"oid": %1$s, "file": %1$s, "slot": "d41d8cd98f00"}], "newest": null, "turnovers": [{"leaf": %1$s, "rows": 9, "deleted": 0, "updated": 0, "inserted": 0}], "snapshot": "%s", "transaction": %s}',
      't'::regclass::oid, pg_current_snapshot(), pg_current_xact_id())::jsonb);

@@ -11,7 +11,6 @@ import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.sql.WatchSql;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.LongSummaryStatistics;
@@ -71,18 +70,16 @@ record Completion(Session session, Definition definition, Ledger ledger) {
   /** A census is of use only from the first batch on. */
   private List<String> begin(LedgerEntry entry, List<TextRow> leaves) {
     Table table = definition.target().table();
-    Turnover turnover =
-        entry.parts().stream()
-            .flatMap(part -> definition.leavesOf(part).stream())
-            .max(Comparator.comparing(Leaf::pages))
-            .filter(leaf -> table.hasCtid())
-            .map(
-                leaf ->
-                    Turnover.of(
-                        session,
-                        leaf.oid(),
-                        Math.min(Leaf.rows(List.of(leaf)), entry.sum(LedgerEntry.Part::planned))))
-            .orElse(null);
+    Map<Long, Long> sizes = new HashMap<>();
+    entry.parts().stream()
+        .flatMap(part -> definition.leavesOf(part).stream())
+        .filter(leaf -> table.hasCtid())
+        .forEach(
+            leaf ->
+                sizes.put(
+                    leaf.oid(),
+                    Math.min(Leaf.rows(List.of(leaf)), entry.sum(LedgerEntry.Part::planned))));
+    List<Turnover> turnovers = Turnover.of(session, sizes);
     Map<Integer, Census> censuses = new HashMap<>();
     LongSummaryStatistics newest = new LongSummaryStatistics();
     Optional<MovedRows> moved =
@@ -123,7 +120,7 @@ record Completion(Session session, Definition definition, Ledger ledger) {
               0,
               Optional.ofNullable(censuses.get(part.number())).map(Census::stored).orElse(null),
               newest.getCount() == 0 ? null : newest.getMax(),
-              turnover);
+              turnovers.stream().filter(each -> own.contains(each.leaf())).toList());
       // Every batch on a plain table checks all of it, so the last batch is the last check.
       statements.add(
           sql.begin(

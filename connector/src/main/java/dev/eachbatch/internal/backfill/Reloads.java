@@ -21,6 +21,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 
 /**
  * Finds out, on the driver, whether a table whose files have changed still has the rows that a
@@ -71,7 +72,11 @@ record Reloads(Session session, Definition definition, LedgerSql ledger) {
         emptied +=
             found.get().file() == old.file()
                     || watched.contains(found.get())
-                    || hasRows(old.oid(), earlier(old, watches.values()))
+                    || hasRows(
+                        old.oid(),
+                        earlier(old, watches.values()),
+                        turnovers(watches.values())
+                            .noneMatch(began -> began.leaf() == old.oid() && began.loaded(session)))
                 ? 0
                 : 1;
         changed.put(old, found.get());
@@ -102,10 +107,9 @@ record Reloads(Session session, Definition definition, LedgerSql ledger) {
   void reviewRows(LedgerEntry entry) {
     List<Watch> watches =
         entry.parts().stream().flatMap(part -> Watch.of(part, table().oid()).stream()).toList();
-    Turnover began = watches.isEmpty() ? null : watches.get(0).turnover();
-    if (began == null || !table().hasCtid()) {
-      return;
-    }
+    Map<Long, Turnover> turnovers = new HashMap<>();
+    turnovers(watches).forEach(began -> turnovers.put(began.leaf(), began));
+    long start = session.link().nanos();
     List<String> earlier =
         watches.stream()
             .map(watch -> StorageSql.writtenBy(watch.transaction(), watch.snapshot()))
@@ -113,13 +117,17 @@ record Reloads(Session session, Definition definition, LedgerSql ledger) {
             .toList();
     boolean updates = definition.work() instanceof Work.Update;
     for (Leaf leaf : table().leaves()) {
-      if (leaf.oid() == began.leaf()
-          && kept(leaf, earlier).equals(Optional.of(false))
+      Turnover began = turnovers.get(leaf.oid());
+      if (began != null
+          && table().hasCtid()
+          && !leaf.busy()
+          && kept(leaf, earlier, true).equals(Optional.of(false))
           && hasRowInRange(entry)
           && began.emptied(
               session,
               updates ? 0 : entry.changed(),
-              updates ? Math.min(began.rows(), entry.changed()) : 0)) {
+              updates ? Math.min(began.rows(), entry.changed()) : 0,
+              start)) {
         throw reloaded(leaf.sql() + " was emptied and loaded again");
       }
     }
@@ -142,11 +150,12 @@ record Reloads(Session session, Definition definition, LedgerSql ledger) {
    * Whether a sample of the leaf has a row that meets one of these conditions. It is empty if it
    * has no row at all.
    */
-  private Optional<Boolean> kept(Leaf leaf, List<String> earlier) {
+  private Optional<Boolean> kept(Leaf leaf, List<String> earlier, boolean rewritten) {
     return session
         .rows(
             definition.table().settings(),
-            StorageSql.keptRows(definition.table().source(), leaf, SAMPLED_PAGES, earlier))
+            StorageSql.keptRows(
+                definition.table().source(), leaf, SAMPLED_PAGES, earlier, rewritten))
         .get(0)
         .find("kept")
         .map("t"::equals);
@@ -168,8 +177,12 @@ record Reloads(Session session, Definition definition, LedgerSql ledger) {
       leaves().stream()
           .map(Watch.Stored::of)
           .filter(leaf -> leaf.file() != leaf.oid() && wanted.contains(leaf.oid()))
-          .forEach(leaf -> hasRows(leaf.oid(), List.of(new WatchSql(ledger).older())));
+          .forEach(leaf -> hasRows(leaf.oid(), List.of(new WatchSql(ledger).older()), true));
     }
+  }
+
+  private static Stream<Turnover> turnovers(Collection<Watch> watches) {
+    return watches.stream().flatMap(watch -> watch.turnovers().stream());
   }
 
   private static List<String> earlier(Watch.Stored leaf, Collection<Watch> watches) {
@@ -182,14 +195,14 @@ record Reloads(Session session, Definition definition, LedgerSql ledger) {
 
   /**
    * Whether a leaf that has another file has rows. It fails unless one of them meets a condition
-   * that only earlier rows do.
+   * that only earlier rows do, or was {@code rewritten} by an ALTER TABLE.
    */
-  private boolean hasRows(long oid, List<String> earlier) {
+  private boolean hasRows(long oid, List<String> earlier, boolean rewritten) {
     Optional<Leaf> leaf = table().leaves().stream().filter(each -> each.oid() == oid).findFirst();
     if (leaf.isEmpty() || !table().hasCtid()) {
       throw reloaded(table().name() + " was truncated or rewritten");
     }
-    Optional<Boolean> kept = kept(leaf.get(), earlier);
+    Optional<Boolean> kept = kept(leaf.get(), earlier, rewritten);
     if (kept.equals(Optional.of(false))) {
       throw reloaded(
           leaf.get().sql()

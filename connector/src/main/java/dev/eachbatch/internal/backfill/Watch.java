@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * @param census present if an update can move a row past the backfill
  * @param newest the highest identity at the start, if that is an integer. Higher ones are of new
  *     rows.
- * @param turnover absent if the role may not read xmin
+ * @param turnovers of those leaves; none if the role may not read xmin
  */
 record Watch(
     long table,
@@ -27,7 +27,7 @@ record Watch(
     long transaction,
     @Nullable String census,
     @Nullable Long newest,
-    @Nullable Turnover turnover) {
+    List<Turnover> turnovers) {
   /**
    * A relation that holds rows.
    *
@@ -43,7 +43,12 @@ record Watch(
   static Optional<Watch> of(LedgerEntry.Part part, long table) {
     return part.sweep()
         .flatMap(json -> Json.read(json, Watch.class))
-        .filter(watch -> watch.table == table && watch.leaves != null && watch.snapshot != null);
+        .filter(
+            watch ->
+                watch.table == table
+                    && watch.leaves != null
+                    && watch.snapshot != null
+                    && watch.turnovers != null);
   }
 
   /** Returns a snapshot, unless a leaf has changed. */
@@ -64,6 +69,6 @@ record Watch(
         Long.parseLong(batch),
         counted.map(Census::stored).orElse(census),
         newest,
-        turnover);
+        turnovers);
   }
 }

@@ -3,6 +3,7 @@ package dev.eachbatch.internal.sql;
 import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.range.Range;
+import java.util.Collection;
 import java.util.List;
 
 /**
@@ -45,14 +46,16 @@ public final class StorageSql {
    * rewrites gives the rows that of the column which it altered. TRUNCATE does neither.
    *
    * @param old conditions on xmin, such as those from {@link #writtenBy}
+   * @param rewritten whether the rows of such an ALTER TABLE count
    */
-  public static String keptRows(Source source, Leaf leaf, long pages, List<String> old) {
+  public static String keptRows(
+      Source source, Leaf leaf, long pages, List<String> old, boolean rewritten) {
     String altered =
         "xmin = ANY (ARRAY(SELECT a.xmin FROM pg_attribute a WHERE attrelid = '%d' AND attnum > 0))"
             .formatted(leaf.oid());
     return "SELECT CASE WHEN EXISTS (SELECT FROM (%2$s) sample WHERE %1$s) THEN true WHEN EXISTS (%2$s) THEN false END AS kept"
         .formatted(
-            Conditions.any(Lists.concat(old, List.of(altered))),
+            Conditions.any(Lists.concat(old, rewritten ? List.of(altered) : List.of())),
             new BatchSql(
                     source.unfiltered().needing(List.of("xmin")), null, Select.of(List.of("xmin")))
                 .query(new Range.Pages(leaf, 0, pages), BatchSql.NO_LIMIT));
@@ -66,8 +69,8 @@ public final class StorageSql {
         .formatted(transaction, Quote.text(snapshot) + "::pg_snapshot");
   }
 
-  public static String counters(long leaf) {
-    return "SELECT pg_stat_get_tuples_deleted('%1$d') AS deleted, pg_stat_get_tuples_updated('%1$d') AS updated"
-        .formatted(leaf);
+  public static String counters(Collection<Long> leaves) {
+    return "SELECT leaf, pg_stat_get_tuples_inserted(leaf) AS inserted, pg_stat_get_tuples_deleted(leaf) AS deleted, pg_stat_get_tuples_updated(leaf) AS updated FROM unnest(%s) leaf"
+        .formatted(Quote.array(leaves, "oid"));
   }
 }

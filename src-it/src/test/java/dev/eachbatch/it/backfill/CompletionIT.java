@@ -265,4 +265,31 @@ class CompletionIT extends InSchema {
     assertThat(db.table().backfill("purge").delete().run().done()).isTrue();
     assertThat(db.number("SELECT count(*) FROM t WHERE n > 0")).isZero();
   }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "DELETE FROM t0; INSERT INTO t SELECT generate_series(1, 25) | t0 was emptied and loaded again",
+        "TRUNCATE t0; INSERT INTO t SELECT generate_series(1, 25); ALTER TABLE t ADD w int | t0 was truncated"
+      })
+  void aSmallPartitionsReloadIsNoticedBesideAMigrationToo(String change, String why)
+      throws SQLException {
+    try (Connection loader = db.connect()) {
+      Schema.column(
+          loader,
+          "CREATE TABLE t (n int, day int DEFAULT 0, v int DEFAULT 0, PRIMARY KEY (day, n)) PARTITION BY LIST (day); CREATE TABLE t0 PARTITION OF t FOR VALUES IN (0); CREATE TABLE t1 PARTITION OF t DEFAULT; INSERT INTO t SELECT g, (g > 25)::int FROM generate_series(1, 1000) g; ANALYZE t");
+    }
+    await(
+        "the load is counted",
+        () -> db.number("SELECT pg_stat_get_tuples_inserted('t0'::regclass)") == 25);
+    raise("numPartitions=1").maxBatches(2).run();
+    try (Connection loader = db.connect()) {
+      Schema.column(loader, change);
+    }
+    await(
+        "the reload is counted",
+        () -> db.number("SELECT pg_stat_get_tuples_inserted('t0'::regclass)") == 50);
+    assertNotDone(raise(), why);
+  }
 }
