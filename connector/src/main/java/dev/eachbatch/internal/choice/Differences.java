@@ -180,7 +180,6 @@ final class Differences {
   private void checkPartitions(Listed table, Memory.Table wanted) {
     for (Listed part : Stream.concat(Stream.of(table), now.chooser().partitions(table)).toList()) {
       if (OidRanges.contain(memory.excluded(), part.oid())
-          || OidRanges.contain(memory.leftOut(), part.oid())
           || before.chooser().omitted(table).contains(part.oid())) {
         found.add(
             "Partition %s of %s was excluded, and would be copied."

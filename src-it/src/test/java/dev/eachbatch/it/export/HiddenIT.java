@@ -172,9 +172,6 @@ class HiddenIT extends InSchema {
       export(without(""));
       other.run("ALTER TABLE private SET SCHEMA " + db.name());
       assertRefused(without(""), "private was left out");
-      other.run("ALTER TABLE " + db.name() + ".private ADD id int, ADD note text, DROP n");
-      db.run("ALTER TABLE events ATTACH PARTITION private DEFAULT");
-      assertRefused(without(""), "Partition private of events");
     }
   }
 
