@@ -11,7 +11,6 @@ import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Index;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Leaf;
-import dev.eachbatch.internal.model.Subtree;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Assignments;
 import dev.eachbatch.internal.options.Option;
@@ -173,18 +172,7 @@ public record Definition(
     if (!pruning.kept().crowded() || work instanceof Work.Code) {
       return none;
     }
-    Subtrees split = pruning.kept().split();
-    List<String> named =
-        split.all().stream()
-            .filter(subtree -> !subtree.slot().isEmpty())
-            .map(Subtree::table)
-            .distinct()
-            .toList();
-    Subtrees parts =
-        named.isEmpty()
-                || !session.rows(PartitionSql.changeableByName(table.oid(), named)).isEmpty()
-            ? split
-            : pruning.kept();
+    Subtrees parts = pruning.kept().splitToChange(session, table);
     return parts.groups().size() > 1 ? parts : none;
   }
 

@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.branch;
 
 import dev.eachbatch.internal.common.Lists;
+import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Subtree;
@@ -36,6 +37,24 @@ public record Subtrees(List<Subtree> all) {
 
   public Subtrees split() {
     return new Subtrees(all.stream().flatMap(Subtree::split).toList());
+  }
+
+  /**
+   * Like {@link #split}, unless a change of that table's partitions by name would differ from one
+   * through it.
+   */
+  public Subtrees splitToChange(Session session, Table table) {
+    Subtrees split = split();
+    List<String> named =
+        split.all().stream()
+            .filter(subtree -> !subtree.slot().isEmpty())
+            .map(Subtree::table)
+            .distinct()
+            .toList();
+    return named.isEmpty()
+            || !session.rows(PartitionSql.changeableByName(table.oid(), named)).isEmpty()
+        ? split
+        : this;
   }
 
   public Subtrees where(Predicate<Subtree> kept) {

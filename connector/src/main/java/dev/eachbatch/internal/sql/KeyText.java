@@ -16,7 +16,8 @@ public final class KeyText {
   /** It is part of the stored formats, since checkpoints, ledgers and tokens hold keys. */
   static final String MARK = "\u0001eachbatch bytes ";
 
-  private static final String UTF_8 =
+  /** Matches valid UTF-8. In a SQL_ASCII database, a regular expression goes byte by byte. */
+  static final String UTF_8 =
       "^(?:[\\x01-\\x7f]|[\\xc2-\\xdf]T|\\xe0[\\xa0-\\xbf]T|[\\xe1-\\xec\\xee\\xef]TT|\\xed[\\x80-\\x9f]T|\\xf0[\\x90-\\xbf]TT|[\\xf1-\\xf3]TTT|\\xf4[\\x80-\\x8f]TT)*$"
           .replace("T", "[\\x80-\\xbf]");
 

@@ -16,11 +16,6 @@ public final class MeasureSql {
   /** The last moment that Spark's timestamps have. */
   private static final String LAST = "'294247-01-10 04:00:54.775807+00'";
 
-  /** In a database of the encoding SQL_ASCII, a regular expression goes byte by byte. */
-  private static final String UTF8 =
-      "^(?:[\\x01-\\x7f]|[\\xc2-\\xdf]#|\\xe0[\\xa0-\\xbf]#|[\\xe1-\\xec\\xee\\xef]##|\\xed[\\x80-\\x9f]#|\\xf0[\\x90-\\xbf]##|[\\xf1-\\xf3]###|\\xf4[\\x80-\\x8f]##)*$"
-          .replace("#", "[\\x80-\\xbf]");
-
   private MeasureSql() {}
 
   /** Whether Spark's usual type for the column cannot hold all the values that it allows. */
@@ -64,7 +59,7 @@ public final class MeasureSql {
     } else if (!anyAsNull && scalar.is("timestamp", "timestamptz")) {
       test = "isfinite(%1$s) AND %1$s > " + LAST;
     } else if (!anyAsNull && column.type().is("text", "varchar", "bpchar")) {
-      test = "%1$s::text COLLATE pg_catalog.\"C\" !~ " + Quote.text(UTF8);
+      test = "%1$s::text COLLATE pg_catalog.\"C\" !~ " + Quote.text(KeyText.UTF_8);
     }
     String values = NumericSql.most(column, "(" + test + ")::int");
     String bounds = anyAsNull ? "+" : "{" + column.dimensions() + "}";

@@ -10,7 +10,6 @@ import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.KeyColumn;
-import dev.eachbatch.internal.model.Subtree;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
@@ -172,18 +171,8 @@ public final class RangeDelete {
     if (!table.crowded()) {
       return List.of(Optional.empty());
     }
-    Subtrees split = Subtrees.of(table);
-    List<String> named =
-        split.all().stream()
-            .filter(subtree -> !subtree.slot().isEmpty())
-            .map(Subtree::table)
-            .distinct()
-            .toList();
-    boolean byName =
-        named.isEmpty()
-            || !session.rows(PartitionSql.changeableByName(table.oid(), named)).isEmpty();
-    return (byName ? split : new Subtrees(table.subtrees()))
-        .branches().stream().map(Optional::of).toList();
+    return new Subtrees(table.subtrees())
+        .splitToChange(session, table).branches().stream().map(Optional::of).toList();
   }
 
   /** Returns what is left. A batch that is done again deletes nothing more. */
