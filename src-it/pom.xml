@@ -17,7 +17,7 @@
     <forkCount>2</forkCount>
     <sync.skip>false</sync.skip>
     <!-- Those that need Iceberg or Delta, for some of their cases or all. -->
-    <sync.tests>dev/eachbatch/it/sync/*IT,RandomSecretsIT,RandomValuesIT,RefreshIT</sync.tests>
+    <sync.tests>dev/eachbatch/it/copy/lake/*IT,dev/eachbatch/it/copy/*IT</sync.tests>
   </properties>
 
   <dependencies>

@@ -1,13 +1,13 @@
 package dev.eachbatch;
 
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.jdbc.Sessions;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.range.RangeEnd;
-import dev.eachbatch.internal.sql.BatchSql;
-import dev.eachbatch.internal.sql.Select;
-import dev.eachbatch.internal.walk.LazyWalk;
-import dev.eachbatch.internal.walk.WalkSpec;
+import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.model.RangeEnd;
+import dev.eachbatch.internal.plan.walk.LazyWalk;
+import dev.eachbatch.internal.plan.walk.WalkSpec;
+import dev.eachbatch.internal.postgres.connection.Sessions;
+import dev.eachbatch.internal.postgres.sql.BatchSql;
+import dev.eachbatch.internal.postgres.sql.Select;
 import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;

@@ -1,9 +1,9 @@
 package dev.eachbatch;
 
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.count.CountProgress;
-import dev.eachbatch.internal.count.Counter;
-import dev.eachbatch.internal.jdbc.Sessions;
+import dev.eachbatch.internal.postgres.connection.Sessions;
+import dev.eachbatch.internal.read.count.CountProgress;
+import dev.eachbatch.internal.read.count.Counter;
 import dev.eachbatch.internal.spark.compat.Cancellation;
 import java.time.Duration;
 import java.util.Optional;

@@ -1,14 +1,14 @@
 package dev.eachbatch;
 
 import dev.eachbatch.internal.backfill.Ledgers;
-import dev.eachbatch.internal.choice.Choices;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.Sessions;
+import dev.eachbatch.internal.copy.lake.spark.SyncVerifier;
+import dev.eachbatch.internal.copy.lake.spark.Syncer;
+import dev.eachbatch.internal.copy.parquet.spark.Exporter;
+import dev.eachbatch.internal.copy.parquet.spark.Verifier;
+import dev.eachbatch.internal.copy.selection.Choices;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.spark.export.Exporter;
-import dev.eachbatch.internal.spark.export.Verifier;
-import dev.eachbatch.internal.spark.sync.SyncVerifier;
-import dev.eachbatch.internal.spark.sync.Syncer;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.Sessions;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;

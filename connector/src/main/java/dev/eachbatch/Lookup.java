@@ -1,9 +1,9 @@
 package dev.eachbatch;
 
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.spark.lookup.LookupPlan;
+import dev.eachbatch.internal.lookup.spark.LookupPlan;
 import java.util.List;
 import java.util.Optional;
+import org.apache.commons.collections4.ListUtils;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
@@ -21,8 +21,8 @@ public final class Lookup {
   /** Joins on a column of the DataFrame and one of the table. Call it again for a wider key. */
   public Lookup on(String column, String tableColumn) {
     return with(
-        Lists.concat(plan.ours(), List.of(column)),
-        Lists.concat(plan.theirs(), List.of(tableColumn)),
+        ListUtils.union(plan.ours(), List.of(column)),
+        ListUtils.union(plan.theirs(), List.of(tableColumn)),
         plan.selection(),
         plan.prefix());
   }

@@ -2,17 +2,17 @@ package dev.eachbatch;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.eachbatch.internal.model.Key;
 import dev.eachbatch.internal.model.Leaf;
+import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.model.RangeEnd;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.range.Key;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.range.RangeEnd;
-import dev.eachbatch.internal.range.Strategy;
+import dev.eachbatch.internal.plan.range.Strategy;
+import dev.eachbatch.internal.postgres.sql.BatchSql;
+import dev.eachbatch.internal.postgres.sql.WalkSql;
 import dev.eachbatch.internal.read.AccessPath;
 import dev.eachbatch.internal.read.Planner;
-import dev.eachbatch.internal.sql.BatchSql;
-import dev.eachbatch.internal.sql.WalkSql;
 import java.util.List;
 import java.util.Optional;
 import java.util.StringJoiner;

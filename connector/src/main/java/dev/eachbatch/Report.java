@@ -3,7 +3,7 @@ package dev.eachbatch;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
-import dev.eachbatch.internal.spark.database.Outcome;
+import dev.eachbatch.internal.copy.job.spark.Outcome;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;

@@ -2,7 +2,7 @@ package dev.eachbatch;
 
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.snapshot.ChangeToken;
+import dev.eachbatch.internal.plan.resolve.ChangeToken;
 import dev.eachbatch.internal.snapshot.HeldSnapshot;
 import java.util.function.Supplier;
 

@@ -15,17 +15,19 @@ import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.HashMap;
-import java.util.Map;
+import java.util.List;
 import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.apache.commons.lang3.StringUtils;
 import org.apache.spark.sql.SparkSessionExtensionsProvider;
 import org.apache.spark.sql.connector.catalog.TableProvider;
 import org.junit.jupiter.api.Test;
 
-/** Holds the code to the table of packages in docs/contributing.md. */
+/** Holds the code to the table of packages in docs/architecture.md. */
 class ArchitectureTest {
   private static final String INTERNAL = "dev.eachbatch.internal.";
   private static final JavaClasses CLASSES =
@@ -35,24 +37,59 @@ class ArchitectureTest {
   private static final Set<String> PACKAGES =
       CLASSES.stream().map(JavaClass::getPackageName).collect(toSet());
 
-  /** The row of the table that each package is in. */
-  private static Map<String, Integer> layers() throws IOException {
-    String page = Files.readString(Path.of("../docs/contributing.md"));
-    Map<String, Integer> layers = new HashMap<>();
-    Pattern.compile("(?m)^\\| (\\d+) \\| `([a-z.]+)` \\|")
-        .matcher(page)
-        .results()
-        .forEach(
-            row ->
-                layers.put(
-                    row.group(2).startsWith("dev.") ? row.group(2) : INTERNAL + row.group(2),
-                    Integer.valueOf(row.group(1))));
-    return layers;
+  /** The packages of the table, in its order. */
+  private static final List<String> ORDER = order();
+
+  private static List<String> order() {
+    try {
+      String page = Files.readString(Path.of("../docs/architecture.md"));
+      return StringUtils.substringBetween(page + "\n", "| Package | Holds |", "\n\n")
+          .lines()
+          .flatMap(
+              row ->
+                  Pattern.compile("`([a-z.]+)`")
+                      .matcher(StringUtils.substringBefore(row, " | "))
+                      .results())
+          .map(name -> name.group(1).startsWith("dev.") ? name.group(1) : INTERNAL + name.group(1))
+          .toList();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  /** The place in the table of a package, or of the feature that it is a part of. */
+  private static int rank(String name) {
+    return ORDER.contains(name) || !name.startsWith(INTERNAL)
+        ? ORDER.indexOf(name)
+        : rank(StringUtils.substringBeforeLast(name, "."));
+  }
+
+  private static List<Path> sources(String folder, int depth) throws IOException {
+    try (Stream<Path> files =
+        Files.walk(Path.of("src/main/java", folder.replace('.', '/')), depth)) {
+      return files.filter(file -> file.toString().endsWith(".java")).toList();
+    }
+  }
+
+  private static long lines(String folder) throws IOException {
+    long lines = 0;
+    for (Path file : sources(folder, Integer.MAX_VALUE)) {
+      lines += Files.readAllLines(file).size();
+    }
+    return lines;
   }
 
   @Test
-  void eachPackageIsInTheTableAndSaysItsJob() throws IOException {
-    assertThat(layers().keySet()).containsExactlyInAnyOrderElementsOf(PACKAGES);
+  void noPackageIsLarge() throws IOException {
+    for (String name : PACKAGES) {
+      assertThat(sources(name, 1)).as(name).hasSizeLessThanOrEqualTo(30);
+    }
+    assertThat(lines(INTERNAL + "spark")).isLessThan(lines("dev") * 15 / 100);
+  }
+
+  @Test
+  void eachPackageIsInTheTableAndSaysItsJob() {
+    assertThat(PACKAGES.stream().map(name -> ORDER.get(rank(name)))).hasSameElementsAs(ORDER);
     for (String name : PACKAGES) {
       assertThat(Path.of("src/main/java", name.replace('.', '/'), "package-info.java"))
           .content()
@@ -61,13 +98,10 @@ class ArchitectureTest {
   }
 
   @Test
-  void aPackageUsesOnlyLowerLayers() throws IOException {
-    Map<String, Integer> layers = layers();
+  void aPackageUsesOnlyThoseBeforeIt() {
     for (String name : PACKAGES) {
       String[] barred =
-          PACKAGES.stream()
-              .filter(other -> !other.equals(name) && layers.get(other) >= layers.get(name))
-              .toArray(String[]::new);
+          PACKAGES.stream().filter(other -> rank(other) > rank(name)).toArray(String[]::new);
       noClasses()
           .that()
           .resideInAPackage(name)
@@ -90,15 +124,15 @@ class ArchitectureTest {
   }
 
   @Test
-  void theCoreNeverMentionsSpark() {
+  void onlyTheGlueAndTheCodecsMentionSpark() {
     noClasses()
         .that()
-        .resideInAPackage("dev.eachbatch.internal..")
+        .resideInAPackage(INTERNAL + ".")
         .and()
-        .resideOutsideOfPackages(INTERNAL + "types", INTERNAL + "spark..")
+        .resideOutsideOfPackages(INTERNAL + "postgres.types..", "..spark..")
         .should()
         .dependOnClassesThat()
-        .resideInAnyPackage("org.apache.spark..", INTERNAL + "types")
+        .resideInAnyPackage("..spark..", INTERNAL + "postgres.types..")
         .check(CLASSES);
   }
 
@@ -142,7 +176,8 @@ class ArchitectureTest {
         .that()
         .resideInAPackage("dev.eachbatch.internal..")
         .and()
-        .resideOutsideOfPackages(INTERNAL + "jdbc", INTERNAL + "read", INTERNAL + "backfill")
+        .resideOutsideOfPackages(
+            INTERNAL + "postgres.connection", INTERNAL + "read", INTERNAL + "backfill..")
         .should()
         .dependOnClassesThat()
         .resideInAnyPackage("java.sql..", "javax.sql..", "org.postgresql..")

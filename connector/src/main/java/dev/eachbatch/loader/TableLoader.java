@@ -1,11 +1,10 @@
 package dev.eachbatch.loader;
 
-import dev.eachbatch.internal.catalog.ForeignKey;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.common.Lists;
+import dev.eachbatch.internal.lookup.spark.LoaderBackend;
+import dev.eachbatch.internal.lookup.spark.LoaderBackend.LoaderSettings;
+import dev.eachbatch.internal.postgres.catalog.ForeignKey;
 import dev.eachbatch.internal.spark.compat.Rows;
-import dev.eachbatch.internal.spark.lookup.LoaderBackend;
-import dev.eachbatch.internal.spark.lookup.LoaderBackend.LoaderSettings;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -13,6 +12,7 @@ import java.util.Optional;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.commons.collections4.ListUtils;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
@@ -53,7 +53,7 @@ public final class TableLoader {
    * names, or if that is taken, in the field with {@code _row} after the name.
    */
   public TableLoader preload(String... foreignKeys) {
-    List<String> all = Lists.concat(settings.preload(), List.of(foreignKeys));
+    List<String> all = ListUtils.union(settings.preload(), List.of(foreignKeys));
     return with(settings.key(), settings.selection(), settings.order(), all);
   }
 

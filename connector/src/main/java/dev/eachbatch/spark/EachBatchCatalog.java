@@ -1,9 +1,9 @@
 package dev.eachbatch.spark;
 
-import dev.eachbatch.internal.catalog.Listing;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.spark.catalog.Database;
+import dev.eachbatch.internal.postgres.catalog.Listing;
+import dev.eachbatch.internal.spark.catalog.CatalogConnection;
 import dev.eachbatch.internal.spark.catalog.Ddl;
 import dev.eachbatch.internal.spark.procedure.Procedures;
 import java.util.List;
@@ -32,11 +32,11 @@ import org.apache.spark.sql.util.CaseInsensitiveStringMap;
  */
 public final class EachBatchCatalog
     implements StagingTableCatalog, TableCatalog, SupportsNamespaces, ProcedureCatalog {
-  private Database database = new Database("", Map.of());
+  private CatalogConnection database = new CatalogConnection("", Map.of());
 
   @Override
   public void initialize(String name, CaseInsensitiveStringMap options) {
-    database = new Database(name, options.asCaseSensitiveMap());
+    database = new CatalogConnection(name, options.asCaseSensitiveMap());
   }
 
   @Override

@@ -1,7 +1,7 @@
 package dev.eachbatch.spark;
 
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.spark.compat.Callers;
 import dev.eachbatch.internal.spark.compat.JdbcWriter;
 import dev.eachbatch.internal.spark.table.EachBatchTable;

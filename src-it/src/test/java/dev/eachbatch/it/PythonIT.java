@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.eachbatch.it.backfill.BackfillIT;
-import dev.eachbatch.it.export.Exports;
+import dev.eachbatch.it.copy.Exports;
 import dev.eachbatch.it.fixture.Cluster;
 import dev.eachbatch.it.fixture.CommitCutter;
 import dev.eachbatch.it.fixture.Gate;

@@ -1,12 +1,11 @@
 package dev.eachbatch.internal.backfill;
 
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Branch;
+import dev.eachbatch.internal.model.Key;
+import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.range.Key;
-import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.throttle.BatchSizer;
 import dev.eachbatch.internal.throttle.Health;
 import dev.eachbatch.internal.throttle.RowRate;
@@ -15,6 +14,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import org.apache.commons.collections4.ListUtils;
 
 /** What a run would do next, and how much of it. */
 public record BackfillPreview(
@@ -33,7 +33,7 @@ public record BackfillPreview(
         entry.isEmpty()
             ? new LinkedHashMap<>(BackfillSplitter.of(session, definition, true))
             : new LinkedHashMap<>();
-    for (LedgerEntry.Part part : entry.map(LedgerEntry::unfinished).orElse(List.of())) {
+    for (LedgerEntry.LedgerPartition part : entry.map(LedgerEntry::unfinished).orElse(List.of())) {
       left.put(
           definition
               .branchOf(part)
@@ -66,7 +66,7 @@ public record BackfillPreview(
             .map(
                 found ->
                     1000.0
-                        * found.sum(LedgerEntry.Part::scanned)
+                        * found.sum(LedgerEntry.LedgerPartition::scanned)
                         / found.batches()
                         / options.get(Option.BATCH_TIME).toMillis())
             .orElse(USUAL_RATE);
@@ -78,6 +78,6 @@ public record BackfillPreview(
             .toList(),
         left.values().stream().mapToLong(planned -> planned).sum(),
         left.values().stream().mapToLong(planned -> sizer.estimate(planned, rate)).sum(),
-        Lists.concat(definition.advice(), advice.stream().toList()));
+        ListUtils.union(definition.advice(), advice.stream().toList()));
   }
 }

@@ -1,25 +1,23 @@
 package dev.eachbatch.internal.backfill;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.branch.Subtrees;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Branch;
+import dev.eachbatch.internal.model.Key;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.Tuning;
-import dev.eachbatch.internal.range.Key;
-import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.sql.IndexCheck;
-import dev.eachbatch.internal.sql.KeySql;
-import dev.eachbatch.internal.sql.Settings;
-import dev.eachbatch.internal.sql.WatchSql;
+import dev.eachbatch.internal.plan.branch.Subtrees;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.plan.walk.WalkSpec;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.sql.IndexCheck;
+import dev.eachbatch.internal.postgres.sql.KeySql;
+import dev.eachbatch.internal.postgres.sql.Settings;
 import dev.eachbatch.internal.throttle.Health;
 import dev.eachbatch.internal.throttle.RowRate;
-import dev.eachbatch.internal.walk.WalkSpec;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -27,6 +25,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
+import org.apache.commons.collections4.ListUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -106,7 +105,7 @@ public final class BackfillRunner {
       now = checked(now, deadline, pace);
       // A partition may end before its share of maxBatches does; the next job deals out the rest.
       for (boolean first = true; first || now.clock() <= deadline; first = false) {
-        List<BackfillSpec.Share> shares =
+        List<BackfillSpec.Assignment> shares =
             shares(now, limits.batches - now.batches() + before.batches(), first);
         if (shares.isEmpty()) {
           break;
@@ -301,7 +300,7 @@ public final class BackfillRunner {
     Table table = definition.target().table();
     Key key = definition.table().key();
     IndexCheck index = IndexCheck.of(table, session.options());
-    return Lists.concat(
+    return ListUtils.union(
         KeySql.unchanged(table, key),
         Subtrees.typical(table).map(Branch::leaves).map(index::on).orElse(index).statements(key));
   }
@@ -354,14 +353,15 @@ public final class BackfillRunner {
   }
 
   /** A run always tries one batch, so that a loop of short runs ends. */
-  private List<BackfillSpec.Share> shares(LedgerEntry entry, long batches, boolean first) {
-    List<LedgerEntry.Part> open = entry.unfinished().stream().limit(Math.max(0, batches)).toList();
-    List<BackfillSpec.Share> shares = new ArrayList<>();
-    for (LedgerEntry.Part part : open) {
+  private List<BackfillSpec.Assignment> shares(LedgerEntry entry, long batches, boolean first) {
+    List<LedgerEntry.LedgerPartition> open =
+        entry.unfinished().stream().limit(Math.max(0, batches)).toList();
+    List<BackfillSpec.Assignment> shares = new ArrayList<>();
+    for (LedgerEntry.LedgerPartition part : open) {
       long least = first && shares.isEmpty() ? part.batches() + 1 : 0;
       long share = batches / open.size() + (shares.size() < batches % open.size() ? 1 : 0);
       shares.add(
-          new BackfillSpec.Share(
+          new BackfillSpec.Assignment(
               part.number(),
               definition.branchOf(part).orElse(null),
               least,
@@ -375,7 +375,11 @@ public final class BackfillRunner {
    * settled.
    */
   private BackfillSpec spec(
-      LedgerEntry entry, List<BackfillSpec.Share> shares, long deadline, RowRate rate, Pace pace) {
+      LedgerEntry entry,
+      List<BackfillSpec.Assignment> shares,
+      long deadline,
+      RowRate rate,
+      Pace pace) {
     WalkSpec table = definition.table();
     Settings walking = table.settings().with("TimeZone", entry.zone());
     return new BackfillSpec(

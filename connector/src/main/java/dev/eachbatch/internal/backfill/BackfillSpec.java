@@ -1,16 +1,15 @@
 package dev.eachbatch.internal.backfill;
 
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.Tuning;
-import dev.eachbatch.internal.sql.ChangeSql;
-import dev.eachbatch.internal.sql.LedgerSql;
-import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.plan.walk.WalkSpec;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.Sessions;
+import dev.eachbatch.internal.postgres.sql.ChangeSql;
+import dev.eachbatch.internal.postgres.sql.Settings;
 import dev.eachbatch.internal.throttle.Health;
 import dev.eachbatch.internal.throttle.RowRate;
-import dev.eachbatch.internal.walk.WalkSpec;
 import java.io.Serializable;
 import java.util.List;
 import java.util.function.BooleanSupplier;
@@ -36,7 +35,7 @@ public record BackfillSpec(
     Work work,
     ChangeSql change,
     Settings settings,
-    List<Share> shares,
+    List<Assignment> shares,
     long deadline,
     RowRate rate,
     Health health,
@@ -51,12 +50,12 @@ public record BackfillSpec(
    *     wait
    * @param most the count of batches at which it stops
    */
-  public record Share(int partition, @Nullable Branch branch, long least, long most)
+  record Assignment(int partition, @Nullable Branch branch, long least, long most)
       implements Serializable {}
 
   /** Runs one of the shares. */
   public void run(int index, String applicationId, BooleanSupplier cancelled) {
-    Share share = shares.get(index);
+    Assignment share = shares.get(index);
     try (Session session =
         Sessions.of(options, applicationId)
             .inTask(share.partition())

@@ -1,18 +1,18 @@
 package dev.eachbatch.internal.backfill;
 
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Leaf;
+import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.model.RangeEnd;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.range.Partition;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.range.RangeEnd;
-import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.plan.range.Partition;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.plan.walk.KeySplit;
+import dev.eachbatch.internal.plan.walk.WalkSpec;
+import dev.eachbatch.internal.plan.walk.Walker;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.throttle.BatchSizer;
-import dev.eachbatch.internal.walk.KeySplit;
-import dev.eachbatch.internal.walk.WalkSpec;
-import dev.eachbatch.internal.walk.Walker;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;

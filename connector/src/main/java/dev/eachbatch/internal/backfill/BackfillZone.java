@@ -1,9 +1,9 @@
 package dev.eachbatch.internal.backfill;
 
-import dev.eachbatch.internal.catalog.Server;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.sql.Source;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.postgres.catalog.Server;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.sql.Source;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;

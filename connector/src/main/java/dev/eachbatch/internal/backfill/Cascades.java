@@ -1,9 +1,8 @@
 package dev.eachbatch.internal.backfill;
 
-import dev.eachbatch.internal.catalog.QueryPlan;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.sql.CascadeSql;
-import dev.eachbatch.internal.sql.IndexSql;
+import dev.eachbatch.internal.postgres.catalog.QueryPlan;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.sql.IndexSql;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

@@ -1,7 +1,6 @@
 package dev.eachbatch.internal.backfill;
 
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.sql.CensusSql;
+import dev.eachbatch.internal.postgres.connection.TextRow;
 import java.nio.ByteBuffer;
 import java.nio.IntBuffer;
 import java.util.Base64;

@@ -3,13 +3,11 @@ package dev.eachbatch.internal.backfill;
 import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.internal.common.Json;
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
-import dev.eachbatch.internal.sql.WatchSql;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -18,6 +16,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
+import org.apache.commons.collections4.ListUtils;
 
 /**
  * Sees to it, on the driver, that a backfill which has passed all its keys has passed all its rows.
@@ -64,7 +63,7 @@ record Completion(Session session, Definition definition, Ledger ledger) {
       MovedRows.of(definition)
           .ifPresent(moved -> moved.verify(session, definition, ledger.sql(), watches));
     }
-    return Lists.concat(noted, List.of(new WatchSql(ledger.sql()).checked(entry.id())));
+    return ListUtils.union(noted, List.of(new WatchSql(ledger.sql()).checked(entry.id())));
   }
 
   /** A census is of use only from the first batch on. */
@@ -78,14 +77,17 @@ record Completion(Session session, Definition definition, Ledger ledger) {
             leaf ->
                 sizes.put(
                     leaf.oid(),
-                    Math.min(Leaf.rows(List.of(leaf)), entry.sum(LedgerEntry.Part::planned))));
+                    Math.min(
+                        Leaf.rows(List.of(leaf)),
+                        entry.sum(LedgerEntry.LedgerPartition::planned))));
     List<Turnover> turnovers = Turnover.of(session, sizes);
     Map<Integer, Census> censuses = new HashMap<>();
     LongSummaryStatistics newest = new LongSummaryStatistics();
     Optional<MovedRows> moved =
         MovedRows.of(definition)
             .filter(rows -> entry.batches() == 0 && !rows.repeat(session, definition));
-    for (LedgerEntry.Part part : moved.isPresent() ? entry.parts() : List.<LedgerEntry.Part>of()) {
+    for (LedgerEntry.LedgerPartition part :
+        moved.isPresent() ? entry.parts() : List.<LedgerEntry.LedgerPartition>of()) {
       Census census = new Census();
       censuses.put(part.number(), census);
       moved
@@ -103,7 +105,8 @@ record Completion(Session session, Definition definition, Ledger ledger) {
     }
     List<String> statements = new ArrayList<>();
     WatchSql sql = new WatchSql(ledger.sql());
-    for (LedgerEntry.Part part : leaves.isEmpty() ? List.<LedgerEntry.Part>of() : entry.parts()) {
+    for (LedgerEntry.LedgerPartition part :
+        leaves.isEmpty() ? List.<LedgerEntry.LedgerPartition>of() : entry.parts()) {
       Set<Long> own =
           definition.leavesOf(part).stream()
               .filter(leaf -> leaf.pages() > 0)
@@ -132,6 +135,6 @@ record Completion(Session session, Definition definition, Ledger ledger) {
     }
     return statements.isEmpty()
         ? statements
-        : Lists.concat(statements, List.of(sql.version(entry.id())));
+        : ListUtils.union(statements, List.of(sql.version(entry.id())));
   }
 }

@@ -1,14 +1,9 @@
 package dev.eachbatch.internal.backfill;
 
-import dev.eachbatch.internal.branch.Pruning;
-import dev.eachbatch.internal.branch.Subtrees;
-import dev.eachbatch.internal.catalog.QueryPlan;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Index;
+import dev.eachbatch.internal.model.Key;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
@@ -16,17 +11,21 @@ import dev.eachbatch.internal.options.Assignments;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.range.Key;
-import dev.eachbatch.internal.range.Strategy;
-import dev.eachbatch.internal.resolve.Advisor;
-import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.sql.CascadeSql;
-import dev.eachbatch.internal.sql.CatalogSql;
-import dev.eachbatch.internal.sql.ChangeSql;
-import dev.eachbatch.internal.sql.IndexSql;
-import dev.eachbatch.internal.sql.PartitionSql;
-import dev.eachbatch.internal.sql.Settings;
-import dev.eachbatch.internal.walk.WalkSpec;
+import dev.eachbatch.internal.plan.branch.Pruning;
+import dev.eachbatch.internal.plan.branch.Subtrees;
+import dev.eachbatch.internal.plan.range.Strategy;
+import dev.eachbatch.internal.plan.resolve.Advisor;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.plan.walk.WalkSpec;
+import dev.eachbatch.internal.postgres.catalog.QueryPlan;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.sql.CatalogSql;
+import dev.eachbatch.internal.postgres.sql.ChangeSql;
+import dev.eachbatch.internal.postgres.sql.IndexSql;
+import dev.eachbatch.internal.postgres.sql.PartitionSql;
+import dev.eachbatch.internal.postgres.sql.Settings;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -177,7 +176,7 @@ public record Definition(
   }
 
   /** The partitions that a part of a ledger's entry works in. */
-  Optional<Branch> branchOf(LedgerEntry.Part part) {
+  Optional<Branch> branchOf(LedgerEntry.LedgerPartition part) {
     return part.branch()
         .map(
             stored ->
@@ -201,7 +200,7 @@ public record Definition(
    * The leaves that a part works in; or all, if the table's partitions have changed since it was
    * planned.
    */
-  List<Leaf> leavesOf(LedgerEntry.Part part) {
+  List<Leaf> leavesOf(LedgerEntry.LedgerPartition part) {
     return branchOf(part)
         .map(Branch::leaves)
         .filter(leaves -> !leaves.isEmpty())

@@ -1,8 +1,8 @@
 package dev.eachbatch.internal.backfill;
 
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.range.RangeEnd;
+import dev.eachbatch.internal.model.RangeEnd;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.TextRow;
 import java.time.Instant;
 import java.util.regex.Pattern;
 

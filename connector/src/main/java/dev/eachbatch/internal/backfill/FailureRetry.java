@@ -1,13 +1,12 @@
 package dev.eachbatch.internal.backfill;
 
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.model.Branch;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.sql.FailureSql;
+import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.connection.Transaction;
 import dev.eachbatch.internal.throttle.Throttles;
 import java.time.Duration;
 import java.util.List;

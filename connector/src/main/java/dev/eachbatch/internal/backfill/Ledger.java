@@ -5,20 +5,15 @@ import static java.util.stream.Collectors.joining;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.jdbc.Transaction;
+import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.Tuning;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.sql.AmendmentSql;
-import dev.eachbatch.internal.sql.FailureSql;
-import dev.eachbatch.internal.sql.LedgerLayout;
-import dev.eachbatch.internal.sql.LedgerSql;
-import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.connection.Transaction;
+import dev.eachbatch.internal.postgres.sql.Settings;
 import dev.eachbatch.internal.throttle.Health;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -26,6 +21,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
+import org.apache.commons.collections4.ListUtils;
 import org.slf4j.LoggerFactory;
 
 /** One backfill's rows in the ledger, as the driver and other processes use them. */
@@ -215,7 +211,7 @@ public final class Ledger {
     ResolvedTable target = definition.target();
     List<String> statements =
         new ArrayList<>(
-            exists ? List.of() : Lists.concat(List.of(LedgerLayout.ALONE), layout.create()));
+            exists ? List.of() : ListUtils.union(List.of(LedgerLayout.ALONE), layout.create()));
     finished.ifPresent(old -> statements.add(sql.delete(old.id())));
     statements.add(
         sql.enter(

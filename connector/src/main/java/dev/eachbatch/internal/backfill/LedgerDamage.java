@@ -2,14 +2,13 @@ package dev.eachbatch.internal.backfill;
 
 import static java.util.stream.Collectors.groupingBy;
 
-import dev.eachbatch.internal.backfill.LedgerEntry.Part;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.backfill.LedgerEntry.LedgerPartition;
 import dev.eachbatch.internal.model.Branch;
-import dev.eachbatch.internal.range.RangeEnd;
-import dev.eachbatch.internal.sql.KeyOrderSql;
-import dev.eachbatch.internal.sql.LedgerSql;
-import dev.eachbatch.internal.walk.WalkSpec;
+import dev.eachbatch.internal.model.RangeEnd;
+import dev.eachbatch.internal.plan.walk.KeyOrderSql;
+import dev.eachbatch.internal.plan.walk.WalkSpec;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
 import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
@@ -20,7 +19,7 @@ import java.util.stream.Stream;
 record LedgerDamage(LedgerSql ledger) {
   /** All that the entry shows by itself. */
   Optional<String> of(LedgerEntry entry) {
-    List<Part> parts = entry.parts();
+    List<LedgerPartition> parts = entry.parts();
     if (entry.replaced()) {
       return Optional.of(replaced(entry.table()));
     } else if (entry.partitions().filter(count -> count != parts.size()).isPresent()) {
@@ -35,7 +34,7 @@ record LedgerDamage(LedgerSql ledger) {
     int width = Math.min(entry.key().split(", ", -1).length, Math.max(1, widest));
     RangeEnd end = RangeEnd.OPEN;
     for (int i = 0; i < parts.size(); i++) {
-      Part part = parts.get(i);
+      LedgerPartition part = parts.get(i);
       Optional<String> own = of(part, width);
       // Each branch has all the keys.
       if (i > 0
@@ -61,7 +60,7 @@ record LedgerDamage(LedgerSql ledger) {
   }
 
   /** Likewise of one partition, for a key of that many columns. */
-  Optional<String> of(Part part, int width) {
+  Optional<String> of(LedgerPartition part, int width) {
     boolean open = part.start().equals(RangeEnd.OPEN);
     RangeEnd next = part.rest().from();
     boolean unstarted = open && next.equals(RangeEnd.OPEN) && part.batches() == 0;
@@ -77,8 +76,8 @@ record LedgerDamage(LedgerSql ledger) {
   /** What only the key itself shows, and PostgreSQL's order of it. */
   Optional<String> of(LedgerEntry entry, Session session, Definition definition) {
     WalkSpec table = definition.table();
-    Collection<List<Part>> branches =
-        entry.unfinished().stream().collect(groupingBy(Part::branch)).values();
+    Collection<List<LedgerPartition>> branches =
+        entry.unfinished().stream().collect(groupingBy(LedgerPartition::branch)).values();
     return entry.parts().stream()
         .flatMap(part -> of(part, table.key().columns().size()).stream())
         .findFirst()
@@ -92,7 +91,7 @@ record LedgerDamage(LedgerSql ledger) {
 
   /** A branch's condition runs as SQL, with the runner's rights. */
   private Optional<String> foreign(LedgerEntry entry, Definition definition) {
-    List<Part> branched =
+    List<LedgerPartition> branched =
         entry.unfinished().stream().filter(part -> part.branch().isPresent()).toList();
     Predicate<Branch> trusted = branched.isEmpty() ? branch -> true : definition.trusts();
     return branched.stream()
@@ -115,7 +114,7 @@ record LedgerDamage(LedgerSql ledger) {
             .formatted(ledger.name(), ledger.backfills(), how));
   }
 
-  private Optional<String> disorder(List<Part> parts, Session session, WalkSpec table) {
+  private Optional<String> disorder(List<LedgerPartition> parts, Session session, WalkSpec table) {
     List<RangeEnd.Boundary> keys =
         parts.stream()
             .flatMap(part -> Stream.of(part.start(), part.rest().from(), part.rest().to()))
@@ -140,7 +139,7 @@ record LedgerDamage(LedgerSql ledger) {
     return damaged("partition %d is missing".formatted(partition));
   }
 
-  private Optional<String> count(Part part, String column, RangeEnd edge, int width) {
+  private Optional<String> count(LedgerPartition part, String column, RangeEnd edge, int width) {
     return values(edge).size() == width
         ? Optional.empty()
         : damaged(

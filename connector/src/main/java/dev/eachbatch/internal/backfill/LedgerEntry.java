@@ -4,11 +4,11 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
-import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.Branch;
+import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.model.RangeEnd;
 import dev.eachbatch.internal.options.Tuning;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.range.RangeEnd;
+import dev.eachbatch.internal.postgres.connection.TextRow;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Arrays;
@@ -38,7 +38,7 @@ public record LedgerEntry(
     Optional<String> error,
     long clock,
     long created,
-    List<Part> parts,
+    List<LedgerPartition> parts,
     Optional<Long> partitions,
     boolean replaced,
     Optional<More> more,
@@ -78,7 +78,7 @@ public record LedgerEntry(
    * @param sweep the JSON of its pass through the pages, or of its {@link Watch}
    * @param unchecked whether the driver has a last check to make before the backfill is done
    */
-  public record Part(
+  record LedgerPartition(
       int number,
       RangeEnd start,
       Range.Keys rest,
@@ -98,11 +98,11 @@ public record LedgerEntry(
       return done ? 0 : Math.max(1, planned - scanned);
     }
 
-    static Part of(TextRow row) {
+    static LedgerPartition of(TextRow row) {
       RangeEnd end = row.edge("end_key");
       boolean included = row.flag("end_included");
       RangeEnd to = included && end instanceof RangeEnd.Boundary last ? last.past() : end;
-      return new Part(
+      return new LedgerPartition(
           (int) row.number("partition"),
           row.edge("start_key"),
           new Range.Keys(row.edge("next_key"), to),
@@ -114,7 +114,7 @@ public record LedgerEntry(
           row.number("updated_millis"),
           row.find("waiting"),
           row.find("waiting_millis").map(Long::valueOf),
-          row.find("branch").map(Part::branch),
+          row.find("branch").map(LedgerPartition::branch),
           row.find("sweep"),
           row.flag("unchecked"));
     }
@@ -143,7 +143,10 @@ public record LedgerEntry(
         row.find("error"),
         row.number("clock"),
         row.number("created_millis"),
-        rows.stream().filter(part -> part.find("partition").isPresent()).map(Part::of).toList(),
+        rows.stream()
+            .filter(part -> part.find("partition").isPresent())
+            .map(LedgerPartition::of)
+            .toList(),
         ifThere(row, "partitions").map(Long::valueOf),
         ifThere(row, "table_id").isPresent() && !row.find("table_id").equals(row.find("table_now")),
         ifThere(row, "tuning").map(unused -> More.of(row)),
@@ -194,7 +197,7 @@ public record LedgerEntry(
   }
 
   public long changed() {
-    return sum(Part::changed) + more.map(More::retried).orElse(0L);
+    return sum(LedgerPartition::changed) + more.map(More::retried).orElse(0L);
   }
 
   public long failed() {
@@ -231,19 +234,19 @@ public record LedgerEntry(
 
   public Optional<Duration> timeLeft(double rate) {
     return rate > 0 && !done()
-        ? Optional.of(Duration.ofSeconds((long) Math.ceil(sum(Part::rowsLeft) / rate)))
+        ? Optional.of(Duration.ofSeconds((long) Math.ceil(sum(LedgerPartition::rowsLeft) / rate)))
         : Optional.empty();
   }
 
   public long batches() {
-    return sum(Part::batches);
+    return sum(LedgerPartition::batches);
   }
 
-  public long sum(ToLongFunction<Part> figure) {
+  long sum(ToLongFunction<LedgerPartition> figure) {
     return parts.stream().mapToLong(figure).sum();
   }
 
-  List<Part> unfinished() {
+  List<LedgerPartition> unfinished() {
     return parts.stream().filter(part -> !part.done()).toList();
   }
 
@@ -253,21 +256,23 @@ public record LedgerEntry(
     }
     return done()
         ? 100
-        : 100.0 * sum(Part::scanned) / (sum(Part::scanned) + Math.max(1, sum(Part::rowsLeft)));
+        : 100.0
+            * sum(LedgerPartition::scanned)
+            / (sum(LedgerPartition::scanned) + Math.max(1, sum(LedgerPartition::rowsLeft)));
   }
 
   public Optional<String> waiting() {
-    return longestWaiting().flatMap(Part::waiting);
+    return longestWaiting().flatMap(LedgerPartition::waiting);
   }
 
   public Optional<Duration> waited() {
     return longestWaiting()
-        .flatMap(Part::waitingSince)
+        .flatMap(LedgerPartition::waitingSince)
         .map(since -> Duration.ofMillis(Math.max(0, clock - since)));
   }
 
   /** What a runner that has ended has left is out of date. */
-  private Optional<Part> longestWaiting() {
+  private Optional<LedgerPartition> longestWaiting() {
     return unfinished().stream()
         .filter(part -> part.waiting().isPresent() && (running() || more.isEmpty()))
         .min(Comparator.comparing(part -> part.waitingSince().orElse(clock)));

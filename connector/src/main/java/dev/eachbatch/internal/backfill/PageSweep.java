@@ -3,18 +3,16 @@ package dev.eachbatch.internal.backfill;
 import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.internal.common.Json;
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.model.Branch;
+import dev.eachbatch.internal.model.Cut;
+import dev.eachbatch.internal.model.Key;
 import dev.eachbatch.internal.model.Leaf;
+import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.model.RangeEnd;
 import dev.eachbatch.internal.model.Table;
-import dev.eachbatch.internal.range.Cut;
-import dev.eachbatch.internal.range.Key;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.range.RangeEnd;
-import dev.eachbatch.internal.sql.LedgerSql;
-import dev.eachbatch.internal.sql.RowVersion;
-import dev.eachbatch.internal.sql.SweepSql;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.connection.Transaction;
+import dev.eachbatch.internal.postgres.sql.RowVersion;
 import java.io.Serializable;
 import java.util.List;
 import java.util.Map;
@@ -114,7 +112,7 @@ record PageSweep(List<Leaf> leaves) implements Serializable {
    * rows in all.
    */
   Optional<String> nextPass(
-      Transaction transaction, LedgerSql ledger, LedgerEntry.Part part, long deleted) {
+      Transaction transaction, LedgerSql ledger, LedgerEntry.LedgerPartition part, long deleted) {
     TextRow now = transaction.rows(survey()).get(0);
     Map<String, String> files =
         Json.read("{\"files\":" + now.text("files") + "}", Pass.class).orElseThrow().files();

@@ -1,29 +1,26 @@
 package dev.eachbatch.internal.backfill;
 
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.jdbc.Transaction;
+import dev.eachbatch.internal.model.Cut;
+import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.model.RangeEnd;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.range.Cut;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.range.RangeEnd;
-import dev.eachbatch.internal.range.Walk;
-import dev.eachbatch.internal.sql.FailureSql;
-import dev.eachbatch.internal.sql.LedgerSql;
-import dev.eachbatch.internal.sql.SweepSql;
+import dev.eachbatch.internal.plan.range.Walk;
+import dev.eachbatch.internal.plan.walk.KeyQueries;
+import dev.eachbatch.internal.plan.walk.WalkSpec;
+import dev.eachbatch.internal.plan.walk.Walker;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.connection.Transaction;
 import dev.eachbatch.internal.throttle.BatchSizer;
 import dev.eachbatch.internal.throttle.Throttles;
-import dev.eachbatch.internal.walk.KeyQueries;
-import dev.eachbatch.internal.walk.WalkSpec;
-import dev.eachbatch.internal.walk.Walker;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
+import org.apache.commons.collections4.ListUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -40,7 +37,7 @@ final class PartitionWorker {
 
   private final Session session;
   private final BackfillSpec spec;
-  private final BackfillSpec.Share share;
+  private final BackfillSpec.Assignment share;
   private final LedgerSql ledger;
   private final BatchSizer sizer;
   private final Throttles throttles;
@@ -56,7 +53,7 @@ final class PartitionWorker {
   private Optional<Range.Keys> oneRow = Optional.empty();
   private Optional<Bad> bad = Optional.empty();
 
-  PartitionWorker(Session session, BackfillSpec spec, BackfillSpec.Share share) {
+  PartitionWorker(Session session, BackfillSpec spec, BackfillSpec.Assignment share) {
     this.session = session;
     this.spec = spec;
     this.share = share;
@@ -124,7 +121,7 @@ final class PartitionWorker {
           LedgerEntry.of(answers.get(1))
               .filter(found -> found.id().equals(spec.id()))
               .orElseThrow(() -> Ledger.restarted(ledger));
-      LedgerEntry.Part part = entry.parts().get(0);
+      LedgerEntry.LedgerPartition part = entry.parts().get(0);
       inDoubt = "";
       Optional<String> damage =
           new LedgerDamage(ledger).of(part, spec.table().key().columns().size());
@@ -174,7 +171,7 @@ final class PartitionWorker {
   }
 
   /** Returns whether this task has more to do in the partition. */
-  private boolean batch(RangeChange change, LedgerEntry.Part part, boolean timed) {
+  private boolean batch(RangeChange change, LedgerEntry.LedgerPartition part, boolean timed) {
     Transaction transaction = change.transaction();
     WalkSpec table = change.table();
     long rows = sizer.rows();
@@ -225,7 +222,7 @@ final class PartitionWorker {
             : watched.end();
     try {
       transaction.commit(
-          Lists.concat(
+          ListUtils.union(
               List.of(
                   ledger.advance(
                       part.number(),
@@ -247,7 +244,7 @@ final class PartitionWorker {
   /** The row may be gone by now. */
   private void setAside(
       Transaction transaction,
-      LedgerEntry.Part part,
+      LedgerEntry.LedgerPartition part,
       Optional<RangeEnd.Boundary> key,
       PostgresException failure) {
     if (key.isPresent()) {

@@ -1,13 +1,12 @@
 package dev.eachbatch.internal.backfill;
 
-import dev.eachbatch.internal.backfill.LedgerEntry.Part;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.Sessions;
-import dev.eachbatch.internal.jdbc.Timer;
-import dev.eachbatch.internal.jdbc.Transaction;
+import dev.eachbatch.internal.backfill.LedgerEntry.LedgerPartition;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.sql.LedgerSql;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.Sessions;
+import dev.eachbatch.internal.postgres.connection.Timer;
+import dev.eachbatch.internal.postgres.connection.Transaction;
 import java.time.Duration;
 import java.util.Deque;
 import java.util.List;
@@ -42,7 +41,7 @@ final class ProgressLine implements AutoCloseable {
     this.session = sessions.open("progress " + ledger.name(), () -> closed);
     this.ledger = ledger;
     this.start = start;
-    samples.add(new Sample(start.clock(), start.sum(Part::scanned)));
+    samples.add(new Sample(start.clock(), start.sum(LedgerPartition::scanned)));
     beat(session, Optional.of(0.0));
     Timer.now(this::watch);
   }
@@ -114,7 +113,7 @@ final class ProgressLine implements AutoCloseable {
   }
 
   private void sample(LedgerEntry now, boolean logged) {
-    samples.add(new Sample(now.clock(), now.sum(Part::scanned)));
+    samples.add(new Sample(now.clock(), now.sum(LedgerPartition::scanned)));
     if (samples.size() > BEATS_A_RATE) {
       samples.remove();
     }
@@ -139,7 +138,7 @@ final class ProgressLine implements AutoCloseable {
   private double rate(LedgerEntry now) {
     Sample first = samples.element();
     return 1000.0
-        * Math.max(0, now.sum(Part::scanned) - first.scanned)
+        * Math.max(0, now.sum(LedgerPartition::scanned) - first.scanned)
         / Math.max(1, now.clock() - first.clock);
   }
 

@@ -3,10 +3,9 @@ package dev.eachbatch.internal.backfill;
 import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.sql.LedgerSql;
+import dev.eachbatch.internal.postgres.connection.TextRow;
 import java.util.Collections;
 import java.util.List;
 import java.util.stream.IntStream;

@@ -1,7 +1,6 @@
 package dev.eachbatch.internal.backfill;
 
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.sql.StorageSql;
+import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.throttle.Throttles;
 import java.time.Duration;
 import java.util.List;

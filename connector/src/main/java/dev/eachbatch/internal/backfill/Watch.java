@@ -1,8 +1,7 @@
 package dev.eachbatch.internal.backfill;
 
 import dev.eachbatch.internal.common.Json;
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.sql.StorageSql;
+import dev.eachbatch.internal.postgres.connection.TextRow;
 import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -40,7 +39,7 @@ record Watch(
     }
   }
 
-  static Optional<Watch> of(LedgerEntry.Part part, long table) {
+  static Optional<Watch> of(LedgerEntry.LedgerPartition part, long table) {
     return part.sweep()
         .flatMap(json -> Json.read(json, Watch.class))
         .filter(

@@ -3,12 +3,11 @@ package dev.eachbatch.internal.backfill;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.internal.common.Json;
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.sql.WatchSql;
+import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.postgres.connection.TextRow;
 import java.util.List;
 import java.util.Optional;
+import org.apache.commons.collections4.ListUtils;
 
 /** Keeps a partition's {@link Watch} through one batch, inside its transaction. */
 final class WatchedBatch {
@@ -19,7 +18,7 @@ final class WatchedBatch {
   private String snapshot = "";
   private List<TextRow> before = List.of();
 
-  WatchedBatch(RangeChange change, LedgerEntry.Part part, Range.Keys range) {
+  WatchedBatch(RangeChange change, LedgerEntry.LedgerPartition part, Range.Keys range) {
     this.change = change;
     this.partition = part.number();
     this.watch = Watch.of(part, change.spec().tableOid());
@@ -43,7 +42,7 @@ final class WatchedBatch {
     List<List<TextRow>> answers =
         change
             .transaction()
-            .answers(Lists.concat(List.of(watch.get().check()), sums.stream().toList()));
+            .answers(ListUtils.union(List.of(watch.get().check()), sums.stream().toList()));
     snapshot = answers.get(0).isEmpty() ? "" : answers.get(0).get(0).text(0);
     before = sums.isPresent() ? answers.get(1) : List.of();
     return !snapshot.isEmpty();

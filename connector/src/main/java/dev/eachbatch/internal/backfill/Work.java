@@ -1,10 +1,10 @@
 package dev.eachbatch.internal.backfill;
 
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.sql.BatchSql;
-import dev.eachbatch.internal.sql.ChangeSql;
-import dev.eachbatch.internal.sql.Select;
-import dev.eachbatch.internal.walk.WalkSpec;
+import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.plan.walk.WalkSpec;
+import dev.eachbatch.internal.postgres.sql.BatchSql;
+import dev.eachbatch.internal.postgres.sql.ChangeSql;
+import dev.eachbatch.internal.postgres.sql.Select;
 import java.io.Serializable;
 import java.sql.Connection;
 import java.util.List;

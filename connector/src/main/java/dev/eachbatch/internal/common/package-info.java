@@ -1,2 +1,2 @@
-/** What every package may use: errors, lists, JSON, the clock, and names in any letter case. */
+/** What every package may use: errors, JSON, the clock, and names in any letter case. */
 package dev.eachbatch.internal.common;

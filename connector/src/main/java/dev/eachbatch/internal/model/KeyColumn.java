@@ -26,7 +26,7 @@ public record KeyColumn(
     return expression ? SqlText.names(name).stream() : Stream.of(name);
   }
 
-  public KeyColumn reversed() {
+  KeyColumn reversed() {
     return ordered(!descending, !nullsFirst);
   }
 

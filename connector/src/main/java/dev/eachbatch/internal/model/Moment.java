@@ -33,7 +33,7 @@ public record Moment(
   private static final long MOST_TRANSACTIONS = 1L << 30;
 
   /** What keeps the age of a row from telling whether it was written since an earlier moment. */
-  public enum Breach {
+  public enum ReloadReason {
     TIMELINE("the server has failed over or was recovered, and is on another timeline"),
     BEHIND("the server shows an earlier moment, as a lagging standby or a restored server does"),
     AGE("over a billion transactions have passed"),
@@ -45,7 +45,7 @@ public record Moment(
 
     private final String text;
 
-    Breach(String text) {
+    ReloadReason(String text) {
       this.text = text;
     }
 
@@ -69,17 +69,17 @@ public record Moment(
   }
 
   /** Why it does not follow the other, if it does not. */
-  public Optional<Breach> breach(Moment earlier) {
+  public Optional<ReloadReason> breach(Moment earlier) {
     Set<Long> ranThen = earlier.running().collect(toSet());
     if (timeline != earlier.timeline) {
-      return Optional.of(Breach.TIMELINE);
+      return Optional.of(ReloadReason.TIMELINE);
     } else if (next() < earlier.next()
         || running().anyMatch(id -> id < earlier.next() && !ranThen.contains(id))) {
-      return Optional.of(Breach.BEHIND);
+      return Optional.of(ReloadReason.BEHIND);
     } else if (next() - earlier.horizon() >= MOST_TRANSACTIONS) {
-      return Optional.of(Breach.AGE);
+      return Optional.of(ReloadReason.AGE);
     }
-    return Optional.of(Breach.RESTART).filter(restart -> !hasRunSince(earlier));
+    return Optional.of(ReloadReason.RESTART).filter(restart -> !hasRunSince(earlier));
   }
 
   /** A primary and its standby share one history for as long as both run. Two primaries do not. */

@@ -1,2 +1,2 @@
-/** What the catalog says of a table, its columns and its indexes, as plain values. */
+/** Tables, columns, indexes, keys and ranges, as plain values. */
 package dev.eachbatch.internal.model;

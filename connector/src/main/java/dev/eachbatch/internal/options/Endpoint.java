@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.common.Lists;
 import java.io.Serializable;
 import java.net.URL;
 import java.net.URLDecoder;
@@ -20,6 +19,7 @@ import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.apache.commons.collections4.ListUtils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -90,7 +90,7 @@ public final class Endpoint implements Serializable {
             .or(() -> parameters.translate(name.replaceAll("[-_]", ""), value));
     if (known.isEmpty()) {
       Optional<String> nearest =
-          AnyCase.nearest(name, Lists.concat(parameters.names(), ADDRESSING));
+          AnyCase.nearest(name, ListUtils.union(parameters.names(), ADDRESSING));
       Errors.refuse(
           nearest.isPresent(),
           "Option url has a parameter that does not exist. Did you mean %s?",

@@ -35,12 +35,11 @@ public record Option<T>(
     Function<String, T> parser) {
   private static final List<Option<?>> DECLARED = new ArrayList<>();
 
-  public static final Option<String> URL =
+  static final Option<String> URL =
       CONNECTING.text(
           "url", "A `jdbc:postgresql://`, `postgresql://` or `postgres://` URL; required");
-  public static final Option<String> USER =
-      CONNECTING.text("user", "The role, unless the URL has it");
-  public static final Option<String> PASSWORD =
+  static final Option<String> USER = CONNECTING.text("user", "The role, unless the URL has it");
+  static final Option<String> PASSWORD =
       CONNECTING.text("password", "Its password, unless the URL or `~/.pgpass` has it");
   public static final Option<List<String>> SESSION_INIT_STATEMENT =
       CONNECTING.option(
@@ -186,7 +185,7 @@ public record Option<T>(
   public static final Option<Boolean> YIELD_TO_AUTOVACUUM =
       CHANGES.flag(
           "yieldToAutovacuum", null, "With `true`, wait while the table is being vacuumed");
-  public static final Option<Boolean> GENTLE =
+  static final Option<Boolean> GENTLE =
       CHANGES.flag("gentle", "false", "Each of those five signals that the role may read");
   public static final Option<String> THROTTLE_QUERY =
       CHANGES.sql("throttleQuery", "Wait while this SELECT returns true (SQL)");
@@ -283,14 +282,14 @@ public record Option<T>(
   public static final Option<Boolean> PUSH_DOWN_LIMIT =
       PUSHDOWN.flag("pushDownLimit", "true", "Stop reading at a LIMIT, or at a top-N on the key");
 
-  public static final Option<Duration> QUERY_TIMEOUT =
+  static final Option<Duration> QUERY_TIMEOUT =
       JDBC.option("queryTimeout", null, "`statementTimeout` in seconds", Values::seconds);
   public static final Option<String> PARTITION_COLUMN =
       JDBC.text("partitionColumn", "The key of a view or a query, if `key` is not given");
   public static final Option<String> PREPARE_QUERY =
       JDBC.sql("prepareQuery", "A WITH clause that `query` or `dbtable` refers to (SQL)");
 
-  public static List<Option<?>> all() {
+  static List<Option<?>> all() {
     return List.copyOf(DECLARED);
   }
 

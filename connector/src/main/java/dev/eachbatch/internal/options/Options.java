@@ -2,7 +2,6 @@ package dev.eachbatch.internal.options;
 
 import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.common.Lists;
 import java.io.Serializable;
 import java.time.Duration;
 import java.util.Collection;
@@ -17,6 +16,8 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.apache.commons.collections4.ListUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -72,7 +73,7 @@ public final class Options implements Serializable {
   public Options(Map<String, ?> given, Collection<String> driverProperties) {
     List<String> own = Option.all().stream().map(Option::name).toList();
     Parameters parameters = new Parameters(driverProperties);
-    parameterNames = Lists.concat(parameters.names(), Endpoint.ADDRESSING);
+    parameterNames = ListUtils.union(parameters.names(), Endpoint.ADDRESSING);
     Map<String, String> driver = new HashMap<>();
     Set<String> ignored = new TreeSet<>();
     for (Map.Entry<String, ?> entry : given.entrySet()) {
@@ -90,11 +91,12 @@ public final class Options implements Serializable {
         put(values, option.get(), value);
       } else if (properties.isPresent()) {
         properties.get().forEach((property, text) -> put(driver, property, text));
-      } else if (spelling(name, Lists.concat(IGNORED, Endpoint.ADDRESSING)).isPresent()) {
+      } else if (spelling(name, ListUtils.union(IGNORED, Endpoint.ADDRESSING)).isPresent()) {
         ignored.add(name);
       } else {
         refusePredicates(name);
-        refuseNearMiss(name, Lists.concat(own, IGNORED, parameters.names()));
+        refuseNearMiss(
+            name, Stream.of(own, IGNORED, parameters.names()).flatMap(List::stream).toList());
         unknown.add(name);
         put(driver, name, value);
       }

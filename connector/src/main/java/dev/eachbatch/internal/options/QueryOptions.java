@@ -13,9 +13,9 @@ import static dev.eachbatch.internal.options.OptionGroup.WRITES;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.common.Lists;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /**
  * The options that a query or a procedure may set. Whoever writes those has not been given the
@@ -51,7 +51,9 @@ public final class QueryOptions {
 
   /** Fails unless a procedure may be given it. */
   public static void require(String name, String subject) {
-    if (AnyCase.matches(Lists.concat(NAMES, Options.IGNORED, HARMLESS), name).isEmpty()) {
+    if (AnyCase.matches(
+            Stream.of(NAMES, Options.IGNORED, HARMLESS).flatMap(List::stream).toList(), name)
+        .isEmpty()) {
       if (AnyCase.matches(Option.all(), Option::name, name).isEmpty()) {
         Options.refuseNearMiss(name, NAMES);
       }

@@ -138,7 +138,7 @@ public final class SqlText {
   }
 
   /** The non-empty statements of a script. */
-  public static List<String> statements(String sql) {
+  static List<String> statements(String sql) {
     return split(sql, ";").stream().filter(part -> !part.isEmpty()).toList();
   }
 

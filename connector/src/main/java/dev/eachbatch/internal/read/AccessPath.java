@@ -2,32 +2,32 @@ package dev.eachbatch.internal.read;
 
 import static java.util.stream.Collectors.toSet;
 
-import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.ColumnConstraint;
+import dev.eachbatch.internal.model.Cut;
 import dev.eachbatch.internal.model.Index;
+import dev.eachbatch.internal.model.Key;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.range.ColumnConstraint;
-import dev.eachbatch.internal.range.Cut;
-import dev.eachbatch.internal.range.Key;
-import dev.eachbatch.internal.range.KeyChoice;
-import dev.eachbatch.internal.range.Narrowing;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.range.Strategy;
-import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.sql.IndexSql;
-import dev.eachbatch.internal.sql.Source;
-import dev.eachbatch.internal.walk.KeySplit;
+import dev.eachbatch.internal.plan.range.KeyChoice;
+import dev.eachbatch.internal.plan.range.Narrowing;
+import dev.eachbatch.internal.plan.range.Strategy;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.plan.walk.KeySplit;
+import dev.eachbatch.internal.postgres.sql.IndexSql;
+import dev.eachbatch.internal.postgres.sql.Source;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import org.apache.commons.collections4.ListUtils;
 
 /**
  * The way through a target that a query's filters allow. Choosing it asks PostgreSQL nothing.
@@ -50,7 +50,7 @@ public record AccessPath(
   /** The driver lists each range of pages, where it only samples an index. */
   private static final long MOST_PAGE_RANGES = 100_000;
 
-  public static AccessPath of(ResolvedTable target) {
+  static AccessPath of(ResolvedTable target) {
     return of(target, List.of(), List.of(), false);
   }
 
@@ -143,7 +143,7 @@ public record AccessPath(
   }
 
   /** The target's advice, and what follows from this path. */
-  public List<String> advice() {
+  List<String> advice() {
     List<String> advice = new ArrayList<>(target.advice());
     if (target.movesBetweenLeaves() && !target.options().asksForSnapshot() && key.isPresent()) {
       advice.add(
@@ -194,7 +194,8 @@ public record AccessPath(
             .findFirst()
             .map(IndexSql::items)
             .orElse(List.of("<a unique column>"));
-    List<String> items = Lists.concat(IndexSql.items(walked), unique).stream().distinct().toList();
+    List<String> items =
+        ListUtils.union(IndexSql.items(walked), unique).stream().distinct().toList();
     String index =
         table.stored() ? ", with its index: " + IndexSql.create(table, items) + ";" : ".";
     return "Add a tie-breaker, key=" + String.join(", ", items) + index;

@@ -1,21 +1,21 @@
 package dev.eachbatch.internal.read;
 
-import dev.eachbatch.internal.branch.Subtrees;
-import dev.eachbatch.internal.catalog.IndexCatalog;
-import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Index;
+import dev.eachbatch.internal.model.Key;
 import dev.eachbatch.internal.model.Leaf;
+import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.range.Key;
-import dev.eachbatch.internal.range.KeyChoice;
-import dev.eachbatch.internal.range.Narrowing;
-import dev.eachbatch.internal.range.Partition;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.walk.KeySplit;
-import dev.eachbatch.internal.walk.WalkSpec;
+import dev.eachbatch.internal.plan.branch.Subtrees;
+import dev.eachbatch.internal.plan.range.KeyChoice;
+import dev.eachbatch.internal.plan.range.Narrowing;
+import dev.eachbatch.internal.plan.range.Partition;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.plan.walk.KeySplit;
+import dev.eachbatch.internal.plan.walk.WalkSpec;
+import dev.eachbatch.internal.postgres.catalog.IndexCatalog;
+import dev.eachbatch.internal.postgres.connection.Session;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -30,7 +30,7 @@ final class BranchPlanner {
   /** Opening and planning a leaf costs as much as reading this many rows. */
   private static final long LEAF_ROWS = 500;
 
-  private record Share(Range range, long rows) {}
+  private record BranchSize(Range range, long rows) {}
 
   private final Session session;
   private final ReadScope scope;
@@ -38,7 +38,7 @@ final class BranchPlanner {
   private final ResolvedTable target;
   private final IndexProbes probes;
   private final long batchRows;
-  private final List<Share> shares = new ArrayList<>();
+  private final List<BranchSize> shares = new ArrayList<>();
 
   BranchPlanner(Session session, ReadScope scope, long batchRows) {
     this.session = session;
@@ -106,9 +106,10 @@ final class BranchPlanner {
       batches
           .get()
           .forEach(
-              batch -> shares.add(new Share(new Range.InBranch(branch, null, batch, true), 1)));
+              batch ->
+                  shares.add(new BranchSize(new Range.InBranch(branch, null, batch, true), 1)));
     }
-    return Optional.of(Partition.group(shares.stream().map(Share::range).toList(), tasks));
+    return Optional.of(Partition.group(shares.stream().map(BranchSize::range).toList(), tasks));
   }
 
   private boolean large(Branch branch) {
@@ -152,7 +153,7 @@ final class BranchPlanner {
         .ifPresent(
             range ->
                 shares.add(
-                    new Share(
+                    new BranchSize(
                         new Range.InBranch(branch, path.key().orElse(null), range, true),
                         LEAF_ROWS * branch.leaves().size())));
     return rows.isPresent();
@@ -161,14 +162,15 @@ final class BranchPlanner {
   private void add(Branch branch, Optional<Key> key, boolean oneBatch) {
     if (key.isPresent()) {
       shares.add(
-          new Share(
+          new BranchSize(
               new Range.InBranch(branch, key.get(), Range.Keys.ALL, oneBatch),
               rows(branch.leaves())));
       return;
     }
     for (Range pages : PageRanges.of(branch.leaves(), batchRows)) {
       List<Leaf> leaves = pages.onlyLeaves().orElseThrow();
-      shares.add(new Share(pages, Math.min(rows(leaves), batchRows + LEAF_ROWS * leaves.size())));
+      shares.add(
+          new BranchSize(pages, Math.min(rows(leaves), batchRows + LEAF_ROWS * leaves.size())));
     }
   }
 
@@ -190,7 +192,8 @@ final class BranchPlanner {
           .forEach(
               range ->
                   shares.add(
-                      new Share(new Range.InBranch(branch, key, range, partition.walked()), each)));
+                      new BranchSize(
+                          new Range.InBranch(branch, key, range, partition.walked()), each)));
     }
   }
 
@@ -203,10 +206,10 @@ final class BranchPlanner {
     scope.pruning().pruned().branches().stream()
         .filter(branch -> path.key().isPresent())
         .forEach(branch -> add(branch, path.key(), true));
-    double total = shares.stream().mapToLong(Share::rows).sum() + 1;
+    double total = shares.stream().mapToLong(BranchSize::rows).sum() + 1;
     Map<Long, List<Range>> runs = new TreeMap<>();
     long before = 0;
-    for (Share share : shares) {
+    for (BranchSize share : shares) {
       runs.computeIfAbsent(
               (long) ((before + share.rows() / 2.0) / total * tasks), task -> new ArrayList<>())
           .add(share.range());

@@ -3,15 +3,15 @@ package dev.eachbatch.internal.read;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.toSet;
 
-import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.Branch;
+import dev.eachbatch.internal.model.Cut;
 import dev.eachbatch.internal.model.Leaf;
-import dev.eachbatch.internal.range.Cut;
-import dev.eachbatch.internal.range.Range;
+import dev.eachbatch.internal.model.Range;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import org.apache.commons.collections4.ListUtils;
 
 /** Cuts leaves into batches of pages. Small ones share a batch, as far as their locks allow. */
 public final class PageRanges {
@@ -36,7 +36,7 @@ public final class PageRanges {
         rest = cut.rest();
       }
     }
-    return small.isEmpty() ? batches : Lists.concat(batches, List.of(range(small)));
+    return small.isEmpty() ? batches : ListUtils.union(batches, List.of(range(small)));
   }
 
   /** The most that a statement on one of them takes: it also locks those that it cannot prune. */
@@ -52,7 +52,7 @@ public final class PageRanges {
   }
 
   private static boolean joins(List<Leaf> small, Leaf next, long batchRows) {
-    List<Leaf> all = Lists.concat(small, List.of(next));
+    List<Leaf> all = ListUtils.union(small, List.of(next));
     // Those that no constraint tells apart are locked together anyway.
     Set<String> constraints =
         all.stream().map(leaf -> leaf.direct() ? leaf.sql() : leaf.constraint()).collect(toSet());

@@ -2,28 +2,29 @@ package dev.eachbatch.internal.read;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.eachbatch.internal.branch.Pruning;
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.Leaf;
+import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.range.Partition;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.range.Strategy;
-import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.sql.BatchSql;
-import dev.eachbatch.internal.sql.Source;
+import dev.eachbatch.internal.plan.branch.Pruning;
+import dev.eachbatch.internal.plan.range.Partition;
+import dev.eachbatch.internal.plan.range.Strategy;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.plan.walk.KeySplit;
+import dev.eachbatch.internal.plan.walk.WalkSpec;
+import dev.eachbatch.internal.plan.walk.Walker;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.sql.BatchSql;
+import dev.eachbatch.internal.postgres.sql.Source;
 import dev.eachbatch.internal.throttle.RowRate;
-import dev.eachbatch.internal.walk.KeySplit;
-import dev.eachbatch.internal.walk.WalkSpec;
-import dev.eachbatch.internal.walk.Walker;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.apache.commons.collections4.ListUtils;
 
 /** Turns a request into partitions, by walking as much as it takes. */
 public final class Planner {
@@ -231,10 +232,12 @@ public final class Planner {
             ? "strategy=pages reads one heir at a time."
             : "A filter on the columns that it is partitioned by spares the others.";
     List<String> advice =
-        Lists.concat(
-            scope.path().advice(),
-            scope.path().oversized(split, batchRows),
-            target.lockAdvice(scope.locks(), remedy));
+        Stream.of(
+                scope.path().advice(),
+                scope.path().oversized(split, batchRows),
+                target.lockAdvice(scope.locks(), remedy))
+            .flatMap(List::stream)
+            .toList();
     return new Planned(spec, split.partitions(), advice, split.sampledRows());
   }
 
@@ -300,7 +303,7 @@ public final class Planner {
     return new Planned(
         planned.spec(),
         planned.partitions(),
-        Lists.concat(planned.advice(), more),
+        ListUtils.union(planned.advice(), more),
         planned.sampledRows());
   }
 

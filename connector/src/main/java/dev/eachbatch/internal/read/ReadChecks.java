@@ -3,29 +3,30 @@ package dev.eachbatch.internal.read;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException.Kind;
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.QueryResult;
+import dev.eachbatch.internal.model.CatalogDependencies;
 import dev.eachbatch.internal.model.Column;
-import dev.eachbatch.internal.model.Footprint;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Leaf;
+import dev.eachbatch.internal.model.LookupKey;
+import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.range.LookupKey;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.range.Strategy;
-import dev.eachbatch.internal.snapshot.ChangeToken;
-import dev.eachbatch.internal.snapshot.Footprints;
-import dev.eachbatch.internal.sql.BatchSql;
-import dev.eachbatch.internal.sql.IndexCheck;
-import dev.eachbatch.internal.sql.KeySql;
-import dev.eachbatch.internal.sql.PartitionSql;
-import dev.eachbatch.internal.sql.Select;
-import dev.eachbatch.internal.sql.SinceSql;
-import dev.eachbatch.internal.sql.Source;
+import dev.eachbatch.internal.plan.range.Strategy;
+import dev.eachbatch.internal.plan.resolve.ChangeToken;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.QueryResult;
+import dev.eachbatch.internal.postgres.sql.BatchSql;
+import dev.eachbatch.internal.postgres.sql.IndexCheck;
+import dev.eachbatch.internal.postgres.sql.KeySql;
+import dev.eachbatch.internal.postgres.sql.PartitionSql;
+import dev.eachbatch.internal.postgres.sql.Select;
+import dev.eachbatch.internal.postgres.sql.SinceSql;
+import dev.eachbatch.internal.postgres.sql.Source;
+import dev.eachbatch.internal.snapshot.DependencyFinder;
 import java.io.Serializable;
 import java.util.List;
+import java.util.stream.Stream;
+import org.apache.commons.collections4.ListUtils;
 
 /**
  * What a task must find unchanged since its read was planned.
@@ -40,20 +41,19 @@ record ReadChecks(
     boolean oneLeaf,
     List<String> guards,
     IndexCheck index,
-    Footprint footprint)
+    CatalogDependencies footprint)
     implements Serializable {
   /** For a path whose statements use these columns of its rows. */
-  public static ReadChecks of(
-      AccessPath path, Source source, List<Column> columns, List<Leaf> leaves) {
+  static ReadChecks of(AccessPath path, Source source, List<Column> columns, List<Leaf> leaves) {
     Table table = path.target().table();
     boolean plain = table.kind() == Table.Kind.PLAIN && !table.rowSecurity();
-    var constraints = Lists.concat(List.of(path.bounds()), path.alternatives());
+    var constraints = ListUtils.union(List.of(path.bounds()), path.alternatives());
     boolean pages = path.strategy() == Strategy.PAGES;
     return new ReadChecks(
         new BatchSql(source, path.key().orElse(null), Select.ofColumns(columns)),
         columns.stream().map(Column::oid).toList(),
         plain && !source.hasUserSql() && source.indexed().isEmpty(),
-        Lists.concat(
+        ListUtils.union(
             path.key().map(key -> KeySql.unchanged(table, key)).orElse(List.of()),
             path
                 .target()
@@ -63,7 +63,8 @@ record ReadChecks(
                 .stream()
                 .toList()),
         IndexCheck.of(table, path.target().options()).on(leaves),
-        Footprints.of(table, path.target().source(), path.key(), columns, constraints, pages));
+        DependencyFinder.of(
+            table, path.target().source(), path.key(), columns, constraints, pages));
   }
 
   /** The statements that come before a batch, and take its locks. */
@@ -71,17 +72,19 @@ record ReadChecks(
     // Under a snapshot, waiting for a lock cannot change what the batch sees.
     String first = oneLeaf || underSnapshot ? columns.describe() : columns.locking(batch);
     List<String> attached = PartitionSql.attached(footprint.name(), batch.confinedTo());
-    return Lists.concat(
-        List.of(first),
-        guards,
-        attached,
-        batch.onlyLeaves().map(index::on).orElse(index).statements(indexed(batch)));
+    return Stream.of(
+            List.of(first),
+            guards,
+            attached,
+            batch.onlyLeaves().map(index::on).orElse(index).statements(indexed(batch)))
+        .flatMap(List::stream)
+        .toList();
   }
 
   /** The columns whose index the batch needs. One statement for all the rows can do without. */
   private List<KeyColumn> indexed(Range batch) {
     if (batch.inner() instanceof Range.Values values) {
-      return values.lookupKey().parts().stream().map(LookupKey.Part::column).toList();
+      return values.lookupKey().parts().stream().map(LookupKey.KeyField::column).toList();
     }
     boolean part = batch.inner() instanceof Range.Keys && !batch.inner().equals(Range.Keys.ALL);
     return part ? requireNonNull(columns.in(batch).key()).indexColumns().toList() : List.of();

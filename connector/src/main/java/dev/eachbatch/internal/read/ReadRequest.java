@@ -1,14 +1,14 @@
 package dev.eachbatch.internal.read;
 
 import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.ColumnConstraint;
 import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.range.ColumnConstraint;
-import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.sql.BatchSql;
-import dev.eachbatch.internal.sql.Select;
-import dev.eachbatch.internal.sql.Source;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.postgres.sql.BatchSql;
+import dev.eachbatch.internal.postgres.sql.Select;
+import dev.eachbatch.internal.postgres.sql.Source;
 import java.util.List;
 
 /**

@@ -1,19 +1,19 @@
 package dev.eachbatch.internal.read;
 
-import dev.eachbatch.internal.branch.Pruning;
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.model.Branch;
+import dev.eachbatch.internal.model.ColumnConstraint;
+import dev.eachbatch.internal.model.KeyPredicate;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
-import dev.eachbatch.internal.range.ColumnConstraint;
-import dev.eachbatch.internal.range.KeyPredicate;
-import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.sql.BatchSql;
-import dev.eachbatch.internal.sql.Conditions;
-import dev.eachbatch.internal.sql.Settings;
-import dev.eachbatch.internal.sql.Source;
+import dev.eachbatch.internal.plan.branch.Pruning;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.sql.BatchSql;
+import dev.eachbatch.internal.postgres.sql.Conditions;
+import dev.eachbatch.internal.postgres.sql.Settings;
+import dev.eachbatch.internal.postgres.sql.Source;
 import java.util.List;
+import org.apache.commons.collections4.ListUtils;
 
 /**
  * How much of a table a read has to cover.
@@ -55,12 +55,13 @@ record ReadScope(
     // it meets, so that each step stays bounded. A branch has its own.
     boolean whole = !scope.crowded() && !pruning.pruned().all().isEmpty();
     List<String> onWalk =
-        Lists.concat(
+        ListUtils.union(
             pruning.onWalk(),
             whole ? List.of(Conditions.pruning(pruning.kept().condition(), terms)) : List.of());
     // An order holds a batch of keys to its index, and nothing holds one of pages to those.
     List<String> onBatches =
-        Lists.concat(pruning.byBounds(), path.key().isPresent() ? pruning.byFilters() : List.of());
+        ListUtils.union(
+            pruning.byBounds(), path.key().isPresent() ? pruning.byFilters() : List.of());
     return new ReadScope(
         path.through(path.source().narrowed(onWalk, onBatches)),
         settings,
@@ -125,6 +126,6 @@ record ReadScope(
 
   /** Branches of few locks that hold every wanted row, whatever is attached later. */
   List<Branch> branches() {
-    return Lists.concat(pruning.kept().split().branches(), pruning.pruned().branches());
+    return ListUtils.union(pruning.kept().split().branches(), pruning.pruned().branches());
   }
 }

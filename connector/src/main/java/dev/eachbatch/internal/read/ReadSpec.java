@@ -1,10 +1,10 @@
 package dev.eachbatch.internal.read;
 
+import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.range.Partition;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.sql.BatchSql;
-import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.plan.range.Partition;
+import dev.eachbatch.internal.postgres.sql.BatchSql;
+import dev.eachbatch.internal.postgres.sql.Settings;
 import dev.eachbatch.internal.throttle.RowRate;
 import java.io.Serializable;
 import java.util.List;

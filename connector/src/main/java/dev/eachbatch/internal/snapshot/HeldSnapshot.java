@@ -1,15 +1,15 @@
 package dev.eachbatch.internal.snapshot;
 
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.QueryResult;
-import dev.eachbatch.internal.jdbc.Retries;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.Sessions;
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.jdbc.Timer;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.sql.SnapshotSql;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.QueryResult;
+import dev.eachbatch.internal.postgres.connection.Retries;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.Sessions;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.connection.Timer;
+import dev.eachbatch.internal.postgres.sql.SnapshotSql;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;

@@ -3,8 +3,8 @@ package dev.eachbatch.internal.snapshot;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
 
 /** Words the failures of snapshots. */
 public final class SnapshotErrors {

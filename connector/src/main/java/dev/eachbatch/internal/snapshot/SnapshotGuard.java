@@ -3,21 +3,17 @@ package dev.eachbatch.internal.snapshot;
 import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.EachBatchException.Kind;
-import dev.eachbatch.internal.catalog.QueryPlan;
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.common.Recent;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.QueryResult;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.model.Fact;
-import dev.eachbatch.internal.model.Footprint;
+import dev.eachbatch.internal.model.CatalogAssertion;
+import dev.eachbatch.internal.model.CatalogDependencies;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.sql.CatalogSql;
-import dev.eachbatch.internal.sql.FactSql;
-import dev.eachbatch.internal.sql.NewcomerSql;
-import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.postgres.catalog.QueryPlan;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.QueryResult;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.sql.CatalogSql;
+import dev.eachbatch.internal.postgres.sql.Settings;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -30,6 +26,8 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import org.apache.commons.collections4.ListUtils;
+import org.apache.commons.collections4.map.LRUMap;
 
 /**
  * Fails a read once its snapshot no longer shows the rows truly. PostgreSQL itself would give no
@@ -40,17 +38,17 @@ import java.util.TreeMap;
  */
 public final class SnapshotGuard {
   /** The past does not change, so the tasks of a read that run in one JVM ask for it once. */
-  private static final Map<List<Object>, List<Fact>> LEARNED =
-      Collections.synchronizedMap(new Recent<>(32));
+  private static final Map<List<Object>, List<CatalogAssertion>> LEARNED =
+      Collections.synchronizedMap(new LRUMap<>(32));
 
   private final Session session;
 
-  private final Footprint read;
+  private final CatalogDependencies read;
   private final Settings settings;
   private final Set<Long> roots = new LinkedHashSet<>();
   private final Set<Long> known = new HashSet<>();
   private final Set<List<String>> knownNames = new HashSet<>();
-  private List<Fact> facts = List.of();
+  private List<CatalogAssertion> facts = List.of();
   private boolean learned;
   private boolean reachesFurther;
   private Optional<Set<Long>> focus = Optional.empty();
@@ -59,11 +57,11 @@ public final class SnapshotGuard {
   private boolean asksLocks;
 
   /** Empty unless the session is under a snapshot. */
-  public static Optional<SnapshotGuard> of(Session session, Footprint read) {
+  public static Optional<SnapshotGuard> of(Session session, CatalogDependencies read) {
     return session.snapshotId().map(id -> new SnapshotGuard(session, read));
   }
 
-  private SnapshotGuard(Session session, Footprint read) {
+  private SnapshotGuard(Session session, CatalogDependencies read) {
     this.session = session;
     this.read = read;
     this.settings = session.basic().off("enable_seqscan");
@@ -86,13 +84,13 @@ public final class SnapshotGuard {
     if (!learned) {
       learn();
     }
-    return List.of(tests(), asksLocks ? FactSql.USED : CatalogSql.explain(query));
+    return List.of(tests(), asksLocks ? CatalogAssertionSql.USED : CatalogSql.explain(query));
   }
 
   private String tests() {
     // A subquery or a function may read any leaf.
     boolean narrow = focus.isPresent() && !read.words().contains("select") && !reachesFurther;
-    Map<Integer, Fact> tested = new TreeMap<>();
+    Map<Integer, CatalogAssertion> tested = new TreeMap<>();
     for (int place = 0; place < facts.size(); place++) {
       long oid = facts.get(place).oid();
       boolean elsewhere =
@@ -100,11 +98,11 @@ public final class SnapshotGuard {
               && oid != read.table()
               && read.leaves().containsKey(oid)
               && !focus.get().contains(oid);
-      if (!elsewhere || facts.get(place).test() == Fact.Test.FAILED) {
+      if (!elsewhere || facts.get(place).test() == CatalogAssertion.Test.FAILED) {
         tested.put(place, facts.get(place));
       }
     }
-    return FactSql.failing(tested);
+    return CatalogAssertionSql.failing(tested);
   }
 
   /** Takes answers that end with those to the {@link #checks}. */
@@ -120,7 +118,8 @@ public final class SnapshotGuard {
     if (!knownNames.containsAll(scanned)) {
       meet(
           QueryResult.last(
-                  session.results(settings, List.of(CatalogSql.explain(query), FactSql.USED)))
+                  session.results(
+                      settings, List.of(CatalogSql.explain(query), CatalogAssertionSql.USED)))
               .rows());
       knownNames.addAll(scanned);
     }
@@ -130,7 +129,8 @@ public final class SnapshotGuard {
   public void verifyAhead(String query) {
     verify(
         query,
-        session.results(settings, Lists.concat(List.of(CatalogSql.explain(query)), checks(query))));
+        session.results(
+            settings, ListUtils.union(List.of(CatalogSql.explain(query)), checks(query))));
   }
 
   private void meet(List<TextRow> used) {
@@ -147,8 +147,8 @@ public final class SnapshotGuard {
     require(session.rows(settings, tests()));
     met.removeAll(known);
     if (!met.isEmpty()) {
-      session.rows(settings, NewcomerSql.describe(met)).forEach(this::admit);
-      session.rows(settings, NewcomerSql.defaults(met)).forEach(this::requireWithinBounds);
+      session.rows(settings, NewRelationsSql.describe(met)).forEach(this::admit);
+      session.rows(settings, NewRelationsSql.defaults(met)).forEach(this::requireWithinBounds);
       known.addAll(met);
     }
   }
@@ -160,7 +160,7 @@ public final class SnapshotGuard {
       throw SnapshotErrors.outdated(name + " was created, replaced or dropped");
     } else if (newcomer.flag("maybe_frozen")
         && !(newcomer.flag("readable")
-            && session.rows(settings, NewcomerSql.firstPage(name)).isEmpty())) {
+            && session.rows(settings, NewRelationsSql.firstPage(name)).isEmpty())) {
       throw SnapshotErrors.outdated(name + " was created and filled with frozen rows");
     }
   }
@@ -169,7 +169,7 @@ public final class SnapshotGuard {
     String name = partition.text("name");
     if (!partition.flag("readable")
         || !session
-            .rows(settings, NewcomerSql.outside(name, partition.find("bounds").orElse("true")))
+            .rows(settings, NewRelationsSql.outside(name, partition.find("bounds").orElse("true")))
             .isEmpty()) {
       throw SnapshotErrors.outdated("a new partition took over a part of " + name);
     }
@@ -179,19 +179,20 @@ public final class SnapshotGuard {
     List<Object> key = List.of(read.id(), session.snapshotId(), Set.copyOf(roots));
     facts = Objects.requireNonNullElseGet(LEARNED.get(key), this::ask);
     LEARNED.put(key, facts);
-    List<Fact> relations =
+    List<CatalogAssertion> relations =
         facts.stream()
             .filter(
                 fact ->
                     fact.number() == 0
-                        && (fact.test() == Fact.Test.NAME || fact.test() == Fact.Test.PART_NAME))
+                        && (fact.test() == CatalogAssertion.Test.NAME
+                            || fact.test() == CatalogAssertion.Test.PART_NAME))
             .toList();
     if (read.table() != 0
         && relations.stream()
             .noneMatch(fact -> fact.oid() == read.table() && fact.expected().equals(read.name()))) {
       throw SnapshotErrors.outdated(read.name() + " was created, replaced or dropped");
     }
-    for (Fact relation : relations) {
+    for (CatalogAssertion relation : relations) {
       known.add(relation.oid());
       knownNames.add(SqlText.path(relation.expected()));
     }
@@ -200,7 +201,7 @@ public final class SnapshotGuard {
     learned = true;
   }
 
-  private List<Fact> ask() {
+  private List<CatalogAssertion> ask() {
     if (read.ownPages() != null
         && QueryPlan.of(session, session.basic(), read.ownPages()).needsExtension()) {
       throw PostgresException.permanent(
@@ -208,49 +209,53 @@ public final class SnapshotGuard {
           "an extension now keeps some of its rows outside its own pages. Load the table again",
           null);
     }
-    List<String> queries = new ArrayList<>(List.of(FactSql.facts(read, roots)));
+    List<String> queries = new ArrayList<>(List.of(CatalogAssertionSql.facts(read, roots)));
     if (read.pages()) {
-      queries.add(FactSql.unplanned(read.table(), read.leaves()));
+      queries.add(CatalogAssertionSql.unplanned(read.table(), read.leaves()));
     }
     return session.results(settings, queries).stream()
         .flatMap(answer -> answer.rows().stream())
         .map(SnapshotGuard::fact)
-        .sorted(Comparator.comparing(Fact::test))
+        .sorted(Comparator.comparing(CatalogAssertion::test))
         .toList();
   }
 
   private boolean callsFunctions() {
     return facts.stream()
         .anyMatch(
-            fact -> fact.test() == Fact.Test.FUNCTION && !fact.expected().matches("c|internal"));
+            fact ->
+                fact.test() == CatalogAssertion.Test.FUNCTION
+                    && !fact.expected().matches("c|internal"));
   }
 
   private void require(List<TextRow> failing) {
-    NavigableMap<Integer, Fact> failed = byPlace(failing);
-    NavigableMap<Integer, Fact> suspects = new TreeMap<>(failed);
+    NavigableMap<Integer, CatalogAssertion> failed = byPlace(failing);
+    NavigableMap<Integer, CatalogAssertion> suspects = new TreeMap<>(failed);
     suspects.values().removeIf(fact -> !fact.test().suspects());
     if (!suspects.isEmpty()) {
       failed.keySet().removeAll(suspects.keySet());
       failed.putAll(
           byPlace(
-              session.under(Optional.empty()).rows(settings, FactSql.exceeded(read, suspects))));
+              session
+                  .under(Optional.empty())
+                  .rows(settings, CatalogAssertionSql.exceeded(read, suspects))));
     }
     if (!failed.isEmpty()) {
       throw SnapshotErrors.outdated(failed.firstEntry().getValue().change());
     }
   }
 
-  private NavigableMap<Integer, Fact> byPlace(List<TextRow> rows) {
-    NavigableMap<Integer, Fact> found = new TreeMap<>();
+  private NavigableMap<Integer, CatalogAssertion> byPlace(List<TextRow> rows) {
+    NavigableMap<Integer, CatalogAssertion> found = new TreeMap<>();
     rows.stream()
         .map(row -> (int) row.number("place"))
         .forEach(place -> found.put(place, facts.get(place)));
     return found;
   }
 
-  private static Fact fact(TextRow row) {
-    return new Fact(
-        Fact.Test.valueOf(row.text("test")),
+  private static CatalogAssertion fact(TextRow row) {
+    return new CatalogAssertion(
+        CatalogAssertion.Test.valueOf(row.text("test")),
         row.number("oid"),
         (int) row.number("number"),
         row.text("expected"),

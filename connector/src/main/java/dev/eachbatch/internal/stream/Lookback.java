@@ -7,21 +7,20 @@ import static java.util.stream.Collectors.joining;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
-import dev.eachbatch.internal.jdbc.QueryResult;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.Index;
+import dev.eachbatch.internal.model.Key;
+import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.model.RangeEnd;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.range.Key;
-import dev.eachbatch.internal.range.KeyChoice;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.range.RangeEnd;
-import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.sql.Settings;
-import dev.eachbatch.internal.sql.StreamSql;
-import dev.eachbatch.internal.sql.WalkSql;
-import dev.eachbatch.internal.walk.Position;
-import dev.eachbatch.internal.walk.Trail;
+import dev.eachbatch.internal.plan.range.KeyChoice;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.plan.walk.CheckpointFingerprint;
+import dev.eachbatch.internal.plan.walk.Position;
+import dev.eachbatch.internal.postgres.connection.QueryResult;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.sql.Settings;
+import dev.eachbatch.internal.postgres.sql.WalkSql;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
@@ -30,7 +29,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Finds out that rows have fallen behind a stream's checkpoint, where it would never read them. A
- * checkpoint carries a {@link Trail}; rows may leave that, but none may join it.
+ * checkpoint carries a {@link CheckpointFingerprint}; rows may leave that, but none may join it.
  */
 public final class Lookback {
   private static final int HASHED = 32;
@@ -91,8 +90,8 @@ public final class Lookback {
             : index.least(behind, COUNTED - 1).map(RangeEnd.Boundary::values).orElse(null);
     long count =
         last.size() < HASHED ? last.size() : index.count(counted(to, countedFrom, start), COUNTED);
-    Trail trail =
-        new Trail(
+    CheckpointFingerprint trail =
+        new CheckpointFingerprint(
             start,
             rowsHash(),
             last.stream().map(this::hash).toList(),
@@ -125,12 +124,12 @@ public final class Lookback {
     if (recount) {
       StreamKey.refuseNulls(session, target, key);
     }
-    Trail trail = position.trail();
+    CheckpointFingerprint trail = position.trail();
     if (trail == null
         || !(position.edge(target, Position.Use.CHECKPOINT) instanceof RangeEnd.Boundary at)) {
       return;
     }
-    Optional<Trail.Sequence> sequence = sequence(answers.get(1));
+    Optional<CheckpointFingerprint.Sequence> sequence = sequence(answers.get(1));
     if (sequence.isPresent() && trail.sequence() != null) {
       verifySequence(at, trail, trail.sequence(), sequence.get(), answers.get(1).get(0));
     }
@@ -140,7 +139,11 @@ public final class Lookback {
   }
 
   private void verifySequence(
-      RangeEnd.Boundary at, Trail trail, Trail.Sequence then, Trail.Sequence now, TextRow row) {
+      RangeEnd.Boundary at,
+      CheckpointFingerprint trail,
+      CheckpointFingerprint.Sequence then,
+      CheckpointFingerprint.Sequence now,
+      TextRow row) {
     String name = row.text("name");
     Long last = now.last();
     if (last != null
@@ -162,7 +165,7 @@ public final class Lookback {
     }
   }
 
-  private void verifyKeys(RangeEnd.Boundary at, Trail trail, boolean recount) {
+  private void verifyKeys(RangeEnd.Boundary at, CheckpointFingerprint trail, boolean recount) {
     for (TextRow row :
         index.rows(behind(at, trail.hashedFrom(), trail.startAfter()), HASHED + 1, "true")) {
       if (trail.types().equals(types()) && !trail.hashes().contains(hash(row))) {
@@ -220,12 +223,12 @@ public final class Lookback {
     return StreamSql.sequence(target.table().name(), key.first().name());
   }
 
-  private static Optional<Trail.Sequence> sequence(List<TextRow> rows) {
+  private static Optional<CheckpointFingerprint.Sequence> sequence(List<TextRow> rows) {
     return rows.stream()
         .filter(row -> rows.size() == 1)
         .map(
             row ->
-                new Trail.Sequence(
+                new CheckpointFingerprint.Sequence(
                     row.number("file"),
                     row.text("definition"),
                     row.find("last").map(Long::valueOf).orElse(null)))

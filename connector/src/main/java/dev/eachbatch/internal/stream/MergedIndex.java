@@ -1,23 +1,22 @@
 package dev.eachbatch.internal.stream;
 
-import dev.eachbatch.internal.branch.Subtrees;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.Branch;
+import dev.eachbatch.internal.model.Cut;
+import dev.eachbatch.internal.model.Key;
 import dev.eachbatch.internal.model.Leaf;
-import dev.eachbatch.internal.range.Cut;
-import dev.eachbatch.internal.range.Key;
-import dev.eachbatch.internal.range.KeyIndex;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.range.RangeEnd;
-import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.sql.KeyOrderSql;
-import dev.eachbatch.internal.sql.Settings;
-import dev.eachbatch.internal.sql.Source;
-import dev.eachbatch.internal.sql.StreamSql;
-import dev.eachbatch.internal.sql.WalkSql;
-import dev.eachbatch.internal.walk.KeyQueries;
-import dev.eachbatch.internal.walk.Walker;
+import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.model.RangeEnd;
+import dev.eachbatch.internal.plan.branch.Subtrees;
+import dev.eachbatch.internal.plan.range.KeyIndex;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.plan.walk.KeyOrderSql;
+import dev.eachbatch.internal.plan.walk.KeyQueries;
+import dev.eachbatch.internal.plan.walk.Walker;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.sql.Settings;
+import dev.eachbatch.internal.postgres.sql.Source;
+import dev.eachbatch.internal.postgres.sql.WalkSql;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -137,7 +136,7 @@ public final class MergedIndex {
     List<RangeEnd.Boundary> found =
         walkers.stream()
             .flatMap(walker -> walker.find(range, offset).stream())
-            .map(KeyIndex.Found::boundary)
+            .map(KeyIndex.FoundKey::boundary)
             .toList();
     return sorted(found, boundary -> boundary, 1).stream().findFirst();
   }

@@ -2,27 +2,27 @@ package dev.eachbatch.internal.stream;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.Sessions;
-import dev.eachbatch.internal.jdbc.TextRow;
+import dev.eachbatch.internal.model.Key;
 import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.KeyPredicate;
 import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.model.RangeEnd;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.range.Key;
-import dev.eachbatch.internal.range.KeyPredicate;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.range.RangeEnd;
-import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.sql.IndexSql;
-import dev.eachbatch.internal.sql.StreamSql;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.Sessions;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.sql.IndexSql;
+import dev.eachbatch.internal.postgres.sql.TransactionSql;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import org.apache.commons.collections4.ListUtils;
 
 /** Checks that a target can be streamed, and finds where its stream starts. */
 public final class StreamKey {
@@ -91,7 +91,7 @@ public final class StreamKey {
     }
     if (!key.unique() && !timed) {
       List<String> whole =
-          Lists.concat(
+          ListUtils.union(
                   IndexSql.items(key), table.primaryKey().stream().map(IndexSql::column).toList())
               .stream()
               .distinct()
@@ -103,7 +103,7 @@ public final class StreamKey {
                   : ", and run: " + IndexSql.create(table, whole)));
     }
     refuse(!needs.isEmpty(), subject + String.join(". Also, ", needs));
-    refuse(target.server().standby() && needsPrimary(target), StreamSql.STANDBY);
+    refuse(target.server().standby() && needsPrimary(target), TransactionSql.STANDBY);
     return key;
   }
 

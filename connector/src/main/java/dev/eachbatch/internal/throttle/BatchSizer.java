@@ -1,11 +1,12 @@
 package dev.eachbatch.internal.throttle;
 
 import dev.eachbatch.internal.common.Clock;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Retries;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.postgres.connection.Halving;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Retries;
+import dev.eachbatch.internal.postgres.sql.Settings;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.Set;

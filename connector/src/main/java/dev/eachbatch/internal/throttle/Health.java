@@ -2,11 +2,9 @@ package dev.eachbatch.internal.throttle;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.eachbatch.internal.common.Recent;
-import dev.eachbatch.internal.jdbc.Session;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.sql.HealthSql;
+import dev.eachbatch.internal.postgres.connection.Session;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -15,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.UUID;
+import org.apache.commons.collections4.map.LRUMap;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -41,7 +40,7 @@ public record Health(Options options, Set<String> lenient, int replicas, String 
 
   /** The jobs that have had their warning. A stream plans each micro-batch anew. */
   private static final Set<String> WARNED =
-      Collections.synchronizedSet(Collections.newSetFromMap(new Recent<>(100)));
+      Collections.synchronizedSet(Collections.newSetFromMap(new LRUMap<>(100)));
 
   /** Fails if a signal that was asked for by name cannot be read. */
   public static Health check(Session session, Options given) {

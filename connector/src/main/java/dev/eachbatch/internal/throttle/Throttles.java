@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.throttle;
 
 import dev.eachbatch.internal.common.Clock;
-import dev.eachbatch.internal.jdbc.Session;
+import dev.eachbatch.internal.postgres.connection.Session;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;

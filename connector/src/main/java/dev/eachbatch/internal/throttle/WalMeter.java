@@ -1,8 +1,8 @@
 package dev.eachbatch.internal.throttle;
 
-import dev.eachbatch.internal.common.Recent;
 import java.time.Duration;
 import java.util.Map;
+import org.apache.commons.collections4.map.LRUMap;
 
 /**
  * Holds a server's WAL to a rate. What is written beyond it is a debt, which time pays off. A job's
@@ -14,7 +14,7 @@ final class WalMeter {
 
   static final double MOST_DEBT = 30;
 
-  private static final Map<String, WalMeter> ALL = new Recent<>(16);
+  private static final Map<String, WalMeter> ALL = new LRUMap<>(16);
 
   private final long perSecond;
   private long lsn = -1;

@@ -1,11 +1,11 @@
 package dev.eachbatch.internal.throttle;
 
 import dev.eachbatch.internal.common.Clock;
-import dev.eachbatch.internal.common.Recent;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.Map;
 import java.util.function.Supplier;
+import org.apache.commons.collections4.map.LRUMap;
 
 /**
  * Holds one task to its part of maxWalRate. The job is within the rate if the whole server is, and
@@ -17,7 +17,7 @@ final class WalPace {
    * By job, when the WAL of its latest batch in this JVM is paid for. A new task takes that debt
    * over, or short tasks would never wait.
    */
-  private static final Map<String, Long> PAID_AT = Collections.synchronizedMap(new Recent<>(16));
+  private static final Map<String, Long> PAID_AT = Collections.synchronizedMap(new LRUMap<>(16));
 
   private final Clock clock;
   private final Supplier<OwnWal.Reading> readings;

@@ -6,14 +6,14 @@ import static java.util.stream.Collectors.groupingBy;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.jdbc.Doubt;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.sql.Quote;
+import dev.eachbatch.internal.postgres.connection.PendingCommit;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.connection.Transaction;
+import dev.eachbatch.internal.postgres.sql.Quote;
 import dev.eachbatch.internal.throttle.BatchSizer;
 import dev.eachbatch.internal.throttle.Throttles;
 import java.time.Duration;
@@ -36,7 +36,7 @@ public final class BatchWriter {
   private static final byte[] NO_BYTES = {};
 
   /** A batch whose COMMIT got no answer. */
-  private record Unanswered(Doubt doubt, Sent sent) {}
+  private record Unanswered(PendingCommit doubt, Sent sent) {}
 
   /** So many of the waiting rows were sent, and have changed so many of the table's. */
   private record Sent(int rows, long changed) {}
@@ -262,7 +262,7 @@ public final class BatchWriter {
     throttles.limiter().charge(batch.size());
     try (Transaction transaction = new Transaction(session, spec.settings())) {
       transaction.first(spec.indexCheck());
-      Doubt own = Doubt.about(transaction);
+      PendingCommit own = PendingCommit.about(transaction);
       CopyStatement copy = spec.copy();
       Sent sent =
           new Sent(
@@ -334,7 +334,7 @@ public final class BatchWriter {
         .orElseThrow(
             () ->
                 spec.destination() == WriteSpec.Destination.TABLE
-                    ? Doubt.restarted()
+                    ? PendingCommit.restarted()
                     : PostgresException.permanent(
                         Kind.UNAVAILABLE, "the server restarted during COMMIT. Write again", null));
   }

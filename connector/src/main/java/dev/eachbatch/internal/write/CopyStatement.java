@@ -3,8 +3,8 @@ package dev.eachbatch.internal.write;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.eachbatch.EachBatchException.Kind;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Transaction;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Transaction;
 import java.io.Serializable;
 import java.util.List;
 import java.util.stream.Stream;

@@ -1,17 +1,16 @@
 package dev.eachbatch.internal.write;
 
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Retries;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.Sessions;
-import dev.eachbatch.internal.jdbc.Timer;
-import dev.eachbatch.internal.jdbc.Transaction;
-import dev.eachbatch.internal.sql.StagingSql;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Retries;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.Sessions;
+import dev.eachbatch.internal.postgres.connection.Timer;
+import dev.eachbatch.internal.postgres.connection.Transaction;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Future;
+import org.apache.commons.collections4.ListUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -115,7 +114,7 @@ final class Lease implements AutoCloseable {
     for (int tries = 0; tries < 2 && !closed; tries++) {
       try {
         // In one round trip, so that a pooler keeps the connection for it.
-        holder.link().run(Lists.concat(List.of("ROLLBACK"), table.hold()));
+        holder.link().run(ListUtils.union(List.of("ROLLBACK"), table.hold()));
         break;
       } catch (PostgresException lost) {
         LOG.debug("The lease of {} has lost its connection.", table.sql(), lost);

@@ -1,29 +1,26 @@
 package dev.eachbatch.internal.write;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.catalog.Server;
 import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.jdbc.Doubt;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.Sessions;
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.sql.DdlSql;
-import dev.eachbatch.internal.sql.IndexSql;
-import dev.eachbatch.internal.sql.Quote;
-import dev.eachbatch.internal.sql.Settings;
-import dev.eachbatch.internal.sql.StagingSql;
-import dev.eachbatch.internal.sql.TargetSql;
+import dev.eachbatch.internal.postgres.catalog.Server;
+import dev.eachbatch.internal.postgres.connection.PendingCommit;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.Sessions;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.connection.Transaction;
+import dev.eachbatch.internal.postgres.sql.IndexSql;
+import dev.eachbatch.internal.postgres.sql.Quote;
+import dev.eachbatch.internal.postgres.sql.Settings;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
+import java.util.stream.Stream;
 
 /**
  * A table that a write creates. It is filled under a staging name, and gets its own and its primary
@@ -89,13 +86,15 @@ public final class NewTable implements AutoCloseable {
           new Lease(
               sessions,
               staging,
-              Lists.concat(
-                  List.of(staging.drop()),
-                  copiedIn.isPresent()
-                      ? DdlSql.create(staging.sql(), columns, "", false)
-                      : create(staging.sql()),
-                  List.of(DdlSql.comment("TABLE " + staging.sql(), Optional.of(toString()))),
-                  keyFirst ? List.of(DdlSql.addPrimaryKey(staging.sql(), key)) : List.of()));
+              Stream.<List<String>>of(
+                      List.of(staging.drop()),
+                      copiedIn.isPresent()
+                          ? DdlSql.create(staging.sql(), columns, "", false)
+                          : create(staging.sql()),
+                      List.of(DdlSql.comment("TABLE " + staging.sql(), Optional.of(toString()))),
+                      keyFirst ? List.of(DdlSql.addPrimaryKey(staging.sql(), key)) : List.of())
+                  .flatMap(List::stream)
+                  .toList());
     } catch (PostgresException failure) {
       throw failure.whileChecking("Cannot create " + this);
     }
@@ -123,7 +122,7 @@ public final class NewTable implements AutoCloseable {
             : List.of();
     try (Session session = sessions.open("publish", cancelled)) {
       if (!key.isEmpty() && !keyFirst && copiedIn.isEmpty()) {
-        Doubt.once(
+        PendingCommit.once(
             session,
             Settings.publishing(options),
             transaction -> transaction.first(List.of(DdlSql.addPrimaryKey(staging.sql(), key))),
@@ -132,7 +131,7 @@ public final class NewTable implements AutoCloseable {
             this::told);
       }
       AtomicReference<Optional<String>> oid = new AtomicReference<>(Optional.empty());
-      Doubt.once(
+      PendingCommit.once(
           session,
           copiedIn.isPresent() ? Settings.publishing(options) : session.basic(),
           transaction -> {
@@ -163,11 +162,13 @@ public final class NewTable implements AutoCloseable {
 
   private void copy(Transaction transaction, String table) {
     transaction.first(
-        Lists.concat(
-            List.of(TargetSql.requireLife(copiedIn.orElseThrow())),
-            create(table),
-            List.of(DdlSql.fill(table, staging.sql(), columns), staging.drop()),
-            key.isEmpty() ? List.of() : List.of(DdlSql.addPrimaryKey(table, key))));
+        Stream.<List<String>>of(
+                List.of(TargetSql.requireLife(copiedIn.orElseThrow())),
+                create(table),
+                List.of(DdlSql.fill(table, staging.sql(), columns), staging.drop()),
+                key.isEmpty() ? List.of() : List.of(DdlSql.addPrimaryKey(table, key)))
+            .flatMap(List::stream)
+            .toList());
   }
 
   private List<String> create(String table) {

@@ -3,16 +3,13 @@ package dev.eachbatch.internal.write;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.jdbc.Doubt;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.Sessions;
-import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.model.Table;
-import dev.eachbatch.internal.sql.SequenceSql;
-import dev.eachbatch.internal.sql.Settings;
-import dev.eachbatch.internal.sql.StagingSql;
-import dev.eachbatch.internal.sql.TargetSql;
+import dev.eachbatch.internal.postgres.connection.PendingCommit;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.Sessions;
+import dev.eachbatch.internal.postgres.connection.Transaction;
+import dev.eachbatch.internal.postgres.sql.Settings;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -66,7 +63,7 @@ public record Publication(
         throw told.apply(failure);
       }
       AtomicLong changed = new AtomicLong();
-      Doubt.once(
+      PendingCommit.once(
           session,
           settings,
           transaction -> changed.set(run(transaction, rows, epoch)),

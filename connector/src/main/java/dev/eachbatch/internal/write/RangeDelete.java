@@ -1,40 +1,39 @@
 package dev.eachbatch.internal.write;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.branch.Subtrees;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.jdbc.Doubt;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.model.Branch;
+import dev.eachbatch.internal.model.ColumnConstraint;
+import dev.eachbatch.internal.model.Cut;
+import dev.eachbatch.internal.model.Key;
 import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.range.ColumnConstraint;
-import dev.eachbatch.internal.range.Cut;
-import dev.eachbatch.internal.range.Key;
-import dev.eachbatch.internal.range.Narrowing;
-import dev.eachbatch.internal.range.Range;
-import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.sql.ChangeSql;
-import dev.eachbatch.internal.sql.IndexCheck;
-import dev.eachbatch.internal.sql.KeySql;
-import dev.eachbatch.internal.sql.PartitionSql;
-import dev.eachbatch.internal.sql.Settings;
-import dev.eachbatch.internal.sql.TargetSql;
+import dev.eachbatch.internal.plan.branch.Subtrees;
+import dev.eachbatch.internal.plan.range.Narrowing;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.plan.walk.Walker;
+import dev.eachbatch.internal.postgres.connection.PendingCommit;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.Transaction;
+import dev.eachbatch.internal.postgres.sql.ChangeSql;
+import dev.eachbatch.internal.postgres.sql.IndexCheck;
+import dev.eachbatch.internal.postgres.sql.KeySql;
+import dev.eachbatch.internal.postgres.sql.PartitionSql;
+import dev.eachbatch.internal.postgres.sql.Settings;
 import dev.eachbatch.internal.throttle.BatchSizer;
 import dev.eachbatch.internal.throttle.Health;
 import dev.eachbatch.internal.throttle.RowRate;
 import dev.eachbatch.internal.throttle.Throttles;
-import dev.eachbatch.internal.walk.Walker;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -47,7 +46,7 @@ public final class RangeDelete {
   private final Throttles throttles;
   private Optional<Range.Keys> rest = Optional.empty();
   private long deleted;
-  private @Nullable Doubt doubt;
+  private @Nullable PendingCommit doubt;
 
   private RangeDelete(
       Session session, ResolvedTable target, String condition, List<ColumnConstraint> bounds) {
@@ -116,7 +115,7 @@ public final class RangeDelete {
   private static long atOnce(Session session, ResolvedTable target, String condition) {
     AtomicLong rows = new AtomicLong();
     String name = target.table().name();
-    Doubt.once(
+    PendingCommit.once(
         session,
         Settings.publishing(target.options()).with("TimeZone", target.server().zone()),
         transaction ->
@@ -183,11 +182,13 @@ public final class RangeDelete {
     ChangeSql sql = whole.in(branch);
     try (Transaction transaction = new Transaction(session, target.batchSettings().nestedLoops())) {
       transaction.first(
-          Lists.concat(
-              KeySql.unchanged(target.table(), sql.key()),
-              IndexCheck.of(target.table(), target.options()).statements(sql.key()),
-              sql.beforeChange(cut.batch())));
-      Doubt own = Doubt.about(transaction);
+          Stream.of(
+                  KeySql.unchanged(target.table(), sql.key()),
+                  IndexCheck.of(target.table(), target.options()).statements(sql.key()),
+                  sql.beforeChange(cut.batch()))
+              .flatMap(List::stream)
+              .toList());
+      PendingCommit own = PendingCommit.about(transaction);
       long rows = transaction.change(sql.delete(cut.batch()));
       own.commit(
           transaction, PartitionSql.attached(target.table().name(), branch), open -> doubt = open);

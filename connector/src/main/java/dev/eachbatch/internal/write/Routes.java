@@ -1,9 +1,8 @@
 package dev.eachbatch.internal.write;
 
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.jdbc.Transaction;
-import dev.eachbatch.internal.sql.RouteSql;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.connection.Transaction;
 import java.util.ArrayDeque;
 import java.util.Comparator;
 import java.util.Deque;

@@ -4,14 +4,12 @@ import static java.util.stream.Collectors.groupingBy;
 
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.jdbc.PostgresException;
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Operation;
-import dev.eachbatch.internal.sql.RowChangeSql;
-import dev.eachbatch.internal.sql.StagingSql;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.connection.Transaction;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

@@ -1,17 +1,14 @@
 package dev.eachbatch.internal.write;
 
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.common.Lists;
-import dev.eachbatch.internal.jdbc.TextRow;
-import dev.eachbatch.internal.jdbc.Transaction;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.sql.StagingSql;
-import dev.eachbatch.internal.sql.TargetSql;
-import dev.eachbatch.internal.sql.WriteSql;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.connection.Transaction;
 import java.util.List;
+import org.apache.commons.collections4.ListUtils;
 
 /**
  * Publishes the rows of a DataFrame.
@@ -41,7 +38,7 @@ record StagedRows(
   }
 
   private static List<Long> relations(Table table) {
-    return Lists.concat(
+    return ListUtils.union(
         List.of(table.oid()),
         table.hasHeirs() ? List.of() : table.leaves().stream().map(Leaf::oid).toList());
   }

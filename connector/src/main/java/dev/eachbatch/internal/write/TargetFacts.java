@@ -4,16 +4,12 @@ import static java.util.stream.Collectors.toSet;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.eachbatch.internal.common.Json;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.TextRow;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.sql.SequenceSql;
-import dev.eachbatch.internal.sql.StagingSql;
-import dev.eachbatch.internal.sql.TargetSql;
-import dev.eachbatch.internal.sql.WriteSql;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;

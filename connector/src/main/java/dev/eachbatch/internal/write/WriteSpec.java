@@ -2,13 +2,11 @@ package dev.eachbatch.internal.write;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.model.RangeEnd;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.range.RangeEnd;
-import dev.eachbatch.internal.sql.RouteSql;
-import dev.eachbatch.internal.sql.SequenceSql;
-import dev.eachbatch.internal.sql.Settings;
+import dev.eachbatch.internal.postgres.sql.Settings;
 import dev.eachbatch.internal.throttle.Health;
 import dev.eachbatch.internal.throttle.RowRate;
 import java.io.Serializable;

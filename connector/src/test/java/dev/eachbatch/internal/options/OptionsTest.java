@@ -1,11 +1,12 @@
 package dev.eachbatch.internal.options;
 
+
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.jdbc.Connections;
+import dev.eachbatch.internal.postgres.connection.Connections;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

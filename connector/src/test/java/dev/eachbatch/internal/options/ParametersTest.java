@@ -1,10 +1,11 @@
 package dev.eachbatch.internal.options;
 
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.jdbc.Connections;
+import dev.eachbatch.internal.postgres.connection.Connections;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;

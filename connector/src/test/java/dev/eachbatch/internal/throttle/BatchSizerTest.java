@@ -1,11 +1,12 @@
 package dev.eachbatch.internal.throttle;
 
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.eachbatch.internal.common.ManualClock;
-import dev.eachbatch.internal.jdbc.PostgresException;
 import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.ArrayList;

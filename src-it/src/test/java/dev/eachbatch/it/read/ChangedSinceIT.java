@@ -11,7 +11,7 @@ import dev.eachbatch.EachBatch;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.Snapshot;
-import dev.eachbatch.it.export.Exports;
+import dev.eachbatch.it.copy.Exports;
 import dev.eachbatch.it.fixture.Background;
 import dev.eachbatch.it.fixture.Cluster;
 import dev.eachbatch.it.fixture.Cost;

@@ -9,7 +9,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.EachBatch;
 import dev.eachbatch.Snapshot;
-import dev.eachbatch.it.export.Exports;
+import dev.eachbatch.it.copy.Exports;
 import dev.eachbatch.it.fixture.Schema;
 import java.nio.file.Path;
 import java.sql.Connection;

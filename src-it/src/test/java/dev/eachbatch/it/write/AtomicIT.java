@@ -1,12 +1,12 @@
 package dev.eachbatch.it.write;
 
-import static dev.eachbatch.it.export.Exports.rows;
+import static dev.eachbatch.it.copy.Exports.rows;
 import static dev.eachbatch.it.fixture.Sparks.assertEachOnce;
 import static dev.eachbatch.it.fixture.Sparks.failure;
 import static dev.eachbatch.it.fixture.Sparks.spark;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.eachbatch.it.export.Exports;
+import dev.eachbatch.it.copy.Exports;
 import dev.eachbatch.it.fixture.Cluster;
 import dev.eachbatch.it.fixture.CommitCutter;
 import dev.eachbatch.it.fixture.Killer;

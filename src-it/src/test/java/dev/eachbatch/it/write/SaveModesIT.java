@@ -1,6 +1,6 @@
 package dev.eachbatch.it.write;
 
-import static dev.eachbatch.it.export.Exports.rows;
+import static dev.eachbatch.it.copy.Exports.rows;
 import static dev.eachbatch.it.fixture.Sparks.failure;
 import static dev.eachbatch.it.fixture.Sparks.spark;
 import static org.assertj.core.api.Assertions.assertThat;

@@ -1,21 +1,21 @@
 package dev.eachbatch.internal.spark.catalog;
 
-import dev.eachbatch.internal.catalog.Listing;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.jdbc.Session;
-import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.resolve.ResolvedTable;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.postgres.catalog.Listing;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.Sessions;
+import dev.eachbatch.internal.read.spark.pushdown.Bounds;
+import dev.eachbatch.internal.read.spark.pushdown.Filters;
+import dev.eachbatch.internal.read.spark.pushdown.Relation;
+import dev.eachbatch.internal.read.spark.scan.ChangeColumns;
 import dev.eachbatch.internal.spark.compat.Callers;
 import dev.eachbatch.internal.spark.compat.Cancellation;
 import dev.eachbatch.internal.spark.compat.Clauses;
-import dev.eachbatch.internal.spark.pushdown.Bounds;
-import dev.eachbatch.internal.spark.pushdown.Filters;
-import dev.eachbatch.internal.spark.pushdown.Relation;
-import dev.eachbatch.internal.spark.scan.ChangeColumns;
 import dev.eachbatch.internal.spark.table.EachBatchTable;
-import dev.eachbatch.internal.spark.write.ChangeWrite;
 import dev.eachbatch.internal.write.RangeDelete;
+import dev.eachbatch.internal.write.spark.ChangeWrite;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Optional;
@@ -39,9 +39,13 @@ import org.apache.spark.sql.types.StructType;
 final class CatalogTable extends EachBatchTable
     implements SupportsDeleteV2, SupportsRowLevelOperations, SupportsMetadataColumns {
   private final SparkSession spark;
-  private final Database database;
+  private final CatalogConnection database;
 
-  CatalogTable(SparkSession spark, Database database, ResolvedTable target, Listing.Listed listed) {
+  CatalogTable(
+      SparkSession spark,
+      CatalogConnection database,
+      ResolvedTable target,
+      Listing.ListedTable listed) {
     super(spark, target, Optional.of(listed));
     this.spark = spark;
     this.database = database;

@@ -3,15 +3,15 @@ package dev.eachbatch.internal.spark.catalog;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.jdbc.Doubt;
-import dev.eachbatch.internal.jdbc.Sessions;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
+import dev.eachbatch.internal.postgres.connection.PendingCommit;
+import dev.eachbatch.internal.postgres.connection.Sessions;
+import dev.eachbatch.internal.postgres.sql.Quote;
 import dev.eachbatch.internal.spark.table.NewColumns;
 import dev.eachbatch.internal.spark.table.SessionDefaults;
-import dev.eachbatch.internal.sql.DdlSql;
-import dev.eachbatch.internal.sql.Quote;
+import dev.eachbatch.internal.write.DdlSql;
 import dev.eachbatch.internal.write.NewTable;
 import java.util.HashMap;
 import java.util.List;
@@ -31,7 +31,7 @@ import org.apache.spark.sql.types.StructType;
  * The catalog's DDL. Each statement of Spark's is one transaction, which gives way when it meets a
  * lock.
  */
-public record Ddl(Database database) {
+public record Ddl(CatalogConnection database) {
   /** Spark gives these to every table. */
   private static final Pattern FROM_SPARK =
       Pattern.compile("owner|provider|option\\..*|table_type");
@@ -139,10 +139,10 @@ public record Ddl(Database database) {
 
   /** The subject says what the statements are to do. */
   void run(String subject, List<String> statements) {
-    Database.connected(
+    CatalogConnection.connected(
         database.with(Map.of()),
         session -> {
-          Doubt.once(
+          PendingCommit.once(
               session,
               session.basic(),
               transaction -> transaction.first(statements),

@@ -2,9 +2,9 @@ package dev.eachbatch.internal.spark.catalog;
 
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.read.spark.pushdown.Relation;
+import dev.eachbatch.internal.read.spark.scan.ChangeColumns;
 import dev.eachbatch.internal.spark.compat.Clauses;
-import dev.eachbatch.internal.spark.pushdown.Relation;
-import dev.eachbatch.internal.spark.scan.ChangeColumns;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.catalog.MetadataColumn;
 import org.apache.spark.sql.connector.expressions.NamedReference;

@@ -2,9 +2,9 @@ package dev.eachbatch.internal.spark.catalog;
 
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.spark.compat.Cancellation;
-import dev.eachbatch.internal.spark.write.EachBatchWrite;
-import dev.eachbatch.internal.spark.write.PartialOverwrites;
 import dev.eachbatch.internal.write.NewTable;
+import dev.eachbatch.internal.write.spark.EachBatchWrite;
+import dev.eachbatch.internal.write.spark.PartialOverwrites;
 import java.util.Set;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.catalog.StagedTable;

@@ -2,7 +2,6 @@ package dev.eachbatch.internal.spark.compat;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.common.Lists;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.Digits;
 import dev.eachbatch.internal.model.PgType;
@@ -16,6 +15,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.IntStream;
+import org.apache.commons.collections4.ListUtils;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.BinaryArithmetic;
 import org.apache.spark.sql.catalyst.expressions.Cast;
@@ -92,7 +92,7 @@ final class Arithmetic {
   /** The columns that a value is, under whichever names. */
   private List<Attribute> passedOn(Expression value, Set<ExprId> visited) {
     return value instanceof Attribute column && visited.add(column.exprId())
-        ? Lists.concat(
+        ? ListUtils.union(
             List.of(column),
             plan.of(column).stream()
                 .flatMap(definition -> passedOn(definition, visited).stream())

@@ -56,7 +56,7 @@ public final class Callers {
   }
 
   /** Whether this thread is inside {@code mergeInto(..).merge()}. */
-  public static boolean mergeInto() {
+  static boolean mergeInto() {
     return StackWalker.getInstance()
         .walk(
             frames ->

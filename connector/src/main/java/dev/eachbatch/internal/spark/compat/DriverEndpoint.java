@@ -2,7 +2,7 @@ package dev.eachbatch.internal.spark.compat;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.jdbc.Timer;
+import dev.eachbatch.internal.postgres.connection.Timer;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;

@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.spark.compat;
 
 import dev.eachbatch.internal.model.Column;
-import dev.eachbatch.internal.types.ReadGuard;
+import dev.eachbatch.internal.postgres.types.codec.ReadGuard;
 import java.time.ZoneOffset;
 import java.util.Collection;
 import java.util.Comparator;

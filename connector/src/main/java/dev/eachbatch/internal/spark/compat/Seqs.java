@@ -15,7 +15,7 @@ public final class Seqs {
     }
   }
 
-  public static <T> List<T> items(Object seq, Class<T> type) {
+  static <T> List<T> items(Object seq, Class<T> type) {
     List<T> list = new ArrayList<>();
     for (scala.collection.Iterator<?> items = ((scala.collection.Iterable<?>) seq).iterator();
         items.hasNext(); ) {

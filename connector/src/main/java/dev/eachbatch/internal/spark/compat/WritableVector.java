@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.spark.compat;
 
-import dev.eachbatch.internal.types.ColumnSlots;
+import dev.eachbatch.internal.postgres.types.codec.ColumnSlots;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.execution.vectorized.OnHeapColumnVector;
 import org.apache.spark.sql.execution.vectorized.WritableColumnVector;

@@ -5,7 +5,7 @@ import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Durations;
 import dev.eachbatch.internal.options.QueryOptions;
 import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.spark.catalog.Database;
+import dev.eachbatch.internal.spark.catalog.CatalogConnection;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -28,7 +28,7 @@ final class Arguments {
   private final Map<String, String> options;
   private final String catalog;
 
-  Arguments(Database database, String procedure, StructType parameters, InternalRow row) {
+  Arguments(CatalogConnection database, String procedure, StructType parameters, InternalRow row) {
     this.procedure = procedure;
     this.catalog = database.name();
     this.options = database.with(Map.of());

@@ -7,16 +7,16 @@ final class BackfillFailuresProcedure extends Procedure {
     super(
         "backfill_failures",
         "Lists the rows that a backfill has set aside.",
-        BackfillControl.NAME,
-        BackfillControl.TABLE,
+        BackfillControlProcedure.NAME,
+        BackfillControlProcedure.TABLE,
         OPTIONS);
   }
 
   @Override
-  Result call(Arguments call) {
-    return Result.ofRows(
+  ProcedureResult call(Arguments call) {
+    return ProcedureResult.ofRows(
         "key ARRAY<STRING>, error STRING, sql_state STRING, failed_at TIMESTAMP",
-        BackfillControl.find(call).failures().stream()
+        BackfillControlProcedure.find(call).failures().stream()
             .map(
                 each ->
                     RowFactory.create(each.key(), each.error(), each.sqlState(), each.failedAt()))

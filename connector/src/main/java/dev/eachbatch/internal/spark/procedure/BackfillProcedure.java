@@ -23,7 +23,7 @@ final class BackfillProcedure extends Procedure {
   }
 
   @Override
-  Result call(Arguments call) {
+  ProcedureResult call(Arguments call) {
     Backfill backfill = call.table(call.text("table_name")).backfill(call.text("name"));
     boolean deletes = call.flag("delete_rows").orElse(false);
     long works =
@@ -54,7 +54,7 @@ final class BackfillProcedure extends Procedure {
           amends || retries,
           "Procedure backfill cannot have dry_run with amend or retry_failures.");
       DryRun dry = backfill.dryRun();
-      return Result.of(
+      return ProcedureResult.of(
           "sql STRING, explain STRING, estimated_rows BIGINT, estimated_batches BIGINT, advice ARRAY<STRING>",
           dry.sql(),
           dry.explain(),
@@ -76,7 +76,7 @@ final class BackfillProcedure extends Procedure {
                 result.batches(),
                 result.done()));
     earlier.ifPresent(values::add);
-    return Result.of(
+    return ProcedureResult.of(
         "name STRING, state STRING, percent DOUBLE, rows BIGINT, batches BIGINT, done BOOLEAN"
             + (earlier.isPresent() ? ", finished_earlier TIMESTAMP" : ""),
         values.toArray());

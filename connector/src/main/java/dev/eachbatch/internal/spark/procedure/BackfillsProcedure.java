@@ -18,27 +18,28 @@ final class BackfillsProcedure extends Procedure {
         "backfills",
         "Tells all about each backfill, or about one.",
         "name STRING",
-        BackfillControl.TABLE,
+        BackfillControlProcedure.TABLE,
         OPTIONS);
   }
 
   @Override
-  Result call(Arguments call) {
+  ProcedureResult call(Arguments call) {
     Errors.refuse(
         call.find("name").isEmpty() && call.find("table_name").isPresent(),
         "Procedure backfills takes table_name only with a name.");
     List<BackfillDetails> all =
         call.find("name").isPresent()
-            ? List.of(BackfillControl.find(call).details())
+            ? List.of(BackfillControlProcedure.find(call).details())
             : EachBatch.database(SparkSession.active(), call.options()).backfills();
-    return Result.ofRows(
-        BackfillControl.STATUS
+    return ProcedureResult.ofRows(
+        BackfillControlProcedure.STATUS
             + ", table_name STRING, failed_rows BIGINT, running BOOLEAN, rows_per_second DOUBLE, seconds_left BIGINT, seconds_waiting BIGINT, last_progress TIMESTAMP, finished_at TIMESTAMP, tuning STRING",
         all.stream().map(BackfillsProcedure::row).toList());
   }
 
   private static Row row(BackfillDetails details) {
-    List<@Nullable Object> values = new ArrayList<>(BackfillControl.values(details.status()));
+    List<@Nullable Object> values =
+        new ArrayList<>(BackfillControlProcedure.values(details.status()));
     Collections.addAll(
         values,
         details.table(),

@@ -11,13 +11,13 @@ final class CloseSnapshotProcedure extends Procedure {
   }
 
   @Override
-  Result call(Arguments call) {
+  ProcedureResult call(Arguments call) {
     String id = call.text("snapshot_id").strip().toUpperCase(Locale.ROOT);
     if (!OpenSnapshots.of(SparkSession.active()).close(id)) {
       throw Errors.configuration(
           "Snapshot %s is not open. Give a snapshot_id that open_snapshot has returned.", id);
     }
 
-    return Result.of("snapshot_id STRING", id);
+    return ProcedureResult.of("snapshot_id STRING", id);
   }
 }

@@ -19,7 +19,7 @@ final class CountProcedure extends Procedure {
   }
 
   @Override
-  Result call(Arguments call) {
+  ProcedureResult call(Arguments call) {
     Optional<String> earlier =
         SessionDefaults.options(SparkSession.active(), call.options()).find(Option.WHERE);
     call.find("where_sql")
@@ -30,7 +30,7 @@ final class CountProcedure extends Procedure {
             .count()
             .resumeFrom(call.find("resume_from").orElse(null));
     CountResult result = call.duration("max_run_time").map(count::maxRunTime).orElse(count).run();
-    return Result.of(
+    return ProcedureResult.of(
         "count BIGINT, done BOOLEAN, token STRING", result.count(), result.done(), result.token());
   }
 }

@@ -26,7 +26,7 @@ final class ExportProcedure extends Procedure {
   }
 
   @Override
-  Result call(Arguments call) {
+  ProcedureResult call(Arguments call) {
     Database database = chosen(call);
     return result(
         call.flag("dry_run").orElse(false)
@@ -50,8 +50,8 @@ final class ExportProcedure extends Procedure {
     return database;
   }
 
-  static Result result(Report report) {
-    return Result.ofRows(
+  static ProcedureResult result(Report report) {
+    return ProcedureResult.ofRows(
         "name STRING, state STRING, rows BIGINT, parts BIGINT, moved_rows BIGINT, moved_parts BIGINT, ok BOOLEAN, detail STRING, deleted_rows BIGINT",
         report.tables().stream()
             .map(

@@ -10,9 +10,9 @@ final class OpenSnapshotProcedure extends Procedure {
   }
 
   @Override
-  Result call(Arguments call) {
+  ProcedureResult call(Arguments call) {
     SparkSession spark = SparkSession.active();
-    return Result.of(
+    return ProcedureResult.of(
         "snapshot_id STRING",
         OpenSnapshots.of(spark)
             .open(spark, call.catalog(), SessionDefaults.options(spark, call.options())));

@@ -1,8 +1,8 @@
 package dev.eachbatch.internal.spark.procedure;
 
-import dev.eachbatch.internal.jdbc.Timer;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.postgres.connection.Timer;
 import dev.eachbatch.internal.snapshot.HeldSnapshot;
 import dev.eachbatch.internal.snapshot.SnapshotErrors;
 import dev.eachbatch.internal.spark.compat.Events;

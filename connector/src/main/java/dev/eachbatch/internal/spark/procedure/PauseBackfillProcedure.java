@@ -2,7 +2,7 @@ package dev.eachbatch.internal.spark.procedure;
 
 import dev.eachbatch.Backfill;
 
-final class PauseBackfillProcedure extends BackfillControl {
+final class PauseBackfillProcedure extends BackfillControlProcedure {
   PauseBackfillProcedure() {
     super("pause_backfill", "Makes a backfill's runners wait.", true, NAME, TABLE, OPTIONS);
   }

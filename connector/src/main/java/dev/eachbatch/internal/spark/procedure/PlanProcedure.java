@@ -9,9 +9,9 @@ final class PlanProcedure extends Procedure {
   }
 
   @Override
-  Result call(Arguments call) {
+  ProcedureResult call(Arguments call) {
     Plan plan = call.table(call.text("table_name")).plan();
-    return Result.of(
+    return ProcedureResult.of(
         "key STRING, strategy STRING, batch_rows BIGINT, batches BIGINT, partitions INT, sampled BOOLEAN, advice ARRAY<STRING>, sql STRING, walk_sql STRING",
         plan.key(),
         plan.strategy(),

@@ -20,5 +20,5 @@ abstract class Procedure {
             : StructType.fromDDL(String.join(", ", parameters));
   }
 
-  abstract Result call(Arguments call);
+  abstract ProcedureResult call(Arguments call);
 }

@@ -4,13 +4,13 @@ import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.spark.catalog.Database;
+import dev.eachbatch.internal.spark.catalog.CatalogConnection;
 import java.util.List;
 import org.apache.spark.sql.connector.catalog.Identifier;
 import org.apache.spark.sql.connector.catalog.procedures.UnboundProcedure;
 
 /** The procedures of a catalog. */
-public record Procedures(Database database) {
+public record Procedures(CatalogConnection database) {
   private static final List<Procedure> ALL =
       List.of(
           new PlanProcedure(),

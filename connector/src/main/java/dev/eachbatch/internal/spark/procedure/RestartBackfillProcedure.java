@@ -2,7 +2,7 @@ package dev.eachbatch.internal.spark.procedure;
 
 import dev.eachbatch.Backfill;
 
-final class RestartBackfillProcedure extends BackfillControl {
+final class RestartBackfillProcedure extends BackfillControlProcedure {
   RestartBackfillProcedure() {
     super(
         "restart_backfill",

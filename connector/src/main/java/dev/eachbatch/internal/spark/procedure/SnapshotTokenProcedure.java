@@ -2,7 +2,7 @@ package dev.eachbatch.internal.spark.procedure;
 
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.snapshot.ChangeToken;
+import dev.eachbatch.internal.plan.resolve.ChangeToken;
 import dev.eachbatch.internal.spark.table.SessionDefaults;
 import org.apache.spark.sql.SparkSession;
 
@@ -15,9 +15,9 @@ final class SnapshotTokenProcedure extends Procedure {
   }
 
   @Override
-  Result call(Arguments call) {
+  ProcedureResult call(Arguments call) {
     Options options = SessionDefaults.options(SparkSession.active(), call.options());
-    return Result.of(
+    return ProcedureResult.of(
         "token STRING",
         ChangeToken.of(options.with(Option.SNAPSHOT_ID, call.text("snapshot_id"))).text());
   }

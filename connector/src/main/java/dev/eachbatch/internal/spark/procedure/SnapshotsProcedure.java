@@ -10,8 +10,8 @@ final class SnapshotsProcedure extends Procedure {
   }
 
   @Override
-  Result call(Arguments call) {
-    return Result.ofRows(
+  ProcedureResult call(Arguments call) {
+    return ProcedureResult.ofRows(
         "snapshot_id STRING, opened TIMESTAMP, expires TIMESTAMP",
         OpenSnapshots.of(SparkSession.active()).list(call.catalog()).stream()
             .map(open -> RowFactory.create(open.snapshot().id(), open.opened(), open.expires()))

@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.spark.procedure;
 
-import dev.eachbatch.internal.spark.catalog.Database;
+import dev.eachbatch.internal.spark.catalog.CatalogConnection;
 import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
@@ -17,7 +17,7 @@ import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
 /** A procedure as Spark calls it, on one catalog. */
-record SparkProcedure(Procedure procedure, Database database, StructType signature)
+record SparkProcedure(Procedure procedure, CatalogConnection database, StructType signature)
     implements UnboundProcedure, BoundProcedure {
   @Override
   public String name() {

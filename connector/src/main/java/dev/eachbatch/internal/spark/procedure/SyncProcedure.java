@@ -17,14 +17,14 @@ final class SyncProcedure extends Procedure {
   }
 
   @Override
-  Result call(Arguments call) {
+  ProcedureResult call(Arguments call) {
     Database database = ExportProcedure.chosen(call);
     String namespace = call.text("namespace");
     Report report =
         call.flag("dry_run").orElse(false)
             ? database.dryRunSync(namespace)
             : database.sync(namespace);
-    return Result.ofRows(
+    return ProcedureResult.ofRows(
         "name STRING, state STRING, rows BIGINT, moved_rows BIGINT, deleted_rows BIGINT, detail STRING",
         report.tables().stream()
             .map(

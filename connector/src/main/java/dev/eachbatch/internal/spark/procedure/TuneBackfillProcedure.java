@@ -2,7 +2,7 @@ package dev.eachbatch.internal.spark.procedure;
 
 import dev.eachbatch.Backfill;
 
-final class TuneBackfillProcedure extends BackfillControl {
+final class TuneBackfillProcedure extends BackfillControlProcedure {
   TuneBackfillProcedure() {
     super(
         "tune_backfill",

@@ -15,7 +15,7 @@ final class VerifyProcedure extends Procedure {
   }
 
   @Override
-  Result call(Arguments call) {
+  ProcedureResult call(Arguments call) {
     Report report = ExportProcedure.chosen(call).verify(call.text("dir"));
     // No rows would look like no damage.
     if (!report.ok() && report.tables().isEmpty()) {

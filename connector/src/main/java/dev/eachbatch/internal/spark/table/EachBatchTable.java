@@ -1,14 +1,15 @@
 package dev.eachbatch.internal.spark.table;
 
-import dev.eachbatch.internal.catalog.Listing;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.resolve.ResolvedTable;
-import dev.eachbatch.internal.spark.pushdown.Relation;
-import dev.eachbatch.internal.spark.scan.EachBatchScanBuilder;
-import dev.eachbatch.internal.spark.snapshot.ActionSnapshots;
-import dev.eachbatch.internal.spark.write.EachBatchWrite;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.postgres.catalog.Listing;
+import dev.eachbatch.internal.read.spark.pushdown.Relation;
+import dev.eachbatch.internal.read.spark.scan.EachBatchScanBuilder;
+import dev.eachbatch.internal.snapshot.spark.ActionSnapshots;
+import dev.eachbatch.internal.stream.spark.EachBatchStream;
+import dev.eachbatch.internal.write.spark.EachBatchWrite;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -33,12 +34,13 @@ public class EachBatchTable implements SupportsRead, SupportsWrite, EachBatchWri
   private final SparkSession spark;
   private final Relation relation;
   private final String snapshotTag;
-  private final Optional<Listing.Listed> listed;
+  private final Optional<Listing.ListedTable> listed;
   private final long loadedAt = System.nanoTime();
   private final AtomicBoolean scanned = new AtomicBoolean();
 
   /** It is listed exactly if it is in a catalog. */
-  public EachBatchTable(SparkSession spark, ResolvedTable target, Optional<Listing.Listed> listed) {
+  public EachBatchTable(
+      SparkSession spark, ResolvedTable target, Optional<Listing.ListedTable> listed) {
     this.spark = spark;
     this.listed = listed;
     this.relation = Relation.of(target);
@@ -73,7 +75,7 @@ public class EachBatchTable implements SupportsRead, SupportsWrite, EachBatchWri
   }
 
   /** Spark's listTables() shows only the comment, and whether the table is external. */
-  private static Map<String, String> properties(Listing.Listed listed) {
+  private static Map<String, String> properties(Listing.ListedTable listed) {
     Map<String, String> properties = new HashMap<>();
     if (!listed.kind().matches("(partitioned )?table")) {
       properties.put("external", "true");
@@ -100,7 +102,8 @@ public class EachBatchTable implements SupportsRead, SupportsWrite, EachBatchWri
 
   @Override
   public EachBatchScanBuilder newScanBuilder(CaseInsensitiveStringMap given) {
-    return new EachBatchScanBuilder(spark, current(options(given)), relation.schema(), name());
+    return new EachBatchScanBuilder(
+        spark, current(options(given)), relation.schema(), name(), EachBatchStream.FACTORY);
   }
 
   @Override

@@ -6,7 +6,7 @@ import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.spark.compat.JdbcWriter;
-import dev.eachbatch.internal.sql.DdlSql;
+import dev.eachbatch.internal.write.DdlSql;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

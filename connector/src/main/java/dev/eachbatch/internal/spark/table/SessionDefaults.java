@@ -1,9 +1,9 @@
 package dev.eachbatch.internal.spark.table;
 
 import dev.eachbatch.internal.common.AnyCase;
-import dev.eachbatch.internal.jdbc.Connections;
 import dev.eachbatch.internal.options.Endpoint;
 import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.postgres.connection.Connections;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;

@@ -1,0 +1,46 @@
+package dev.eachbatch.internal.backfill.spark;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.backfill.BackfillSpec;
+import java.util.stream.IntStream;
+import org.apache.commons.lang3.exception.ExceptionUtils;
+import org.apache.spark.SparkContext;
+import org.apache.spark.TaskContext;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.api.java.function.VoidFunction;
+
+/** Runs a part of a backfill as a named Spark job, with a task for each partition. */
+public record BackfillJob(BackfillSpec spec, String applicationId)
+    implements VoidFunction<Integer> {
+  private static final String DESCRIPTION = "spark.job.description";
+  private static final String CALL_SITE = "callSite.short";
+
+  public static void run(SparkContext context, BackfillSpec spec) {
+    String description = context.getLocalProperty(DESCRIPTION);
+    String callSite = context.getLocalProperty(CALL_SITE);
+    String title =
+        "eachbatch backfill \"%s\" of %s".formatted(spec.ledger().name(), spec.table().name());
+    context.setLocalProperty(DESCRIPTION, title);
+    context.setLocalProperty(CALL_SITE, title);
+    try {
+      int shares = spec.shares().size();
+      JavaSparkContext.fromSparkContext(context)
+          .parallelize(IntStream.range(0, shares).boxed().toList(), (int) spec.rate().tasks())
+          .foreach(new BackfillJob(spec, context.applicationId()));
+    } catch (Exception wrapped) {
+      EachBatchException ours = ExceptionUtils.throwableOfType(wrapped, EachBatchException.class);
+      if (ours != null) {
+        throw ours;
+      }
+      throw wrapped;
+    } finally {
+      context.setLocalProperty(DESCRIPTION, description);
+      context.setLocalProperty(CALL_SITE, callSite);
+    }
+  }
+
+  @Override
+  public void call(Integer index) {
+    spec.run(index, applicationId, TaskContext.get()::isInterrupted);
+  }
+}

@@ -1,2 +1,0 @@
-/** Asks PostgreSQL's catalog and EXPLAIN about tables, indexes and types. */
-package dev.eachbatch.internal.catalog;

@@ -1,0 +1,36 @@
+package dev.eachbatch.internal.copy.job.spark;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.EachBatchException.Kind;
+import java.io.IOException;
+import org.apache.commons.lang3.exception.ExceptionUtils;
+import org.apache.spark.sql.AnalysisException;
+
+/** Tells what kind of error a Spark job or a Spark command has ended with. */
+public final class JobErrors {
+  private JobErrors() {}
+
+  /** Our own error, if it has one among its causes; or else one that begins with these words. */
+  public static EachBatchException of(Throwable failure, String beginning) {
+    EachBatchException ours = ExceptionUtils.throwableOfType(failure, EachBatchException.class);
+    String reason = ExceptionUtils.getRootCauseMessage(failure).lines().findFirst().orElse("");
+    return ours != null
+        ? ours
+        : new EachBatchException(kind(failure), beginning + ": " + reason, null, failure);
+  }
+
+  private static Kind kind(Throwable failure) {
+    String root = ExceptionUtils.getRootCause(failure).getClass().getSimpleName();
+    if (root.matches("Concurrent.*|MetadataChanged.*|CommitFailed.*|.*AlreadyExists.*")) {
+      // Iceberg's and Delta's names for a commit that another writer came before.
+      return Kind.CHANGED;
+    } else if (failure instanceof AnalysisException) {
+      return Kind.CONFIGURATION;
+    }
+    // Spark's own failure has no cause: a cancelled job, or lost executors.
+    boolean passing =
+        root.matches("SparkException|InterruptedException")
+            || ExceptionUtils.indexOfType(failure, IOException.class) >= 0;
+    return passing ? Kind.UNAVAILABLE : Kind.INTERNAL;
+  }
+}

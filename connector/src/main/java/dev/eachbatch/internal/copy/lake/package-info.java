@@ -1,0 +1,2 @@
+/** What a synced table remembers. */
+package dev.eachbatch.internal.copy.lake;

@@ -1,0 +1,2 @@
+/** An export's manifest, parts and folder. */
+package dev.eachbatch.internal.copy.parquet;

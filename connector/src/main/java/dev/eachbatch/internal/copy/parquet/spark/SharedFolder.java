@@ -1,0 +1,48 @@
+package dev.eachbatch.internal.copy.parquet.spark;
+
+import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.copy.parquet.Folder;
+import dev.eachbatch.internal.copy.parquet.spark.file.RowHashes;
+import java.io.Serializable;
+import java.util.List;
+import java.util.function.Predicate;
+import org.apache.parquet.hadoop.util.HadoopInputFile;
+
+/** The export's folder, as a task sees it. */
+final class SharedFolder implements Serializable {
+  private static final long serialVersionUID = 1L;
+
+  private final Folder folder;
+  private final String landmark;
+  private transient boolean seen;
+
+  /** By the landmark, a file, a task knows that it sees the driver's folder. */
+  SharedFolder(Folder folder, String landmark) {
+    this.folder = folder;
+    this.landmark = landmark;
+  }
+
+  Folder get() {
+    Errors.refuse(
+        !seen && !folder.exists(landmark),
+        "An executor does not see the driver's files in %s. On a cluster, give a folder that all machines share, such as hdfs:// or s3a://.",
+        folder);
+    seen = true;
+    return folder;
+  }
+
+  /** Gives the visitor a hash of some columns of each row of a file. */
+  void hash(String path, List<String> key, Predicate<String> columns, RowHashes.Visitor visitor) {
+    Folder files = get();
+    files.io(
+        () -> {
+          RowHashes.ofFile(
+              HadoopInputFile.fromPath(files.path(path), files.configuration()),
+              files.configuration(),
+              key,
+              columns,
+              visitor);
+          return true;
+        });
+  }
+}

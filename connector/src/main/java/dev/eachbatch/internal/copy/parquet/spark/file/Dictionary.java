@@ -1,0 +1,87 @@
+package dev.eachbatch.internal.copy.parquet.spark.file;
+
+import java.util.Arrays;
+import org.apache.parquet.column.Encoding;
+import org.apache.parquet.column.page.DictionaryPage;
+import org.apache.parquet.schema.PrimitiveType;
+
+/**
+ * The distinct values of a column in one row group, each with a number. It stays small enough to be
+ * quick.
+ */
+final class Dictionary {
+  static final int FULL = -1;
+
+  private static final int MOST_ENTRIES = 1 << 14;
+
+  private final PlainValues entries;
+  private final int mostBytes;
+  private long[] keys = new long[16];
+  private int[] places = new int[16];
+
+  /** Open addressing. A slot has an entry's number plus one, or else 0. */
+  private char[] slots = new char[64];
+
+  private int count;
+
+  Dictionary(PrimitiveType type, int mostBytes) {
+    this.entries = new PlainValues(type);
+    this.mostBytes = mostBytes;
+  }
+
+  /** The number of the value at that place, which it adds if it is new; or {@link #FULL}. */
+  int number(PlainValues values, int at) {
+    long key = values.key(at);
+    int slot = slot(key);
+    for (; slots[slot] != 0; slot = (slot + 1) & (slots.length - 1)) {
+      int entry = slots[slot] - 1;
+      if (keys[entry] == key
+          && (values.keysAreValues() || values.same(at, entries, places[entry]))) {
+        return entry;
+      }
+    }
+    return count == MOST_ENTRIES || entries.size() + values.next(at) - at > mostBytes
+        ? FULL
+        : add(values, at, key);
+  }
+
+  int count() {
+    return count;
+  }
+
+  int bytes() {
+    return entries.size();
+  }
+
+  DictionaryPage page() {
+    return new DictionaryPage(entries.encoded(), count, Encoding.PLAIN);
+  }
+
+  private int add(PlainValues values, int at, long key) {
+    if (count == keys.length) {
+      keys = Arrays.copyOf(keys, 2 * count);
+      places = Arrays.copyOf(places, 2 * count);
+      slots = new char[8 * count];
+      for (int entry = 0; entry < count; entry++) {
+        enter(entry);
+      }
+    }
+    keys[count] = key;
+    places[count] = entries.size();
+    entries.add(values, at);
+    enter(count);
+    return count++;
+  }
+
+  private void enter(int entry) {
+    int slot = slot(keys[entry]);
+    while (slots[slot] != 0) {
+      slot = (slot + 1) & (slots.length - 1);
+    }
+    slots[slot] = (char) (entry + 1);
+  }
+
+  private int slot(long key) {
+    return (int) (((key ^ (key >>> 32)) * 0x9E3779B97F4A7C15L) >>> 48) & (slots.length - 1);
+  }
+}

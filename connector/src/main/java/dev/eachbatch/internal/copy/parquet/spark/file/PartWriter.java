@@ -1,0 +1,212 @@
+package dev.eachbatch.internal.copy.parquet.spark.file;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.copy.parquet.Folder;
+import dev.eachbatch.internal.copy.parquet.Part;
+import java.io.BufferedOutputStream;
+import java.io.Closeable;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.zip.CRC32C;
+import java.util.zip.CheckedOutputStream;
+import org.apache.commons.io.output.CountingOutputStream;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.parquet.bytes.HeapByteBufferAllocator;
+import org.apache.parquet.column.ColumnDescriptor;
+import org.apache.parquet.column.ParquetProperties;
+import org.apache.parquet.hadoop.CodecFactory;
+import org.apache.parquet.hadoop.ColumnChunkPageWriteStore;
+import org.apache.parquet.hadoop.ParquetFileWriter;
+import org.apache.parquet.hadoop.metadata.CompressionCodecName;
+import org.apache.parquet.io.DelegatingPositionOutputStream;
+import org.apache.parquet.io.OutputFile;
+import org.apache.parquet.io.PositionOutputStream;
+import org.apache.parquet.schema.MessageType;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
+import org.jspecify.annotations.Nullable;
+
+/** Writes one Parquet file from column vectors, and sums it up as it goes. */
+public final class PartWriter implements Closeable {
+  /** So much is held in memory. */
+  private static final int ROW_GROUP_BYTES = 32 << 20;
+
+  private static final int LEAST_DICTIONARY_BYTES = 16 << 10;
+
+  /** A longer least or greatest value is cut to this many bytes. */
+  private static final int LONGEST_BOUND = 64;
+
+  private final StructType schema;
+  private final MessageType parquet;
+  private final int dictionaryBytes;
+  private final CodecFactory codecs;
+  private final CompressionCodecName codec;
+  private final CRC32C sum = new CRC32C();
+  private final Folder.Io<OutputStream> opener;
+  private @Nullable CountingOutputStream out;
+  private @Nullable ParquetFileWriter file;
+  private @Nullable RowGroup group;
+  private long rows;
+
+  /** It opens the file when it first has to. */
+  public PartWriter(
+      Folder.Io<OutputStream> opener, StructType schema, Configuration hadoop, String compression) {
+    this.opener = opener;
+    this.schema = schema;
+    this.parquet = ParquetSchema.of(schema);
+    this.dictionaryBytes =
+        Math.max(
+            LEAST_DICTIONARY_BYTES,
+            Math.min(
+                ParquetProperties.DEFAULT_DICTIONARY_PAGE_SIZE,
+                ROW_GROUP_BYTES / parquet.getColumns().size()));
+
+    this.codecs = new CodecFactory(hadoop, ParquetProperties.DEFAULT_PAGE_SIZE);
+    this.codec = CompressionCodecName.valueOf(compression);
+  }
+
+  /** Parquet's name for the codec of spark.sql.parquet.compression.codec. */
+  public static String compression(SparkSession spark, Configuration hadoop) {
+    String name = spark.conf().get("spark.sql.parquet.compression.codec").toUpperCase(Locale.ROOT);
+    String codec = name.equals("NONE") ? "UNCOMPRESSED" : name.replace("4RAW", "4_RAW");
+    try {
+      new CodecFactory(hadoop, 1).getCompressor(CompressionCodecName.valueOf(codec)).release();
+    } catch (RuntimeException e) {
+      throw new EachBatchException(
+          "spark.sql.parquet.compression.codec is %s, which this Spark lacks. Give snappy, zstd, gzip or none."
+              .formatted(name),
+          e);
+    }
+    return codec;
+  }
+
+  /** Returns how many rows it has taken so far. */
+  public long write(ColumnarBatch batch) throws IOException {
+    RowGroup open = group == null ? new RowGroup() : group;
+    group = open;
+    open.shredder.write(batch);
+    long size = 0;
+    for (ColumnPages column : open.columns) {
+      column.endRows(batch.numRows());
+      size += column.size();
+    }
+    open.rows += batch.numRows();
+    rows += batch.numRows();
+    if (size >= ROW_GROUP_BYTES) {
+      flush();
+    }
+    return rows;
+  }
+
+  /** Ends the file. Without a version, Spark would take old dates for those of another calendar. */
+  public Part.Checksum finish() throws IOException {
+    flush();
+    file()
+        .end(
+            Map.of(
+                "org.apache.spark.version",
+                "3.5.0",
+                "org.apache.spark.sql.parquet.row.metadata",
+                schema.json()));
+    return Part.Checksum.of(requireNonNull(out).getByteCount(), sum);
+  }
+
+  public long rows() {
+    return rows;
+  }
+
+  @Override
+  public void close() throws IOException {
+    codecs.release();
+    if (out != null) {
+      out.close();
+    }
+  }
+
+  private void flush() throws IOException {
+    if (group != null) {
+      for (ColumnPages column : group.columns) {
+        column.finish();
+      }
+      file().startBlock(group.rows);
+      group.pages.flushToFileWriter(file());
+      file().endBlock();
+
+      group = null;
+    }
+  }
+
+  private ParquetFileWriter file() throws IOException {
+    if (file == null) {
+      out =
+          new CountingOutputStream(
+              new BufferedOutputStream(new CheckedOutputStream(opener.run(), sum), 1 << 16));
+      file =
+          new ParquetFileWriter(
+              new Output(out),
+              parquet,
+              ParquetFileWriter.Mode.CREATE,
+              ROW_GROUP_BYTES,
+              0,
+              LONGEST_BOUND,
+              LONGEST_BOUND,
+              true);
+      file.start();
+    }
+    return file;
+  }
+
+  private final class RowGroup {
+    // Spark 3.5's Parquet has only this constructor.
+    @SuppressWarnings("deprecation")
+    final ColumnChunkPageWriteStore pages =
+        new ColumnChunkPageWriteStore(
+            codecs.getCompressor(codec),
+            parquet,
+            HeapByteBufferAllocator.getInstance(),
+            LONGEST_BOUND);
+
+    final List<ColumnPages> columns = new ArrayList<>();
+    final Shredder shredder = new Shredder(schema, parquet, this::add);
+    long rows;
+
+    private Cells add(ColumnDescriptor column) {
+      columns.add(new ColumnPages(column, pages.getPageWriter(column), dictionaryBytes));
+      return columns.get(columns.size() - 1);
+    }
+  }
+
+  private record Output(CountingOutputStream out) implements OutputFile {
+    @Override
+    public PositionOutputStream create(long blockSize) {
+      return new DelegatingPositionOutputStream(out) {
+        @Override
+        public long getPos() {
+          return out.getByteCount();
+        }
+      };
+    }
+
+    @Override
+    public PositionOutputStream createOrOverwrite(long blockSize) {
+      return create(blockSize);
+    }
+
+    @Override
+    public boolean supportsBlockSize() {
+      return false;
+    }
+
+    @Override
+    public long defaultBlockSize() {
+      return 0;
+    }
+  }
+}

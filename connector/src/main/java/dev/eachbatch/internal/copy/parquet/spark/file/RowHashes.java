@@ -1,0 +1,240 @@
+package dev.eachbatch.internal.copy.parquet.spark.file;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import org.apache.commons.codec.digest.MurmurHash3;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.parquet.HadoopReadOptions;
+import org.apache.parquet.column.ColumnDescriptor;
+import org.apache.parquet.column.ColumnReader;
+import org.apache.parquet.column.impl.ColumnReadStoreImpl;
+import org.apache.parquet.column.page.PageReadStore;
+import org.apache.parquet.example.DummyRecordConverter;
+import org.apache.parquet.hadoop.ParquetFileReader;
+import org.apache.parquet.io.InputFile;
+import org.apache.parquet.io.api.Binary;
+import org.apache.parquet.schema.MessageType;
+import org.apache.parquet.schema.PrimitiveStringifier;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
+import org.jspecify.annotations.Nullable;
+
+/** Gives each row a hash of its values, which is the same from column vectors as from a file. */
+public final class RowHashes {
+  /** The most rows that come at a time. */
+  private static final int CHUNK = 1024;
+
+  /**
+   * Takes the rows. A row's key is as people would write it, and can be had only during the call.
+   */
+  public interface Visitor {
+    void row(long hash, Supplier<String> key);
+  }
+
+  /** Takes the values of a column that is not hashed. */
+  private static final class Ignored implements Cells {
+    @Override
+    public void number(long bits, int repetition, int definition) {}
+
+    @Override
+    public void bytes(byte[] array, int from, int length, int repetition, int definition) {}
+
+    @Override
+    public void absent(int repetition, int definition) {}
+  }
+
+  private final Map<ColumnDescriptor, Hasher> hashers = new LinkedHashMap<>();
+  private final List<Hasher> keyed = new ArrayList<>();
+  private final long[] sums = new long[CHUNK];
+  private final Visitor visitor;
+
+  private RowHashes(
+      MessageType parquet, List<String> key, Predicate<String> columns, Visitor visitor) {
+    this.visitor = visitor;
+    for (ColumnDescriptor column : only(parquet, columns).getColumns()) {
+      hashers.put(
+          column,
+          new Hasher(
+              column,
+              hashers.size(),
+              column.getPath().length == 1 && key.contains(column.getPath()[0])));
+    }
+    key.forEach(
+        name ->
+            hashers.values().stream()
+                .filter(each -> each.values != null && each.column.getPath()[0].equals(name))
+                .forEach(keyed::add));
+  }
+
+  /** Of the batches that are given to the result. */
+  public static Consumer<ColumnarBatch> ofVectors(
+      StructType schema, List<String> key, Predicate<String> columns, Visitor visitor) {
+    MessageType parquet = ParquetSchema.of(schema);
+    RowHashes hashes = new RowHashes(parquet, key, columns, visitor);
+    Shredder shredder =
+        new Shredder(
+            schema,
+            parquet,
+            column ->
+                Objects.<Cells>requireNonNullElseGet(hashes.hashers.get(column), Ignored::new));
+    return batch -> {
+      shredder.write(batch);
+      hashes.emit(batch.numRows());
+    };
+  }
+
+  public static void ofFile(
+      InputFile input,
+      Configuration hadoop,
+      List<String> key,
+      Predicate<String> hashed,
+      Visitor visitor)
+      throws IOException {
+    try (ParquetFileReader file =
+        ParquetFileReader.open(input, HadoopReadOptions.builder(hadoop).build())) {
+      MessageType parquet = only(file.getFileMetaData().getSchema(), hashed);
+      file.setRequestedSchema(parquet);
+      RowHashes hashes = new RowHashes(parquet, key, hashed, visitor);
+      for (PageReadStore group = file.readNextRowGroup();
+          group != null;
+          group = file.readNextRowGroup()) {
+        ColumnReadStoreImpl columns =
+            new ColumnReadStoreImpl(
+                group,
+                new DummyRecordConverter(parquet).getRootConverter(),
+                parquet,
+                file.getFileMetaData().getCreatedBy());
+        Map<Hasher, ColumnReader> readers = new HashMap<>();
+        hashes.hashers.forEach(
+            (column, hasher) -> readers.put(hasher, columns.getColumnReader(column)));
+        for (long left = group.getRowCount(); left > 0; left -= CHUNK) {
+          int rows = (int) Math.min(left, CHUNK);
+          readers.forEach((hasher, reader) -> hasher.read(reader, rows));
+          hashes.emit(rows);
+        }
+      }
+    }
+  }
+
+  private static MessageType only(MessageType parquet, Predicate<String> columns) {
+    return new MessageType(
+        parquet.getName(),
+        parquet.getFields().stream().filter(field -> columns.test(field.getName())).toList());
+  }
+
+  private void emit(int rows) {
+    for (int i = 0; i < rows; i++) {
+      int row = i;
+      visitor.row(
+          mix(sums[row]),
+          () -> keyed.stream().map(hasher -> hasher.text(row)).collect(joining(", ")));
+    }
+    Arrays.fill(sums, 0);
+    hashers.values().forEach(hasher -> hasher.row = -1);
+  }
+
+  /** The finalizer of SplitMix64. */
+  private static long mix(long value) {
+    long mixed = (value ^ (value >>> 30)) * 0xBF58476D1CE4E5B9L;
+    mixed = (mixed ^ (mixed >>> 27)) * 0x94D049BB133111EBL;
+    return mixed ^ (mixed >>> 31);
+  }
+
+  /** Adds one column's values to their rows' sums, so the order of the columns does not matter. */
+  private final class Hasher implements Cells {
+    private final ColumnDescriptor column;
+    private final long salt;
+    private final @Nullable Object @Nullable [] values;
+    private int row = -1;
+    private long place;
+
+    Hasher(ColumnDescriptor column, int number, boolean inKey) {
+      this.column = column;
+      this.salt = mix(number + 1L);
+      this.values = inKey ? new Object[CHUNK] : null;
+    }
+
+    /** Past its last value, a reader gives the repetition level 0. */
+    void read(ColumnReader reader, int rows) {
+      while (row + 1 < rows || reader.getCurrentRepetitionLevel() > 0) {
+        int repetition = reader.getCurrentRepetitionLevel();
+        int definition = reader.getCurrentDefinitionLevel();
+        if (definition < column.getMaxDefinitionLevel()) {
+          absent(repetition, definition);
+        } else {
+          switch (column.getPrimitiveType().getPrimitiveTypeName()) {
+            case BOOLEAN -> number(reader.getBoolean() ? 1 : 0, repetition, definition);
+            case INT32 -> number(reader.getInteger(), repetition, definition);
+            case INT64 -> number(reader.getLong(), repetition, definition);
+            case FLOAT -> number(Float.floatToIntBits(reader.getFloat()), repetition, definition);
+            case DOUBLE ->
+                number(Double.doubleToLongBits(reader.getDouble()), repetition, definition);
+            default -> {
+              byte[] value = reader.getBinary().getBytesUnsafe();
+              bytes(value, 0, value.length, repetition, definition);
+            }
+          }
+        }
+        reader.consume();
+      }
+    }
+
+    String text(int at) {
+      Object value = requireNonNull(values)[at];
+      if (value == null) {
+        return "NULL";
+      }
+      PrimitiveStringifier text = column.getPrimitiveType().stringifier();
+      if (!(value instanceof Long bits)) {
+        return text.stringify((Binary) value);
+      }
+      return switch (column.getPrimitiveType().getPrimitiveTypeName()) {
+        case BOOLEAN -> text.stringify(bits != 0);
+        case INT32 -> text.stringify(bits.intValue());
+        case FLOAT -> text.stringify(Float.intBitsToFloat(bits.intValue()));
+        case DOUBLE -> text.stringify(Double.longBitsToDouble(bits));
+        default -> text.stringify(bits.longValue());
+      };
+    }
+
+    private void add(long bits, @Nullable Object value, int repetition, int definition) {
+      row += repetition == 0 ? 1 : 0;
+      place = repetition == 0 ? 0 : place + 1;
+      sums[row] += mix(bits + mix(salt + (place << 16) + (repetition << 8) + definition));
+      if (values != null) {
+        values[row] = value;
+      }
+    }
+
+    @Override
+    public void number(long bits, int repetition, int definition) {
+      add(bits, values == null ? null : bits, repetition, definition);
+    }
+
+    @Override
+    public void bytes(byte[] array, int from, int length, int repetition, int definition) {
+      add(
+          MurmurHash3.hash128x64(array, from, length, 0)[0],
+          values == null ? null : Binary.fromReusedByteArray(array, from, length).copy(),
+          repetition,
+          definition);
+    }
+
+    @Override
+    public void absent(int repetition, int definition) {
+      add(0, null, repetition, definition);
+    }
+  }
+}

@@ -1,0 +1,202 @@
+package dev.eachbatch.internal.copy.parquet.spark.file;
+
+import dev.eachbatch.internal.spark.compat.WritableVector;
+import java.nio.ByteBuffer;
+import java.util.Iterator;
+import java.util.List;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.apache.parquet.column.ColumnDescriptor;
+import org.apache.parquet.schema.MessageType;
+import org.apache.spark.sql.types.ArrayType;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.MapType;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnVector;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
+
+/**
+ * Turns column vectors into Parquet's values and levels, one column after another. A value's
+ * definition level says how much of its path is not null, and its repetition level which list it
+ * goes on with.
+ */
+final class Shredder {
+  private enum Kind {
+    BOOLEAN,
+    BYTE,
+    SHORT,
+    INT,
+    LONG,
+    FLOAT,
+    DOUBLE,
+    BYTES
+  }
+
+  private final Node[] columns;
+
+  Shredder(StructType schema, MessageType parquet, Function<ColumnDescriptor, Cells> writers) {
+    Iterator<ColumnDescriptor> leaves = parquet.getColumns().iterator();
+    columns =
+        Stream.of(schema.fields())
+            .map(field -> node(field.dataType(), 1, 0, leaves, writers))
+            .toArray(Node[]::new);
+  }
+
+  void write(ColumnarBatch batch) {
+    for (int i = 0; i < columns.length; i++) {
+      columns[i].writeAll(batch.column(i), batch.numRows());
+    }
+  }
+
+  private interface Node {
+    void write(ColumnVector vector, int row, int repetition);
+
+    /** As a column of the table. */
+    default void writeAll(ColumnVector vector, int rows) {
+      for (int row = 0; row < rows; row++) {
+        write(vector, row, 0);
+      }
+    }
+
+    /** For a null or an empty list above it. */
+    void absent(int repetition, int definition);
+  }
+
+  /** Its value has the definition level {@code defined}, and is inside that many lists. */
+  private static Node node(
+      DataType type,
+      int defined,
+      int lists,
+      Iterator<ColumnDescriptor> leaves,
+      Function<ColumnDescriptor, Cells> writers) {
+    if (type instanceof StructType struct) {
+      return new Struct(
+          Stream.of(struct.fields())
+              .map(field -> node(field.dataType(), defined + 1, lists, leaves, writers))
+              .toList(),
+          defined);
+    } else if (type instanceof ArrayType array) {
+      return new Repeated(
+          List.of(node(array.elementType(), defined + 2, lists + 1, leaves, writers)),
+          defined,
+          lists + 1);
+    } else if (type instanceof MapType map) {
+      Node keys = node(map.keyType(), defined + 1, lists + 1, leaves, writers);
+      return new Repeated(
+          List.of(keys, node(map.valueType(), defined + 2, lists + 1, leaves, writers)),
+          defined,
+          lists + 1);
+    }
+    ColumnDescriptor leaf = leaves.next();
+    Kind kind =
+        switch (leaf.getPrimitiveType().getPrimitiveTypeName()) {
+          case BOOLEAN -> Kind.BOOLEAN;
+          case INT32 ->
+              type.equals(DataTypes.ByteType)
+                  ? Kind.BYTE
+                  : type.equals(DataTypes.ShortType) ? Kind.SHORT : Kind.INT;
+          case INT64 -> Kind.LONG;
+          case FLOAT -> Kind.FLOAT;
+          case DOUBLE -> Kind.DOUBLE;
+          default -> Kind.BYTES;
+        };
+    return new Value(writers.apply(leaf), kind, defined);
+  }
+
+  private record Value(Cells out, Kind kind, int defined) implements Node {
+    @Override
+    public void write(ColumnVector vector, int row, int repetition) {
+      if (vector.isNullAt(row)) {
+        out.absent(repetition, defined - 1);
+        return;
+      }
+      if (kind == Kind.BYTES) {
+        // A view of the vector's own bytes, whatever their type.
+        ByteBuffer bytes = vector.getUTF8String(row).getByteBuffer();
+        out.bytes(
+            bytes.array(),
+            bytes.arrayOffset() + bytes.position(),
+            bytes.remaining(),
+            repetition,
+            defined);
+      } else {
+        out.number(bits(vector, row), repetition, defined);
+      }
+    }
+
+    /** The commonest columns have loops of their own, which test nothing at each row. */
+    @Override
+    public void writeAll(ColumnVector vector, int rows) {
+      if (kind == Kind.LONG && !vector.hasNull()) {
+        for (int row = 0; row < rows; row++) {
+          out.number(vector.getLong(row), 0, defined);
+        }
+      } else if (kind == Kind.INT && !vector.hasNull()) {
+        for (int row = 0; row < rows; row++) {
+          out.number(vector.getInt(row), 0, defined);
+        }
+      } else {
+        Node.super.writeAll(vector, rows);
+      }
+    }
+
+    private long bits(ColumnVector vector, int row) {
+      return switch (kind) {
+        case BOOLEAN -> vector.getBoolean(row) ? 1 : 0;
+        case BYTE -> vector.getByte(row);
+        case SHORT -> vector.getShort(row);
+        case INT -> vector.getInt(row);
+        case FLOAT -> Float.floatToIntBits(vector.getFloat(row));
+        case DOUBLE -> Double.doubleToLongBits(vector.getDouble(row));
+        default -> vector.getLong(row);
+      };
+    }
+
+    @Override
+    public void absent(int repetition, int definition) {
+      out.absent(repetition, definition);
+    }
+  }
+
+  private record Struct(List<Node> fields, int defined) implements Node {
+    @Override
+    public void write(ColumnVector vector, int row, int repetition) {
+      if (vector.isNullAt(row)) {
+        absent(repetition, defined - 1);
+        return;
+      }
+      for (int i = 0; i < fields.size(); i++) {
+        fields.get(i).write(vector.getChild(i), row, repetition);
+      }
+    }
+
+    @Override
+    public void absent(int repetition, int definition) {
+      fields.forEach(field -> field.absent(repetition, definition));
+    }
+  }
+
+  /** An array's elements, or a map's keys and values. */
+  private record Repeated(List<Node> children, int defined, int depth) implements Node {
+    @Override
+    public void write(ColumnVector vector, int row, int repetition) {
+      int count = vector.isNullAt(row) ? 0 : WritableVector.elements(vector, row);
+      if (count == 0) {
+        absent(repetition, vector.isNullAt(row) ? defined - 1 : defined);
+        return;
+      }
+      int first = WritableVector.firstElement(vector, row);
+      for (int child = 0; child < children.size(); child++) {
+        for (int i = 0; i < count; i++) {
+          children.get(child).write(vector.getChild(child), first + i, i == 0 ? repetition : depth);
+        }
+      }
+    }
+
+    @Override
+    public void absent(int repetition, int definition) {
+      children.forEach(child -> child.absent(repetition, definition));
+    }
+  }
+}

@@ -1,0 +1,2 @@
+/** Runs an export, or its verification, as a Spark job. */
+package dev.eachbatch.internal.copy.parquet.spark;

@@ -1,0 +1,36 @@
+package dev.eachbatch.internal.copy.selection;
+
+import dev.eachbatch.internal.common.Json;
+import dev.eachbatch.internal.options.SqlText;
+import java.util.List;
+import org.apache.commons.codec.digest.DigestUtils;
+
+/** What a copy stores in place of a mask's SQL, which may hold a salt. */
+final class MaskDigest {
+  private static final String PREFIX = "sha256:";
+
+  /** The mask that empties a column hides as much as any other. */
+  static final String BLANK = of("NULL");
+
+  private MaskDigest() {}
+
+  /** Spaces, comments and the letter case of keywords make no difference. A digest stays itself. */
+  static String of(String sql) {
+    return is(sql) ? sql : PREFIX + DigestUtils.sha256Hex(Json.write(words(sql)));
+  }
+
+  static boolean is(String text) {
+    return text.matches(PREFIX + "\\p{XDigit}{64}");
+  }
+
+  /** The tokens of some SQL, which are equal for two ways of laying it out. */
+  static List<String> words(String sql) {
+    return SqlText.tokens(sql).stream()
+        .map(
+            token ->
+                token.matches(SqlText.NAME) && !token.startsWith("\"")
+                    ? SqlText.fold(token)
+                    : token)
+        .toList();
+  }
+}

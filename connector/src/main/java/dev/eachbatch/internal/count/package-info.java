@@ -1,2 +1,0 @@
-/** Counts rows batch by batch, and resumes from a token. */
-package dev.eachbatch.internal.count;

@@ -1,2 +1,0 @@
-/** Connections, short transactions, retries, and what an error from the server means. */
-package dev.eachbatch.internal.jdbc;

@@ -1,0 +1,37 @@
+package dev.eachbatch.internal.plan.range;
+
+import dev.eachbatch.internal.model.Cut;
+import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.model.RangeEnd.Boundary;
+import dev.eachbatch.internal.plan.range.KeyIndex.FoundKey;
+import java.util.Optional;
+
+/** Finds boundaries. Each one lies past the last, so a walk always ends. */
+public final class Walk {
+  private final KeyIndex index;
+
+  public Walk(KeyIndex index) {
+    this.index = index;
+  }
+
+  /** Cuts off a batch of at most {@code rows} rows; or of one value, if that alone has more. */
+  public Cut<Range.Keys> cut(Range.Keys range, long rows) {
+    // A repeat shows only against a key, so an edge that is not at one needs the first row's.
+    Optional<Boundary> start =
+        range.from() instanceof Boundary from && !from.after() ? Optional.of(from) : first(range);
+    Optional<FoundKey> found = start.flatMap(s -> index.find(new Range.Keys(s, range.to()), rows));
+    boolean repeats = found.isPresent() && found.get().repeats();
+    Optional<Boundary> end =
+        repeats
+            ? first(new Range.Keys(found.get().boundary().past(), range.to()))
+            : found.map(FoundKey::boundary);
+    return new Cut<>(
+        end.isPresent() ? new Range.Keys(range.from(), end.get()) : range,
+        end.map(boundary -> new Range.Keys(boundary, range.to())),
+        repeats);
+  }
+
+  public Optional<Boundary> first(Range.Keys range) {
+    return index.find(range, 0).map(FoundKey::boundary);
+  }
+}

@@ -1,0 +1,31 @@
+package dev.eachbatch.internal.plan.resolve;
+
+import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.postgres.sql.Quote;
+import java.util.List;
+
+/** Measures the values of numeric columns, to find a decimal that holds them. */
+public final class NumericSql {
+  private NumericSql() {}
+
+  /**
+   * Two aggregates of a numeric, or of an array of them: the most digits before the point, and the
+   * most after it. They pass over NaN and the infinities, and are NULL where there is no number.
+   */
+  public static List<String> digits(Column column) {
+    return List.of(
+        most(
+            column,
+            "CASE WHEN abs(%1$s) < 1 THEN 0 WHEN scale(%1$s) >= 0 THEN length(trunc(abs(%1$s))::text) END"),
+        most(column, "min_scale(%s)"));
+  }
+
+  /** The greatest value that a measure has for the column, or for the elements of its arrays. */
+  public static String most(Column column, String measure) {
+    String name = Quote.name(column.name());
+    return column.type().element() == null
+        ? "max(%s)::int8".formatted(measure.formatted(name))
+        : "max((SELECT max(%s) FROM unnest(%s) eachbatch_element))::int8"
+            .formatted(measure.formatted("eachbatch_element"), name);
+  }
+}

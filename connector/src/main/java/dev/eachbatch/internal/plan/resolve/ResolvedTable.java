@@ -1,0 +1,247 @@
+package dev.eachbatch.internal.plan.resolve;
+
+import static java.util.stream.Collectors.toSet;
+
+import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.model.Branch;
+import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.Key;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.plan.range.IndexMatch;
+import dev.eachbatch.internal.plan.range.Strategy;
+import dev.eachbatch.internal.postgres.catalog.Server;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.Sessions;
+import dev.eachbatch.internal.postgres.sql.IndexSql;
+import dev.eachbatch.internal.postgres.sql.Settings;
+import dev.eachbatch.internal.postgres.sql.Source;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+
+/**
+ * What the options ask to read, checked against the catalog, before any filter from Spark.
+ *
+ * @param key present exactly when the strategy is INDEX
+ * @param columns of the rows that come out, which batchQuery and distinctKeys change
+ * @param locks about how many a statement on all of it takes
+ * @param hasPages whether reading its pages is allowed, and gives all of its rows
+ */
+public record ResolvedTable(
+    Options options,
+    Server server,
+    Table table,
+    Strategy strategy,
+    Optional<Key> key,
+    Source source,
+    List<Column> columns,
+    Settings walkSettings,
+    Settings batchSettings,
+    boolean hasPages,
+    long locks,
+    List<String> advice) {
+  private static final long TINY_BYTES = 1 << 20;
+  private static final long MOST_ROWS_IN_A_PAGE = 291;
+
+  /** Describes it, failing quickly if the server cannot be reached. */
+  public static ResolvedTable load(Options options) {
+    try (Session session = Sessions.of(options).open("catalog").firstContact()) {
+      return load(session);
+    }
+  }
+
+  /** Describes what the session's options name. */
+  public static ResolvedTable load(Session session) {
+    return new Resolver(session).resolve(false);
+  }
+
+  /** Likewise, without the tables that inherit from it. */
+  public static ResolvedTable loadAlone(Session session) {
+    return new Resolver(session).resolve(true);
+  }
+
+  /** Describes it again, waiting out an outage. */
+  public ResolvedTable reload() {
+    return reload(options);
+  }
+
+  public static ResolvedTable reload(Options options) {
+    try (Session session = Sessions.of(options).open("catalog")) {
+      return load(session);
+    }
+  }
+
+  /** The same, under options that differ only in how the work is shared out. */
+  public ResolvedTable under(Options others) {
+    return new ResolvedTable(
+        others,
+        server,
+        table,
+        strategy,
+        key,
+        source,
+        columns,
+        walkSettings,
+        batchSettings,
+        hasPages,
+        locks,
+        advice);
+  }
+
+  /** The same, giving these columns. */
+  public ResolvedTable giving(List<Column> some) {
+    return new ResolvedTable(
+        options,
+        server,
+        table,
+        strategy,
+        key,
+        source,
+        some,
+        walkSettings,
+        batchSettings,
+        hasPages,
+        locks,
+        advice);
+  }
+
+  public long batchRows() {
+    return options.find(Option.BATCH_ROWS).orElseGet(table::batchRows);
+  }
+
+  /** Whether each action needs a snapshot of its own. */
+  public boolean opensSnapshot() {
+    return !options.has(Option.SNAPSHOT_ID)
+        && (options.get(Option.SNAPSHOT) || strategy == Strategy.PAGES || rowsMayMove());
+  }
+
+  /** Whether an update could carry a row from one batch to another, though we chose the way. */
+  public boolean rowsMayMove() {
+    return keyMayMove() || movesBetweenLeaves();
+  }
+
+  /**
+   * Whether it must be read leaf by leaf, though in key order a row would stay in its batch when an
+   * update moves it to another leaf.
+   */
+  public boolean movesBetweenLeaves() {
+    return anyOrder() && !keyLeadsToLeaf() && table.crowded();
+  }
+
+  /**
+   * Whether it is read leaf by leaf. That is done to spare locks, or where it costs no snapshot.
+   */
+  public boolean byLeaf() {
+    return anyOrder() && (keyLeadsToLeaf() || underSnapshot());
+  }
+
+  /** The rows of one value of the key must stay together for distinctKeys and batchQuery. */
+  private boolean anyOrder() {
+    boolean grouped =
+        source.distinct() || (options.has(Option.KEY) && !source.batchQuery().isEmpty());
+    return table.kind() == Table.Kind.PARTITIONED
+        && strategy != Strategy.SINGLE
+        && (!grouped
+            || (!source.distinct()
+                && keyNames(Integer.MAX_VALUE).containsAll(table.partitionColumns())));
+  }
+
+  private boolean keyLeadsToLeaf() {
+    return keyNames(table.partitionColumns().size()).equals(table.partitionColumns());
+  }
+
+  private Set<String> keyNames(int first) {
+    return key.stream()
+        .flatMap(walked -> walked.columns().stream())
+        .limit(first)
+        .map(KeyColumn::name)
+        .collect(toSet());
+  }
+
+  /** Whether its size on disk shows that all of it is one batch, so that it needs no walk. */
+  public boolean tiny() {
+    boolean sized = options.has(Option.BATCH_ROWS) || options.has(Option.MAX_ROWS_PER_SECOND);
+    return table.kind() == Table.Kind.PLAIN
+        && hasPages
+        && table.bytes() <= TINY_BYTES
+        && (!sized
+            || table.leaves().get(0).pages() * MOST_ROWS_IN_A_PAGE
+                <= Math.min(
+                    batchRows(), options.find(Option.MAX_ROWS_PER_SECOND).orElse(Long.MAX_VALUE)));
+  }
+
+  /**
+   * That many tasks; or fewer, if they would exceed the role's connections, or take over half of
+   * the lock table that the application shares.
+   */
+  public long mostTasks(long wanted, long locksEach) {
+    long byLocks = locksEach > Branch.CROWDED ? server.locks() / 2 / locksEach : wanted;
+    long connections = server.connections() - (underSnapshot() ? 1 : 0);
+    return Math.max(1, Math.min(wanted, Math.min(byLocks, connections)));
+  }
+
+  /** What to say of statements that each take that many locks. */
+  public List<String> lockAdvice(long locksEach, String remedy) {
+    return locksEach <= Branch.CROWDED
+        ? List.of()
+        : List.of(
+            "Each statement on %s locks its partitions and their indexes, about %d in all, so few tasks run at a time, to spare the server's lock table. %s"
+                .formatted(table.name(), locksEach, remedy));
+  }
+
+  public boolean underSnapshot() {
+    return options.has(Option.SNAPSHOT_ID) || opensSnapshot();
+  }
+
+  /**
+   * Whether we chose a key that does not identify its rows, such as updated_at. An update would
+   * move a row from one batch to another.
+   */
+  public boolean keyMayMove() {
+    return key.isPresent()
+        && !key.get().unique()
+        && table.stored()
+        && !options.has(Option.KEY)
+        && !source.distinct()
+        && !key.get().columns().stream().map(KeyColumn::name).toList().equals(table.primaryKey());
+  }
+
+  /** The key, for work that cannot do without one. */
+  public Key requireKey(String work) {
+    String way = strategy == Strategy.PAGES ? "pages" : "one statement";
+    boolean asked = options.get(Option.STRATEGY).equals("pages");
+    String remedy = asked ? "Remove strategy=pages." : remedy(table);
+    Errors.refuse(
+        key.isEmpty(), "%s needs a key, and %s is read by %s. %s", work, table.name(), way, remedy);
+    return key.get();
+  }
+
+  /** The index that finds rows by these columns. With none, each batch would scan the table. */
+  public IndexMatch requireMatch(List<Column> wanted) {
+    Optional<IndexMatch> match = IndexMatch.of(table, wanted);
+    List<String> names = wanted.stream().map(column -> IndexSql.column(column.name())).toList();
+    String remedy =
+        table.stored()
+            ? "Use other columns, or run: " + IndexSql.create(table, names) + ";"
+            : "Name a table, not a view or a query.";
+    Errors.refuse(
+        match.isEmpty(),
+        "No index of %s serves (%s), so each batch would scan it. %s",
+        table.name(),
+        String.join(", ", names),
+        remedy);
+    return match.get();
+  }
+
+  /** How to get a key. */
+  static String remedy(Table table) {
+    return table.stored()
+        ? "Add a primary key, or run: "
+            + IndexSql.create(table, List.of("<a column of many values>"))
+            + ";"
+        : "Set key to columns that an index of the underlying table serves.";
+  }
+}

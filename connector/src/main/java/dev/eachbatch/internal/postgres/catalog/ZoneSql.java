@@ -1,0 +1,30 @@
+package dev.eachbatch.internal.postgres.catalog;
+
+/** Asks which time zone psql would get. pgjdbc overrides it at login, so it is not a setting. */
+public final class ZoneSql {
+  /** Outputs of {@code CatalogSql.SERVER}. The most specific of ALTER ROLE and DATABASE wins. */
+  public static final String FACTS =
+      """
+      current_setting('TimeZone') AS session_zone, pg_conf_load_time() AS configured_at,
+        (SELECT substr(setting, 10) FROM pg_db_role_setting, unnest(setconfig) setting
+         WHERE setting ILIKE 'timezone=%'
+           AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
+           AND setrole IN (0, (SELECT oid FROM pg_roles WHERE rolname = session_user))
+         ORDER BY setrole DESC, setdatabase DESC LIMIT 1) AS role_zone,
+        has_function_privilege('pg_catalog.pg_show_all_file_settings()', 'EXECUTE') AS reads_settings,
+        has_function_privilege('pg_catalog.pg_read_file(text, int8, int8, bool)', 'EXECUTE') AS reads_files""";
+
+  private ZoneSql() {}
+
+  /** The server's own zone. Its command line overrules its files, for a role that may read that. */
+  static String configured(boolean readsFiles) {
+    return """
+        SELECT coalesce(%s,
+          (SELECT setting FROM pg_show_all_file_settings() WHERE lower(name) = 'timezone' AND error IS NULL ORDER BY seqno DESC LIMIT 1),
+          'GMT')"""
+        .formatted(
+            readsFiles
+                ? "substring(pg_read_file('postmaster.opts', 0, 100000, true) FROM '(?i).*\"(?:--|-c)?timezone=([^\"]+)\"')"
+                : "NULL");
+  }
+}

@@ -1,0 +1,121 @@
+package dev.eachbatch.internal.postgres.connection;
+
+import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.options.Endpoint;
+import dev.eachbatch.internal.options.Options;
+import java.io.IOException;
+import java.net.Socket;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import jdk.net.ExtendedSocketOptions;
+import org.apache.commons.lang3.reflect.FieldUtils;
+import org.postgresql.Driver;
+import org.postgresql.PGConnection;
+import org.postgresql.PGProperty;
+import org.postgresql.core.BaseConnection;
+import org.postgresql.core.PGStream;
+import org.slf4j.LoggerFactory;
+
+/** Opens connections, and knows the driver's properties. */
+public final class Connections {
+  private static final List<String> PROPERTIES =
+      Arrays.stream(PGProperty.values()).map(PGProperty::getName).toList();
+
+  /** Of pgjdbc 42. */
+  private static final int OLDEST_MINOR = 3;
+
+  private static final int OLDEST_SERVER = 14;
+
+  private Connections() {}
+
+  public static Options options(Map<String, ?> given) {
+    checkDriver();
+    return new Options(given, PROPERTIES);
+  }
+
+  /** Not through DriverManager, which does not see a driver that {@code --jars} brought. */
+  static Connection open(Endpoint endpoint, String applicationName) throws SQLException {
+    checkDriver();
+    Properties properties = new Properties();
+    PGProperty.APPLICATION_NAME.set(properties, applicationName);
+    PGProperty.TCP_KEEP_ALIVE.set(properties, true);
+    PGProperty.LOGIN_TIMEOUT.set(properties, 30);
+    // Or the driver's thread and its socket would outlast a login that has timed out.
+    PGProperty.SOCKET_TIMEOUT.set(properties, 30);
+    // Sends the application name at start-up, rather than in a SET that a pooler would leak.
+    PGProperty.ASSUME_MIN_SERVER_VERSION.set(properties, "14");
+    properties.putAll(endpoint.properties());
+    // No named statements, which PgBouncer loses; and so all answers come as text.
+    PGProperty.PREPARE_THRESHOLD.set(properties, 0);
+    PGProperty.AUTOSAVE.set(properties, "never");
+    properties.remove(PGProperty.CURRENT_SCHEMA.getName());
+    Connection connection = new Driver().connect(endpoint.url(), properties);
+    if (connection == null) {
+      throw new SQLException("the driver does not accept the URL");
+    }
+    int version = connection.getMetaData().getDatabaseMajorVersion();
+    if (version < OLDEST_SERVER) {
+      close(connection);
+      throw Errors.configuration(
+          "%s runs PostgreSQL %d, and eachbatch needs %d or later.",
+          endpoint, version, OLDEST_SERVER);
+    }
+    quietly(() -> keepAlive(socket(connection)));
+    return connection;
+  }
+
+  /** Stops what the connection is doing on the server, and closes it. Any thread may call this. */
+  static void abandon(Connection connection) {
+    // A cancel frees a backend that is computing; only a closed socket frees one that is sending.
+    quietly(() -> connection.unwrap(PGConnection.class).cancelQuery());
+    // Or closing a TLS socket would wait for a thread that is stuck writing to it.
+    quietly(() -> socket(connection).setSoLinger(true, 0));
+    quietly(() -> connection.abort(Runnable::run));
+  }
+
+  /** The system's own timers would take two hours to notice that a server has vanished. */
+  private static void keepAlive(Socket socket) throws IOException {
+    socket.setOption(ExtendedSocketOptions.TCP_KEEPIDLE, 30);
+    socket.setOption(ExtendedSocketOptions.TCP_KEEPINTERVAL, 10);
+    socket.setOption(ExtendedSocketOptions.TCP_KEEPCOUNT, 6);
+  }
+
+  private static Socket socket(Connection connection) throws SQLException, IllegalAccessException {
+    Object executor = connection.unwrap(BaseConnection.class).getQueryExecutor();
+    return ((PGStream) FieldUtils.readField(executor, "pgStream", true)).getSocket();
+  }
+
+  static void close(Connection connection) {
+    quietly(connection::close);
+  }
+
+  /** A pgjdbc among a cluster's own jars comes before the one that eachbatch brings. */
+  private static void checkDriver() {
+    Driver driver = new Driver();
+    if (driver.getMajorVersion() * 1000 + driver.getMinorVersion() < 42_000 + OLDEST_MINOR) {
+      throw Errors.configuration(
+          "Spark's class path has pgjdbc %d.%d, and eachbatch needs 42.%d or later. Replace that jar: %s",
+          driver.getMajorVersion(),
+          driver.getMinorVersion(),
+          OLDEST_MINOR,
+          Driver.class.getResource("Driver.class"));
+    }
+  }
+
+  private interface Step {
+    void run() throws Exception;
+  }
+
+  private static void quietly(Step step) {
+    try {
+      step.run();
+    } catch (Exception e) {
+      LoggerFactory.getLogger(Connections.class)
+          .debug("The connection is gone, or its socket lacks an option.", e);
+    }
+  }
+}

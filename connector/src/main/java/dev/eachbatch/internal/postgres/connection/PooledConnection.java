@@ -1,0 +1,158 @@
+package dev.eachbatch.internal.postgres.connection;
+
+import dev.eachbatch.internal.options.Endpoint;
+import dev.eachbatch.internal.options.SqlText;
+import dev.eachbatch.internal.postgres.sql.BackendSql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.TimeZone;
+import java.util.function.Consumer;
+import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.PGConnection;
+import org.postgresql.PGProperty;
+import org.postgresql.copy.CopyOut;
+import org.postgresql.core.BaseConnection;
+import org.postgresql.core.Parser;
+import org.postgresql.core.TransactionState;
+
+/** One connection from the pool, and what is known of the server's process at its other end. */
+final class PooledConnection {
+  private static final Duration RESET = Duration.ofSeconds(3);
+
+  final Connection connection;
+  private final ConnectionPool.Login login;
+  private volatile @Nullable BackendSql backend;
+  private boolean pooled;
+  private String role = "";
+
+  private PooledConnection(ConnectionPool.Login login) throws SQLException {
+    this.login = login;
+    this.connection = ConnectionPool.borrow(login);
+  }
+
+  static PooledConnection borrow(Endpoint endpoint, List<String> init, String name)
+      throws SQLException {
+    return new PooledConnection(
+        new ConnectionPool.Login(endpoint, TimeZone.getDefault().getID(), init, name));
+  }
+
+  boolean reused() {
+    return ConnectionPool.used(connection);
+  }
+
+  /** Gives it its name, and finds out what it leads to. */
+  void greet() throws SQLException {
+    String name =
+        login
+            .endpoint()
+            .properties()
+            .getOrDefault(PGProperty.APPLICATION_NAME.getName(), login.name());
+    TextRow row =
+        execute(BackendSql.greeting(Optional.of(name).filter(unused -> reused())))
+            .get(0)
+            .rows()
+            .get(0);
+    // A pooler makes up the process id that it gives at login.
+    pooled = row.number(BackendSql.PID) != connection.unwrap(PGConnection.class).getBackendPID();
+    backend = pooled ? null : identity(row);
+    role = row.text("role");
+  }
+
+  /** "primary" or "standby", as of the greeting. */
+  String role() {
+    return role;
+  }
+
+  boolean pooled() {
+    return pooled;
+  }
+
+  /** Empty behind a pooler, until a transaction has begun. */
+  Optional<BackendSql> backend() {
+    return Optional.ofNullable(backend);
+  }
+
+  /** No read from the socket waits longer, unless it is zero. */
+  void limit(Duration silence) throws SQLException {
+    connection.setNetworkTimeout(
+        Runnable::run, (int) Math.min(Integer.MAX_VALUE, silence.toMillis()));
+  }
+
+  /** The results of the queries among these statements. */
+  List<QueryResult> execute(String sql) throws SQLException {
+    List<QueryResult> results = new ArrayList<>();
+    execute(sql, results::add, count -> {});
+    return results;
+  }
+
+  /**
+   * Gives each query's result, and how many rows each statement changed or returned. It is no
+   * PreparedStatement, to which jsonb's {@code ?} operator is a parameter.
+   */
+  void execute(String sql, Consumer<QueryResult> results, LongConsumer counts) throws SQLException {
+    try (Statement statement = connection.createStatement()) {
+      for (boolean rows = statement.execute(sql);
+          rows || statement.getUpdateCount() != -1;
+          rows = statement.getMoreResults()) {
+        long count = statement.getUpdateCount();
+        if (rows) {
+          QueryResult result = QueryResult.of(statement.getResultSet());
+          count = result.rows().size();
+          result.rows().stream()
+              .limit(1)
+              .filter(row -> pooled && row.names().contains(BackendSql.PID))
+              .forEach(row -> backend = identity(row));
+          results.accept(result);
+        }
+        counts.accept(count);
+      }
+    }
+    backend = pooled && idle() ? null : backend;
+  }
+
+  /** COPY bypasses what pgjdbc does to any other statement, so it is done here. */
+  CopyOut copy(String sql) throws SQLException {
+    BaseConnection driver = connection.unwrap(BaseConnection.class);
+    String plain = Parser.replaceProcessing(sql, true, driver.getStandardConformingStrings());
+    return driver.getCopyAPI().copyOut(SqlText.withSingleQuestionMarks(plain));
+  }
+
+  /** Whether it is alive and in no transaction. */
+  boolean idle() throws SQLException {
+    return !connection.isClosed()
+        && connection.unwrap(BaseConnection.class).getTransactionState() == TransactionState.IDLE;
+  }
+
+  /** Only one thread may call this or {@link #abandon}, and only once. */
+  void close(boolean reusable) {
+    boolean clean;
+    try {
+      clean = reusable && idle();
+      // A user's function or trigger may have left a setting or a lock. A pooler's are not ours.
+      if (clean && !pooled) {
+        limit(RESET);
+        execute("DISCARD ALL");
+      }
+    } catch (SQLException gone) {
+      clean = false;
+    }
+    ConnectionPool.giveBack(login, connection, clean);
+  }
+
+  /** Stops what it is doing on the server, and closes it. */
+  void abandon() {
+    Connections.abandon(connection);
+    close(false);
+  }
+
+  private BackendSql identity(TextRow row) {
+    return new BackendSql(
+        row.number(BackendSql.PID), row.text("server"), row.text("since"), pooled);
+  }
+}

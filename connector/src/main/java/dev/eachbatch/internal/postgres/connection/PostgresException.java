@@ -1,0 +1,219 @@
+package dev.eachbatch.internal.postgres.connection;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.postgres.sql.RaiseSql;
+import java.sql.SQLException;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.util.PSQLException;
+import org.postgresql.util.ServerErrorMessage;
+
+/** An error from PostgreSQL or its driver, sorted by what can be done about it. */
+public final class PostgresException extends EachBatchException {
+  private static final long serialVersionUID = 1L;
+
+  /** Shutdown, start-up, too many connections, a recovery conflict, a deadlock, a lock timeout. */
+  private static final Set<String> PASSING =
+      Set.of("57P01", "57P02", "57P03", "57P05", "25P03", "53300", "40001", "40P01", "55P03");
+
+  public static final String GRANTS =
+      " (ask for GRANT SELECT to read; INSERT, UPDATE or DELETE to write; and USAGE on a schema or a sequence)";
+
+  private static final String NOT_A_BOOLEAN = "22P02";
+
+  /** Only COPY's context says which column a value did not fit. */
+  private static final Pattern COPIED_COLUMN =
+      Pattern.compile("(?m)^COPY [^:\n]*?, line \\d+, column ([^:\n]+)");
+
+  /** The kind of an error that does not pass, by its SQLSTATE. Any other is CONFIGURATION. */
+  private static final Map<Kind, String> KINDS =
+      Map.of(
+          Kind.PERMISSION,
+          "28...|42501|08004",
+          Kind.DATA,
+          "(21|22|23|27|44|54|P0)...|XX00[12]",
+          Kind.CHANGED,
+          "72000",
+          Kind.UNAVAILABLE,
+          "(40|53|57|58)...|55006",
+          Kind.INTERNAL,
+          "XX000|08P01");
+
+  /** A missing schema, table or column. */
+  private static final String MISSING = "3F000|42P01|42703";
+
+  private enum Cure {
+    RETRY,
+    FEWER_ROWS,
+    /** It was retried for as long as we wait. No caller further out starts over. */
+    SPENT,
+    NONE
+  }
+
+  private final Cure cure;
+
+  private PostgresException(
+      Kind kind, String message, String state, Cure cure, @Nullable Throwable cause) {
+    super(kind, message, state.isEmpty() ? null : state, cause);
+    this.cure = cure;
+  }
+
+  /** An operator's cancel has a timeout's code, and the text may be translated: only time tells. */
+  public static PostgresException of(SQLException error, boolean timeWasUp) {
+    String state = Objects.toString(error.getSQLState(), "");
+    Matcher raised = RaiseSql.RAISED.matcher(reason(error));
+    if (state.equals(NOT_A_BOOLEAN) && raised.find()) {
+      Kind kind = Kind.valueOf(raised.group(1));
+      Cure cure = kind == Kind.UNAVAILABLE ? Cure.RETRY : Cure.NONE;
+      return new PostgresException(kind, raised.group(2), "", cure, error);
+    }
+    Kind kind =
+        KINDS.keySet().stream()
+            .filter(each -> state.matches(KINDS.get(each)))
+            .findFirst()
+            .orElse(Kind.CONFIGURATION);
+    Cure cure = state.equals("57014") && timeWasUp ? Cure.FEWER_ROWS : Cure.NONE;
+    // PgBouncer gives each fault a protocol violation's code. Only PostgreSQL names a routine.
+    boolean violation = state.equals("08P01") && !routine(error).isEmpty();
+    if ((state.startsWith("08") && !violation) || PASSING.contains(state)) {
+      kind = kind == Kind.PERMISSION ? kind : Kind.UNAVAILABLE;
+      cure = Cure.RETRY;
+    }
+    String remedy =
+        switch (state) {
+          case "55P03" ->
+              " (another transaction holds a lock on the table or on a row; see lockTimeout)";
+          case "42501" ->
+              routine(error).equals("check_enable_rls")
+                  ? " (the setting row_security is off. Turn it on to read the rows that the policies show, or use a role with BYPASSRLS)"
+                  : GRANTS;
+          case "53300" ->
+              " (lower numPartitions, or raise the CONNECTION LIMIT or max_connections)";
+          case "57014" -> timeWasUp ? "" : " (someone cancelled it, so it is not tried again)";
+          default -> "";
+        };
+    return new PostgresException(kind, reason(error) + remedy, state, cure, error);
+  }
+
+  /** Likewise while connecting, when a pooler may answer in the server's place. */
+  static PostgresException ofLogin(SQLException error) {
+    PostgresException plain = of(error, false);
+    String reason = reason(error);
+    // PgBouncer's texts are not translated.
+    if (reason.contains("unsupported startup parameter")) {
+      return plain.finalAs(
+          Kind.CONFIGURATION,
+          reason
+              + ". The pooler refuses it. For extra_float_digits use pgjdbc 42.7.5 or later, for a setting use sessionInitStatement, or add it to the pooler's ignore_startup_parameters");
+    } else if (plain.state().equals("08P01")
+        && reason.matches(".*(authentication failed|no such user).*")) {
+      return plain.finalAs(Kind.PERMISSION, reason);
+    } else if (plain.state().equals("08P01") && reason.contains("no such database")) {
+      return plain.finalAs(Kind.CONFIGURATION, reason);
+    }
+    // Supabase's pooler has this code for too many clients.
+    return plain.state().equals("XX000") && reason.matches("(?is).*(max.?client|too many).*")
+        ? new PostgresException(Kind.UNAVAILABLE, reason, "XX000", Cure.RETRY, error)
+        : plain;
+  }
+
+  /** One that the server did not report. The reason is a clause, for {@link #during}. */
+  public static PostgresException permanent(Kind kind, String reason, @Nullable Throwable cause) {
+    return new PostgresException(kind, reason, "", Cure.NONE, cause);
+  }
+
+  /** What this failure comes to, when nothing more can be done about it. */
+  public PostgresException finalAs(Kind kind, String reason) {
+    return new PostgresException(kind, reason, state(), Cure.NONE, getCause());
+  }
+
+  /** One that the server did not report, and that may be over in a moment. */
+  static PostgresException passing(String reason) {
+    return new PostgresException(Kind.UNAVAILABLE, reason, "", Cure.RETRY, null);
+  }
+
+  PostgresException spent() {
+    return passing()
+        ? new PostgresException(kind(), "" + getMessage(), state(), Cure.SPENT, getCause())
+        : this;
+  }
+
+  /** Whether the same statement may work in a moment. */
+  public boolean passing() {
+    return cure == Cure.RETRY;
+  }
+
+  /** Whether our statement timeout ended it, so that a smaller statement may work. */
+  public boolean timedOut() {
+    return cure == Cure.FEWER_ROWS;
+  }
+
+  public boolean lasting() {
+    return cure == Cure.NONE;
+  }
+
+  /**
+   * Whether the server has refused a statement and lives on, so that its transaction has failed. A
+   * crash or a pooler gives other codes.
+   */
+  boolean refused() {
+    return server(getCause()).isPresent()
+        && state().matches("|(0A|2[0-47-9A-F]|3.|4[24]|5[45]|P0)...|4000[12]|40P01|57014|25006");
+  }
+
+  /** The SQLSTATE, or empty. */
+  public String state() {
+    return sqlState().orElse("");
+  }
+
+  /** The same failure, told as part of what was being done. */
+  public PostgresException during(String subject) {
+    return told(kind(), subject);
+  }
+
+  /** Likewise while the options are checked. No row is read then, so a bad value is in them. */
+  public PostgresException whileChecking(String subject) {
+    return told(kind() == Kind.DATA ? Kind.CONFIGURATION : kind(), subject);
+  }
+
+  /** Likewise once they have been checked: what is missing now, outside a function, has changed. */
+  public PostgresException whileRunning(String subject) {
+    boolean missing =
+        state().matches(MISSING) && server(getCause()).map(ServerErrorMessage::getWhere).isEmpty();
+    return told(missing ? Kind.CHANGED : kind(), subject);
+  }
+
+  private PostgresException told(Kind kind, String subject) {
+    String reason = String.valueOf(getMessage());
+    String message = subject + ": " + reason + (reason.endsWith(".") ? "" : ".");
+    return new PostgresException(kind, message, state(), cure, getCause());
+  }
+
+  /** The function of PostgreSQL that raised an error, or empty if something else did. */
+  static String routine(@Nullable Throwable error) {
+    return server(error).map(ServerErrorMessage::getRoutine).orElse("");
+  }
+
+  /** What the server said, unless the error is the driver's own. */
+  static Optional<ServerErrorMessage> server(@Nullable Throwable error) {
+    return Optional.ofNullable(error instanceof PSQLException e ? e.getServerErrorMessage() : null);
+  }
+
+  private static String reason(SQLException error) {
+    ServerErrorMessage server = server(error).orElse(null);
+    if (server != null) {
+      Matcher copying = COPIED_COLUMN.matcher(Objects.toString(server.getWhere(), ""));
+      return server.getMessage()
+          + (copying.find() ? ", in column " + copying.group(1) : "")
+          + (server.getHint() == null ? "" : ". " + server.getHint());
+    }
+    Throwable cause = error.getCause();
+    return error.getMessage() + (cause == null ? "" : " (" + cause + ")");
+  }
+}

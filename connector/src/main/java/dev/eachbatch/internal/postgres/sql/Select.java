@@ -1,0 +1,58 @@
+package dev.eachbatch.internal.postgres.sql;
+
+import dev.eachbatch.internal.model.Column;
+import java.io.Serializable;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * What Spark wants of each batch.
+ *
+ * @param outputs expressions over the source's columns
+ * @param filters conditions on them
+ * @param groups how many of the leading outputs are grouped by, or {@link #ROWS}
+ * @param pieces outputs that are sums, by position, with the largest part that Spark can take, cast
+ *     to the type to send
+ * @param ordered whether a limit keeps the first rows in key order
+ * @param fenced whether the filters go behind a fence, or else into a condition that no index
+ *     answers
+ */
+public record Select(
+    List<String> outputs,
+    List<String> filters,
+    int groups,
+    Map<Integer, String> pieces,
+    boolean ordered,
+    boolean fenced)
+    implements Serializable {
+
+  /** No aggregation. */
+  public static final int ROWS = -1;
+
+  public Select(
+      List<String> outputs,
+      List<String> filters,
+      int groups,
+      Map<Integer, String> pieces,
+      boolean ordered) {
+    this(outputs, filters, groups, pieces, ordered, true);
+  }
+
+  public Select unfenced() {
+    return new Select(outputs, filters, groups, pieces, ordered, false);
+  }
+
+  /** Whether it has no groups, and no aggregate but min and max. */
+  boolean extremes() {
+    return groups == 0
+        && outputs.stream().noneMatch(sql -> sql.startsWith("count(") || sql.startsWith("sum("));
+  }
+
+  public static Select of(List<String> outputs) {
+    return new Select(outputs, List.of(), ROWS, Map.of(), false);
+  }
+
+  public static Select ofColumns(List<Column> columns) {
+    return of(columns.stream().map(column -> Quote.name(column.name())).toList());
+  }
+}

@@ -1,0 +1,72 @@
+package dev.eachbatch.internal.postgres.sql;
+
+import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.model.Moment;
+
+/** Finds the rows that were written since an earlier moment, by the transaction in their xmin. */
+public final class SinceSql {
+  /** More transactions than can commit while one batch begins. */
+  private static final int LEAD = 1 << 28;
+
+  private SinceSql() {}
+
+  /**
+   * Under a snapshot: whether the transaction {@code horizon} or a later one wrote the row. As an
+   * oid, the negative age of a long-frozen row is a great one.
+   */
+  public static String written(String xmin, long horizon) {
+    return "age(%s)::oid <= %s::oid".formatted(xmin, age(horizon));
+  }
+
+  /**
+   * Likewise with no snapshot. A transaction counts ages from its first use of age(), so a row that
+   * is written between that and a later statement has a negative one too.
+   */
+  public static String writtenByNow(long horizon) {
+    return "age(xmin) BETWEEN -%d AND %s AND (age(xmin) >= 0 OR age(xmin) >= age(pg_snapshot_xmax(pg_current_snapshot())::xid))"
+        .formatted(LEAD, age(horizon));
+  }
+
+  /**
+   * The relations whose rows have come under a table's name since, with their old xmin: each
+   * partition or heir that was attached, and all if it was renamed. Only that, or a new owner,
+   * rewrites its row in pg_type.
+   *
+   * @param schemasChanged whether its schema may have been renamed. A grant rewrites that one's row
+   *     too.
+   */
+  public static String arrivals(long table, long horizon, boolean schemasChanged) {
+    return """
+        WITH RECURSIVE tree (oid, renamed, attached) AS (
+          SELECT typrelid, %2$s OR %4$s AND %5$s, false FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace
+            WHERE t.oid = (SELECT reltype FROM pg_class WHERE oid = %1$d)
+          UNION SELECT inhrelid, renamed, attached OR %3$s FROM tree JOIN pg_inherits i ON inhparent = tree.oid)
+        SELECT oid, attached FROM tree WHERE renamed OR attached"""
+        .formatted(
+            table,
+            written("t.xmin", horizon),
+            written("i.xmin", horizon),
+            schemasChanged,
+            written("n.xmin", horizon));
+  }
+
+  /** A digest of the names of the schemas up to an oid, and the greatest of those oids. */
+  public static String schemas(long newest) {
+    return "SELECT max(oid::int8) AS newest, encode(sha256(string_agg(oidsend(oid) || textsend(nspname), '' ORDER BY oid)), 'hex') AS digest FROM pg_namespace WHERE oid::int8 <= %d AND nspname !~ '^pg_(toast_)?temp_'"
+        .formatted(newest);
+  }
+
+  /** Fails a batch that is tried again after a failover, on a server that gives ids out anew. */
+  public static String sameTimeline(Moment since) {
+    return RaiseSql.when(
+        "(SELECT %s FROM pg_control_checkpoint() c, pg_control_recovery() r) <> %d"
+            .formatted(MomentSql.TIMELINE, since.timeline()),
+        Kind.CHANGED,
+        "the token in changedSince no longer tells what has changed: "
+            + Moment.ReloadReason.TIMELINE);
+  }
+
+  public static String age(long transaction) {
+    return "age('%d'::xid)".formatted(transaction & 0xFFFFFFFFL);
+  }
+}

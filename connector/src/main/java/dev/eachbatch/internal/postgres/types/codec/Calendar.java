@@ -1,0 +1,76 @@
+package dev.eachbatch.internal.postgres.types.codec;
+
+import dev.eachbatch.internal.model.ColumnConstraint;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.postgres.sql.Quote;
+import java.time.LocalDate;
+import java.util.List;
+import java.util.Locale;
+
+/** Both use the proleptic Gregorian calendar. PostgreSQL counts from 2000, Spark from 1970. */
+public final class Calendar {
+  public static final long DAY_MICROS = 86_400_000_000L;
+  public static final int EPOCH_DAYS = 10_957;
+  public static final long EPOCH_MICROS = EPOCH_DAYS * DAY_MICROS;
+
+  /** What the infinities become. Spark's JDBC source stops at the last millisecond, too. */
+  public static final int FIRST_DAY = (int) LocalDate.of(1, 1, 1).toEpochDay();
+
+  public static final int LAST_DAY = (int) LocalDate.of(9999, 12, 31).toEpochDay();
+  public static final long FIRST_MICROS = FIRST_DAY * DAY_MICROS;
+  public static final long LAST_MICROS = (LAST_DAY + 1) * DAY_MICROS - 1000;
+
+  /** PostgreSQL's range, less a day for zones. */
+  private static final long LOWEST_DAY = LocalDate.of(-4713, 11, 25).toEpochDay();
+
+  private static final long HIGHEST_DAY = LocalDate.of(5_874_897, 12, 31).toEpochDay();
+
+  private Calendar() {}
+
+  public static boolean inRange(long day) {
+    return day >= LOWEST_DAY && day <= HIGHEST_DAY;
+  }
+
+  public static String date(long day) {
+    return format(day, "");
+  }
+
+  /** The local time that is {@code offset} ahead of {@code micros}, and then the zone. */
+  public static String timestamp(long micros, long offset, String zone) {
+    long ofDay = Math.floorMod(micros, DAY_MICROS) + offset;
+    long day = Math.floorDiv(micros, DAY_MICROS) + Math.floorDiv(ofDay, DAY_MICROS);
+    return format(
+        day, " " + java.time.LocalTime.ofNanoOfDay(Math.floorMod(ofDay, DAY_MICROS) * 1000) + zone);
+  }
+
+  /** SQL that replaces the infinities. */
+  public static String clamp(String column, String first, String last) {
+    return "CASE %s WHEN '-infinity' THEN %s WHEN 'infinity' THEN %s ELSE %s END"
+        .formatted(column, Quote.text(first), Quote.text(last), column);
+  }
+
+  /** The finite values that the infinities, once replaced, no longer lie beyond. */
+  public static List<List<ColumnConstraint>> beyond(String name, String first, String last) {
+    return List.of(
+        List.of(
+            ColumnConstraint.of(name, Op.GT, "-infinity"), ColumnConstraint.of(name, Op.LE, first)),
+        List.of(
+            ColumnConstraint.of(name, Op.GE, last), ColumnConstraint.of(name, Op.LT, "infinity")));
+  }
+
+  private static String format(long day, String time) {
+    LocalDate date = LocalDate.ofEpochDay(day);
+    int year = date.getYear();
+    if (year > 0 && year < 10_000) {
+      return date + time;
+    }
+    return String.format(
+        Locale.ROOT,
+        "%04d-%02d-%02d%s%s",
+        year > 0 ? year : 1 - year,
+        date.getMonthValue(),
+        date.getDayOfMonth(),
+        time,
+        year > 0 ? "" : " BC");
+  }
+}

@@ -1,0 +1,37 @@
+package dev.eachbatch.internal.postgres.types.codec;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
+import java.io.Serializable;
+import java.time.ZoneId;
+
+/**
+ * What a read does about values that Spark's type would change, when they are about to be stored
+ * again: an infinity, a timetz's offset, an array's lower bound, a time that the clocks skip.
+ */
+public sealed interface ReadGuard extends Serializable {
+  /**
+   * The column goes straight to a write, so a value may travel as one of {@link Markers}.
+   *
+   * @param toOwnRow whether it only goes back to where it was, so that an array keeps its lower
+   *     bounds there
+   */
+  record Marks(boolean toOwnRow) implements ReadGuard {}
+
+  /**
+   * Spark computes with the column, so such a value fails the read.
+   *
+   * @param instantsIn the zone in which Spark makes instants of its local times; UTC if it does not
+   */
+  record Refuses(ZoneId instantsIn) implements ReadGuard {}
+
+  /** Spark's arithmetic would round its result if a number had more places than this. */
+  record Places(int most) implements ReadGuard {}
+
+  /** The error for a value that cannot be written as it is stored. */
+  static EachBatchException altered(String column, String value) {
+    return Errors.data(
+        "column \"%s\" holds %s, which Spark's type lacks, so this write would take it for another value. Read that column as a STRING, in customSchema.",
+        column, value);
+  }
+}

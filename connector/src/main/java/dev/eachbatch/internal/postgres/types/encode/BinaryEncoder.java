@@ -1,0 +1,10 @@
+package dev.eachbatch.internal.postgres.types.encode;
+
+import java.io.Serializable;
+import org.apache.spark.sql.catalyst.InternalRow;
+
+/** Writes one non-null value as a field of binary COPY. */
+public interface BinaryEncoder extends Serializable {
+  /** If PostgreSQL cannot hold the value, throws IllegalArgumentException to describe it. */
+  void encode(InternalRow row, int ordinal, CopyRow out);
+}

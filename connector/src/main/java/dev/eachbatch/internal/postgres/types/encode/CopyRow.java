@@ -1,0 +1,37 @@
+package dev.eachbatch.internal.postgres.types.encode;
+
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+
+/** Puts rows of binary COPY together, one at a time. */
+public final class CopyRow {
+  private ByteBuffer buffer = ByteBuffer.allocate(256);
+
+  public void start(int fields) {
+    buffer.clear().putShort((short) fields);
+  }
+
+  public void addNull() {
+    room(4).putInt(-1);
+  }
+
+  public void add(long value) {
+    field(8).putLong(value);
+  }
+
+  public byte[] finish() {
+    return Arrays.copyOf(buffer.array(), buffer.position());
+  }
+
+  /** Begins a field. The caller puts exactly that many bytes into the buffer. */
+  ByteBuffer field(int length) {
+    return room(4 + length).putInt(length);
+  }
+
+  private ByteBuffer room(int bytes) {
+    if (buffer.remaining() < bytes) {
+      buffer = ByteBuffer.allocate(buffer.position() + bytes + 256).put(buffer.flip());
+    }
+    return buffer;
+  }
+}

@@ -1,0 +1,2 @@
+/** Turns Spark's values into PostgreSQL's, for writes. */
+package dev.eachbatch.internal.postgres.types.encode;

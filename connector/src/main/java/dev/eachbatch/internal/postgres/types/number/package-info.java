@@ -1,0 +1,2 @@
+/** The mappings of booleans, integers, floats and numerics. */
+package dev.eachbatch.internal.postgres.types.number;

@@ -1,0 +1,4 @@
+/**
+ * The table of types: which Spark type each PostgreSQL type becomes, and the parser of binary COPY.
+ */
+package dev.eachbatch.internal.postgres.types;

@@ -1,0 +1,2 @@
+/** The mappings of dates, times and timestamps. */
+package dev.eachbatch.internal.postgres.types.time;

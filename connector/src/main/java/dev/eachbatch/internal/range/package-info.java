@@ -1,2 +1,0 @@
-/** Keys, ranges and the walk that cuts them, free of SQL, JDBC and Spark. */
-package dev.eachbatch.internal.range;

@@ -1,0 +1,51 @@
+package dev.eachbatch.internal.read.spark.pushdown;
+
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.spark.sql.connector.expressions.Expression;
+import org.apache.spark.sql.connector.expressions.Literal;
+import org.apache.spark.sql.connector.expressions.filter.Predicate;
+
+/**
+ * A predicate that tests one column against literals of its own type.
+ *
+ * @param name Spark's name for the test, as if the column came first
+ * @param values the literals that are not NULL
+ */
+record Comparison(Attribute attribute, String name, List<Object> values, boolean hasNull) {
+  static final Map<String, Op> OPS =
+      Map.of("<", Op.LT, "<=", Op.LE, "=", Op.EQ, ">=", Op.GE, ">", Op.GT);
+
+  private static final Map<String, String> MIRRORED =
+      Map.of("<", ">", "<=", ">=", ">", "<", ">=", "<=", "=", "=", "<>", "<>", "<=>", "<=>");
+
+  static Optional<Comparison> of(Predicate predicate, Relation relation) {
+    List<Expression> children = new ArrayList<>(List.of(predicate.children()));
+    String name = predicate.name();
+    if (children.size() == 2 && children.get(0) instanceof Literal && MIRRORED.containsKey(name)) {
+      Collections.reverse(children);
+      name = MIRRORED.get(name);
+    }
+    Optional<Attribute> attribute = children.stream().findFirst().flatMap(relation::attribute);
+    if (attribute.isEmpty()) {
+      return Optional.empty();
+    }
+    List<Object> values = new ArrayList<>();
+    for (Expression child : children.subList(1, children.size())) {
+      // A string with a collation is of another type, too.
+      if (!(child instanceof Literal<?> literal)
+          || !literal.dataType().equals(attribute.get().mapping().sparkType())) {
+        return Optional.empty();
+      } else if (literal.value() != null) {
+        values.add(literal.value());
+      }
+    }
+    return Optional.of(
+        new Comparison(attribute.get(), name, values, values.size() < children.size() - 1));
+  }
+}

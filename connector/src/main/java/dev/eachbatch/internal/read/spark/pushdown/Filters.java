@@ -1,0 +1,138 @@
+package dev.eachbatch.internal.read.spark.pushdown;
+
+import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
+import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.apache.spark.sql.connector.expressions.Expression;
+import org.apache.spark.sql.connector.expressions.filter.Predicate;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.unsafe.types.UTF8String;
+
+/** Spark's predicates as SQL that is true, false or NULL for exactly the same rows. */
+public record Filters(Relation relation) {
+
+  /** Empty unless the translation is exact. */
+  public Optional<String> sql(Predicate predicate) {
+    return switch (predicate.name()) {
+      case "ALWAYS_TRUE" -> Optional.of("true");
+      case "ALWAYS_FALSE" -> Optional.of("false");
+      case "AND", "OR" ->
+          all(Arrays.stream(predicate.children()).map(this::condition))
+              .map(parts -> "(" + String.join(" " + predicate.name() + " ", parts) + ")");
+      case "NOT" -> condition(predicate.children()[0]).map(sql -> "NOT (" + sql + ")");
+      case "BOOLEAN_EXPRESSION" -> condition(predicate.children()[0]);
+      default ->
+          Comparison.of(predicate, relation)
+              .map(Filters::sql)
+              .orElseGet(() -> betweenColumns(predicate));
+    };
+  }
+
+  /** The columns that a predicate refers to. */
+  public List<Attribute> attributes(Expression expression) {
+    return relation
+        .attribute(expression)
+        .map(List::of)
+        .orElseGet(
+            () ->
+                Arrays.stream(expression.children())
+                    .flatMap(child -> attributes(child).stream())
+                    .toList());
+  }
+
+  private Optional<String> condition(Expression expression) {
+    return expression instanceof Predicate predicate
+        ? sql(predicate)
+        : relation.attribute(expression).flatMap(Filters::operand);
+  }
+
+  private static Optional<String> sql(Comparison test) {
+    Attribute attribute = test.attribute();
+    String name = test.name();
+    // These two ask about the value itself, where IS NULL would look inside a composite.
+    if (name.equals("IS_NULL") || name.equals("IS_NOT_NULL")) {
+      String sql = name.equals("IS_NULL") ? " IS NOT DISTINCT FROM NULL" : " IS DISTINCT FROM NULL";
+      return attribute.mapping().nullness(attribute.sql()).map(value -> "(" + value + sql + ")");
+    }
+    Stream<Object> values = test.values().stream();
+    if (name.matches("STARTS_WITH|ENDS_WITH|CONTAINS")
+        && attribute.mapping().sparkType().equals(DataTypes.StringType)) {
+      values = values.map(value -> pattern(name, (UTF8String) value));
+    } else if (!(name.equals("IN")
+        ? listsAlike(test)
+        : Comparison.OPS.containsKey(name) || name.matches("<>|<=>"))) {
+      return Optional.empty();
+    }
+    Optional<List<String>> literals =
+        all(
+            Stream.concat(
+                values.map(attribute.mapping()::literal),
+                test.hasNull() ? Stream.of(Optional.of("NULL")) : Stream.empty()));
+    return operand(attribute)
+        .flatMap(
+            left ->
+                literals
+                    .filter(list -> !list.isEmpty())
+                    .map(right -> compare(left, name, String.join(", ", right))));
+  }
+
+  private Optional<String> betweenColumns(Predicate predicate) {
+    List<Attribute> sides =
+        Arrays.stream(predicate.children())
+            .flatMap(child -> relation.attribute(child).stream())
+            .toList();
+    String name = predicate.name();
+    if (sides.size() != 2
+        || !(Comparison.OPS.containsKey(name) || name.matches("<>|<=>"))
+        || !sides.get(0).mapping().sparkType().equals(sides.get(1).mapping().sparkType())
+        || !sides.stream().allMatch(side -> side.mapping().comparesWithColumns())) {
+      return Optional.empty();
+    }
+    // PostgreSQL would compare a timestamp with a timestamptz in the session's zone.
+    boolean mixed =
+        sides.get(0).mapping().sparkType().equals(DataTypes.TimestampType)
+            && !sides.get(0).column().type().equals(sides.get(1).column().type());
+    return all(sides.stream().map(Filters::operand))
+        .filter(both -> !mixed)
+        .map(both -> compare(both.get(0), name, both.get(1)));
+  }
+
+  private static String compare(String left, String name, String right) {
+    return switch (name) {
+      case "IN" -> "(%s IN (%s))".formatted(left, right);
+      case "<=>" -> "(%s IS NOT DISTINCT FROM %s)".formatted(left, right);
+      case "STARTS_WITH", "ENDS_WITH", "CONTAINS" -> "(%s LIKE %s)".formatted(left, right);
+      default -> "(%s %s %s)".formatted(left, name, right);
+    };
+  }
+
+  /** Spark looks a long list up in a hash set, where -0.0 is not 0.0. */
+  private static boolean listsAlike(Comparison test) {
+    return test.values().stream()
+        .noneMatch(
+            v -> (v instanceof Double || v instanceof Float) && ((Number) v).doubleValue() == 0);
+  }
+
+  private static UTF8String pattern(String name, UTF8String text) {
+    // Latin-1 carries any bytes through unchanged.
+    String escaped =
+        new String(text.getBytes(), StandardCharsets.ISO_8859_1).replaceAll("[\\\\%_]", "\\\\$0");
+    String pattern =
+        (name.equals("STARTS_WITH") ? "" : "%") + escaped + (name.equals("ENDS_WITH") ? "" : "%");
+    return UTF8String.fromBytes(pattern.getBytes(StandardCharsets.ISO_8859_1));
+  }
+
+  private static Optional<String> operand(Attribute attribute) {
+    return attribute.mapping().operand(attribute.sql());
+  }
+
+  static <T> Optional<List<T>> all(Stream<Optional<T>> parts) {
+    List<Optional<T>> list = parts.toList();
+    return list.stream().allMatch(Optional::isPresent)
+        ? Optional.of(list.stream().map(Optional::orElseThrow).toList())
+        : Optional.empty();
+  }
+}

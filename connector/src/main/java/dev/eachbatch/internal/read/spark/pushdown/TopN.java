@@ -1,0 +1,73 @@
+package dev.eachbatch.internal.read.spark.pushdown;
+
+import dev.eachbatch.internal.model.ColumnConstraint;
+import dev.eachbatch.internal.model.Key;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.plan.range.KeyChoice;
+import dev.eachbatch.internal.plan.range.KeyChoice.Wanted;
+import dev.eachbatch.internal.read.AccessPath;
+import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.apache.spark.sql.connector.expressions.NullOrdering;
+import org.apache.spark.sql.connector.expressions.SortDirection;
+import org.apache.spark.sql.connector.expressions.SortOrder;
+
+/**
+ * A path whose key puts rows in the order that Spark wants.
+ *
+ * @param misplaced values of the key's first column that would spoil it, to be looked for first
+ */
+public record TopN(AccessPath path, List<List<ColumnConstraint>> misplaced) {
+
+  public static Optional<TopN> of(SortOrder[] orders, AccessPath path, Relation relation) {
+    List<Attribute> sorted = new ArrayList<>();
+    List<Wanted> wanted = new ArrayList<>();
+    for (SortOrder order : orders) {
+      Attribute attribute = relation.attribute(order.expression()).orElse(null);
+      if (attribute == null) {
+        return Optional.empty();
+      } else if (!pinned(path, attribute)) {
+        sorted.add(attribute);
+        boolean descending = order.direction() == SortDirection.DESCENDING;
+        boolean nullsFirst = order.nullOrdering() == NullOrdering.NULLS_FIRST;
+        wanted.add(new Wanted(column -> is(column, attribute), descending, nullsFirst));
+      }
+    }
+    return Stream.of(path, path.reversed())
+        .filter(way -> way.key().filter(key -> KeyChoice.fits(key, wanted)).isPresent())
+        .findFirst()
+        .flatMap(way -> along(way, sorted));
+  }
+
+  /** The path as it is, if its key begins with these columns and sorts them as Spark does. */
+  public static Optional<TopN> along(AccessPath path, List<Attribute> sorted) {
+    List<KeyColumn> columns = path.key().map(Key::columns).orElse(List.of());
+    if (!path.source().batchQuery().isEmpty() || columns.size() < sorted.size()) {
+      return Optional.empty();
+    }
+    List<List<ColumnConstraint>> misplaced = List.of();
+    for (int i = 0; i < sorted.size(); i++) {
+      KeyColumn column = columns.get(i);
+      Optional<List<List<ColumnConstraint>>> found = sorted.get(i).mapping().misplaced(column);
+      // Only in the first column can the index find the exceptions.
+      if (!is(column, sorted.get(i)) || found.isEmpty() || (i > 0 && !found.get().isEmpty())) {
+        return Optional.empty();
+      }
+      misplaced = i == 0 ? found.get() : misplaced;
+    }
+    return Optional.of(new TopN(path, misplaced));
+  }
+
+  private static boolean is(KeyColumn column, Attribute attribute) {
+    return !column.expression() && column.natural() && column.name().equals(attribute.name());
+  }
+
+  private static boolean pinned(AccessPath path, Attribute attribute) {
+    return path.key().stream()
+        .flatMap(key -> key.pinned().stream())
+        .anyMatch(term -> is(term.column(), attribute));
+  }
+}

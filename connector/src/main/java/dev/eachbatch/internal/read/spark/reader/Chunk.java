@@ -1,0 +1,62 @@
+package dev.eachbatch.internal.read.spark.reader;
+
+import dev.eachbatch.internal.postgres.types.CopyParser;
+import dev.eachbatch.internal.postgres.types.codec.ColumnSlots;
+import java.util.Arrays;
+
+/** Some rows of a batch, end to end, as PostgreSQL sent them. */
+final class Chunk {
+  /** Only a single row makes a chunk larger. */
+  private static final int MOST_BYTES = 256 << 10;
+
+  /** Where each row begins, and the last one ends. */
+  private final int[] edges;
+
+  private byte[] bytes = {};
+  private int rows;
+
+  Chunk(int capacity) {
+    this.edges = new int[capacity + 1];
+  }
+
+  /** Takes the row that begins at {@code from}, if there is room. An empty chunk always has it. */
+  boolean add(byte[] message, int from) {
+    int length = message.length - from;
+    if (rows == 0 && length > bytes.length) {
+      // Not copied, as it may be huge.
+      bytes = message;
+      edges[0] = from;
+      edges[++rows] = message.length;
+      return true;
+    }
+    int end = edges[rows];
+    if (rows > 0 && (rows == edges.length - 1 || length > MOST_BYTES - end)) {
+      return false;
+    } else if (length > bytes.length - end) {
+      bytes = Arrays.copyOf(bytes, Math.min(MOST_BYTES, 2 * (end + length)));
+    }
+    System.arraycopy(message, from, bytes, end, length);
+    edges[++rows] = end + length;
+    return true;
+  }
+
+  /** Decodes its rows into the first slots of the vectors, and returns their number. */
+  int decode(CopyParser parser, ColumnSlots[] vectors) {
+    for (int row = 0; row < rows; row++) {
+      parser.decode(bytes, edges[row], edges[row + 1], vectors, row);
+    }
+    return rows;
+  }
+
+  /** In bytes. */
+  int size() {
+    return edges[rows] - edges[0];
+  }
+
+  /** Forgets its rows, and keeps their room unless that is oversized. */
+  void clear() {
+    rows = 0;
+    edges[0] = 0;
+    bytes = bytes.length > MOST_BYTES ? new byte[0] : bytes;
+  }
+}

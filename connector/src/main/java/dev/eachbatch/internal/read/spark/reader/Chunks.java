@@ -1,0 +1,115 @@
+package dev.eachbatch.internal.read.spark.reader;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.postgres.types.CopyParser;
+import dev.eachbatch.internal.postgres.types.Field;
+import dev.eachbatch.internal.read.RowSink;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
+import org.jspecify.annotations.Nullable;
+
+/** A batch's rows, in chunks that are decoded as Spark asks for them, and then reused. */
+final class Chunks implements RowSink {
+  /** A value is copied into a vector, a row and a sink's buffer, and each of those doubles. */
+  private static final long MOST_FIELD_BYTES =
+      Math.min(1L << 30, Runtime.getRuntime().maxMemory() / 8);
+
+  private final CopyParser parser;
+  private final Vectors vectors;
+  private final List<Chunk> chunks = new ArrayList<>();
+  private @Nullable Chunk filling;
+  private String origin = "";
+  private int filled;
+  private int handedOut;
+  private long rows;
+  private long bytes;
+
+  private Chunks(CopyParser parser, Vectors vectors) {
+    this.parser = parser;
+    this.vectors = vectors;
+  }
+
+  static Chunks of(List<Field> fields) {
+    CopyParser parser = new CopyParser(fields, MOST_FIELD_BYTES);
+    return new Chunks(parser, new Vectors(Field.schema(fields), parser));
+  }
+
+  /**
+   * Others to fill while Spark reads these. They share the parser, since a streamed batch begins in
+   * the one and goes on in the other.
+   */
+  Chunks spare() {
+    return new Chunks(parser, vectors);
+  }
+
+  @Override
+  public void start() {
+    clear();
+    parser.start();
+  }
+
+  @Override
+  public void from(String origin) {
+    this.origin = origin;
+  }
+
+  @Override
+  public void accept(byte[] message) {
+    int from = parser.rowIn(message);
+    if (from == CopyParser.NO_ROW) {
+      return;
+    }
+    while (filling == null || !filling.add(message, from)) {
+      if (filled == chunks.size()) {
+        chunks.add(new Chunk(vectors.capacity()));
+      }
+      filling = chunks.get(filled++);
+    }
+    rows++;
+    bytes += message.length;
+  }
+
+  @Override
+  public void finish() {
+    parser.finish();
+  }
+
+  @Override
+  public long rows() {
+    return rows;
+  }
+
+  @Override
+  public long bytes() {
+    return bytes;
+  }
+
+  /** Forgets the rows. */
+  Chunks clear() {
+    chunks.subList(handedOut, filled).forEach(Chunk::clear);
+    filling = null;
+    filled = 0;
+    handedOut = 0;
+    rows = 0;
+    bytes = 0;
+    return this;
+  }
+
+  boolean hasNext() {
+    return handedOut < filled;
+  }
+
+  /** The next chunk's rows, which are good until the next call, on these or on their spare. */
+  ColumnarBatch next() {
+    Chunk chunk = chunks.get(handedOut);
+    try {
+      ColumnarBatch decoded = vectors.decode(chunk);
+      chunk.clear();
+      handedOut++;
+      return decoded;
+    } catch (EachBatchException e) {
+      throw RowSink.unreadable(origin, e);
+    }
+  }
+}

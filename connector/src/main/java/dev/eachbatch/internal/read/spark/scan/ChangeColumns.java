@@ -1,0 +1,53 @@
+package dev.eachbatch.internal.read.spark.scan;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.eachbatch.internal.postgres.sql.RowVersion;
+import dev.eachbatch.internal.postgres.types.Field;
+import dev.eachbatch.internal.read.spark.pushdown.Relation;
+import dev.eachbatch.internal.spark.compat.Clauses;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+
+/**
+ * What an UPDATE, a MERGE or a DELETE reads of its table: the columns that it needs, each row's
+ * version, and once more the values that its writer compares.
+ *
+ * @param loaded the table as Spark knows it
+ * @param clauses none under EXPLAIN
+ */
+public record ChangeColumns(Relation loaded, Optional<Clauses> clauses) {
+  public static final String VERSION = RowVersion.COLUMN.name();
+  public static final String OLD = "_eachbatch_old";
+
+  Output output(String name, Function<String, Relation.Attribute> current) {
+    Set<String> compared = clauses.map(Clauses::compared).orElse(Set.of());
+    if (name.equals(VERSION)) {
+      return new Output(Field.ofAscii(name), RowVersion.SELECT, RowVersion.COLUMNS);
+    } else if (!name.equals(OLD)) {
+      return column(
+          name,
+          compared.contains(name) || clauses.map(known -> known.used().contains(name)).orElse(true),
+          current);
+    }
+    List<Output> parts =
+        loaded.attributes().stream()
+            .map(each -> column(each.name(), compared.contains(each.name()), current))
+            .toList();
+    Field row = Field.ofRow(name, parts.stream().map(Output::field).toList());
+    return compared.isEmpty()
+        ? Output.absent(row)
+        : new Output(
+            row,
+            parts.stream().map(Output::select).collect(joining(", ", "ROW(", ")")),
+            parts.stream().flatMap(part -> part.columns().stream()).toList());
+  }
+
+  private Output column(String name, boolean wanted, Function<String, Relation.Attribute> current) {
+    return wanted
+        ? Output.of(current.apply(name))
+        : Output.absent(loaded.attribute(name).orElseThrow().field());
+  }
+}

@@ -1,2 +1,0 @@
-/** Runs a backfill as a Spark job. */
-package dev.eachbatch.internal.spark.backfill;

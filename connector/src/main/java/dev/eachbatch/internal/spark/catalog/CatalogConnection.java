@@ -1,0 +1,103 @@
+package dev.eachbatch.internal.spark.catalog;
+
+import dev.eachbatch.internal.common.AnyCase;
+import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.postgres.catalog.Listing;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.Sessions;
+import dev.eachbatch.internal.spark.table.EachBatchTable;
+import dev.eachbatch.internal.spark.table.SessionDefaults;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.function.Function;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.connector.catalog.Identifier;
+
+/** A catalog's name and options. Not a record, whose toString would print the password. */
+public final class CatalogConnection {
+  private final String name;
+  private final Map<String, String> options;
+
+  public CatalogConnection(String name, Map<String, String> options) {
+    this.name = name;
+    this.options = Map.copyOf(options);
+  }
+
+  public String name() {
+    return name;
+  }
+
+  public <T> T browse(Function<Listing, T> request) {
+    return connected(options, session -> request.apply(new Listing(session)));
+  }
+
+  public Optional<EachBatchTable> table(String schema, String table) {
+    SparkSession spark = SparkSession.active();
+    return browse(
+        listing ->
+            listing
+                .table(schema, table)
+                .map(
+                    listed -> {
+                      Options one =
+                          SessionDefaults.options(spark, with(Map.of("dbtable", listed.sql())));
+                      return new CatalogTable(
+                          spark, this, ResolvedTable.load(listing.session().beside(one)), listed);
+                    }));
+  }
+
+  /** The qualified name of a table, if there is one. */
+  public Optional<String> find(Identifier table) {
+    return Optional.of(table.namespace())
+        .filter(namespace -> namespace.length == 1)
+        .flatMap(namespace -> browse(listing -> listing.table(namespace[0], table.name())))
+        .map(Listing.ListedTable::sql);
+  }
+
+  /** Only the catalog's own option counts: a query can set a session's defaults. */
+  void requireDdl() {
+    boolean given =
+        !AnyCase.matches(options.keySet(), String::strip, Option.ALLOW_DDL.name()).isEmpty();
+    Errors.refuse(
+        !given || !SessionDefaults.options(SparkSession.active(), options).get(Option.ALLOW_DDL),
+        "Catalog %1$s does not create, alter, truncate or drop tables or schemas. To allow that, start Spark with spark.sql.catalog.%1$s.allowDdl=true.",
+        name);
+  }
+
+  /** The tables of a schema, if there is such a schema. */
+  public Optional<List<Identifier>> tables(String schema) {
+    return browse(
+        listing ->
+            listing
+                .schema(schema)
+                .map(
+                    found ->
+                        listing.tables(found.name()).stream()
+                            .map(table -> Identifier.of(new String[] {found.name()}, table))
+                            .toList()));
+  }
+
+  /** The options, with these in place of any of the same name. */
+  public Map<String, String> with(Map<String, String> more) {
+    Map<String, String> all =
+        new TreeMap<>(Comparator.comparing(String::strip, String.CASE_INSENSITIVE_ORDER));
+    all.putAll(options);
+    all.putAll(more);
+    return all;
+  }
+
+  public static <T> T connected(Map<String, String> given, Function<Session, T> work) {
+    try (Session session =
+        Sessions.of(SessionDefaults.options(SparkSession.active(), given))
+            .open("catalog")
+            .firstContact()) {
+      return work.apply(session);
+    }
+  }
+}

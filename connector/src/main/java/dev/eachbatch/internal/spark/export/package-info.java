@@ -1,2 +1,0 @@
-/** Runs an export, or its verification, as a Spark job. */
-package dev.eachbatch.internal.spark.export;

@@ -1,2 +1,0 @@
-/** Fetches rows by key, for lookups and loaders. */
-package dev.eachbatch.internal.spark.lookup;

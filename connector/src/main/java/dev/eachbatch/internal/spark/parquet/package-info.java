@@ -1,2 +1,0 @@
-/** Writes column vectors as Parquet, and compares them with a file. */
-package dev.eachbatch.internal.spark.parquet;

@@ -1,2 +1,0 @@
-/** A scan's tasks, which hand the rows of each batch to Spark as column vectors. */
-package dev.eachbatch.internal.spark.reader;

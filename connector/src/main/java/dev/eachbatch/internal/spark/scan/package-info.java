@@ -1,2 +1,0 @@
-/** Spark's scan: it takes what may be pushed down, and plans the partitions. */
-package dev.eachbatch.internal.spark.scan;

@@ -1,2 +1,0 @@
-/** Gives each Spark action one snapshot, whichever stages and jobs it takes. */
-package dev.eachbatch.internal.spark.snapshot;

@@ -1,2 +1,0 @@
-/** Spark's micro-batch stream. */
-package dev.eachbatch.internal.spark.stream;

@@ -1,0 +1,2 @@
+/** Spark's micro-batch stream. */
+package dev.eachbatch.internal.stream.spark;

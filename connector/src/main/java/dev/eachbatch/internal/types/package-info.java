@@ -1,2 +1,0 @@
-/** Turns PostgreSQL's values into Spark's and back, with one mapping for each type. */
-package dev.eachbatch.internal.types;

@@ -1,0 +1,112 @@
+package dev.eachbatch.internal.copy.parquet.spark.file;
+
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.eachbatch.internal.spark.compat.WritableVector;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Random;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
+import net.jqwik.api.constraints.IntRange;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.parquet.hadoop.ParquetFileReader;
+import org.apache.parquet.hadoop.metadata.ColumnChunkMetaData;
+import org.apache.parquet.io.InputFile;
+import org.apache.parquet.io.LocalInputFile;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnVector;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
+
+/** Parquet's own reader is the oracle for the pages, and plain Java for the statistics. */
+class PartWriterTest {
+  private static final StructType SCHEMA =
+      StructType.fromDDL("i INT, l BIGINT, s STRING, b BOOLEAN");
+  private static final Configuration HADOOP = new Configuration();
+
+  /** The values grow more varied, so that a dictionary may fill after some pages. */
+  @Property(tries = 25, seed = "15")
+  void aFileHoldsWhatItWasGiven(
+      @ForAll long seed,
+      @ForAll @IntRange(min = 1, max = 70) int chunks,
+      @ForAll @IntRange(max = 18) int variety,
+      @ForAll @IntRange(max = 4) int quartersNull)
+      throws IOException {
+    Random random = new Random(seed);
+    Path path = Files.createTempFile("part", ".parquet");
+    List<Long> given = new ArrayList<>();
+    List<Long> numbers = new ArrayList<>();
+    Consumer<ColumnarBatch> hashing =
+        RowHashes.ofVectors(SCHEMA, List.of(), column -> true, (hash, key) -> given.add(hash));
+    try (PartWriter writer =
+        new PartWriter(
+            () -> Files.newOutputStream(path),
+            SCHEMA,
+            HADOOP,
+            random.nextBoolean() ? "SNAPPY" : "UNCOMPRESSED")) {
+      for (int chunk = 1; chunk <= chunks; chunk++) {
+        int rows = 1024 - random.nextInt(9);
+        WritableVector[] vectors =
+            Stream.of(SCHEMA.fields())
+                .map(field -> new WritableVector(rows, field.dataType()))
+                .toArray(WritableVector[]::new);
+        ColumnVector[] columns =
+            Stream.of(vectors).map(WritableVector::reset).toArray(ColumnVector[]::new);
+        for (int row = 0; row < rows; row++) {
+          long value = random.nextInt(1 << (variety * chunk / chunks)) * 0x9E3779B97F4A7C15L;
+          if (random.nextInt(4) < quartersNull) {
+            for (WritableVector vector : vectors) {
+              vector.putNull(row);
+            }
+          } else {
+            numbers.add(value);
+            vectors[0].putInt(row, (int) value);
+            vectors[1].putLong(row, value);
+            vectors[2].putByteArray(row, text(value).getBytes(UTF_8), 0, text(value).length());
+            vectors[3].putBoolean(row, value > 0);
+          }
+        }
+        writer.write(new ColumnarBatch(columns, rows));
+        hashing.accept(new ColumnarBatch(columns, rows));
+      }
+      assertThat(writer.finish().bytes()).isEqualTo(Files.size(path));
+    }
+    InputFile file = new LocalInputFile(path);
+    List<Long> read = new ArrayList<>();
+    RowHashes.ofFile(file, HADOOP, List.of(), column -> true, (hash, key) -> read.add(hash));
+    assertThat(read).isEqualTo(given);
+    try (ParquetFileReader reader = ParquetFileReader.open(file)) {
+      List<ColumnChunkMetaData> columns = reader.getRowGroups().get(0).getColumns();
+      assertThat(columns.get(1).getStatistics().getNumNulls())
+          .isEqualTo(given.size() - numbers.size());
+      assertBounds(columns.get(0), numbers.stream().map(Long::intValue).toList());
+      assertBounds(columns.get(1), numbers);
+      assertBounds(columns.get(2), numbers.stream().map(PartWriterTest::text).toList());
+    } finally {
+      Files.delete(path);
+    }
+  }
+
+  /** Of any length up to two words, and often alike at its start. */
+  private static String text(long value) {
+    return Long.toHexString(value)
+        .substring(0, (int) Long.remainderUnsigned(value, Long.toHexString(value).length() + 1));
+  }
+
+  private static <T extends Comparable<T>> void assertBounds(
+      ColumnChunkMetaData column, List<T> values) {
+    assertThat(column.getStatistics().hasNonNullValue()).isEqualTo(!values.isEmpty());
+    if (!values.isEmpty()) {
+      assertThat(column.getStatistics().minAsString() + " " + column.getStatistics().maxAsString())
+          .isEqualTo(Collections.min(values) + " " + Collections.max(values));
+    }
+  }
+}

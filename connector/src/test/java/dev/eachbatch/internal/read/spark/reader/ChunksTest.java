@@ -1,0 +1,85 @@
+package dev.eachbatch.internal.read.spark.reader;
+
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.Digits;
+import dev.eachbatch.internal.model.PgType;
+import dev.eachbatch.internal.postgres.types.Mappings;
+import dev.eachbatch.internal.postgres.types.codec.Encoding;
+import java.nio.ByteBuffer;
+import java.time.ZoneOffset;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Random;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
+
+class ChunksTest {
+  private static final byte[] HEADER = "PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0".getBytes(ISO_8859_1);
+
+  @Property(tries = 60, seed = "6")
+  void rowsOfAnySizeComeOutAsTheyWentInWhateverWasHeldBefore(@ForAll long seed) {
+    Random random = new Random(seed);
+    PgType bytea =
+        new PgType("bytea", "bytea", PgType.Kind.BUILT_IN, -1, null, List.of(), List.of());
+    Chunks chunks =
+        Chunks.of(
+            List.of(
+                new Mappings(new Encoding("UTF8"), ZoneOffset.UTC, false, "digits", false)
+                    .field(new Column("c", "c", bytea, 17, -1), Digits.NONE)));
+    Chunks spare = chunks.spare();
+    for (int statement = 0; statement < 5; statement++) {
+      chunks.start();
+      List<ByteBuffer> sent = new ArrayList<>();
+      List<ByteBuffer> received = new ArrayList<>();
+      int usual = random.nextBoolean() ? 10 : 1000;
+      for (int left = 1 + random.nextInt(3000); left > 0; left--) {
+        byte[] value = new byte[random.nextInt(random.nextInt(1000) == 0 ? 600_000 : usual)];
+        random.nextBytes(value);
+        boolean isNull = random.nextInt(10) == 0;
+        chunks.accept(message(sent.isEmpty() ? HEADER : new byte[0], isNull ? null : value));
+        sent.add(isNull ? null : ByteBuffer.wrap(value));
+        if (random.nextInt(2000) == 0) {
+          // As when a batch is streamed, and read ahead.
+          drain(chunks, received);
+          Chunks used = chunks;
+          chunks = spare.clear();
+          spare = used;
+        }
+      }
+      if (random.nextInt(4) == 0) {
+        // As when a statement fails, and is run again.
+        continue;
+      }
+      chunks.accept(new byte[] {-1, -1});
+      chunks.finish();
+      assertThat(chunks.rows()).isEqualTo(sent.size() - received.size());
+      drain(chunks, received);
+      assertThat(received).isEqualTo(sent);
+    }
+  }
+
+  private static void drain(Chunks chunks, List<ByteBuffer> values) {
+    while (chunks.hasNext()) {
+      ColumnarBatch batch = chunks.next();
+      for (int row = 0; row < batch.numRows(); row++) {
+        values.add(
+            batch.column(0).isNullAt(row) ? null : ByteBuffer.wrap(batch.column(0).getBinary(row)));
+      }
+    }
+  }
+
+  private static byte[] message(byte[] header, byte[] value) {
+    byte[] body = value == null ? new byte[0] : value;
+    return ByteBuffer.allocate(header.length + 6 + body.length)
+        .put(header)
+        .putShort((short) 1)
+        .putInt(value == null ? -1 : body.length)
+        .put(body)
+        .array();
+  }
+}

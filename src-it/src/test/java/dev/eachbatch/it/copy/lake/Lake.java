@@ -1,0 +1,162 @@
+package dev.eachbatch.it.copy.lake;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.eachbatch.Database;
+import dev.eachbatch.EachBatch;
+import dev.eachbatch.Report;
+import dev.eachbatch.it.copy.Exports;
+import dev.eachbatch.it.fixture.CrashingFileSystem;
+import dev.eachbatch.it.fixture.Schema;
+import dev.eachbatch.it.fixture.Sparks;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.UUID;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.SparkSessionExtensions;
+
+/** A table format with a local catalog, and ways to look at the copies in it. */
+public enum Lake {
+  ICEBERG("lake"),
+  DELTA("spark_catalog");
+
+  private static final Path FOLDER =
+      Path.of("target", "lake-" + UUID.randomUUID()).toAbsolutePath();
+  private static SparkSession session;
+
+  private final String catalog;
+
+  Lake(String catalog) {
+    this.catalog = catalog;
+  }
+
+  /** Whether there are builds of the formats for this Spark. */
+  public static boolean available() {
+    return Boolean.getBoolean("lake.required")
+        || Lake.class.getResource("/org/apache/iceberg/spark/SparkCatalog.class") != null;
+  }
+
+  /** Beside the other tests' session, since Delta's extension would change that. */
+  public static synchronized SparkSession spark() {
+    if (session == null) {
+      SparkSession usual = Sparks.spark();
+      SparkEnv.get()
+          .conf()
+          .set("spark.delta.logStore.crashing.impl", "io.delta.storage.LocalLogStore");
+      SparkSession.clearActiveSession();
+      SparkSession.clearDefaultSession();
+      session =
+          Sparks.builder("local[2]")
+              .withExtensions(extensions -> delta().apply(extensions))
+              .config(
+                  "spark.sql.catalog.spark_catalog",
+                  "org.apache.spark.sql.delta.catalog.DeltaCatalog")
+              .config("spark.databricks.delta.snapshotPartitions", "1")
+              .config("spark.sql.catalog.lake", "org.apache.iceberg.spark.SparkCatalog")
+              .config("spark.sql.catalog.lake.type", "hadoop")
+              .config("spark.sql.catalog.lake.warehouse", CrashingFileSystem.at(FOLDER))
+              .config("spark.sql.catalog.lake.table-default.commit.retry.min-wait-ms", "1")
+              // Compiling a query takes longer than running it on so few rows.
+              .config("spark.sql.codegen.wholeStage", "false")
+              .config("spark.sql.codegen.factoryMode", "NO_CODEGEN")
+              .config("spark.sql.shuffle.partitions", "1")
+              .getOrCreate();
+      SparkSession.setDefaultSession(usual);
+      SparkSession.setActiveSession(usual);
+    }
+    return session;
+  }
+
+  /** With no pattern yet. */
+  public static Database bare(Schema db, String... options) {
+    return EachBatch.database(spark(), Exports.options(db, options));
+  }
+
+  public static Database of(Schema db, String... options) {
+    return bare(db, options).include(db.name() + ".*");
+  }
+
+  /** Named after the schema, on a file system that can crash. */
+  public String namespace(Schema db) {
+    if (this == DELTA) {
+      spark()
+          .sql(
+              "CREATE NAMESPACE IF NOT EXISTS %s LOCATION '%s'"
+                  .formatted(db.name(), CrashingFileSystem.at(folder(db))));
+    }
+    return catalog + "." + db.name();
+  }
+
+  public Path folder(Schema db) {
+    return FOLDER.resolve(db.name());
+  }
+
+  /** Each table as "name STATE rows movedRows deletedRows". */
+  List<String> sync(Schema db, String... options) {
+    return summary(of(db, options).sync(namespace(db)));
+  }
+
+  static List<String> summary(Report report) {
+    return IntStream.range(0, report.tables().size())
+        .mapToObj(i -> Exports.summary(report).get(i) + " " + report.tables().get(i).deletedRows())
+        .toList();
+  }
+
+  /** Each table as "name STATE detail". */
+  List<String> verify(Schema db) {
+    return details(bare(db).verify(namespace(db)));
+  }
+
+  static List<String> details(Report report) {
+    return report.tables().stream()
+        .map(table -> table.toString().replaceFirst("^\\w+\\.", ""))
+        .toList();
+  }
+
+  /** Runs Spark's SQL, in which # is the namespace. */
+  public Dataset<Row> sql(Schema db, String sql) {
+    return spark().sql(sql.replace("#", namespace(db)));
+  }
+
+  /** PostgreSQL's own text is the oracle, so the columns are numbers and text. */
+  void assertCopied(Schema db, String... tables) {
+    for (String table : tables) {
+      assertThat(Exports.rows(sql(db, "TABLE #." + table)))
+          .as(table)
+          .isEqualTo(db.column(Exports.rowsOf(table)).stream().sorted().toList());
+    }
+  }
+
+  /** Every file of the copies, the formats' own too. */
+  List<String> files(Schema db) throws IOException {
+    try (Stream<Path> all = Files.walk(folder(db))) {
+      return all.filter(Files::isRegularFile)
+          .map(file -> folder(db).relativize(file).toString())
+          .sorted()
+          .toList();
+    }
+  }
+
+  List<String> dataFiles(Schema db) throws IOException {
+    return files(db).stream().filter(file -> !file.matches(".*/(_delta_log|metadata)/.*")).toList();
+  }
+
+  @SuppressWarnings("unchecked")
+  private static scala.Function1<SparkSessionExtensions, scala.runtime.BoxedUnit> delta() {
+    try {
+      return Class.forName("io.delta.sql.DeltaSparkSessionExtension")
+          .asSubclass(scala.Function1.class)
+          .getConstructor()
+          .newInstance();
+    } catch (ReflectiveOperationException e) {
+      throw new LinkageError("No Delta", e);
+    }
+  }
+}

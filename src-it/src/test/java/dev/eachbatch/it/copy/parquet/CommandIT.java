@@ -1,0 +1,250 @@
+package dev.eachbatch.it.copy.parquet;
+
+import static dev.eachbatch.it.copy.Exports.assertCopied;
+import static dev.eachbatch.it.copy.Exports.assertTidy;
+import static dev.eachbatch.it.copy.Exports.bare;
+import static dev.eachbatch.it.copy.Exports.copy;
+import static dev.eachbatch.it.copy.Exports.files;
+import static dev.eachbatch.it.fixture.Schema.await;
+import static dev.eachbatch.it.fixture.Sparks.lines;
+import static dev.eachbatch.it.fixture.Sparks.spark;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.eachbatch.cli.Main;
+import dev.eachbatch.it.fixture.Cluster;
+import dev.eachbatch.it.fixture.Forked;
+import dev.eachbatch.it.fixture.InSchema;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.PrintStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.BiFunction;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** The command, in this JVM; and in one of its own, to be stopped. */
+class CommandIT extends InSchema {
+  @TempDir Path dir;
+
+  private record Ran(int code, String out, String err) {}
+
+  /** URL and DIR stand for the test's. */
+  private String[] arguments(String... words) {
+    return Stream.of(words)
+        .map(
+            word ->
+                word.equals("URL")
+                    ? db.url()
+                    : word.equals("DIR") ? dir.resolve("copy").toString() : word)
+        .toArray(String[]::new);
+  }
+
+  private Ran run(String... words) {
+    spark();
+    ByteArrayOutputStream out = new ByteArrayOutputStream();
+    ByteArrayOutputStream err = new ByteArrayOutputStream();
+    int code =
+        Main.run(
+            new PrintStream(out, true, UTF_8), new PrintStream(err, true, UTF_8), arguments(words));
+    return new Ran(code, out.toString(UTF_8), err.toString(UTF_8));
+  }
+
+  @Test
+  void itExportsVerifiesAndPlans() throws IOException {
+    db.numbers(100);
+    db.run("CREATE TABLE \"a=b\" AS SELECT 1 AS n, 'x' AS secret; CREATE TABLE no AS SELECT 1");
+    assertThat(run("export", "URL", "DIR", "-t", "t", "--dry-run").out())
+        .contains("planned", "pages", "Nothing was written");
+    assertThat(dir).isEmptyDirectory();
+    Ran export =
+        run(
+            "export",
+            "URL",
+            "DIR",
+            "-t",
+            db.name() + ".*",
+            "-T",
+            "no",
+            "--where",
+            "\"a=b\" = n = 1",
+            "--where=t=n <= 30",
+            "--drop-column",
+            "*.secret",
+            "--mask",
+            "t.v=n * 2",
+            "-o",
+            " MaxConnections = 3");
+    assertThat(export.out())
+        .as(export.err())
+        .containsPattern("\\.t +written +30 +\\d KiB +1 +30\n")
+        .contains("has 31 rows. 31 were moved");
+    assertThat(lines(copy(db, dir.resolve("copy"), "t").selectExpr("sum(v)")))
+        .containsExactly("930");
+    assertThat(run("verify", "URL", "DIR").out()).endsWith("The copy equals the database.\n");
+    db.run("DELETE FROM t WHERE n = 1");
+    assertThat(run("verify", "URL", "DIR").code()).isZero();
+    Ran inexact = run("verify", "URL", "DIR", "--exact", "--mask", "t.v=N*2", "--json");
+    assertThat(inexact.code()).isEqualTo(3);
+    assertThat(inexact.out()).contains("\"equal\" : false").doesNotContain("not compared");
+    Ran refused = run("export", "URL", "DIR", "-t", db.name() + ".*", "--json");
+    assertThat(refused.code()).isEqualTo(2);
+    assertThat(new ObjectMapper().readTree(refused.out()).get("table").asText())
+        .isEqualTo(db.name() + ".\"a=b\"");
+    assertThat(run("export", "URL", "DIR", "-t", "t", "--replace-choices", "--dry-run").out())
+        .contains("By replaceChoices");
+    Files.delete(dir.resolve(files(dir).get(1)));
+    Ran damaged = run("verify", "URL", "DIR", "--json");
+    assertThat(damaged.code()).isEqualTo(3);
+    assertThat(new ObjectMapper().readTree(damaged.out()).findValuesAsText("state"))
+        .containsExactly("DAMAGED", "CHANGED");
+    assertThat(run("plan", "URL", "t", "--json").out()).contains("\"strategy\" : \"index\"");
+  }
+
+  @Test
+  void itRunsAndControlsABackfill() throws IOException {
+    db.numbers(100);
+    BiFunction<String, String, Ran> backfill =
+        (command, rest) ->
+            run(
+                ("backfill|" + command + "|URL|" + rest + "-o|ledgerTable=" + db.name() + ".ledger")
+                    .split("\\|", -1));
+    String raise = "raise|t|--set|v = v + 1 + 0 / (n - 50)|--max-failed-rows|1|";
+    assertThat(backfill.apply("run", raise + "--dry-run|").out()).contains("About 100 rows");
+    assertThat(backfill.apply("list", "").out()).isEqualTo("There is no backfill.\n");
+    assertThat(backfill.apply("run", raise + "--max-run-time|0|-o|batchRows=10|").code())
+        .isEqualTo(75);
+    assertThat(backfill.apply("pause", "raise|").out()).contains("PAUSED, 10.0%");
+    assertThat(backfill.apply("tune", "raise|batchRows=30|").out())
+        .contains("tuned {batchRows=30}");
+    assertThat(backfill.apply("tune", "raise|-o|batchRows=|").out())
+        .contains("PAUSED")
+        .doesNotContain("tuned");
+    assertThat(backfill.apply("resume", "rais|").err()).contains("Did you mean \"raise\"?");
+    assertThat(backfill.apply("resume", "raise|").code()).isZero();
+    CompletableFuture<Ran> watch =
+        CompletableFuture.supplyAsync(() -> backfill.apply("status", "raise|--watch|"));
+    assertThat(backfill.apply("run", raise).code()).isEqualTo(3);
+    assertThat(watch.join().out()).contains("DONE_WITH_FAILURES", "1 set aside");
+    assertThat(backfill.apply("failures", "raise|").out()).isEqualTo("[50] division by zero\n");
+    assertThat(backfill.apply("run", "raise|t|--set|v = v + 1|--amend|--retry-failures|").code())
+        .isZero();
+    assertThat(backfill.apply("run", "raise|t|--set|v = v + 1|").out())
+        .contains("finished earlier");
+    assertThat(
+            new ObjectMapper()
+                .readTree(backfill.apply("list", "--json|").out())
+                .findValuesAsText("rows"))
+        .containsExactly("100");
+    assertThat(backfill.apply("restart", "raise|").out()).contains("NOT_STARTED");
+    assertThat(db.number("SELECT sum(v) FROM t")).isEqualTo(100);
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "0 | --help | Exit codes",
+        "0 | export -h | Patterns are as for pg_dump",
+        "2 | exprot URL DIR | Did you mean",
+        "2 | export URL | Missing required parameter: 'DIR'",
+        "2 | export URL DIR postgresql://app:hunter2@db/shop | (hidden)",
+        "2 | export URL DIR --password hunter2 | (hidden)",
+        "2 | export URL --json | \"kind\" : \"CONFIGURATION\"",
+        "2 | export URL DIR --where t=v::text<>'\uFFFD' | set LC_ALL",
+        "2 | export URL DIR --conf spark.sql.parquet.compression.codec=zip | zip",
+        "2 | export URL DIR --mask t.v=md5(v + 'hunter2') | (hidden)",
+        "2 | plan URL nothing --json | \"table\" : \"nothing\"",
+        "2 | export URL DIR -t nothing --json | \"table\" : null",
+        "2 | export URL DIR -t nothing | matches no table",
+        "2 | export URL DIR --mask t.v | --mask needs a name, an equals sign and a value",
+        "2 | export URL DIR -o maxConections=3 | Did you mean maxConnections?",
+        "2 | export URL DIR --json -o maxConnections=x | \"kind\" : \"CONFIGURATION\"",
+        "1 | export postgresql://nobody:hunter2@localhost:PORT/postgres DIR | nobody",
+        "75 | verify postgresql://app:hunter2@localhost:FREE/shop DIR | Cannot connect"
+      })
+  void eachEndHasItsCodeAndShowsNoPassword(int code, String line, String message)
+      throws IOException {
+    Ran ran =
+        run(
+            line.replace("PORT", db.column("SHOW port").get(0))
+                .replace("FREE", "" + Cluster.freePort())
+                .split(" ", -1));
+    assertThat(ran.out() + ran.err()).contains(message).doesNotContain("hunter2", "\tat ");
+    assertThat(ran.code()).isEqualTo(code);
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void stoppedOrKilledItGoesOnWhereItWas(boolean killed) throws Exception {
+    db.numbers(20000);
+    Path copy = dir.resolve("copy");
+    Process process =
+        Forked.start(
+            dir,
+            Main.class,
+            "1g",
+            Map.of(),
+            arguments(
+                "export",
+                "URL",
+                "DIR",
+                "-t",
+                "t",
+                "-o",
+                "batchRows=200",
+                "-o",
+                "numPartitions=1",
+                "-o",
+                "batchPause=150ms"));
+    try {
+      await(
+          "a part is staged",
+          () ->
+              !process.isAlive()
+                  || Stream.ofNullable(copy.resolve("_eachbatch").toFile().list())
+                          .flatMap(Stream::of)
+                          .filter(name -> name.startsWith("receipt"))
+                          .count()
+                      > 1);
+      // SIGTERM is handled as Ctrl-C is, which a child in the background would ignore.
+      if (killed) {
+        process.destroyForcibly();
+      } else {
+        process.destroy();
+      }
+      process.waitFor();
+    } finally {
+      process.destroyForcibly();
+    }
+    if (!killed) {
+      assertThat(
+              Files.readAllLines(dir.resolve("output.txt")).stream()
+                  .filter(
+                      text ->
+                          !text.matches(
+                              "Picked up .*| *\\d+%  [\\d,]+ rows  [\\d,]+ rows/s  [\\d:]+ left")))
+          .containsExactly("Stopped. The same command goes on from here.");
+      assertThat(files(copy)).noneMatch(name -> name.endsWith(".lock"));
+    }
+    await("the server has let go", () -> db.backends("true") == 0);
+    assertThat(
+            bare(db, "batchRows=200")
+                .include("t")
+                .export(copy.toString())
+                .tables()
+                .get(0)
+                .movedRows())
+        .isBetween(1L, 19000L);
+    assertCopied(db, copy, "t");
+    assertTidy(copy);
+  }
+}
