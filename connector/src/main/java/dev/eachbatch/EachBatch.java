@@ -10,6 +10,7 @@ import dev.eachbatch.internal.plan.walk.WalkSpec;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
 import dev.eachbatch.internal.read.Planner;
+import dev.eachbatch.internal.read.ReadPlan;
 import dev.eachbatch.internal.read.ReadRequest;
 import dev.eachbatch.internal.snapshot.HeldSnapshot;
 import dev.eachbatch.internal.snapshot.SnapshotErrors;
@@ -73,7 +74,7 @@ public final class EachBatch {
     try (Cancellation cancelled = Cancellation.of(spark.sparkContext(), "plan");
         Session session = sessions().open("plan", cancelled)) {
       Planner planner = new Planner(session, request, spark.sparkContext().defaultParallelism());
-      Planner.Planned planned = planner.plan();
+      ReadPlan planned = planner.plan();
       return new Plan(request.path(), planned, planner.typical(planned));
     }
   }

@@ -12,7 +12,7 @@ import dev.eachbatch.internal.plan.range.Strategy;
 import dev.eachbatch.internal.postgres.sql.BatchSql;
 import dev.eachbatch.internal.postgres.sql.WalkSql;
 import dev.eachbatch.internal.read.AccessPath;
-import dev.eachbatch.internal.read.Planner;
+import dev.eachbatch.internal.read.ReadPlan;
 import java.util.List;
 import java.util.Optional;
 import java.util.StringJoiner;
@@ -21,7 +21,7 @@ import java.util.function.BiConsumer;
 /** How a read of every row would go, and why. Its {@code toString} is meant to be read. */
 public final class Plan {
   private final AccessPath path;
-  private final Planner.Planned planned;
+  private final ReadPlan planned;
   private final Range typical;
 
   /**
@@ -33,7 +33,7 @@ public final class Plan {
    */
   public record Partition(int batches, String first, String last) {}
 
-  Plan(AccessPath path, Planner.Planned planned, Range typical) {
+  Plan(AccessPath path, ReadPlan planned, Range typical) {
     this.typical = typical;
     this.path = path;
     this.planned = planned;

@@ -41,14 +41,6 @@ public final class Planner {
   /** The most rows that a statement fetches by another index, where each may cost a page. */
   private final long soughtRows;
 
-  /**
-   * The partitions of a read, and what its user should know.
-   *
-   * @param sampledRows present if the partitions come from a sample, and their tasks walk them
-   */
-  public record Planned(
-      ReadSpec spec, List<Partition> partitions, List<String> advice, Optional<Long> sampledRows) {}
-
   /** The last argument is how many tasks Spark runs at once. */
   public Planner(Session session, ReadRequest request, int parallelism) {
     this.session = session;
@@ -61,12 +53,12 @@ public final class Planner {
     this.soughtRows = rate.cap(target.batchRows());
   }
 
-  public Planned plan() {
+  public ReadPlan plan() {
     return planning(
         () -> plan(ReadScope.pruned(session, request).unspoiled(session, request.misplaced())));
   }
 
-  private Planned plan(ReadScope scope) {
+  private ReadPlan plan(ReadScope scope) {
     AccessPath path = scope.path();
     IndexProbes probes = new IndexProbes(session, path);
     Optional<Range> single = Optional.empty();
@@ -90,7 +82,7 @@ public final class Planner {
   }
 
   /** The plan for batches that a caller has walked, at {@link #batchRows}. */
-  public Planned plan(List<? extends Range> batches) {
+  public ReadPlan plan(List<? extends Range> batches) {
     ReadScope scope = ReadScope.everything(request);
     long locks =
         batches.stream()
@@ -105,7 +97,7 @@ public final class Planner {
    * a walk. Unless they are values of the key, an update could move a row from one batch to
    * another: then one statement must do, or a snapshot.
    */
-  public Optional<Planned> plan(Range.Values values, boolean unique) {
+  public Optional<ReadPlan> plan(Range.Values values, boolean unique) {
     String column = values.lookupKey().parts().get(0).column().name();
     boolean steady =
         target.underSnapshot()
@@ -140,7 +132,7 @@ public final class Planner {
   }
 
   /** The plan of one statement, if all of the key fits a batch. */
-  public Optional<Planned> planWhole() {
+  public Optional<ReadPlan> planWhole() {
     ReadScope scope = ReadScope.everything(request);
     return planning(
         () ->
@@ -161,7 +153,7 @@ public final class Planner {
   }
 
   /** A batch from the middle of a plan. */
-  public Range typical(Planned planned) {
+  public Range typical(ReadPlan planned) {
     Partition middle = planned.partitions().get(planned.partitions().size() / 2);
     Range first = middle.batches().get(0);
     boolean walked =
@@ -199,13 +191,13 @@ public final class Planner {
         && !scope.source().hasUserSql();
   }
 
-  private Planned branches(ReadScope scope) {
+  private ReadPlan branches(ReadScope scope) {
     BranchPlanner planner = new BranchPlanner(session, scope, batchRows);
     long locks = branchLocks(scope);
     boolean few = scope.limit() <= batchRows || (scope.limited() && request.select().ordered());
     long batches =
         Leaf.rows(scope.leaves()) / batchRows + scope.pruning().kept().split().groups().size();
-    Planned planned =
+    ReadPlan planned =
         planned(
             scope, few ? planner.few() : planner.all(tasksFor(batches, mostTasks(locks))), false);
     return advised(
@@ -219,7 +211,7 @@ public final class Planner {
     return scope.pruning().kept().split().mostLocks();
   }
 
-  private Planned keys(ReadScope scope) {
+  private ReadPlan keys(ReadScope scope) {
     if (scope.limit() <= batchRows) {
       return planned(scope, List.of(Partition.unwalked(Range.Keys.ALL)), false);
     } else if (target.tiny()) {
@@ -238,7 +230,7 @@ public final class Planner {
                 target.lockAdvice(scope.locks(), remedy))
             .flatMap(List::stream)
             .toList();
-    return new Planned(spec, split.partitions(), advice, split.sampledRows());
+    return new ReadPlan(spec, split.partitions(), advice, split.sampledRows());
   }
 
   private KeySplit split(ReadScope scope, WalkSpec walk) {
@@ -270,7 +262,7 @@ public final class Planner {
     return target.mostTasks(rate.tasks(), locksEach);
   }
 
-  private Planned pages(ReadScope scope) {
+  private ReadPlan pages(ReadScope scope) {
     List<Leaf> leaves = scope.leaves();
     long locks = PageRanges.locks(leaves);
     List<Partition> partitions;
@@ -299,16 +291,16 @@ public final class Planner {
     return List.of(new Partition(List.of(range), true));
   }
 
-  private static Planned advised(Planned planned, List<String> more) {
-    return new Planned(
+  private static ReadPlan advised(ReadPlan planned, List<String> more) {
+    return new ReadPlan(
         planned.spec(),
         planned.partitions(),
         ListUtils.union(planned.advice(), more),
         planned.sampledRows());
   }
 
-  private Planned planned(ReadScope scope, List<Partition> partitions, boolean whole) {
-    return new Planned(
+  private ReadPlan planned(ReadScope scope, List<Partition> partitions, boolean whole) {
+    return new ReadPlan(
         spec(scope, partitions.size(), whole), partitions, scope.path().advice(), Optional.empty());
   }
 

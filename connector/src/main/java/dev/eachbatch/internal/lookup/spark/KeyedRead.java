@@ -20,8 +20,8 @@ import dev.eachbatch.internal.read.BatchReader;
 import dev.eachbatch.internal.read.Planner;
 import dev.eachbatch.internal.read.ReadRequest;
 import dev.eachbatch.internal.read.ReadSpec;
+import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import dev.eachbatch.internal.read.spark.pushdown.Relation;
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
 import dev.eachbatch.internal.read.spark.reader.ChunkReader;
 import dev.eachbatch.internal.snapshot.HeldSnapshot;
 import dev.eachbatch.internal.spark.compat.Rows;
@@ -77,17 +77,16 @@ record KeyedRead(
           "Loading by key cannot use snapshot=true. Open one with EachBatch.snapshot, and give its snapshotId.");
     }
     IndexMatch match = target.requireMatch(key);
-    Function<Column, Attribute> attribute =
-        column -> relation.attribute(column.name()).orElseThrow();
-    List<KeyEncoder> encoders = key.stream().map(attribute).map(KeyedRead::encoder).toList();
-    List<Attribute> outputs =
-        Stream.concat(selected.stream(), key.stream()).map(attribute).toList();
+    Function<Column, MappedColumn> mapped = column -> relation.mapped(column.name()).orElseThrow();
+    List<KeyEncoder> encoders = key.stream().map(mapped).map(KeyedRead::encoder).toList();
+    List<MappedColumn> outputs =
+        Stream.concat(selected.stream(), key.stream()).map(mapped).toList();
     Stream<Column> ordering = order.stream().flatMap(c -> target.table().column(c.name()).stream());
     ReadRequest request =
         new ReadRequest(
             AccessPath.of(target, List.of(), List.of(), true),
-            Select.of(outputs.stream().map(Attribute::select).toList()),
-            Stream.concat(outputs.stream().map(Attribute::column), ordering).distinct().toList(),
+            Select.of(outputs.stream().map(MappedColumn::select).toList()),
+            Stream.concat(outputs.stream().map(MappedColumn::column), ordering).distinct().toList(),
             BatchSql.NO_LIMIT,
             List.of());
     List<LookupKey.KeyField> parts = new ArrayList<>();
@@ -105,10 +104,10 @@ record KeyedRead(
         lookupKey,
         route,
         encoders,
-        outputs.stream().map(Attribute::field).toList());
+        outputs.stream().map(MappedColumn::field).toList());
   }
 
-  private static KeyEncoder encoder(Attribute key) {
+  private static KeyEncoder encoder(MappedColumn key) {
     Optional<KeyEncoder> encoder = KeyEncoder.of(key.mapping());
     Errors.refuse(
         encoder.isEmpty(),

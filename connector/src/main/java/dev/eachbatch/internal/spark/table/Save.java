@@ -12,6 +12,7 @@ import dev.eachbatch.internal.postgres.catalog.Catalog;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
 import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import dev.eachbatch.internal.read.spark.pushdown.Relation;
 import dev.eachbatch.internal.spark.compat.Cancellation;
 import dev.eachbatch.internal.write.NewTable;
@@ -128,8 +129,8 @@ public final class Save {
   /** It is kept if it is read with just the DataFrame's columns. */
   private void overwriteSchema() {
     Relation table = Relation.of(ResolvedTable.load(options));
-    if (table.attributes().size() == rows.schema().size()
-        && table.attributes().stream()
+    if (table.mappedColumns().size() == rows.schema().size()
+        && table.mappedColumns().stream()
             .allMatch(
                 column ->
                     Stream.of(rows.schema().fields())
@@ -145,7 +146,7 @@ public final class Save {
   /**
    * A local time may be read as either timestamp, and a wide numeric as any decimal of 38 digits.
    */
-  private static boolean isReadAs(Relation table, Relation.Attribute column, StructField field) {
+  private static boolean isReadAs(Relation table, MappedColumn column, StructField field) {
     String open =
         column.column().type().scalar().is("timestamp", "time")
             ? "_ntz"

@@ -8,8 +8,8 @@ import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.postgres.types.ExactFields;
 import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.postgres.types.Mappings;
+import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import dev.eachbatch.internal.read.spark.pushdown.Relation;
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
@@ -33,8 +33,8 @@ public final class CopiedColumns {
   private final Map<String, String> earlier;
   private final Map<String, String> names = new LinkedHashMap<>();
   private final Map<String, String> adapted = new TreeMap<>();
-  private final List<Attribute> attributes = new ArrayList<>();
-  private final List<Attribute> fallible = new ArrayList<>();
+  private final List<MappedColumn> attributes = new ArrayList<>();
+  private final List<MappedColumn> fallible = new ArrayList<>();
 
   /**
    * Settles them.
@@ -61,7 +61,7 @@ public final class CopiedColumns {
               column.nullable(),
               column.origin());
       if (custom.containsKey(column.name())) {
-        attributes.add(new Attribute(column, mappings.custom(named, custom.get(column.name()))));
+        attributes.add(new MappedColumn(column, mappings.custom(named, custom.get(column.name()))));
         continue;
       }
       Field usual = mappings.field(named, Digits.NONE);
@@ -79,7 +79,7 @@ public final class CopiedColumns {
       if (!type.equals(usual.mapping().sparkType())) {
         adapted.put(column.name(), type.catalogString());
       }
-      Attribute attribute = new Attribute(column, ExactFields.of(field));
+      MappedColumn attribute = new MappedColumn(column, ExactFields.of(field));
       attributes.add(attribute);
       boolean safe =
           type.equals(DataTypes.BinaryType)
@@ -92,7 +92,7 @@ public final class CopiedColumns {
   }
 
   /** Each has the column of the database, and a field with its name in the copy. */
-  List<Attribute> attributes() {
+  List<MappedColumn> attributes() {
     return attributes;
   }
 
@@ -109,7 +109,7 @@ public final class CopiedColumns {
   /** A sentence on each column that has another name or type than a read would give it. */
   public List<String> remarks() {
     List<String> remarks = new ArrayList<>();
-    for (Attribute column : attributes) {
+    for (MappedColumn column : attributes) {
       if (!name(column.name()).equals(column.name())) {
         remarks.add(
             "Column \"%s\" is copied as \"%s\", since Spark ignores letter case."
@@ -162,7 +162,7 @@ public final class CopiedColumns {
 
   /** The columns that may have a value that their type cannot hold. */
   List<Column> fallible() {
-    return fallible.stream().map(Attribute::column).toList();
+    return fallible.stream().map(MappedColumn::column).toList();
   }
 
   /** Columns that hold values with these {@link MeasureSql measures}; or empty, if these do. */

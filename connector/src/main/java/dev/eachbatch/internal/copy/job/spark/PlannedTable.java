@@ -18,8 +18,9 @@ import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.read.AccessPath;
 import dev.eachbatch.internal.read.PageRanges;
 import dev.eachbatch.internal.read.Planner;
+import dev.eachbatch.internal.read.ReadPlan;
 import dev.eachbatch.internal.read.ReadRequest;
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
+import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -68,9 +69,9 @@ public final class PlannedTable {
                     Option.NUM_PARTITIONS,
                     Long.toString(Math.min(Integer.MAX_VALUE, byPages ? tasks : parts))));
     columns = new CopiedColumns(target, Map.of(), Map.of());
-    List<Attribute> attributes = columns.attributes();
-    List<String> outputs = attributes.stream().map(Attribute::select).toList();
-    List<Field> fields = attributes.stream().map(Attribute::field).toList();
+    List<MappedColumn> attributes = columns.attributes();
+    List<String> outputs = attributes.stream().map(MappedColumn::select).toList();
+    List<Field> fields = attributes.stream().map(MappedColumn::field).toList();
     AccessPath path =
         byPages ? AccessPath.byPages(target) : AccessPath.of(target, List.of(), List.of(), true);
     Planner planner =
@@ -79,15 +80,15 @@ public final class PlannedTable {
             new ReadRequest(
                 path, Select.of(outputs), target.columns(), BatchSql.NO_LIMIT, List.of()),
             tasks);
-    Optional<Planner.Planned> planned = byPages ? Optional.empty() : Optional.of(planner.plan());
+    Optional<ReadPlan> planned = byPages ? Optional.empty() : Optional.of(planner.plan());
     read =
         new TableRead(
-            planned.map(Planner.Planned::spec).orElseGet(() -> planner.spec(tasks)),
+            planned.map(ReadPlan::spec).orElseGet(() -> planner.spec(tasks)),
             fields,
             true,
             chosen.hides(session.options()));
-    others = planned.map(Planner.Planned::partitions).orElse(List.of());
-    advice = planned.map(Planner.Planned::advice).orElse(target.advice());
+    others = planned.map(ReadPlan::partitions).orElse(List.of());
+    advice = planned.map(ReadPlan::advice).orElse(target.advice());
     leaves =
         byPages
             ? chosen.leaves(session, target).stream()
@@ -111,8 +112,8 @@ public final class PlannedTable {
             new BatchSql(
                 sql.source(),
                 sql.key(),
-                Select.of(columns.attributes().stream().map(Attribute::select).toList())),
-            columns.attributes().stream().map(Attribute::field).toList(),
+                Select.of(columns.attributes().stream().map(MappedColumn::select).toList())),
+            columns.attributes().stream().map(MappedColumn::field).toList(),
             true);
     chosen = same.chosen;
     target = same.target;
@@ -185,7 +186,7 @@ public final class PlannedTable {
     return read;
   }
 
-  public List<Attribute> attributes() {
+  public List<MappedColumn> attributes() {
     return columns.attributes();
   }
 

@@ -11,7 +11,7 @@ import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.postgres.sql.BatchSql;
 import dev.eachbatch.internal.postgres.sql.Select;
 import dev.eachbatch.internal.postgres.types.Field;
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
+import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -146,8 +146,8 @@ final class GoneKeys {
         new BatchSql(
             table.read().source(),
             null,
-            Select.of(key.attributes().stream().map(Attribute::select).toList()));
-    List<Field> fields = key.attributes().stream().map(Attribute::field).toList();
+            Select.of(key.attributes().stream().map(MappedColumn::select).toList()));
+    List<Field> fields = key.attributes().stream().map(MappedColumn::field).toList();
     return condition
         .map(only -> table.read().skimming(SyncSql.only(sql, only), fields))
         .orElseGet(() -> table.read().asking(sql, fields, true));

@@ -2,7 +2,7 @@ package dev.eachbatch.internal.copy.lake.spark;
 
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.postgres.types.Field;
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
+import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import java.util.Optional;
 import org.apache.commons.lang3.ArrayUtils;
 import org.apache.spark.sql.Dataset;
@@ -101,7 +101,7 @@ record Merge(TableSyncPlan pair, Readers readers, CachedFrames kept) {
 
   private Dataset<Row> copyKeys(MergeKey key) {
     return pair.copy
-        .rows(Field.schema(key.attributes().stream().map(Attribute::field).toList()))
+        .rows(Field.schema(key.attributes().stream().map(MappedColumn::field).toList()))
         .toDF(key.columns());
   }
 }

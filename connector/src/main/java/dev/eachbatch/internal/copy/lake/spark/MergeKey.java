@@ -4,7 +4,7 @@ import dev.eachbatch.internal.copy.job.spark.PlannedTable;
 import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
+import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
@@ -33,7 +33,7 @@ record MergeKey(PlannedTable table, List<Integer> places) {
     return places.stream().map(SparkSql::column).toArray(String[]::new);
   }
 
-  List<Attribute> attributes() {
+  List<MappedColumn> attributes() {
     return places.stream().map(table.attributes()::get).toList();
   }
 
@@ -57,7 +57,7 @@ record MergeKey(PlannedTable table, List<Integer> places) {
 
   /** Whether values of that column that differ in PostgreSQL differ in Spark. */
   boolean exact(int place) {
-    Attribute column = table.attributes().get(place);
+    MappedColumn column = table.attributes().get(place);
     DataType type = column.mapping().sparkType();
     return plain(place)
         && (type instanceof DecimalType
@@ -67,7 +67,7 @@ record MergeKey(PlannedTable table, List<Integer> places) {
 
   private boolean plain(int place) {
     Options options = table.target().options();
-    Attribute column = table.attributes().get(place);
+    MappedColumn column = table.attributes().get(place);
     boolean neverNull =
         options.get(Option.ON_UNREPRESENTABLE).equals("fail")
             || column.column().type().is("int2", "int4", "int8", "uuid");
@@ -80,7 +80,7 @@ record MergeKey(PlannedTable table, List<Integer> places) {
   }
 
   /** Only their infinities become other values. */
-  private static boolean clamped(Attribute column) {
+  private static boolean clamped(MappedColumn column) {
     PgType type = column.column().type();
     return type.is("date", "timestamptz")
         || (type.is("timestamp")

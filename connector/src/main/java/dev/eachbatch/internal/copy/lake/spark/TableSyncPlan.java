@@ -19,7 +19,7 @@ import dev.eachbatch.internal.postgres.catalog.DatabaseState;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.sql.SinceSql;
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
+import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -137,7 +137,7 @@ final class TableSyncPlan {
         : SyncSql.changed(
             horizon(),
             source.attributes().stream()
-                .map(Attribute::name)
+                .map(MappedColumn::name)
                 .filter(name -> List.of(added().fieldNames()).contains(source.columns().name(name)))
                 .toList());
   }
@@ -174,7 +174,7 @@ final class TableSyncPlan {
   private static TableFacts facts(PlannedTable table, Map<String, TextRow> catalog) {
     ChosenTable chosen = table.chosen();
     List<TableFacts.Read> columns = new ArrayList<>();
-    for (Attribute column : table.attributes()) {
+    for (MappedColumn column : table.attributes()) {
       Set<String> inputs =
           new HashSet<>(
               SqlText.names(

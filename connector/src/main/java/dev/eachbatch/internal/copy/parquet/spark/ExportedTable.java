@@ -14,7 +14,7 @@ import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.plan.range.Partition;
 import dev.eachbatch.internal.postgres.types.Field;
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
+import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -155,17 +155,17 @@ final class ExportedTable {
   }
 
   private Function<Optional<Leaf>, String> stamp(
-      List<String> expressions, List<Attribute> columns) {
+      List<String> expressions, List<MappedColumn> columns) {
     return table
         .stamps()
         .of(
             table.target(),
             expressions,
             ListUtils.union(
-                columns.stream().map(Attribute::select).toList(),
+                columns.stream().map(MappedColumn::select).toList(),
                 List.of(
                     folder,
-                    Field.schema(columns.stream().map(Attribute::field).toList()).json(),
+                    Field.schema(columns.stream().map(MappedColumn::field).toList()).json(),
                     table.chosen().masks().keySet().toString())));
   }
 

@@ -3,7 +3,6 @@ package dev.eachbatch.internal.read.spark.pushdown;
 import dev.eachbatch.internal.postgres.sql.Select;
 import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.postgres.types.codec.Mapping;
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.util.Arrays;
@@ -31,21 +30,21 @@ import org.apache.spark.sql.types.DecimalType;
  *
  * @param outputs the groups, then the functions
  */
-public record Aggregates(List<Output> outputs, int groups, Aggregation aggregation) {
+public record Aggregates(List<ResultColumn> outputs, int groups, Aggregation aggregation) {
 
   /**
    * One column of the result.
    *
    * @param most for a sum that may outgrow what Spark takes: the largest part to send; else empty
    */
-  public record Output(String sql, Field field, List<Attribute> inputs, String most) {}
+  public record ResultColumn(String sql, Field field, List<MappedColumn> inputs, String most) {}
 
   /** Empty unless all of it gives exactly what Spark would. */
   public static Optional<Aggregates> of(Aggregation aggregation, Relation relation) {
-    Stream<Optional<Output>> groups =
+    Stream<Optional<ResultColumn>> groups =
         Arrays.stream(aggregation.groupByExpressions())
-            .map(group -> relation.attribute(group).flatMap(Aggregates::group));
-    Stream<Optional<Output>> functions =
+            .map(group -> relation.mapped(group).flatMap(Aggregates::group));
+    Stream<Optional<ResultColumn>> functions =
         Arrays.stream(aggregation.aggregateExpressions()).map(f -> output(f, relation));
     return Filters.all(Stream.concat(groups, functions))
         .filter(outputs -> !outputs.isEmpty())
@@ -61,11 +60,11 @@ public record Aggregates(List<Output> outputs, int groups, Aggregation aggregati
   public static boolean averagesLongs(Aggregation aggregation, Relation relation) {
     return Arrays.stream(aggregation.aggregateExpressions())
         .flatMap(
-            f -> f instanceof Avg avg ? relation.attribute(avg.column()).stream() : Stream.empty())
+            f -> f instanceof Avg avg ? relation.mapped(avg.column()).stream() : Stream.empty())
         .anyMatch(a -> a.mapping().sparkType().equals(DataTypes.LongType));
   }
 
-  public List<Attribute> inputs() {
+  public List<MappedColumn> inputs() {
     return outputs.stream().flatMap(output -> output.inputs().stream()).distinct().toList();
   }
 
@@ -75,7 +74,7 @@ public record Aggregates(List<Output> outputs, int groups, Aggregation aggregati
   }
 
   /** The one column of which it asks only the min or the max, if it is so. */
-  public Optional<Attribute> extremesOf() {
+  public Optional<MappedColumn> extremesOf() {
     boolean extremes =
         groups == 0
             && Arrays.stream(aggregation.aggregateExpressions())
@@ -88,63 +87,66 @@ public record Aggregates(List<Output> outputs, int groups, Aggregation aggregati
     IntStream.range(0, outputs.size())
         .filter(i -> !outputs.get(i).most().isEmpty())
         .forEach(i -> pieces.put(i, outputs.get(i).most()));
-    return new Select(outputs.stream().map(Output::sql).toList(), filters, groups, pieces, false);
+    return new Select(
+        outputs.stream().map(ResultColumn::sql).toList(), filters, groups, pieces, false);
   }
 
-  private static Optional<Output> group(Attribute a) {
-    return a.mapping().grouping(a.sql()).map(sql -> new Output(sql, a.field(), List.of(a), ""));
+  private static Optional<ResultColumn> group(MappedColumn a) {
+    return a.mapping()
+        .grouping(a.sql())
+        .map(sql -> new ResultColumn(sql, a.field(), List.of(a), ""));
   }
 
-  private static Optional<Output> output(AggregateFunc function, Relation relation) {
+  private static Optional<ResultColumn> output(AggregateFunc function, Relation relation) {
     String name = function.toString();
     if (function instanceof CountStar) {
-      return Optional.of(new Output("count(*)", Field.ofLong(name), List.of(), ""));
+      return Optional.of(new ResultColumn("count(*)", Field.ofLong(name), List.of(), ""));
     }
     return Arrays.stream(function.children())
         .findFirst()
-        .flatMap(relation::attribute)
+        .flatMap(relation::mapped)
         .flatMap(a -> output(function, a));
   }
 
-  private static Optional<Output> output(AggregateFunc function, Attribute attribute) {
-    Mapping mapping = attribute.mapping();
-    List<Attribute> inputs = List.of(attribute);
+  private static Optional<ResultColumn> output(AggregateFunc function, MappedColumn mapped) {
+    Mapping mapping = mapped.mapping();
+    List<MappedColumn> inputs = List.of(mapped);
     if (function instanceof Min || function instanceof Max) {
       return mapping
-          .extreme(attribute.sql(), function instanceof Max)
-          .map(sql -> new Output(sql, attribute.field(), inputs, ""));
+          .extreme(mapped.sql(), function instanceof Max)
+          .map(sql -> new ResultColumn(sql, mapped.field(), inputs, ""));
     } else if (function instanceof Count count && !count.isDistinct()) {
       return mapping
-          .nullness(attribute.sql())
+          .nullness(mapped.sql())
           .map(
               sql ->
-                  new Output("count(" + sql + ")", Field.ofLong(function.toString()), inputs, ""));
+                  new ResultColumn(
+                      "count(" + sql + ")", Field.ofLong(function.toString()), inputs, ""));
     } else if (function instanceof Sum sum && !sum.isDistinct()) {
-      return mapping
-          .operand(attribute.sql())
-          .flatMap(sql -> sum(sql, attribute, function.toString()));
+      return mapping.operand(mapped.sql()).flatMap(sql -> sum(sql, mapped, function.toString()));
     }
     return Optional.empty();
   }
 
   /** Not of floats, whose sum depends on the order of its terms. */
-  private static Optional<Output> sum(String operand, Attribute attribute, String name) {
-    DataType type = attribute.mapping().sparkType();
-    List<Attribute> inputs = List.of(attribute);
+  private static Optional<ResultColumn> sum(String operand, MappedColumn mapped, String name) {
+    DataType type = mapped.mapping().sparkType();
+    List<MappedColumn> inputs = List.of(mapped);
     if (type instanceof DecimalType decimal) {
       String most =
           new BigDecimal(
                   BigInteger.TEN.pow(decimal.precision()).subtract(BigInteger.ONE), decimal.scale())
               .toPlainString();
       return Optional.of(
-          new Output("sum(" + operand + ")", attribute.field(), inputs, most + "::numeric"));
+          new ResultColumn("sum(" + operand + ")", mapped.field(), inputs, most + "::numeric"));
     } else if (type.equals(DataTypes.LongType)) {
       return Optional.of(
-          new Output(
+          new ResultColumn(
               "sum(" + operand + "::int8)", Field.ofLong(name), inputs, Long.MAX_VALUE + "::int8"));
     }
     return Set.of(DataTypes.ByteType, DataTypes.ShortType, DataTypes.IntegerType).contains(type)
-        ? Optional.of(new Output("sum(" + operand + "::int4)", Field.ofLong(name), inputs, ""))
+        ? Optional.of(
+            new ResultColumn("sum(" + operand + "::int4)", Field.ofLong(name), inputs, ""))
         : Optional.empty();
   }
 }

@@ -3,7 +3,6 @@ package dev.eachbatch.internal.read.spark.pushdown;
 import dev.eachbatch.internal.model.ColumnConstraint;
 import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.postgres.types.codec.Mapping;
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -59,14 +58,13 @@ public record Bounds(Relation relation) {
   }
 
   private static List<ColumnConstraint> of(Comparison test) {
-    Attribute attribute = test.attribute();
-    Mapping mapping = attribute.mapping();
-    String column = attribute.name();
+    MappedColumn mapped = test.mapped();
+    Mapping mapping = mapped.mapping();
+    String column = mapped.name();
     if (test.name().equals("IS_NOT_NULL")) {
       return List.of(ColumnConstraint.of(column, Op.NOT_NULL));
     } else if (test.name().equals("IS_NULL")) {
-      boolean onlyStoredNulls =
-          mapping.nullness(attribute.sql()).equals(Optional.of(attribute.sql()));
+      boolean onlyStoredNulls = mapping.nullness(mapped.sql()).equals(Optional.of(mapped.sql()));
       return onlyStoredNulls ? List.of(ColumnConstraint.of(column, Op.IS_NULL)) : List.of();
     } else if (test.values().isEmpty()) {
       return List.of();
@@ -77,7 +75,7 @@ public record Bounds(Relation relation) {
           union(test.values().stream().map(each -> mapping.bounds(column, Op.EQ, each)).toList());
       case "<=>" -> mapping.bounds(column, Op.EQ, value);
       case "STARTS_WITH" ->
-          value instanceof UTF8String prefix ? prefixed(attribute, prefix) : List.of();
+          value instanceof UTF8String prefix ? prefixed(mapped, prefix) : List.of();
       default ->
           Optional.ofNullable(Comparison.OPS.get(test.name()))
               .map(op -> mapping.bounds(column, op, value))
@@ -86,16 +84,16 @@ public record Bounds(Relation relation) {
   }
 
   /** The strings with a prefix lie from it up to the prefix with its last character one higher. */
-  private static List<ColumnConstraint> prefixed(Attribute attribute, UTF8String prefix) {
+  private static List<ColumnConstraint> prefixed(MappedColumn mapped, UTF8String prefix) {
     List<ColumnConstraint> bounds =
-        new ArrayList<>(attribute.mapping().bounds(attribute.name(), Op.GE, prefix));
+        new ArrayList<>(mapped.mapping().bounds(mapped.name(), Op.GE, prefix));
     int[] points = prefix.toString().codePoints().toArray();
     if (!bounds.isEmpty()
         && points.length > 0
         && points[points.length - 1] < Character.MIN_SURROGATE - 1) {
       points[points.length - 1]++;
       UTF8String end = UTF8String.fromString(new String(points, 0, points.length));
-      bounds.addAll(attribute.mapping().bounds(attribute.name(), Op.LT, end));
+      bounds.addAll(mapped.mapping().bounds(mapped.name(), Op.LT, end));
     }
     return bounds;
   }

@@ -1,7 +1,6 @@
 package dev.eachbatch.internal.read.spark.pushdown;
 
 import dev.eachbatch.internal.model.Op;
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -17,7 +16,7 @@ import org.apache.spark.sql.connector.expressions.filter.Predicate;
  * @param name Spark's name for the test, as if the column came first
  * @param values the literals that are not NULL
  */
-record Comparison(Attribute attribute, String name, List<Object> values, boolean hasNull) {
+record Comparison(MappedColumn mapped, String name, List<Object> values, boolean hasNull) {
   static final Map<String, Op> OPS =
       Map.of("<", Op.LT, "<=", Op.LE, "=", Op.EQ, ">=", Op.GE, ">", Op.GT);
 
@@ -31,21 +30,21 @@ record Comparison(Attribute attribute, String name, List<Object> values, boolean
       Collections.reverse(children);
       name = MIRRORED.get(name);
     }
-    Optional<Attribute> attribute = children.stream().findFirst().flatMap(relation::attribute);
-    if (attribute.isEmpty()) {
+    Optional<MappedColumn> mapped = children.stream().findFirst().flatMap(relation::mapped);
+    if (mapped.isEmpty()) {
       return Optional.empty();
     }
     List<Object> values = new ArrayList<>();
     for (Expression child : children.subList(1, children.size())) {
       // A string with a collation is of another type, too.
       if (!(child instanceof Literal<?> literal)
-          || !literal.dataType().equals(attribute.get().mapping().sparkType())) {
+          || !literal.dataType().equals(mapped.get().mapping().sparkType())) {
         return Optional.empty();
       } else if (literal.value() != null) {
         values.add(literal.value());
       }
     }
     return Optional.of(
-        new Comparison(attribute.get(), name, values, values.size() < children.size() - 1));
+        new Comparison(mapped.get(), name, values, values.size() < children.size() - 1));
   }
 }

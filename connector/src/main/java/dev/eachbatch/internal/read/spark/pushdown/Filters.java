@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.read.spark.pushdown;
 
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.List;
@@ -32,34 +31,34 @@ public record Filters(Relation relation) {
   }
 
   /** The columns that a predicate refers to. */
-  public List<Attribute> attributes(Expression expression) {
+  public List<MappedColumn> mappedColumns(Expression expression) {
     return relation
-        .attribute(expression)
+        .mapped(expression)
         .map(List::of)
         .orElseGet(
             () ->
                 Arrays.stream(expression.children())
-                    .flatMap(child -> attributes(child).stream())
+                    .flatMap(child -> mappedColumns(child).stream())
                     .toList());
   }
 
   private Optional<String> condition(Expression expression) {
     return expression instanceof Predicate predicate
         ? sql(predicate)
-        : relation.attribute(expression).flatMap(Filters::operand);
+        : relation.mapped(expression).flatMap(Filters::operand);
   }
 
   private static Optional<String> sql(Comparison test) {
-    Attribute attribute = test.attribute();
+    MappedColumn mapped = test.mapped();
     String name = test.name();
     // These two ask about the value itself, where IS NULL would look inside a composite.
     if (name.equals("IS_NULL") || name.equals("IS_NOT_NULL")) {
       String sql = name.equals("IS_NULL") ? " IS NOT DISTINCT FROM NULL" : " IS DISTINCT FROM NULL";
-      return attribute.mapping().nullness(attribute.sql()).map(value -> "(" + value + sql + ")");
+      return mapped.mapping().nullness(mapped.sql()).map(value -> "(" + value + sql + ")");
     }
     Stream<Object> values = test.values().stream();
     if (name.matches("STARTS_WITH|ENDS_WITH|CONTAINS")
-        && attribute.mapping().sparkType().equals(DataTypes.StringType)) {
+        && mapped.mapping().sparkType().equals(DataTypes.StringType)) {
       values = values.map(value -> pattern(name, (UTF8String) value));
     } else if (!(name.equals("IN")
         ? listsAlike(test)
@@ -69,9 +68,9 @@ public record Filters(Relation relation) {
     Optional<List<String>> literals =
         all(
             Stream.concat(
-                values.map(attribute.mapping()::literal),
+                values.map(mapped.mapping()::literal),
                 test.hasNull() ? Stream.of(Optional.of("NULL")) : Stream.empty()));
-    return operand(attribute)
+    return operand(mapped)
         .flatMap(
             left ->
                 literals
@@ -80,9 +79,9 @@ public record Filters(Relation relation) {
   }
 
   private Optional<String> betweenColumns(Predicate predicate) {
-    List<Attribute> sides =
+    List<MappedColumn> sides =
         Arrays.stream(predicate.children())
-            .flatMap(child -> relation.attribute(child).stream())
+            .flatMap(child -> relation.mapped(child).stream())
             .toList();
     String name = predicate.name();
     if (sides.size() != 2
@@ -125,8 +124,8 @@ public record Filters(Relation relation) {
     return UTF8String.fromBytes(pattern.getBytes(StandardCharsets.ISO_8859_1));
   }
 
-  private static Optional<String> operand(Attribute attribute) {
-    return attribute.mapping().operand(attribute.sql());
+  private static Optional<String> operand(MappedColumn mapped) {
+    return mapped.mapping().operand(mapped.sql());
   }
 
   static <T> Optional<List<T>> all(Stream<Optional<T>> parts) {

@@ -12,11 +12,9 @@ import dev.eachbatch.internal.plan.resolve.NumericSample;
 import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
-import dev.eachbatch.internal.postgres.sql.Quote;
 import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.postgres.types.Mappings;
 import dev.eachbatch.internal.postgres.types.codec.Encoding;
-import dev.eachbatch.internal.postgres.types.codec.Mapping;
 import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -34,27 +32,7 @@ import org.apache.spark.sql.types.StructType;
 import org.slf4j.LoggerFactory;
 
 /** A target, and how each of its columns reaches Spark. */
-public record Relation(ResolvedTable target, List<Attribute> attributes) {
-
-  /** A column, and the field that it is read as. */
-  public record Attribute(Column column, Field field) {
-    public String name() {
-      return column.name();
-    }
-
-    public String sql() {
-      return Quote.name(column.name());
-    }
-
-    /** The SQL that fetches it. */
-    public String select() {
-      return mapping().select(sql());
-    }
-
-    public Mapping mapping() {
-      return field.mapping();
-    }
-  }
+public record Relation(ResolvedTable target, List<MappedColumn> mappedColumns) {
 
   /** Settles the types, by a sample where a numeric needs one. The JVM's zone counts as of now. */
   public static Relation of(ResolvedTable target) {
@@ -82,14 +60,14 @@ public record Relation(ResolvedTable target, List<Attribute> attributes) {
   static Relation of(ResolvedTable target, Function<Column, Field> usual) {
     Mappings mappings = mappings(target);
     Map<String, DataType> custom = custom(target);
-    List<Attribute> attributes = new ArrayList<>();
+    List<MappedColumn> mappedColumns = new ArrayList<>();
     for (Column column : target.columns()) {
       DataType wanted = custom.get(column.name());
-      attributes.add(
-          new Attribute(
+      mappedColumns.add(
+          new MappedColumn(
               column, wanted == null ? usual.apply(column) : mappings.custom(column, wanted)));
     }
-    return new Relation(target, List.copyOf(attributes));
+    return new Relation(target, List.copyOf(mappedColumns));
   }
 
   public static Mappings mappings(ResolvedTable target) {
@@ -103,7 +81,7 @@ public record Relation(ResolvedTable target, List<Attribute> attributes) {
   }
 
   public StructType schema() {
-    return Field.schema(attributes.stream().map(Attribute::field).toList());
+    return Field.schema(mappedColumns.stream().map(MappedColumn::field).toList());
   }
 
   /** The same columns of a target that was described again, which must still have them. */
@@ -113,22 +91,22 @@ public record Relation(ResolvedTable target, List<Attribute> attributes) {
         of(
             again,
             column ->
-                attribute(column.name())
+                mapped(column.name())
                     .filter(old -> mappings.needsDigits(column))
                     .map(old -> mappings.chosen(column, old.mapping().sparkType()))
                     .orElseGet(() -> mappings.field(column, Digits.NONE)));
-    List<Attribute> kept = new ArrayList<>();
-    for (Attribute old : attributes) {
+    List<MappedColumn> kept = new ArrayList<>();
+    for (MappedColumn old : mappedColumns) {
       fresh
-          .attribute(old.name())
+          .mapped(old.name())
           .filter(now -> now.field().struct().equals(old.field().struct()))
           .ifPresent(kept::add);
     }
     return new Relation(fresh.target, kept);
   }
 
-  public Optional<Attribute> attribute(String name) {
-    return attributes.stream().filter(attribute -> attribute.name().equals(name)).findFirst();
+  public Optional<MappedColumn> mapped(String name) {
+    return mappedColumns.stream().filter(mapped -> mapped.name().equals(name)).findFirst();
   }
 
   public static NamedReference reference(String name) {
@@ -136,9 +114,9 @@ public record Relation(ResolvedTable target, List<Attribute> attributes) {
   }
 
   /** The column that an expression is, if it is a plain one. */
-  Optional<Attribute> attribute(Expression expression) {
+  Optional<MappedColumn> mapped(Expression expression) {
     return expression instanceof NamedReference reference && reference.fieldNames().length == 1
-        ? attribute(reference.fieldNames()[0])
+        ? mapped(reference.fieldNames()[0])
         : Optional.empty();
   }
 

@@ -6,7 +6,6 @@ import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.plan.range.KeyChoice;
 import dev.eachbatch.internal.plan.range.KeyChoice.Wanted;
 import dev.eachbatch.internal.read.AccessPath;
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -23,17 +22,17 @@ import org.apache.spark.sql.connector.expressions.SortOrder;
 public record TopN(AccessPath path, List<List<ColumnConstraint>> misplaced) {
 
   public static Optional<TopN> of(SortOrder[] orders, AccessPath path, Relation relation) {
-    List<Attribute> sorted = new ArrayList<>();
+    List<MappedColumn> sorted = new ArrayList<>();
     List<Wanted> wanted = new ArrayList<>();
     for (SortOrder order : orders) {
-      Attribute attribute = relation.attribute(order.expression()).orElse(null);
-      if (attribute == null) {
+      MappedColumn mapped = relation.mapped(order.expression()).orElse(null);
+      if (mapped == null) {
         return Optional.empty();
-      } else if (!pinned(path, attribute)) {
-        sorted.add(attribute);
+      } else if (!pinned(path, mapped)) {
+        sorted.add(mapped);
         boolean descending = order.direction() == SortDirection.DESCENDING;
         boolean nullsFirst = order.nullOrdering() == NullOrdering.NULLS_FIRST;
-        wanted.add(new Wanted(column -> is(column, attribute), descending, nullsFirst));
+        wanted.add(new Wanted(column -> is(column, mapped), descending, nullsFirst));
       }
     }
     return Stream.of(path, path.reversed())
@@ -43,7 +42,7 @@ public record TopN(AccessPath path, List<List<ColumnConstraint>> misplaced) {
   }
 
   /** The path as it is, if its key begins with these columns and sorts them as Spark does. */
-  public static Optional<TopN> along(AccessPath path, List<Attribute> sorted) {
+  public static Optional<TopN> along(AccessPath path, List<MappedColumn> sorted) {
     List<KeyColumn> columns = path.key().map(Key::columns).orElse(List.of());
     if (!path.source().batchQuery().isEmpty() || columns.size() < sorted.size()) {
       return Optional.empty();
@@ -61,13 +60,13 @@ public record TopN(AccessPath path, List<List<ColumnConstraint>> misplaced) {
     return Optional.of(new TopN(path, misplaced));
   }
 
-  private static boolean is(KeyColumn column, Attribute attribute) {
-    return !column.expression() && column.natural() && column.name().equals(attribute.name());
+  private static boolean is(KeyColumn column, MappedColumn mapped) {
+    return !column.expression() && column.natural() && column.name().equals(mapped.name());
   }
 
-  private static boolean pinned(AccessPath path, Attribute attribute) {
+  private static boolean pinned(AccessPath path, MappedColumn mapped) {
     return path.key().stream()
         .flatMap(key -> key.pinned().stream())
-        .anyMatch(term -> is(term.column(), attribute));
+        .anyMatch(term -> is(term.column(), mapped));
   }
 }

@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.read.spark.reader;
 
 import dev.eachbatch.internal.plan.range.Partition;
-import dev.eachbatch.internal.read.Planner;
+import dev.eachbatch.internal.read.ReadPlan;
 import dev.eachbatch.internal.read.ReadSpec;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -14,7 +14,7 @@ import org.apache.spark.sql.connector.read.InputPartition;
  */
 public record ReadTask(ReadSpec spec, Partition partition, boolean first)
     implements InputPartition {
-  public static List<ReadTask> all(Planner.Planned planned) {
+  public static List<ReadTask> all(ReadPlan planned) {
     return IntStream.range(0, planned.partitions().size())
         .mapToObj(i -> new ReadTask(planned.spec(), planned.partitions().get(i), i == 0))
         .toList();

@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.internal.postgres.sql.RowVersion;
 import dev.eachbatch.internal.postgres.types.Field;
+import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import dev.eachbatch.internal.read.spark.pushdown.Relation;
 import dev.eachbatch.internal.spark.compat.Clauses;
 import java.util.List;
@@ -22,32 +23,32 @@ public record ChangeColumns(Relation loaded, Optional<Clauses> clauses) {
   public static final String VERSION = RowVersion.COLUMN.name();
   public static final String OLD = "_eachbatch_old";
 
-  Output output(String name, Function<String, Relation.Attribute> current) {
+  SelectItem output(String name, Function<String, MappedColumn> current) {
     Set<String> compared = clauses.map(Clauses::compared).orElse(Set.of());
     if (name.equals(VERSION)) {
-      return new Output(Field.ofAscii(name), RowVersion.SELECT, RowVersion.COLUMNS);
+      return new SelectItem(Field.ofAscii(name), RowVersion.SELECT, RowVersion.COLUMNS);
     } else if (!name.equals(OLD)) {
       return column(
           name,
           compared.contains(name) || clauses.map(known -> known.used().contains(name)).orElse(true),
           current);
     }
-    List<Output> parts =
-        loaded.attributes().stream()
+    List<SelectItem> parts =
+        loaded.mappedColumns().stream()
             .map(each -> column(each.name(), compared.contains(each.name()), current))
             .toList();
-    Field row = Field.ofRow(name, parts.stream().map(Output::field).toList());
+    Field row = Field.ofRow(name, parts.stream().map(SelectItem::field).toList());
     return compared.isEmpty()
-        ? Output.absent(row)
-        : new Output(
+        ? SelectItem.absent(row)
+        : new SelectItem(
             row,
-            parts.stream().map(Output::select).collect(joining(", ", "ROW(", ")")),
+            parts.stream().map(SelectItem::select).collect(joining(", ", "ROW(", ")")),
             parts.stream().flatMap(part -> part.columns().stream()).toList());
   }
 
-  private Output column(String name, boolean wanted, Function<String, Relation.Attribute> current) {
+  private SelectItem column(String name, boolean wanted, Function<String, MappedColumn> current) {
     return wanted
-        ? Output.of(current.apply(name))
-        : Output.absent(loaded.attribute(name).orElseThrow().field());
+        ? SelectItem.of(current.apply(name))
+        : SelectItem.absent(loaded.mapped(name).orElseThrow().field());
   }
 }

@@ -8,8 +8,8 @@ import dev.eachbatch.internal.read.AccessPath;
 import dev.eachbatch.internal.read.spark.pushdown.Aggregates;
 import dev.eachbatch.internal.read.spark.pushdown.Bounds;
 import dev.eachbatch.internal.read.spark.pushdown.Filters;
+import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import dev.eachbatch.internal.read.spark.pushdown.Relation;
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
 import dev.eachbatch.internal.read.spark.pushdown.TopN;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -93,14 +93,14 @@ public final class EachBatchScanBuilder
     required = schema;
   }
 
-  private Output output(String name) {
+  private SelectItem output(String name) {
     return changes
-        .map(columns -> columns.output(name, this::attribute))
-        .orElseGet(() -> Output.of(attribute(name)));
+        .map(columns -> columns.output(name, this::mapped))
+        .orElseGet(() -> SelectItem.of(mapped(name)));
   }
 
-  private Attribute attribute(String name) {
-    Optional<Attribute> found = relation.attribute(name);
+  private MappedColumn mapped(String name) {
+    Optional<MappedColumn> found = relation.mapped(name);
     Errors.refuse(
         found.isEmpty() && List.of(ChangeColumns.VERSION, ChangeColumns.OLD).contains(name),
         "Column %s is only for the inner workings of UPDATE, MERGE and DELETE.",
@@ -150,7 +150,8 @@ public final class EachBatchScanBuilder
   public Scan build() {
     Filters filters = new Filters(relation);
     List<String> sql = pushed.stream().map(each -> filters.sql(each).orElseThrow()).toList();
-    Stream<Attribute> used = pushed.stream().flatMap(each -> filters.attributes(each).stream());
+    Stream<MappedColumn> used =
+        pushed.stream().flatMap(each -> filters.mappedColumns(each).stream());
     PushedFilters query = new PushedFilters(sql, used.distinct().toList());
     List<String> pushdown = new ArrayList<>(List.of("PushedFilters: " + pushed));
     ScanRequests read;
@@ -160,7 +161,7 @@ public final class EachBatchScanBuilder
       pushdown.add("PushedAggregates: " + Arrays.toString(taken.aggregateExpressions()));
       pushdown.add("PushedGroupBy: " + Arrays.toString(taken.groupByExpressions()));
     } else {
-      List<Output> columns = Stream.of(required.fieldNames()).map(this::output).toList();
+      List<SelectItem> columns = Stream.of(required.fieldNames()).map(this::output).toList();
       AccessPath path = topN.map(TopN::path).orElseGet(() -> path(limit != BatchSql.NO_LIMIT));
       read = query.rows(columns, path, limit, topN);
     }

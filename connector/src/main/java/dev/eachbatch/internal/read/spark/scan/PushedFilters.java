@@ -9,7 +9,7 @@ import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.read.AccessPath;
 import dev.eachbatch.internal.read.ReadRequest;
 import dev.eachbatch.internal.read.spark.pushdown.Aggregates;
-import dev.eachbatch.internal.read.spark.pushdown.Relation.Attribute;
+import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import dev.eachbatch.internal.read.spark.pushdown.TopN;
 import java.util.Collections;
 import java.util.List;
@@ -22,20 +22,19 @@ import org.apache.commons.collections4.ListUtils;
 import org.apache.spark.sql.types.DataTypes;
 
 /** Pushed filters, and the cheapest read for each thing that Spark may ask of their rows. */
-record PushedFilters(List<String> filters, List<Attribute> filtered) {
+record PushedFilters(List<String> filters, List<MappedColumn> filtered) {
 
-  ScanRequests rows(List<Output> outputs, AccessPath path, long limit, Optional<TopN> topN) {
+  ScanRequests rows(List<SelectItem> outputs, AccessPath path, long limit, Optional<TopN> topN) {
     return new ScanRequests(
-        List.of(request(outputs, path, limit, topN)), outputs.stream().map(Output::field).toList());
+        List.of(request(outputs, path, limit, topN)),
+        outputs.stream().map(SelectItem::field).toList());
   }
 
   /** The argument of {@code paths} is whether to keep to the index. */
   ScanRequests aggregate(Aggregates aggregates, Function<Boolean, AccessPath> paths) {
-    List<Field> fields = aggregates.outputs().stream().map(Aggregates.Output::field).toList();
+    List<Field> fields = aggregates.outputs().stream().map(Aggregates.ResultColumn::field).toList();
     Optional<List<ReadRequest>> ends =
-        aggregates
-            .extremesOf()
-            .flatMap(attribute -> ends(attribute, fields.size(), paths.apply(true)));
+        aggregates.extremesOf().flatMap(mapped -> ends(mapped, fields.size(), paths.apply(true)));
     if (ends.isPresent()) {
       return new ScanRequests(ends.get(), fields);
     }
@@ -46,7 +45,7 @@ record PushedFilters(List<String> filters, List<Attribute> filtered) {
                     .noneMatch(PushedFilters::showsScale)
             ? usual.distinct(names(aggregates.inputs()), names(filtered)).orElse(usual)
             : usual;
-    List<Column> used = columns(aggregates.inputs().stream().map(Attribute::column));
+    List<Column> used = columns(aggregates.inputs().stream().map(MappedColumn::column));
     Function<AccessPath, ReadRequest> by =
         way ->
             new ReadRequest(
@@ -63,7 +62,7 @@ record PushedFilters(List<String> filters, List<Attribute> filtered) {
   }
 
   /** The min and the max of the key's first column are in its first and last rows, NULLs aside. */
-  private Optional<List<ReadRequest>> ends(Attribute attribute, int outputs, AccessPath path) {
+  private Optional<List<ReadRequest>> ends(MappedColumn mapped, int outputs, AccessPath path) {
 
     if (path.key().isEmpty()
         || path.source().hasUserSql()
@@ -74,9 +73,9 @@ record PushedFilters(List<String> filters, List<Attribute> filtered) {
     AccessPath values = path.withoutNulls();
     PushedFilters notNull =
         new PushedFilters(
-            ListUtils.union(filters, List.of(attribute.sql() + " IS NOT NULL")), filtered);
-    List<Output> repeated = Collections.nCopies(outputs, Output.of(attribute));
-    return TopN.along(values, List.of(attribute))
+            ListUtils.union(filters, List.of(mapped.sql() + " IS NOT NULL")), filtered);
+    List<SelectItem> repeated = Collections.nCopies(outputs, SelectItem.of(mapped));
+    return TopN.along(values, List.of(mapped))
         .map(
             first ->
                 List.of(
@@ -85,10 +84,10 @@ record PushedFilters(List<String> filters, List<Attribute> filtered) {
   }
 
   private ReadRequest request(
-      List<Output> outputs, AccessPath path, long limit, Optional<TopN> topN) {
+      List<SelectItem> outputs, AccessPath path, long limit, Optional<TopN> topN) {
     Select select =
         new Select(
-            outputs.stream().map(Output::select).toList(),
+            outputs.stream().map(SelectItem::select).toList(),
             filters,
             Select.ROWS,
             Map.of(),
@@ -103,16 +102,16 @@ record PushedFilters(List<String> filters, List<Attribute> filtered) {
   }
 
   private List<Column> columns(Stream<Column> selected) {
-    return Stream.concat(selected, filtered.stream().map(Attribute::column)).distinct().toList();
+    return Stream.concat(selected, filtered.stream().map(MappedColumn::column)).distinct().toList();
   }
 
   /** As strings, 1.0 and 1.00 differ, though an index holds them equal. */
-  private static boolean showsScale(Attribute attribute) {
-    return attribute.column().type().is("numeric")
-        && attribute.mapping().sparkType().equals(DataTypes.StringType);
+  private static boolean showsScale(MappedColumn mapped) {
+    return mapped.column().type().is("numeric")
+        && mapped.mapping().sparkType().equals(DataTypes.StringType);
   }
 
-  private static Set<String> names(List<Attribute> attributes) {
-    return attributes.stream().map(Attribute::name).collect(toSet());
+  private static Set<String> names(List<MappedColumn> mappedColumns) {
+    return mappedColumns.stream().map(MappedColumn::name).collect(toSet());
   }
 }

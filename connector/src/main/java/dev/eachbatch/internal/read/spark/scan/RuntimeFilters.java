@@ -11,6 +11,7 @@ import dev.eachbatch.internal.postgres.sql.Select;
 import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.postgres.types.KeyEncoder;
 import dev.eachbatch.internal.read.Planner;
+import dev.eachbatch.internal.read.ReadPlan;
 import dev.eachbatch.internal.read.ReadRequest;
 import dev.eachbatch.internal.read.spark.pushdown.Relation;
 import java.util.ArrayList;
@@ -42,10 +43,10 @@ record RuntimeFilters(ScanRequests read) {
   }
 
   /** A plan that fetches only those keys, if there is one that beats the walk. */
-  Optional<Planner.Planned> plan(Planner planner, List<Predicate> predicates) {
+  Optional<ReadPlan> plan(Planner planner, List<Predicate> predicates) {
     for (Predicate predicate : predicates) {
       for (Served served : served()) {
-        Optional<Planner.Planned> planned =
+        Optional<ReadPlan> planned =
             keys(predicate, served.field())
                 .map(served::values)
                 .flatMap(values -> planner.plan(values, served.match().unique()));

@@ -3,6 +3,7 @@ package dev.eachbatch.internal.read.spark.scan;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
 import dev.eachbatch.internal.read.Planner;
+import dev.eachbatch.internal.read.ReadPlan;
 import dev.eachbatch.internal.read.ReadRequest;
 import dev.eachbatch.internal.read.spark.reader.ReadTask;
 import dev.eachbatch.internal.read.spark.reader.ReaderFactory;
@@ -75,7 +76,7 @@ final class ScanBatch implements Batch {
                 .underGivenSnapshot()
                 .open("plan", cancelled)) {
       for (ReadRequest request : read.requests()) {
-        Planner.Planned planned = plan(session, request);
+        ReadPlan planned = plan(session, request);
         planned.advice().forEach(LOG::warn);
         all.addAll(ReadTask.all(planned));
       }
@@ -83,7 +84,7 @@ final class ScanBatch implements Batch {
     return all;
   }
 
-  private Planner.Planned plan(Session session, ReadRequest request) {
+  private ReadPlan plan(Session session, ReadRequest request) {
     int parallelism = scan.context.defaultParallelism();
     Planner planner = new Planner(session, request, parallelism);
     if (read.otherwise().isPresent()) {
