@@ -1,5 +1,6 @@
 package dev.eachbatch;
 
+
 import static com.tngtech.archunit.base.DescribedPredicate.describe;
 import static com.tngtech.archunit.core.domain.JavaClass.Predicates.belongToAnyOf;
 import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAnyPackage;
@@ -199,7 +200,7 @@ class ArchitectureTest {
         .isEmpty();
   }
 
-  /** By itself, or by way of a class inside it. */
+  /** Whether another package uses the class, or a class inside it. */
   private static boolean usedOutside(JavaClass outer) {
     return CLASSES.stream()
         .filter(type -> type.equals(outer) || type.getName().startsWith(outer.getName() + "$"))

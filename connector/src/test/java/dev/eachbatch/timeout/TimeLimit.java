@@ -40,7 +40,7 @@ public final class TimeLimit implements AroundTryHook, InvocationInterceptor {
     return within(() -> attempt.execute(parameters));
   }
 
-  /** Inside jqwik's own hooks, which keep their state in the calling thread. */
+  /** Runs this hook innermost, since jqwik's own hooks keep their state in the calling thread. */
   @Override
   public int aroundTryProximity() {
     return Integer.MAX_VALUE;

@@ -37,7 +37,7 @@ import org.apache.spark.sql.streaming.Trigger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** What takes a JVM of its own. Each nested class is such a JVM's main. */
+/** Tests that need a JVM of their own. Each nested class is such a JVM's main class. */
 class ProcessesIT extends InSchema {
   @TempDir Path directory;
 

@@ -8,11 +8,14 @@ import java.util.Optional;
 import java.util.function.Function;
 import org.apache.commons.text.similarity.LevenshteinDistance;
 
-/** Finds what a user names, in whichever letter case. */
+/** Matches a name that a user typed against known names, in any letter case. */
 public final class AnyCase {
   private AnyCase() {}
 
-  /** The items of exactly that name; or else those that differ in letter case or outer spaces. */
+  /**
+   * Returns the items with exactly this name or, if there are none, those whose name differs only
+   * in letter case or outer spaces.
+   */
   public static <T> List<T> matches(Collection<T> items, Function<T, String> naming, String name) {
     List<T> exact = items.stream().filter(item -> naming.apply(item).equals(name)).toList();
     return exact.isEmpty()
@@ -24,14 +27,14 @@ public final class AnyCase {
     return matches(names, Function.identity(), name);
   }
 
-  /** The known name that this one is nearly, if there is one. */
+  /** Returns the known name that this one is probably a misspelling of. */
   public static Optional<String> nearest(String name, Collection<String> known) {
-    // Two letters' difference makes another word of a short one.
+    // In a short name, a difference of two letters makes another word.
     return leastUnlike(name, known)
         .filter(other -> distance(name, other) <= (other.length() > 4 ? 2 : 1));
   }
 
-  /** The known name that differs least from this one, however much that is. */
+  /** Returns the known name that differs least from this one, however much that is. */
   public static Optional<String> leastUnlike(String name, Collection<String> known) {
     return known.stream().min(Comparator.comparing(other -> distance(name, other)));
   }

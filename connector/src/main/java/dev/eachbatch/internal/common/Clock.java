@@ -2,9 +2,9 @@ package dev.eachbatch.internal.common;
 
 import java.time.Duration;
 
-/** The passing of time, for whatever sizes or paces work. */
+/** A source of time for code that sizes or paces work, so that tests can supply their own. */
 public interface Clock {
-  /** As {@link System#nanoTime}. */
+  /** Returns the time as {@link System#nanoTime} does. */
   long nanos();
 
   /** Waits, or fails if the work is cancelled meanwhile. */

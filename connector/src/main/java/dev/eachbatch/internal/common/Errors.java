@@ -43,7 +43,7 @@ public final class Errors {
     }
   }
 
-  /** The same kind, SQLSTATE and cause, in other words. */
+  /** Returns a copy of an error with another message, and the same kind, SQLSTATE and cause. */
   public static EachBatchException reworded(EachBatchException error, String message) {
     return new EachBatchException(
         error.kind(),
@@ -53,7 +53,7 @@ public final class Errors {
         error.getCause());
   }
 
-  /** The same error, with the table that it is about. */
+  /** Returns the error with the name of the table that it is about, unless it has one already. */
   public static EachBatchException about(String table, EachBatchException error) {
     if (error.table().isPresent()) {
       return error;
@@ -69,7 +69,7 @@ public final class Errors {
     return named;
   }
 
-  /** The error as classes of the JDK, which are all that Spark's RPC is sure to see. */
+  /** Turns an error into strings, since Spark's RPC may not be able to load our classes. */
   public static List<String> pack(EachBatchException error) {
     return List.of(error.kind().name(), "" + error.getMessage(), error.sqlState().orElse(""));
   }

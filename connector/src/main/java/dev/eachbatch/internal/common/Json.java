@@ -7,9 +7,9 @@ import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.util.Optional;
 
-/** JSON, for EXPLAIN's output and for what users store. */
+/** Reads and writes JSON: the output of EXPLAIN, and the stored formats. */
 public final class Json {
-  /** A later version's fields must not hide its version number from an earlier reader. */
+  /** Ignores unknown fields, so that an older reader can still find a newer format's version. */
   private static final ObjectMapper MAPPER =
       new ObjectMapper().disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES);
 
@@ -20,19 +20,19 @@ public final class Json {
 
   private Json() {}
 
-  /** Empty if the text is not JSON of that shape. */
+  /** Parses the text, or returns empty if it is not JSON of that shape. */
   public static <T> Optional<T> read(String text, Class<T> type) {
     return read(MAPPER, text, type);
   }
 
-  /** Likewise, and no field or item may be absent or null. */
+  /**
+   * Parses as {@link #read} does, and also returns empty if a field or an item is absent or null.
+   */
   public static <T> Optional<T> readWhole(String text, Class<T> type) {
     return read(WHOLE, text, type);
   }
 
-  /**
-   * The version that a stored format gives itself, whatever else it has; or 0, if it gives none.
-   */
+  /** Returns the {@code version} field of a stored format, or 0 if it has none. */
   public static int version(String text) {
     return read(text, Versioned.class).map(Versioned::version).orElse(0);
   }
@@ -45,7 +45,7 @@ public final class Json {
     }
   }
 
-  /** On several lines, for people to read too. */
+  /** Writes indented JSON, for a file that people also read. */
   public static String pretty(Object value) {
     return MAPPER.valueToTree(value).toPrettyString() + "\n";
   }

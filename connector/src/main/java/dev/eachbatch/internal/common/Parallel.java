@@ -14,24 +14,25 @@ import java.util.concurrent.TimeoutException;
 import java.util.function.Consumer;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 
-/** For work that mostly waits. */
+/** Runs work that mostly waits on the network on several threads. */
 public final class Parallel {
   private static final Duration TICK = Duration.ofMillis(200);
 
   private Parallel() {}
 
   /**
-   * On that many other threads. It returns when all have ended, even if this thread is interrupted.
+   * Runs the action on each item, on {@code atOnce} threads. Returns only when all have ended, even
+   * if the calling thread is interrupted.
    */
   public static <T> void forEach(Collection<T> items, int atOnce, Consumer<T> action) {
     forEach(items, atOnce, action, () -> {}, () -> {});
   }
 
   /**
-   * Likewise, and this thread runs {@code tick} a few times a second.
+   * Runs the action on each item, while the calling thread runs {@code tick} a few times a second.
    *
-   * @param onInterrupt is told of an interruption, which no other thread can see while this one
-   *     waits
+   * @param onInterrupt is called if the calling thread is interrupted, which the other threads
+   *     cannot see
    */
   public static <T> void forEach(
       Collection<T> items, int atOnce, Consumer<T> action, Runnable onInterrupt, Runnable tick) {

@@ -4,23 +4,22 @@ import java.io.Serializable;
 import java.util.List;
 
 /**
- * A few {@link Subtree}s of a partitioned table, which one statement reads.
+ * A group of a partitioned table's partitions, small enough for one statement to lock.
  *
- * @param table what the statement names
- * @param slot if that is a partition of a hash, the remainders that it must still have; else empty
- * @param condition picks their rows, and prunes all other leaves
- * @param leaves as they were when it was planned
+ * @param table the relation that the statement names
+ * @param slot if that relation is a hash partition, the bounds that it must still have; else ""
+ * @param condition selects the group's rows, and lets PostgreSQL prune every other partition
+ * @param leaves the group's partitions when the work was planned
  */
 public record Branch(String table, String slot, String condition, List<Leaf> leaves)
     implements Serializable {
   /**
-   * Sixteen tasks then take a fifth of a default lock table. A backfill holds each in three modes.
+   * The most locks in a branch. Sixteen tasks then use a fifth of PostgreSQL's default lock table.
+   * A backfill holds each lock in three modes.
    */
   public static final int MOST_LOCKS = 80;
 
-  /**
-   * Past this, a table is never read as a whole if that can be helped. It leaves room under 300.
-   */
+  /** A table that takes more locks than this is split into branches, to stay under 300 in all. */
   public static final int CROWDED = 250;
 
   @Override

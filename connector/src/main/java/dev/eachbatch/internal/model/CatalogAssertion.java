@@ -1,35 +1,39 @@
 package dev.eachbatch.internal.model;
 
 /**
- * Something that was so in the catalog at a snapshot's moment, and must still be.
+ * A fact that was true of the catalog when a snapshot was taken, and must stay true while it is
+ * read.
  *
- * @param number of a column, or 0
- * @param change what has happened if it is no longer so
+ * @param number a column's attnum, or 0
+ * @param change the error message for when the fact no longer holds
  */
 public record CatalogAssertion(Test test, long oid, int number, String expected, String change) {
-  /** How to tell. When several fail, the first names the cause. */
+  /** The kinds of check. If several fail, the first in this order is reported. */
   public enum Test {
-    /** A relation has the expected name. */
+    /** A relation still has the expected name. */
     NAME,
-    /** Its rows are in the expected file. */
+    /** A relation's rows are still in the expected file. */
     FILE,
-    /** Its row in pg_inherits has not been replaced. */
+    /** A relation's row in pg_inherits has not been replaced. */
     PARENT,
-    /** An heir, or a column, has the expected name. */
+    /** A child table or a column still has the expected name. */
     PART_NAME,
     COLUMN,
     CHECKS,
-    /** It has no unique index, and no column that the user's SQL names, that it did not have. */
+    /** A relation has gained no unique index, and no column that the user's SQL names. */
     ADDITIONS,
     VIEW,
     POLICY,
     FUNCTION,
     FORMULA,
     LABELS,
-    /** The plan already differs from the snapshot. */
+    /** Always fails, because the plan already differs from the snapshot. */
     FAILED;
 
-    /** Whether a failure counts only if the present catalog has more than was expected. */
+    /**
+     * Whether a mismatch is only a suspicion, which counts if the current catalog has something
+     * new.
+     */
     public boolean suspects() {
       return this == COLUMN || this == CHECKS || this == ADDITIONS;
     }

@@ -7,16 +7,17 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a read takes from the catalog, as far as its plan knows.
+ * The parts of the catalog that a planned read depends on.
  *
- * @param id new for each plan
- * @param table 0 for a query
- * @param selected the table's columns that Spark asked for, with the oid of each one's type
- * @param mentioned those that the key or the user's SQL may use
- * @param words the names in the user's SQL
- * @param leaves the qualified name of each leaf that it knows of, by its oid
- * @param pages whether it reads those by their pages, and so must know them all
- * @param ownPages for a read by pages of a table with heirs: a query that must need no extension
+ * @param id identifies the plan
+ * @param table the table's oid, or 0 for a query
+ * @param selected the columns that Spark asked for, with the oid of each one's type
+ * @param mentioned the columns that the key or the user's SQL may use
+ * @param words all identifiers in the user's SQL
+ * @param leaves the qualified name of each leaf in the plan, by oid
+ * @param pages whether the leaves are read by page ranges, so that the plan must know them all
+ * @param ownPages for a read by pages of a table with inheritance children, a query whose plan must
+ *     use no extension
  */
 public record CatalogDependencies(
     UUID id,

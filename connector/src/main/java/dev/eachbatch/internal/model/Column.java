@@ -6,11 +6,11 @@ import java.util.Set;
 /**
  * A column that the user may read.
  *
- * @param sql how to refer to it
- * @param oid its type, as a result set reports it
- * @param typmod its type modifier, or -1
- * @param dimensions what the catalog declares of an array, which no value need obey
- * @param origin present for a column of a relation
+ * @param sql the SQL that refers to the column
+ * @param oid the column's type, as a result set reports it
+ * @param typmod the type modifier, or -1
+ * @param dimensions the declared dimensions of an array, which PostgreSQL does not enforce
+ * @param origin present for a column of a relation, and absent for a query's
  */
 public record Column(
     String name,
@@ -21,10 +21,10 @@ public record Column(
     int dimensions,
     boolean nullable,
     Optional<Origin> origin) {
-  /** Its number in the relation, and its declared type and collation, by oid. */
+  /** A column's attnum, and the oids of its declared type and collation. */
   public record Origin(int number, long type, long collation) {}
 
-  /** A column of a result. */
+  /** Makes a column of a query's result. */
   public Column(String name, String sql, PgType type, int oid, int typmod) {
     this(name, sql, type, oid, typmod, 1, true, Optional.empty());
   }
@@ -34,7 +34,7 @@ public record Column(
     return new Column(name, sql, type, oid, typmod, depth, isNullable, Optional.of(row));
   }
 
-  /** Whether its type allows only short values. */
+  /** Whether the column's type allows only values that are too short for TOAST. */
   boolean small() {
     return type.isFixedWidth()
         || type.is("uuid")
@@ -47,7 +47,7 @@ public record Column(
     return (((typmod - 4) & 0x7ff) ^ 1024) - 1024;
   }
 
-  /** The column with its type's default order, for conditions that no known index is behind. */
+  /** Returns the column with its type's default order, for conditions that use no known index. */
   public KeyColumn plain() {
     return keyed(new Ordering("", Ordering.PLAIN_OPERATORS, Set.of(Ordering.Trait.DEFAULT)));
   }

@@ -3,11 +3,11 @@ package dev.eachbatch.internal.model;
 import java.util.List;
 
 /**
- * Something true of every row that a filter keeps, in a form that an index can answer. It may be
- * true of other rows too: a bound saves work, and the filter still decides.
+ * A condition that an index can answer and that every row of a filter meets. Other rows may meet it
+ * too: it only saves work, and the filter still decides.
  *
  * @param values in PostgreSQL's input syntax for the column's type
- * @param bytewise whether it holds only for text that is ordered by its bytes
+ * @param bytewise whether the condition holds only for text that is ordered by its bytes
  */
 public record ColumnConstraint(String column, Op op, List<String> values, boolean bytewise) {
   public static ColumnConstraint of(String column, Op op, String... values) {

@@ -4,7 +4,7 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * A range, cut after its first batch.
+ * A range, split into its first batch and the rest.
  *
  * @param oversized whether the batch is a single key value with more rows than were asked for
  */
@@ -13,7 +13,7 @@ public record Cut<R extends Range>(R batch, Optional<R> rest, boolean oversized)
     return new Cut<>(range, Optional.empty(), false);
   }
 
-  /** Cuts off that many keys. */
+  /** Takes the first {@code keys} keys of a lookup as a batch. */
   public static Cut<Range.Values> of(Range.Values range, long keys) {
     List<List<String>> all = range.keys();
     return keys >= all.size()
@@ -26,7 +26,7 @@ public record Cut<R extends Range>(R batch, Optional<R> rest, boolean oversized)
             false);
   }
 
-  /** Cuts off the leaves that have up to that many rows, and one at least. */
+  /** Takes leaves with up to {@code rows} rows in all as a batch, and at least one leaf. */
   public static Cut<Range.Leaves> of(Range.Leaves range, long rows) {
     List<Leaf> all = range.leaves();
     int taken = 1;
@@ -41,7 +41,7 @@ public record Cut<R extends Range>(R batch, Optional<R> rest, boolean oversized)
             false);
   }
 
-  /** The same cut, as one within a branch. */
+  /** Returns this cut with both parts confined to a branch. */
   public Cut<Range.InBranch> within(Range.InBranch whole) {
     return new Cut<>(whole.with(batch), rest.map(whole::with), oversized);
   }

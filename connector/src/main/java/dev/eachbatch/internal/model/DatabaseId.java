@@ -1,12 +1,12 @@
 package dev.eachbatch.internal.model;
 
 /**
- * A database. The JSON names are a released format.
+ * Identifies a database. The JSON names are a released format.
  *
- * @param system the identifier that a primary shares with its standbys
+ * @param system the system identifier, which a primary shares with its standbys
  */
 public record DatabaseId(String system, String database, long oid) {
-  /** One that was renamed counts as the same, and so does one that was restored under its name. */
+  /** A database is still the same after a rename, and after a restore under its old name. */
   public boolean sameAs(DatabaseId other) {
     return system.equals(other.system) && (database.equals(other.database) || oid == other.oid);
   }

@@ -6,15 +6,16 @@ import java.util.List;
 /**
  * A valid index whose columns the user may read.
  *
- * @param columns its key columns, without those of INCLUDE
+ * @param columns the key columns, without those of INCLUDE
  * @param ordered true for a btree, false for a hash index
- * @param unique as declared, which alone proves little: see {@link Table#isUnique}
- * @param predicate the WHERE of a partial index, or empty
+ * @param unique whether it is declared UNIQUE, which allows repeated NULLs: see {@link
+ *     Table#isUnique}
+ * @param predicate the WHERE of a partial index, or ""
  */
 public record Index(
     List<KeyColumn> columns, boolean ordered, boolean unique, boolean primary, String predicate) {
 
-  /** The primary key first, and then the unique ones. */
+  /** Sorts the primary key first, and then the unique indexes. */
   public static final Comparator<Index> STRICTEST_FIRST =
       Comparator.comparing((Index index) -> !index.primary).thenComparing(index -> !index.unique);
 
@@ -22,12 +23,15 @@ public record Index(
     return !predicate.isEmpty();
   }
 
-  /** Whether every row is in it, in order. */
+  /** Whether the index has every row, in order. */
   public boolean walkable() {
     return ordered && !partial();
   }
 
-  /** What is left of it when each leaf has its own: still the best key, but proof of nothing. */
+  /**
+   * Returns the index as seen across leaves that each have their own copy: still the best key to
+   * walk, but no longer unique.
+   */
   public Index asShared() {
     return new Index(columns, ordered, false, primary, predicate);
   }

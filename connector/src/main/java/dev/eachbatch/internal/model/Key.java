@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * The ordered columns that are walked, and the part of their index that a read is narrowed to.
  *
  * @param unique whether no two rows share a value, NULLs included
- * @param pinned a value for each index column that comes before the key
+ * @param pinned an equality for each index column that comes before the key
  * @param limits further bounds that the index answers
  */
 public record Key(
@@ -35,25 +35,25 @@ public record Key(
     return ListUtils.union(pinned, limits);
   }
 
-  /** Whether these could be its values in some row. */
+  /** Whether a row could have these values as its key. */
   public boolean admits(List<@Nullable String> values) {
     return values.size() == columns.size()
         && IntStream.range(0, values.size())
             .allMatch(i -> values.get(i) != null || columns.get(i).nullable());
   }
 
-  /** The table's columns that it is made of, or that its expressions mention. */
+  /** Returns the table's columns that are in the key, or in its expressions. */
   public List<Column> columnsIn(Table table) {
     Set<String> names = indexColumns().flatMap(KeyColumn::inputs).collect(toSet());
     return table.columns().stream().filter(column -> names.contains(column.name())).toList();
   }
 
-  /** The pinned columns, and then its own. */
+  /** Returns the pinned columns, and then the key's own. */
   public Stream<KeyColumn> indexColumns() {
     return Stream.concat(pinned.stream().map(KeyPredicate::column), columns.stream());
   }
 
-  /** A typical batch, for a statement that is only explained. */
+  /** Returns a range with unknown bounds, for a statement that is only explained. */
   public Range.Keys unknownRange() {
     var at =
         new RangeEnd.Boundary(Collections.nCopies(columns.size(), KeyPredicate.UNKNOWN), false);
@@ -65,7 +65,7 @@ public record Key(
     return new Key(columns, unique, pinned, ListUtils.union(limits, List.of(notNull)));
   }
 
-  /** The same index, read backward. */
+  /** Returns the key that reads the same index backward. */
   public Key reversed() {
     return new Key(
         columns.stream().map(KeyColumn::reversed).toList(),

@@ -8,7 +8,7 @@ import java.util.stream.Stream;
  * One column of a key or an index.
  *
  * @param name the column's name, or the text of the expression
- * @param sql how to refer to it
+ * @param sql the SQL that refers to the column
  */
 public record KeyColumn(
     String name,
@@ -21,7 +21,7 @@ public record KeyColumn(
     boolean nullsFirst)
     implements Serializable {
 
-  /** Its own name, or the names that its expression mentions. */
+  /** Returns the column's name, or the names that its expression mentions. */
   public Stream<String> inputs() {
     return expression ? SqlText.names(name).stream() : Stream.of(name);
   }
@@ -35,18 +35,18 @@ public record KeyColumn(
         name, sql, expression, type, ordering, nullable, isDescending, hasNullsFirst);
   }
 
-  /** The same values, found under another name. */
+  /** Returns this column as referred to by other SQL, such as a subquery's output. */
   public KeyColumn at(String otherSql) {
     return new KeyColumn(
         name, otherSql, expression, type, ordering, nullable, descending, nullsFirst);
   }
 
-  /** Whether its rows come in that order. */
+  /** Whether the index gives rows in the stated order. */
   public boolean sorts(boolean isDescending, boolean hasNullsFirst) {
     return descending == isDescending && (!nullable || nullsFirst == hasNullsFirst);
   }
 
-  /** Whether equal values always have equal text. Not so for 1.0 and 1.00, or for citext. */
+  /** Whether equal values always have equal text. Numerics (1.0 and 1.00) and citext do not. */
   public boolean canonical() {
     return type.is("text", "varchar")
         ? natural() && ordering.has(Ordering.Trait.DETERMINISTIC)
@@ -55,7 +55,9 @@ public record KeyColumn(
                 || type.is("int2", "int4", "int8", "oid", "bool", "uuid", "date"));
   }
 
-  /** Whether its operators mean what the type's do, rather than what some operator class does. */
+  /**
+   * Whether the index compares with the type's usual operators, and not a custom operator class.
+   */
   public boolean natural() {
     return ordering.has(Ordering.Trait.DEFAULT) || ordering.has(Ordering.Trait.BYTEWISE);
   }

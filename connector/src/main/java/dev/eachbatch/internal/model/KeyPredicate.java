@@ -5,7 +5,7 @@ import java.util.List;
 
 /** A test of one key column, to be written with its index's own operators and collation. */
 public record KeyPredicate(KeyColumn column, Op op, List<String> values) implements Serializable {
-  /** Stands for a value in a statement that is only explained. PostgreSQL's text has no NUL. */
+  /** A placeholder value for a statement that is only explained. No real text contains a NUL. */
   public static final String UNKNOWN = "\0";
 
   public static KeyPredicate of(KeyColumn column, Op op, String... values) {

@@ -6,10 +6,10 @@ import java.util.List;
 /**
  * A relation that holds rows: a plain table, a leaf partition, or a member of an inheritance tree.
  *
- * @param sql its qualified name
- * @param direct whether the user sees the same rows by its own name as through its parent
- * @param constraint a condition that all its rows meet, and that prunes other leaves; or empty
- * @param locks what a statement takes on it: one, and one for each index
+ * @param sql the qualified name
+ * @param direct whether the user sees the same rows by the leaf's own name as through its parent
+ * @param constraint a condition that all its rows meet and that prunes other leaves, or ""
+ * @param locks how many locks a statement takes on it: one, and one for each index
  * @param busy whether another transaction had it locked, so that its size is only a guess
  */
 public record Leaf(
@@ -30,7 +30,7 @@ public record Leaf(
     return new Leaf(oid, sql, pages, density, direct, constraint, locks, busy);
   }
 
-  /** An estimate. */
+  /** Estimates the rows in these leaves. */
   public static long rows(List<Leaf> leaves) {
     return (long) leaves.stream().mapToDouble(leaf -> leaf.pages * leaf.rowsPerPage).sum();
   }

@@ -4,17 +4,19 @@ import java.io.Serializable;
 import java.util.List;
 
 /**
- * How values find exactly the rows that Spark holds equal to them.
+ * The columns by which a lookup finds exactly the rows that Spark considers equal to its values.
  *
- * @param order of each value's rows
+ * @param order the order of the rows that one value finds
  */
 public record LookupKey(List<KeyField> parts, List<KeyColumn> order) implements Serializable {
-  /** The values in one statement. */
+  /** How many values one statement looks up. */
   public static final int KEYS_EACH = 1000;
 
   public static final int EXACT = -1;
 
-  /** Whether its values are one column's, as they are stored. */
+  /**
+   * Whether the key is one column that is compared as stored, so that {@code = ANY} finds the rows.
+   */
   public boolean isPlainList() {
     return parts.size() == 1
         && parts.get(0).spelling().isEmpty()
@@ -22,11 +24,11 @@ public record LookupKey(List<KeyField> parts, List<KeyColumn> order) implements 
   }
 
   /**
-   * One column.
+   * One column of a lookup's key.
    *
-   * @param spelling SQL for its text, which must equal the value too where the index's equality is
-   *     looser; or empty
-   * @param roundedTo the decimal places at which Spark sees it, or {@link #EXACT}
+   * @param spelling where the index's equality is looser than Spark's (citext), SQL for the
+   *     column's text, which must equal the value too; else ""
+   * @param roundedTo the decimal places to which Spark rounds the column, or {@link #EXACT}
    */
   public record KeyField(KeyColumn column, String spelling, int roundedTo)
       implements Serializable {}

@@ -14,13 +14,13 @@ import java.util.Set;
 import java.util.stream.Stream;
 
 /**
- * A moment of a database. The JSON names are a released format.
+ * A point in a database's history. The JSON names are a released format.
  *
  * @param snapshot as pg_current_snapshot() prints it: {@code xmin:xmax:running}
- * @param time about when that was
- * @param runningSince when its server last started or recovered from a crash, in microseconds; or
- *     0, in a format of version 1
- * @param standby whether that server was one
+ * @param time roughly when the snapshot was taken
+ * @param runningSince when the server last started or recovered from a crash, in microseconds; 0 in
+ *     version 1 of each format
+ * @param standby whether the server was a standby
  */
 public record Moment(
     String snapshot,
@@ -29,17 +29,17 @@ public record Moment(
     @JsonSetter(nulls = Nulls.AS_EMPTY) long runningSince,
     @JsonSetter(nulls = Nulls.AS_EMPTY) boolean standby)
     implements Serializable {
-  /** Half of the distance at which a transaction's id comes to look old. */
+  /** Half the distance at which a transaction id wraps around and looks old. */
   private static final long MOST_TRANSACTIONS = 1L << 30;
 
-  /** What keeps the age of a row from telling whether it was written since an earlier moment. */
+  /** Why a row's xmin cannot tell whether the row was written since an earlier moment. */
   public enum ReloadReason {
     TIMELINE("the server has failed over or was recovered, and is on another timeline"),
     BEHIND("the server shows an earlier moment, as a lagging standby or a restored server does"),
     AGE("over a billion transactions have passed"),
     /**
-     * A server that was restored from a copy of its disk looks no different, and hands old ids out
-     * again.
+     * A server restored from a disk image looks like one that restarted, but reuses transaction
+     * ids.
      */
     RESTART("the server has restarted, and may have been restored");
 
@@ -56,19 +56,22 @@ public record Moment(
   }
 
   /**
-   * Every transaction before this had ended. A later one may have had a savepoint that the snapshot
-   * does not list.
+   * Returns the snapshot's xmin, before which every transaction had ended. The list of running
+   * transactions is no safe substitute, since it omits subtransactions.
    */
   public long horizon() {
     return number(0);
   }
 
-  /** Whether it shows all that the other did, and the age of a row tells whether it is newer. */
+  /**
+   * Whether this moment continues the earlier one's history, so that xmin tells which rows are
+   * newer.
+   */
   public boolean follows(Moment earlier) {
     return breach(earlier).isEmpty();
   }
 
-  /** Why it does not follow the other, if it does not. */
+  /** Returns why xmin cannot be trusted since the earlier moment, or empty if it can. */
   public Optional<ReloadReason> breach(Moment earlier) {
     Set<Long> ranThen = earlier.running().collect(toSet());
     if (timeline != earlier.timeline) {
@@ -82,7 +85,10 @@ public record Moment(
     return Optional.of(ReloadReason.RESTART).filter(restart -> !hasRunSince(earlier));
   }
 
-  /** A primary and its standby share one history for as long as both run. Two primaries do not. */
+  /**
+   * Whether the server has run without a break since the earlier moment. Start times differ between
+   * a primary and its standby, so there the start is compared with the moment's time.
+   */
   private boolean hasRunSince(Moment earlier) {
     if (earlier.runningSince != 0
         && (runningSince == earlier.runningSince || !(standby || earlier.standby))) {
@@ -97,12 +103,12 @@ public record Moment(
     }
   }
 
-  /** It shows no transaction from this one on. */
+  /** Returns the snapshot's xmax: the first transaction that had not begun. */
   public long next() {
     return number(1);
   }
 
-  /** Whether its snapshot is written as PostgreSQL writes one. */
+  /** Whether the snapshot's text has the form that PostgreSQL gives it. */
   public boolean wellFormed() {
     return snapshot.matches("\\d{1,18}:\\d{1,18}:(\\d{1,18}(,\\d{1,18})*+)?");
   }

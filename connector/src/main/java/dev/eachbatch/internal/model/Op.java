@@ -1,17 +1,17 @@
 package dev.eachbatch.internal.model;
 
-/** A test of one column. The comparisons are in the order of values, not of the index. */
+/** A test of one column. LT and GT refer to the order of values, even in a descending index. */
 public enum Op {
   LT,
   LE,
-  /** Equal to any of the values; to none, if there are none. */
+  /** The column equals any of the values. With no values, no row passes. */
   EQ,
   GE,
   GT,
   IS_NULL,
   NOT_NULL,
-  /** The two values are equal as the column compares them. Tests no row. */
+  /** Two given values are equal by the column's operators. No row is looked at. */
   SAME,
-  /** The two values differ as the column compares them. Tests no row. */
+  /** Two given values differ by the column's operators. No row is looked at. */
   DIFFERENT
 }

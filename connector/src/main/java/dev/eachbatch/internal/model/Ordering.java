@@ -15,9 +15,9 @@ public record Ordering(String collation, List<String> operators, Set<Trait> trai
   public static final List<String> PLAIN_OPERATORS = List.of("<", "<=", "=", ">=", ">");
 
   public enum Trait {
-    /** The type's default order, which ASC and DESC mean. */
+    /** The type's default order, which plain ASC and DESC give. */
     DEFAULT,
-    /** Text in the order of its bytes. */
+    /** Text is ordered by its bytes. */
     BYTEWISE,
     /** Text is equal only when its bytes are. */
     DETERMINISTIC

@@ -4,14 +4,14 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * The values that one partition takes, or several that lie side by side. Each value is a literal as
- * PostgreSQL writes it.
+ * The bounds of one partition, or of several adjacent ones. Each value is a literal as PostgreSQL
+ * writes it.
  *
- * @param scope conditions from the levels above
- * @param by the partition key; empty if the scope says it all
- * @param from the start of a range, which is included
- * @param to its end, which is not
- * @param values of a list
+ * @param scope the conditions of the partition's ancestors
+ * @param by the partition key; empty if the scope alone describes the rows
+ * @param from the inclusive start of a range partition
+ * @param to the exclusive end of a range partition
+ * @param values the values of a list partition
  */
 public record PartitionBounds(
     List<String> scope,
@@ -23,7 +23,7 @@ public record PartitionBounds(
     return new PartitionBounds(scope, List.of(), List.of(), List.of(), List.of());
   }
 
-  /** The same values, with each run of neighbours as one. */
+  /** Merges each run of adjacent bounds into one. */
   public static List<PartitionBounds> merged(List<PartitionBounds> all) {
     List<PartitionBounds> merged = new ArrayList<>();
     for (int start = 0, end = 1; start < all.size(); start = end++) {

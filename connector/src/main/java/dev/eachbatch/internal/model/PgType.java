@@ -8,10 +8,10 @@ import org.jspecify.annotations.Nullable;
 /**
  * A PostgreSQL type, with any domain resolved to its base.
  *
- * @param sql its qualified name, which as a cast has no length to cut a value to
- * @param typmod the modifier that a domain gave it, or -1
- * @param labels of an enum
- * @param attributes of a composite
+ * @param sql the qualified name. It has no length modifier, so a cast to it never truncates.
+ * @param typmod the modifier that a domain gave the type, or -1
+ * @param labels the labels of an enum
+ * @param attributes the fields of a composite
  */
 public record PgType(
     String sql,
@@ -40,7 +40,7 @@ public record PgType(
     return new PgType(sql + "[]", "_" + name, Kind.ARRAY, -1, this, List.of(), List.of());
   }
 
-  /** The type of its elements, if it is an array; or else itself. */
+  /** Returns an array's element type, and any other type itself. */
   public PgType scalar() {
     return element == null ? this : element;
   }
@@ -49,7 +49,7 @@ public record PgType(
     return kind == Kind.BUILT_IN && Arrays.asList(builtInNames).contains(name);
   }
 
-  /** Of the common types. */
+  /** Whether this is one of the common built-in types of fixed width. */
   public boolean isFixedWidth() {
     return is("bool", "int2", "int4", "int8", "float4", "float8", "date")
         || is("timestamp", "timestamptz");

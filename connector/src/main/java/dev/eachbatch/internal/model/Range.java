@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The rows that one statement reads. */
 public sealed interface Range extends Serializable {
-  /** Itself, without the branch that it may be confined to. */
+  /** Returns the range without the branch that it may be confined to. */
   default Range inner() {
     return this;
   }
@@ -17,7 +17,7 @@ public sealed interface Range extends Serializable {
     return Optional.ofNullable(this instanceof InBranch part ? part.branch() : null);
   }
 
-  /** The leaves that it is confined to, if it is. */
+  /** Returns the leaves that the range is confined to, or empty if it spans the table. */
   default Optional<List<Leaf>> onlyLeaves() {
     return Optional.empty();
   }
@@ -25,8 +25,8 @@ public sealed interface Range extends Serializable {
   /**
    * A range within a few leaves of a partitioned table.
    *
-   * @param key the one that suits those leaves; null unless the range is of keys
-   * @param walked whether it is known to be one batch
+   * @param key the key that suits those leaves; null unless the inner range is of keys
+   * @param walked whether the range is known to be one batch
    */
   record InBranch(Branch branch, @Nullable Key key, @Override Range inner, boolean walked)
       implements Range {
@@ -60,11 +60,11 @@ public sealed interface Range extends Serializable {
     }
   }
 
-  /** The keys between two edges. {@code from} is never past {@code to}. */
+  /** The keys between two ends. {@code from} is never past {@code to}. */
   record Keys(RangeEnd from, RangeEnd to) implements Range {
     public static final Keys ALL = new Keys(RangeEnd.OPEN, RangeEnd.OPEN);
 
-    /** The parts between boundaries that lie inside it, in key order. */
+    /** Splits the range at boundaries that lie inside it, in key order. */
     public List<Keys> cutAt(List<RangeEnd.Boundary> boundaries) {
       List<Keys> parts = new ArrayList<>();
       RangeEnd start = from;
@@ -84,7 +84,7 @@ public sealed interface Range extends Serializable {
 
   /** The pages of one leaf from {@code from} up to, but not including, {@code to}. */
   record Pages(Leaf leaf, long from, long to) implements Range {
-    /** Past the last page that a table can have. */
+    /** A page number past the last that a table can have. */
     public static final long END = 0xFFFFFFFFL;
 
     public static Pages all(Leaf leaf) {
@@ -102,7 +102,7 @@ public sealed interface Range extends Serializable {
     }
   }
 
-  /** The rows that have any of these keys, given as text. No row has two of them. */
+  /** The rows that have any of these keys, given as text. No row matches two of the keys. */
   record Values(LookupKey lookupKey, List<List<String>> keys) implements Range {
     @Override
     public String toString() {
@@ -111,7 +111,10 @@ public sealed interface Range extends Serializable {
     }
   }
 
-  /** The rows that pass all the terms of any alternative, with no walk. It cannot be halved. */
+  /**
+   * The rows that pass all the terms of any one alternative. They are read with no walk, so the
+   * range cannot be halved.
+   */
   record Matching(List<List<KeyPredicate>> alternatives) implements Range {
     public static final Matching ALL = new Matching(List.of(List.of()));
     public static final Matching NONE = new Matching(List.of());

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 public sealed interface RangeEnd extends Serializable {
   RangeEnd OPEN = new Open();
 
-  /** The same gap, in the key read backward. */
+  /** Returns the same position in a key that is read backward. */
   RangeEnd mirrored();
 
   /** No bound on this side. */
@@ -30,7 +30,7 @@ public sealed interface RangeEnd extends Serializable {
   }
 
   /**
-   * The gap just before, or just after, every row with this key.
+   * The position just before, or just after, every row with this key.
    *
    * @param values PostgreSQL's text for each key column; an element is null for NULL
    */

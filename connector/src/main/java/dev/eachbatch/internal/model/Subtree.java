@@ -7,33 +7,37 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
- * The least of a partitioned table that a statement can read without locking the rest. That is one
- * leaf as a rule; or all the leaves below a hash, since no condition prunes those; or none, for the
- * values that no partition takes yet.
+ * The smallest part of a partitioned table that a statement can read without locking the rest.
+ * Usually that is one leaf. Below a hash it is all the leaves, since no range condition prunes
+ * those. It has no leaf if no partition takes its values yet.
  *
- * <p>A table's subtrees hold each possible row once, by their bounds. So they stay true whatever is
- * attached, detached or split later.
+ * <p>A table's subtrees cover every possible row once, by their bounds. So they stay correct if
+ * partitions are attached, detached or split later.
  *
- * @param table what its statements name: the table itself, or a partition of a hash
- * @param slot for a partition of a hash, the remainders that make it that; else empty
+ * @param table the relation that statements name: the table itself, or a hash partition
+ * @param slot for a hash partition, the text of its bounds; else ""
  */
 public record Subtree(
     String table, String slot, PartitionBounds bounds, List<Leaf> leaves, Optional<Hash> hash) {
   /**
    * A table that is partitioned by hash.
    *
-   * @param by its partition key; empty unless that is plain columns that the user may read
+   * @param by the partition key; empty unless it is plain columns that the user may read
    */
   public record Hash(long oid, List<KeyColumn> by, List<Remainder> remainders) {}
 
   /**
-   * One of its partitions.
+   * One partition of a hash.
    *
-   * @param named its subtrees under its own name; empty if the user may not use that
+   * @param named the partition's subtrees, addressed by its own name; empty if the user lacks the
+   *     grants for that
    */
   public record Remainder(long modulus, long remainder, List<Leaf> leaves, List<Subtree> named) {}
 
-  /** Whether it takes the values that no sibling does, which change as siblings come. */
+  /**
+   * Whether this subtree takes the values that no sibling takes, which change as partitions are
+   * added.
+   */
   public boolean isRest() {
     return bounds.by().isEmpty() && slot.isEmpty();
   }
@@ -42,7 +46,7 @@ public record Subtree(
     return new Subtree(table, slot, bounds, leaves.stream().filter(kept).toList(), hash);
   }
 
-  /** Itself; or, if it takes too many locks and the user may name its partitions, those. */
+  /** Splits a hash that takes too many locks into its partitions, if the user may name those. */
   public Stream<Subtree> split() {
     if (Leaf.locks(leaves) <= Branch.MOST_LOCKS
         || hash.isEmpty()

@@ -11,14 +11,14 @@ import java.util.Set;
  * What is read: a table, a view or a query.
  *
  * @param oid 0 for a query
- * @param name what to call it in messages: for a relation, its qualified name
+ * @param name the name in messages: for a relation, its qualified name
  * @param sql a FROM item, without an alias
- * @param alias the quoted name under which a user's SQL sees it
- * @param subtrees of a partitioned table
+ * @param alias the quoted name under which a user's SQL sees the table
+ * @param subtrees the separately lockable parts of a partitioned table
  * @param partitionColumns the columns and expressions that it is partitioned by, at any level
- * @param bytes on disk, with TOAST
+ * @param bytes the size on disk, with TOAST
  * @param hasCtid whether the user may read its system columns
- * @param inHeap whether each leaf has PostgreSQL's own access method
+ * @param inHeap whether every leaf uses PostgreSQL's heap access method
  */
 public record Table(
     long oid,
@@ -37,7 +37,7 @@ public record Table(
     boolean hasCtid,
     boolean inHeap) {
 
-  /** Begins the SQL of a table whose heirs are left out. */
+  /** The prefix of {@link #sql} when a table's inheritance children are left out. */
   public static final String ONLY = "ONLY ";
 
   private static final int PAGE_BYTES = 8192;
@@ -49,7 +49,10 @@ public record Table(
     PLAIN,
     PARTITIONED,
     INHERITED,
-    /** TimescaleDB's. Its chunks are heirs, but its keys are unique across them. */
+    /**
+     * A TimescaleDB table. Its chunks are inheritance children, but its keys are unique across
+     * them.
+     */
     HYPERTABLE,
     /** A view, or anything else whose storage the catalog does not show. */
     VIEW,
@@ -57,14 +60,14 @@ public record Table(
   }
 
   /**
-   * What ANALYZE found of a column.
+   * A column's statistics from ANALYZE.
    *
    * @param distinctShare distinct values for each row
-   * @param correlation between its order and the order on disk, from -1 to 1
+   * @param correlation between the column's order and the order on disk, from -1 to 1
    */
   public record Spread(int width, double distinctShare, double correlation) {}
 
-  /** A view or a query, of whose storage nothing is known. */
+  /** Makes a view or a query, of whose storage nothing is known. */
   public static Table opaque(
       long oid, String name, String sql, String alias, List<Column> columns, boolean rowSecurity) {
     Kind kind = oid == 0 ? Kind.QUERY : Kind.VIEW;
@@ -94,7 +97,10 @@ public record Table(
     return columns.stream().filter(column -> column.name().equals(columnName)).findFirst();
   }
 
-  /** The names of its columns; none if there is none, or the user may not read all of it. */
+  /**
+   * Returns the primary key's column names; none if there is no key, or the user may not read all
+   * of it.
+   */
   public List<String> primaryKey() {
     return indexes.stream()
         .filter(Index::primary)
@@ -104,7 +110,7 @@ public record Table(
         .toList();
   }
 
-  /** An estimate, from the present size on disk. */
+  /** Estimates the rows from the table's current size on disk. */
   public long rows() {
     return Leaf.rows(leaves);
   }
@@ -113,7 +119,10 @@ public record Table(
     return kind == Kind.INHERITED || kind == Kind.HYPERTABLE;
   }
 
-  /** Whether one statement on all of it takes too many locks, and one on a part need not. */
+  /**
+   * Whether a statement on the whole table takes too many locks, and the table can be split to
+   * avoid that.
+   */
   public boolean crowded() {
     return Leaf.locks(leaves) > Branch.CROWDED
         && subtrees.stream()
@@ -123,7 +132,7 @@ public record Table(
             > 1;
   }
 
-  /** Some of its leaves, and the indexes that those have. */
+  /** Returns the table reduced to some of its leaves, with the indexes that those have. */
   public Table part(List<Leaf> some, List<Index> theirs) {
     return new Table(
         oid,
@@ -143,7 +152,7 @@ public record Table(
         inHeap);
   }
 
-  /** The rows that make a batch of a few MiB. */
+  /** Returns how many rows make a batch of a few MiB. */
   public long batchRows() {
     if (rows() == 0) {
       return UNKNOWN_WIDTH_BATCH_ROWS;
@@ -152,9 +161,10 @@ public record Table(
   }
 
   /**
-   * Likewise a few MiB of only these columns, from at most four times as much of the table.
+   * Returns how many rows make a few MiB of only these columns. The batch scans at most four times
+   * that much of the table.
    *
-   * @param selective whether few of its rows are likely to be sent
+   * @param selective whether a filter is likely to keep only a few rows
    */
   public long batchRows(List<Column> used, boolean selective) {
     if (rows() == 0 || !used.stream().allMatch(column -> statistics.containsKey(column.name()))) {
@@ -175,14 +185,14 @@ public record Table(
   }
 
   /**
-   * Whether no two rows agree in these columns. Proof is a unique index on some of them that is not
-   * partial and cannot hold a NULL, as an expression always can.
+   * Whether no two rows agree in these columns. That needs a unique index on some of them that is
+   * not partial and cannot hold a NULL. An expression is always taken to be nullable.
    */
   public boolean isUnique(List<KeyColumn> key) {
     return identity(key).isPresent();
   }
 
-  /** The columns of the index that is that proof. */
+  /** Returns the columns of the index that makes {@link #isUnique} true. */
   public Optional<List<KeyColumn>> identity(List<KeyColumn> key) {
     return indexes.stream()
         .filter(index -> index.unique() && !index.partial())
@@ -191,13 +201,13 @@ public record Table(
         .findFirst();
   }
 
-  /** Whether a column has so many values that one of them is seldom in many rows. */
+  /** Whether a column has at least ten distinct values, so that an equality on it is selective. */
   public boolean varied(String column) {
     Spread spread = statistics.get(column);
     return spread != null && spread.distinctShare() * rows() >= 10;
   }
 
-  /** Whether walking this column jumps about the disk. */
+  /** Whether reading in this column's order jumps about the disk. */
   public boolean scattered(KeyColumn column) {
     Spread spread = column.expression() ? null : statistics.get(column.name());
     return spread == null ? column.type().is("uuid") : Math.abs(spread.correlation()) < 0.5;

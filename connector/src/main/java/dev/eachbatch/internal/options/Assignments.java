@@ -11,7 +11,7 @@ public final class Assignments {
 
   private Assignments() {}
 
-  /** The columns on the left in each SET list of a statement. */
+  /** Returns the target columns of each SET list in a statement. */
   public static Set<String> columns(String statement) {
     List<String> tokens = SqlText.tokens(statement);
     Set<String> columns = new HashSet<>();
@@ -23,13 +23,15 @@ public final class Assignments {
     return columns;
   }
 
-  /** Whether the text is assignments and nothing after them. */
+  /** Whether the text is a SET list with no clause after it. */
   public static boolean isList(String text) {
     List<String> tokens = SqlText.tokens(text);
     return list(tokens, 0, new HashSet<>()) == tokens.size();
   }
 
-  /** Collects the list that begins at {@code start}, and returns where it ends. */
+  /**
+   * Adds the targets of the SET list that begins at {@code start}, and returns where the list ends.
+   */
   private static int list(List<String> tokens, int start, Set<String> columns) {
     int depth = 0;
     boolean left = true;

@@ -3,7 +3,9 @@ package dev.eachbatch.internal.options;
 import dev.eachbatch.internal.common.Errors;
 import java.time.Duration;
 
-/** Reads a duration that comes as an argument, from SQL or Python, as an option's is read. */
+/**
+ * Parses a duration that is an argument of a procedure or a Python call, by the rules for options.
+ */
 public final class Durations {
   private Durations() {}
 

@@ -24,8 +24,8 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /**
- * Where to connect, and as whom. Not a record, whose toString would print the password; and the URL
- * holds no secret, because pgjdbc quotes it in errors and logs.
+ * Where to connect, and as whom. This is not a record, because a record's toString would print the
+ * password. The URL is stripped of secrets, because pgjdbc quotes it in errors and logs.
  */
 public final class Endpoint implements Serializable {
   private static final long serialVersionUID = 1L;
@@ -51,7 +51,7 @@ public final class Endpoint implements Serializable {
         || parts.group("database").matches(".*[=@].*")) {
       throw malformed();
     }
-    // A plus is a space to pgjdbc, and a plus to libpq.
+    // A plus sign means a space in a JDBC URL, but not in a libpq URL.
     boolean plusIsSpace = parts.group("jdbc") != null;
     Map<String, String> all = new TreeMap<>(given);
     if (parts.group("login") != null) {
@@ -80,10 +80,13 @@ public final class Endpoint implements Serializable {
     properties = Map.copyOf(all);
   }
 
-  /** An unknown name is never quoted: it may be the rest of a password that has an ampersand. */
+  /**
+   * Translates a URL's parameter for pgjdbc. No message quotes an unknown name, which may be the
+   * rest of a password that contains an ampersand.
+   */
   private static Map<String, String> translate(Parameters parameters, String name, String text) {
     String value = name.toLowerCase(Locale.ROOT).endsWith("password") ? text : text.strip();
-    // Other drivers write socket_timeout or ssl-mode.
+    // URLs for other drivers have spellings such as socket_timeout or ssl-mode.
     Optional<Map<String, String>> known =
         parameters
             .translate(name, value)
@@ -127,12 +130,12 @@ public final class Endpoint implements Serializable {
     return parts.matches() && Objects.toString(parts.group("login"), "").matches(".*:.+");
   }
 
-  /** "primary" or "standby", if the server must be found to be that; or else empty. */
+  /** Returns "primary" or "standby" if target_session_attrs requires that, and else "". */
   public String requiredRole() {
     return properties.getOrDefault(Parameters.REQUIRED_ROLE, "");
   }
 
-  /** The server's settings that stand in for libpq's timers of a connection. */
+  /** Returns the server settings that do the job of the user's libpq keepalive parameters. */
   public Map<String, String> timers() {
     Map<String, String> timers = new TreeMap<>();
     Libpq.SERVER_SETTINGS.forEach(

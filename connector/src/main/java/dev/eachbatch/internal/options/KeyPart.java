@@ -4,7 +4,7 @@ import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** One item of the {@code key} option: a column or an expression, and its order. */
+/** One item of the {@code key} option: a column or an expression, and its sort order. */
 public record KeyPart(String sql, boolean descending, boolean nullsFirst) {
   private static final Pattern ITEM =
       Pattern.compile(

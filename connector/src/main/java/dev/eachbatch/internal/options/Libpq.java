@@ -9,12 +9,12 @@ import java.util.Optional;
 import java.util.TreeSet;
 
 /**
- * What becomes of those of libpq's parameters that pgjdbc has under another name, or not at all.
- * pgjdbc would pass over them in silence, and connect with less protection than was asked for.
+ * A libpq connection parameter that pgjdbc has under another name, or lacks. Untranslated, pgjdbc
+ * would ignore it, and might connect with less protection than the user asked for.
  *
- * @param property pgjdbc's name for it, or empty
- * @param met the values that need nothing done, as a pattern
- * @param values libpq's and pgjdbc's, if they differ
+ * @param property pgjdbc's name for the parameter, or "" if it has none
+ * @param met a pattern of the values that pgjdbc satisfies by default
+ * @param values maps libpq's values to pgjdbc's, if they differ
  */
 record Libpq(String name, String property, String met, Map<String, String> values, String remedy) {
   private static final String NONE = "(?!)";
@@ -52,9 +52,9 @@ record Libpq(String name, String property, String met, Map<String, String> value
                   "secondary",
                   "prefer-standby",
                   "preferSecondary")),
-          // It applies only to a client that has no name of its own.
+          // The fallback applies only to a client with no name, and we always send one.
           lacking("fallback_application_name", ".*"),
-          // No server since PostgreSQL 14 compresses.
+          // PostgreSQL 14 and later never compress TLS.
           lacking("sslcompression", ".*"),
           lacking("client_encoding", "utf-?8|unicode|auto"),
           lacking("gssdelegation", "0"),
@@ -77,7 +77,7 @@ record Libpq(String name, String property, String met, Map<String, String> value
           lacking("oauth_client_secret", NONE),
           lacking("oauth_scope", NONE));
 
-  /** Java cannot time these for pgjdbc's socket, so the server's settings do it from its end. */
+  /** pgjdbc has no keepalive timers, so these libpq parameters become settings of the server. */
   static final Map<String, String> SERVER_SETTINGS =
       Map.of(
           "keepalives_idle",
@@ -101,7 +101,10 @@ record Libpq(String name, String property, String met, Map<String, String> value
     return new Libpq(name, "", met, Map.of(), "Remove it");
   }
 
-  /** The value for pgjdbc's property; or empty, if nothing need be done. No value is quoted. */
+  /**
+   * Returns the value for pgjdbc's property, or empty if none is needed. Errors never quote the
+   * value, which may be a secret.
+   */
   Optional<String> translate(String value, Collection<String> driverProperties) {
     if (!driverProperties.contains(property)) {
       Errors.refuse(

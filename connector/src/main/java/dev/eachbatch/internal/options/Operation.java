@@ -9,12 +9,12 @@ public enum Operation {
   UPSERT,
   DELETE;
 
-  /** Whether it assigns to rows that exist. */
+  /** Whether this operation assigns to existing rows. */
   public boolean updates() {
     return this == UPDATE || this == UPSERT;
   }
 
-  /** Whether a row that the table lacks is missing. */
+  /** Whether this operation needs a row with the key to exist already. */
   public boolean needsRow() {
     return this == UPDATE || this == DELETE;
   }

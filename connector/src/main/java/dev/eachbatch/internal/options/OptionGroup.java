@@ -5,7 +5,7 @@ import java.util.Optional;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** What options are for. Each group declares its own, and is a section of the docs. */
+/** A group of related options, which is also a section of docs/options.md. */
 enum OptionGroup {
   CONNECTING("Connecting"),
   ROWS("What to read"),

@@ -21,12 +21,12 @@ import org.apache.commons.collections4.ListUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A checked set of options. Its toString shows no value. */
+/** A set of options whose names and values have been checked. toString shows no value. */
 public final class Options implements Serializable {
   private static final long serialVersionUID = 1L;
   private static final Logger LOG = LoggerFactory.getLogger(Options.class);
 
-  /** Options of Spark's JDBC source that have nothing to do in a read here. */
+  /** The options of Spark's JDBC source that are accepted and have no effect. */
   static final List<String> IGNORED =
       List.of(
           "lowerBound",
@@ -50,8 +50,8 @@ public final class Options implements Serializable {
       Pattern.compile("paths?|owner|provider|location|comment|external|option\\..*");
 
   /**
-   * Words in the names of other sources' options, such as Delta's replaceWhere and Iceberg's
-   * overwrite-mode.
+   * Words that mark another source's option for a partial overwrite, such as Delta's replaceWhere
+   * and Iceberg's overwrite-mode.
    */
   private static final Pattern NARROWING =
       Pattern.compile(
@@ -67,8 +67,8 @@ public final class Options implements Serializable {
   /**
    * Checks every name and value.
    *
-   * @param driverProperties the names that pgjdbc knows; other unknown names reach it too, since
-   *     socket factories and authentication plugins have their own
+   * @param driverProperties the names that pgjdbc knows. Unknown names are passed to pgjdbc too,
+   *     since socket factories and authentication plugins have their own.
    */
   public Options(Map<String, ?> given, Collection<String> driverProperties) {
     List<String> own = Option.all().stream().map(Option::name).toList();
@@ -133,7 +133,7 @@ public final class Options implements Serializable {
     endpoint = others.endpoint;
   }
 
-  /** The same, with another value for one option that does not concern the connection. */
+  /** Returns a copy with another value for one option, which must not be a connection option. */
   public Options with(Option<?> option, String value) {
     option.parse(value);
     Options changed = new Options(this);
@@ -142,7 +142,10 @@ public final class Options implements Serializable {
     return changed;
   }
 
-  /** The same, with the options of one query. Spark adds the table's own to those. */
+  /**
+   * Returns a copy with the options of one query applied. Spark passes the table's own options
+   * along with those.
+   */
   public Options overridden(Map<String, String> given) {
     Options changed = new Options(this);
     given.forEach((name, value) -> changed.override(name.strip(), value.strip()));
@@ -154,8 +157,8 @@ public final class Options implements Serializable {
   }
 
   private void override(String name, String value) {
-    // A session's default login that the URL has overruled was given as empty, and comes back
-    // whole.
+    // When the URL has a login, the session's default user and password are blanked. Spark passes
+    // them again with each query, and they must stay overruled.
     boolean overruled = name.matches("(?i)user|password") && "".equals(asGiven.get(name));
     if (value.isEmpty() || value.equals(asGiven.get(name)) || overruled) {
       return;
@@ -176,8 +179,7 @@ public final class Options implements Serializable {
   }
 
   /**
-   * The unknown options, with their values, by which another source might overwrite or delete only
-   * some rows.
+   * Returns the unknown options by which another source would overwrite or delete only some rows.
    */
   public Map<String, String> narrowing() {
     Map<String, String> found = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
@@ -197,7 +199,7 @@ public final class Options implements Serializable {
     return endpoint;
   }
 
-  /** Whether the user set it. */
+  /** Whether the user set the option. */
   public boolean has(Option<?> option) {
     return values.containsKey(option.name());
   }
@@ -207,26 +209,26 @@ public final class Options implements Serializable {
     return Optional.ofNullable(values.get(option.name())).map(option::parse);
   }
 
-  /** Likewise, as it was written. */
+  /** Returns the text that the user gave for the option, if any. */
   public Optional<String> text(Option<?> option) {
     return Optional.ofNullable(values.get(option.name()));
   }
 
-  /** The same, as if the user had not set an option that does not concern the connection. */
+  /** Returns a copy without one option, which must not be a connection option. */
   public Options without(Option<?> option) {
     Options changed = new Options(this);
     changed.values.remove(option.name());
     return changed;
   }
 
-  /** Likewise, and gentle does not set it either. */
+  /** Returns a copy without the option, in which {@code gentle} does not set it either. */
   Options off(Option<?> option) {
     Options changed = without(option);
     changed.off.add(option.name());
     return changed;
   }
 
-  /** Whether gentle may give it a value. */
+  /** Whether {@code gentle} is on and may choose the option's value. */
   public boolean leftToGentle(Option<?> option) {
     return get(Option.GENTLE) && !has(option) && !off.contains(option.name());
   }
@@ -238,7 +240,7 @@ public final class Options implements Serializable {
         .orElseThrow(() -> Errors.configuration("Option %s is required.", option.name()));
   }
 
-  /** The statement timeout that the user set, under either of its names. */
+  /** The timeout that the user set as statementTimeout or as JDBC's queryTimeout. */
   public Optional<Duration> givenTimeout() {
     return find(Option.STATEMENT_TIMEOUT).or(() -> find(Option.QUERY_TIMEOUT));
   }
@@ -276,7 +278,7 @@ public final class Options implements Serializable {
     return AnyCase.matches(known, name).stream().findFirst();
   }
 
-  /** Passing over it would give every row. */
+  /** Refuses JDBC's {@code predicates}, since ignoring it would return rows that it excludes. */
   private static void refusePredicates(String name) {
     Errors.refuse(
         name.equalsIgnoreCase("predicates"),

@@ -13,15 +13,18 @@ import java.util.Optional;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 
-/** Puts a connection's parameters, from the options or the URL, under pgjdbc's own names. */
+/** Translates connection parameters, from the options or the URL, into pgjdbc's properties. */
 record Parameters(Collection<String> driverProperties) {
-  /** Ours: pgjdbc takes a primary for a standby if the role is read-only by default. */
+  /**
+   * A property of our own. We check the server's role ourselves, because pgjdbc mistakes a primary
+   * for a standby if the user is read-only by default.
+   */
   static final String REQUIRED_ROLE = "eachbatch.requiredRole";
 
-  /** Holds requiressl's mode for a moment, since it must not weaken a given sslmode. */
+  /** A temporary property for libpq's requiressl, which must not weaken a given sslmode. */
   private static final String LEAST_SSL = "eachbatch.leastSsl";
 
-  /** Every name that it takes. */
+  /** Returns the name of every parameter that pgjdbc or libpq knows. */
   List<String> names() {
     return Stream.of(
             driverProperties.stream(),
@@ -76,7 +79,7 @@ record Parameters(Collection<String> driverProperties) {
     return properties;
   }
 
-  /** Settles what libpq makes of several parameters together. */
+  /** Applies libpq's rules for the parameters that depend on each other. */
   static void settle(Map<String, String> properties, boolean libpqUrl) {
     Predicate<String> mode =
         modes -> properties.getOrDefault("sslmode", "prefer").matches("(?i)" + modes);
@@ -84,7 +87,7 @@ record Parameters(Collection<String> driverProperties) {
       properties.put("sslmode", "require");
     }
     trustSystem(properties);
-    // libpq verifies against an authority that it is given, where pgjdbc would trust anyone.
+    // With sslmode=require and a root certificate, libpq verifies the server. pgjdbc would not.
     if (libpqUrl
         && mode.test("require")
         && properties.containsKey("sslrootcert")

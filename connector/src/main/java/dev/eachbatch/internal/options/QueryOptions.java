@@ -18,8 +18,9 @@ import java.util.Set;
 import java.util.stream.Stream;
 
 /**
- * The options that a query or a procedure may set. Whoever writes those has not been given the
- * login, and must not send it elsewhere, load classes with it, or run statements of their own.
+ * The options that a SQL query or a procedure call may set. Its author has not been given the
+ * catalog's login, so must not be able to send it elsewhere, load classes or run arbitrary
+ * statements with it.
  */
 public final class QueryOptions {
   private static final Set<OptionGroup> GROUPS =
@@ -43,13 +44,13 @@ public final class QueryOptions {
           .map(Option::name)
           .toList();
 
-  /** Of the driver's properties. A procedure has connections of its own, and a query has not. */
+  /** The driver properties that a procedure may set, as it opens connections of its own. */
   private static final List<String> HARMLESS =
       List.of("currentSchema", "ApplicationName", "connectTimeout", "socketTimeout");
 
   private QueryOptions() {}
 
-  /** Fails unless a procedure may be given it. */
+  /** Fails unless a procedure may be given this option. */
   public static void require(String name, String subject) {
     if (AnyCase.matches(
             Stream.of(NAMES, Options.IGNORED, HARMLESS).flatMap(List::stream).toList(), name)
@@ -61,7 +62,10 @@ public final class QueryOptions {
     }
   }
 
-  /** Where a string ends depends on standard_conforming_strings, which SQL itself can change. */
+  /**
+   * Refuses text that could hide a second statement: where a string literal ends depends on
+   * standard_conforming_strings, which SQL itself can change.
+   */
   public static String unambiguous(String name, String text) {
     Errors.refuse(
         text.contains(";") && text.contains("\\'"),

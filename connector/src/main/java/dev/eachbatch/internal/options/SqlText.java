@@ -20,7 +20,7 @@ public final class SqlText {
   /** One identifier, quoted or not. */
   public static final String NAME = "(?:(?:\"[^\"]*+\")++|[" + LETTER + "][" + LETTER + "0-9$]*+)";
 
-  /** A string goes on after a line's end, and keeps its backslash escapes. */
+  /** An escape string, E'..'. A literal that is continued on the next line is still one. */
   private static final String ESCAPED =
       "[eE]'(?:[^'\\\\]++|\\\\.|''|'[ \\t\\f\\x0B]*+(?:--[^\\n\\r]*+)?[\\n\\r](?:\\s|--[^\\n\\r]*+)*+')*+'";
 
@@ -65,7 +65,7 @@ public final class SqlText {
     return UPPER.matcher(identifier).replaceAll(upper -> upper.group().toLowerCase(Locale.ROOT));
   }
 
-  /** Splits at each separator outside brackets. A part has no comment at either end. */
+  /** Splits at each separator that is outside brackets, and trims comments from each part. */
   public static List<String> split(String sql, String separator) {
     List<String> parts = new ArrayList<>();
     int depth = 0;
@@ -108,7 +108,7 @@ public final class SqlText {
     return count == 0 ? sql : sql.substring(lex(sql).get(count - 1).end()).strip();
   }
 
-  /** For a prepared statement, in which a single question mark is a parameter. */
+  /** Escapes the operator {@code ?} for a prepared statement, where it would be a parameter. */
   public static String withDoubleQuestionMarks(String sql) {
     StringBuilder doubled = new StringBuilder(sql);
     lex(sql).stream()
@@ -119,7 +119,7 @@ public final class SqlText {
     return doubled.toString();
   }
 
-  /** In JDBC, {@code ??} stands for the operator {@code ?}. */
+  /** Undoes JDBC's escape {@code ??} for the operator {@code ?}. */
   public static String withSingleQuestionMarks(String sql) {
     if (!sql.contains("??")) {
       return sql;
@@ -142,7 +142,10 @@ public final class SqlText {
     return split(sql, ";").stream().filter(part -> !part.isEmpty()).toList();
   }
 
-  /** SQL that is safe to put in parentheses: one statement, and no semicolon after it. */
+  /**
+   * Returns the text as SQL that is safe to put in parentheses, or throws if it has several
+   * statements.
+   */
   public static String fragment(String sql) {
     List<String> statements = statements(sql);
     if (statements.size() != 1 || tokens(statements.get(0)).contains(";")) {
@@ -151,7 +154,10 @@ public final class SqlText {
     return statements.get(0);
   }
 
-  /** What hid a semicolon from this, and not from PostgreSQL, would run a second statement. */
+  /**
+   * Splits SQL into tokens. This must agree with PostgreSQL's lexer: a semicolon that only
+   * PostgreSQL saw would run a second statement.
+   */
   private static List<MatchResult> lex(String sql) {
     List<MatchResult> tokens = new ArrayList<>();
     Matcher token = TOKEN.matcher(sql);
@@ -164,7 +170,7 @@ public final class SqlText {
     return tokens;
   }
 
-  /** Comments nest. Returns {@code start} if this one never ends. */
+  /** Returns the end of a block comment, which may nest; or {@code start} if it never ends. */
   private static int pastComment(String sql, int start) {
     Matcher mark = COMMENT_END.matcher(sql).region(start, sql.length());
     for (int depth = 1; mark.find(); ) {

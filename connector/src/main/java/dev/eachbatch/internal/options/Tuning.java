@@ -9,14 +9,14 @@ import java.util.Objects;
 import java.util.TreeMap;
 
 /**
- * Options that take the place of a backfill's own, from any process.
+ * Options that override those of a running backfill. Any process can set them, through the ledger.
  *
- * @param values by the option's exact name
+ * @param values the values, by each option's exact name
  */
 public record Tuning(Map<String, String> values) implements Serializable {
   public static final Tuning NONE = new Tuning(Map.of());
 
-  /** As a value: the option is not set, whatever a run says. */
+  /** The value that unsets an option, whatever the run itself says. */
   private static final String OFF = "off";
 
   private static final List<Option<?>> TUNABLE =
@@ -35,7 +35,7 @@ public record Tuning(Map<String, String> values) implements Serializable {
           Option.THROTTLE_QUERY,
           Option.MAX_FAILED_ROWS);
 
-  /** As a user has written them. An empty value takes an earlier one back. */
+  /** Checks the names as a user typed them. An empty value withdraws an earlier override. */
   public static Tuning of(Map<String, ?> given) {
     List<String> names = TUNABLE.stream().map(Option::name).toList();
     Errors.refuse(given.isEmpty(), "tune needs an option. It takes %s.", String.join(", ", names));
@@ -60,7 +60,7 @@ public record Tuning(Map<String, String> values) implements Serializable {
     return new Tuning(values);
   }
 
-  /** Fails if a value is wrong. */
+  /** Applies the overrides to a backfill's own options, and fails if a value is wrong. */
   public Options over(Options own) {
     Options options = own;
     for (Option<?> option : TUNABLE) {
@@ -74,7 +74,7 @@ public record Tuning(Map<String, String> values) implements Serializable {
     return options;
   }
 
-  /** Whether it gives a runner SQL to run. */
+  /** Whether the overrides contain SQL that the backfill's runner would execute. */
   public boolean hasSql() {
     return !values.getOrDefault(Option.THROTTLE_QUERY.name(), "").matches("(?i)|" + OFF);
   }

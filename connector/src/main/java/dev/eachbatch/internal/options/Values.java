@@ -12,7 +12,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** Reads option values. A bad one throws IllegalArgumentException with the remedy. */
+/** Parses option values. A bad value throws an IllegalArgumentException that gives the remedy. */
 final class Values {
   /** PostgreSQL keeps its timeouts in an int of milliseconds. */
   private static final Duration LONGEST = Duration.ofDays(24);
@@ -24,7 +24,7 @@ final class Values {
 
   private Values() {}
 
-  /** As in PostgreSQL, a kB is 1024 bytes. */
+  /** Parses a size. As in PostgreSQL, a kB is 1024 bytes. */
   static long bytes(String text) {
     Matcher size = BYTES.matcher(text);
     long bytes =
@@ -115,7 +115,7 @@ final class Values {
     return duration;
   }
 
-  /** Names, as PostgreSQL would fold them. */
+  /** Parses a list of identifiers, and folds their case as PostgreSQL does. */
   static List<String> names(String text, String separator) {
     List<String> names = SqlText.split(text, separator);
     if (!names.stream().allMatch(name -> name.matches(SqlText.NAME))) {

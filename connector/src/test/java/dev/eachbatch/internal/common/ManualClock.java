@@ -1,10 +1,11 @@
 package dev.eachbatch.internal.common;
 
+
 import java.time.Duration;
 
 /** A clock that moves only when it is asked to wait. */
 public final class ManualClock implements Clock {
-  /** Negative, as System.nanoTime may be. */
+  /** The start is negative, as System.nanoTime may be. */
   private static final long START = -5_000_000_000L;
 
   private long nanos = START;

@@ -99,7 +99,7 @@ class BoundedCostIT {
     Cost small = cost.apply("small");
     Cost large = cost.apply("large");
     assertThat(large.statements()).isEqualTo(small.statements()).isPositive();
-    // An index level more, for each of a statement's few descents.
+    // The larger index has one more level, which each of a statement's few descents reads.
     assertThat(large.buffers()).isLessThanOrEqualTo(small.buffers() + 12 + 3 * small.statements());
   }
 

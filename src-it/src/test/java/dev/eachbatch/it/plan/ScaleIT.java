@@ -70,11 +70,11 @@ class ScaleIT {
     db.run(create.formatted("drifted", ""), "INSERT INTO drifted SELECT n FROM t");
     assertReadInBatches("drifted", ROWS, true);
 
-    // They promise too many rows, and a third of the sampled pages are empty.
+    // The statistics promise too many rows, and a third of the sampled pages are empty.
     db.run("ANALYZE drifted", "DELETE FROM drifted WHERE n > 800000");
     assertReadInBatches("drifted", 800_000, true);
 
-    // They promise a few rows a page, so the table is taken for a small one.
+    // The statistics promise a few rows a page, so the table is taken for a small one.
     db.run(
         create.formatted("grown", ", pad text"),
         "INSERT INTO grown SELECT n, repeat('x', 1500) FROM t WHERE n <= 100",
@@ -137,7 +137,7 @@ class ScaleIT {
         .as("steps of the walk")
         .isBetween(4L, cost.copies() / 3);
 
-    // What a batch returns now says nothing of its range.
+    // Under a filter, the rows that a batch returns say nothing of how full its range is.
     Cost blind =
         Cost.of(
             db,

@@ -30,15 +30,17 @@ import java.util.stream.Stream;
 import org.apache.commons.collections4.ListUtils;
 
 /**
- * Which partitions a query's filters leave. PostgreSQL says so, a few partitions at a time, since
- * it locks all that it cannot prune.
+ * The partitions that a query's filters leave. EXPLAIN is asked about a few partitions at a time,
+ * since it locks all that it cannot prune.
  *
- * @param kept each with only the leaves that may hold a wanted row; none, if it is kept for those
- *     that may be attached later
- * @param pruned the others. A plan that is run again later still reads them, under its filters.
- * @param byBounds conditions that prune, that every wanted row meets, and that draw in no index
- * @param byFilters likewise from the user's SQL, which may draw one in
- * @param onWalk conditions that prune where no subtree's own can
+ * @param kept the subtrees to read, each with only the leaves that may hold a wanted row. One with
+ *     no leaves is kept for partitions that may be attached later.
+ * @param pruned the other subtrees. A plan that is run again later still reads them, under its
+ *     filters.
+ * @param byBounds conditions that prune, that every wanted row meets, and that no index can use
+ * @param byFilters such conditions from the user's SQL, which an index may be able to use
+ * @param onWalk equalities that prune hash partitions during the walk, which no subtree's bounds
+ *     can
  */
 public record Pruning(
     Subtrees kept,
@@ -67,7 +69,10 @@ public record Pruning(
         new Subtrees(table.subtrees()), new Subtrees(List.of()), List.of(), List.of(), List.of());
   }
 
-  /** By these bounds on its partition columns, and by what the source's filters say of those. */
+  /**
+   * Prunes by these bounds on the partition columns, and by what the source's filters say of those
+   * columns.
+   */
   public static Pruning of(
       Session session, Settings settings, Table table, Source source, List<KeyPredicate> terms) {
     List<String> byBounds =
@@ -121,14 +126,17 @@ public record Pruning(
         harms ? KeySql.terms(List.copyOf(hashing)) : List.of());
   }
 
-  /** What is kept, as one branch; or empty, if that is everything. */
+  /** Returns the kept subtrees as one branch, or empty if nothing or everything was pruned. */
   public Optional<Branch> branch() {
     return Optional.of(kept)
         .filter(some -> !pruned.all().isEmpty() && !some.all().isEmpty())
         .map(Subtrees::branch);
   }
 
-  /** Adds the leaves that the equalities rule out, and those equalities. */
+  /**
+   * Adds to {@code out} the hash partitions that equalities rule out, and to {@code used} those
+   * equalities.
+   */
   private static void byHash(
       Session session,
       Subtree.Hash hash,
@@ -157,7 +165,10 @@ public record Pruning(
     }
   }
 
-  /** All of its leaves, if the plan shows that they are not what they were. */
+  /**
+   * Returns the branch's leaves that EXPLAIN scans. If the plan shows unknown partitions or prunes
+   * only at run time, all are kept.
+   */
   private static List<Leaf> scanned(
       Session session, Settings settings, Source source, Branch branch, String condition) {
     if (branch.leaves().isEmpty() || branch.leaves().get(0).sql().equals(branch.table())) {
@@ -171,7 +182,7 @@ public record Pruning(
     return found.size() < names.size() || plan.prunesLate() ? branch.leaves() : found;
   }
 
-  /** The conditions that must all hold, as far as that is plain to see. */
+  /** Splits a condition at its top-level ANDs, where that is safe without a full parser. */
   private static Stream<String> conjuncts(String sql) {
     List<String> parts = new ArrayList<>();
     for (Iterator<String> each = SqlText.split(sql, "and").iterator(); each.hasNext(); ) {
@@ -199,7 +210,10 @@ public record Pruning(
     return sql.startsWith("(") && sql.endsWith(")");
   }
 
-  /** Whether it compares only partition columns and literals, and means the same at any time. */
+  /**
+   * Whether a condition compares only partition columns and literals, and does not depend on the
+   * clock.
+   */
   private static boolean plain(String condition, Table table) {
     Set<String> names = new HashSet<>(SqlText.names(condition));
     boolean prunes = names.removeAll(table.partitionColumns());

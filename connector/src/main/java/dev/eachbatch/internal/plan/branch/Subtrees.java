@@ -13,14 +13,16 @@ import java.util.Optional;
 import java.util.function.Predicate;
 import org.apache.commons.collections4.ListUtils;
 
-/** Some of a partitioned table, to be grouped into the branches that statements read. */
+/** Parts of a partitioned table, to be grouped into the branches that statements read. */
 public record Subtrees(List<Subtree> all) {
-  /** All of a table, with the partitions of a large hash by name where that is allowed. */
+  /**
+   * Returns all of a table. A large hash is split into its partitions, if the user may name them.
+   */
   public static Subtrees of(Table table) {
     return new Subtrees(table.subtrees()).split();
   }
 
-  /** One large leaf that is not locked, to stand for all in an EXPLAIN. */
+  /** Returns the largest subtree that is not locked, to stand for the table in an EXPLAIN. */
   public static Optional<Branch> typical(Table table) {
     return of(table).typical();
   }
@@ -40,8 +42,8 @@ public record Subtrees(List<Subtree> all) {
   }
 
   /**
-   * Like {@link #split}, unless a change of that table's partitions by name would differ from one
-   * through it.
+   * Splits as {@link #split} does, but only if changing the partitions by name acts as changing
+   * their parent does.
    */
   public Subtrees splitToChange(Session session, Table table) {
     Subtrees split = split();
@@ -65,17 +67,17 @@ public record Subtrees(List<Subtree> all) {
     return all.stream().flatMap(subtree -> subtree.leaves().stream()).toList();
   }
 
-  /** Whether one statement on them all takes too many locks. */
+  /** Whether one statement on all these subtrees would take too many locks. */
   public boolean crowded() {
     return Leaf.locks(leaves()) > Branch.CROWDED;
   }
 
-  /** Runs of them that take few locks each. */
+  /** Groups consecutive subtrees so that each group takes few locks. */
   public List<Subtrees> groups() {
     return groups(Long.MAX_VALUE);
   }
 
-  /** Likewise, and each has at most that many rows unless it is one subtree. */
+  /** Groups by locks, and so that a group of several subtrees has at most {@code mostRows} rows. */
   public List<Subtrees> groups(long mostRows) {
     List<Subtrees> groups = new ArrayList<>();
     long locks = 0;
@@ -107,17 +109,17 @@ public record Subtrees(List<Subtree> all) {
     return groups().stream().map(Subtrees::branch).toList();
   }
 
-  /** The most locks that one of those takes. */
+  /** Returns the most locks that one of the {@link #groups} takes. */
   public long mostLocks() {
     return groups().stream().mapToLong(group -> Leaf.locks(group.leaves())).max().orElse(0);
   }
 
-  /** One of the {@link #groups}, as its statement reads it. */
+  /** Turns one of the {@link #groups} into the branch that a statement reads. */
   public Branch branch() {
     return new Branch(all.get(0).table(), all.get(0).slot(), condition(), leaves());
   }
 
-  /** Picks their rows, if they all name the same table. */
+  /** Returns the condition that selects these subtrees' rows. They must all name the same table. */
   public String condition() {
     return PartitionSql.within(all.stream().map(Subtree::bounds).toList());
   }

@@ -7,7 +7,10 @@ import java.util.Deque;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** A task's place in its partition. It shrinks batches that prove too heavy, and regrows them. */
+/**
+ * A task's place in its partition. It shrinks batches that prove too heavy, and lets them grow
+ * back.
+ */
 public final class Cursor {
   /** Cuts a batch of about that many rows off a range. */
   public interface Cutter {
@@ -43,18 +46,18 @@ public final class Cursor {
     return pending.element().range();
   }
 
-  /** Passes over what is left of that range. */
+  /** Skips what is left of the {@link #upcoming} range. */
   public void skip() {
     pending.remove();
     current = null;
   }
 
-  /** Whether a batch follows the one to read. */
+  /** Whether another batch follows the current one. */
   public boolean hasMore() {
     return pending.size() > 1 || cut().rest().isPresent();
   }
 
-  /** Whether two or more may be left, as far as is known without a walk. */
+  /** Whether two or more batches may be left, as far as is known without a walk. */
   public boolean maySpanSeveral() {
     return pending.size() > 1 || pending.stream().anyMatch(next -> !next.walked());
   }
@@ -64,12 +67,12 @@ public final class Cursor {
     return rows;
   }
 
-  /** The batch to read. It stays the same until {@link #advance} or {@link #shrink}. */
+  /** The current batch. It stays the same until {@link #advance} or {@link #shrink}. */
   public Range batch() {
     return cut().batch();
   }
 
-  /** Moves past the batch. After a light one, the next may be twice as large. */
+  /** Moves past the current batch. If it was light, the next may be twice as large. */
   public void advance(boolean light) {
     Optional<? extends Range> rest = cut().rest();
     Pending done = pending.remove();
@@ -81,9 +84,9 @@ public final class Cursor {
   }
 
   /**
-   * Replaces the batch with a smaller one: half of it, and no more than {@code most} rows.
+   * Replaces the current batch with half of it, and no more than {@code most} rows.
    *
-   * @return false if there is none: the batch is one row, one value or one page
+   * @return false if it cannot be made smaller: it is one row, one key value or one page
    */
   public boolean shrink(long most) {
     Cut<? extends Range> heavy = cut();
@@ -93,7 +96,7 @@ public final class Cursor {
       Cut<? extends Range> part = cutter.cut(heavy.batch(), size);
       if (part.rest().isPresent()) {
         pending.remove();
-        // What was cut off earlier may be of any size; so may the rest of a batch that was heavy.
+        // Both remainders may be of any size, so they are marked as not walked.
         heavy.rest().ifPresent(range -> pending.addFirst(new Pending(range, false)));
         pending.addFirst(new Pending(heavy.batch(), false));
         current = part;

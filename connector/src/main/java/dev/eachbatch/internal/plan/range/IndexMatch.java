@@ -18,11 +18,11 @@ import java.util.Set;
 /**
  * Columns whose values find rows through an index.
  *
- * @param columns in the order that they were asked for, with the index's operators
+ * @param columns the columns in the order that they were asked for, with the index's operators
  * @param unique whether one set of values finds at most one row
  */
 public record IndexMatch(List<KeyColumn> columns, boolean unique) implements Serializable {
-  /** Empty unless an index begins with all of these columns, or a unique one has no others. */
+  /** Finds an index that begins with all of these columns, or a unique one on some of them. */
   public static Optional<IndexMatch> of(Table table, List<Column> wanted) {
     Set<String> names = wanted.stream().map(Column::name).collect(toSet());
     List<IndexMatch> matches = new ArrayList<>();

@@ -15,7 +15,10 @@ import java.util.stream.Stream;
 public final class KeyChoice {
   private KeyChoice() {}
 
-  /** A key that an index has, best first: the primary key, then unique, plain and short ones. */
+  /**
+   * Returns the keys of the usable indexes, best first: the primary key, then unique, plain and
+   * short ones.
+   */
   public static List<Key> best(Table table, Predicate<Index> usable) {
     return table.indexes().stream()
         .filter(index -> index.ordered() && usable.test(index))
@@ -31,10 +34,12 @@ public final class KeyChoice {
         .toList();
   }
 
-  /** What a user asked for in one place of a key. */
+  /** One column of the key that a user or a sort order asks for. */
   public record Wanted(Predicate<KeyColumn> is, boolean descending, boolean nullsFirst) {}
 
-  /** The wanted key, if the index has it from that column on, forward or backward. */
+  /**
+   * Returns the wanted key if the index has it from column {@code offset} on, forward or backward.
+   */
   public static Optional<Key> match(Table table, Index index, int offset, List<Wanted> wanted) {
     if (!index.ordered() || offset + wanted.size() > index.columns().size()) {
       return Optional.empty();
@@ -57,7 +62,7 @@ public final class KeyChoice {
                 });
   }
 
-  /** Whether its values have so many rows that batches could not be kept to their size. */
+  /** Whether an average value of the key has more rows than a batch should. */
   public static boolean coarse(Table table, Key key, long batchRows) {
     double share = 1;
     for (KeyColumn column : key.columns()) {

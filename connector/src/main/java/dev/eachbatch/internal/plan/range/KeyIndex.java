@@ -4,7 +4,10 @@ import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.RangeEnd;
 import java.util.Optional;
 
-/** The one question that a walk asks. PostgreSQL answers it; so can a sorted list. */
+/**
+ * The one question that a walk asks of an index. PostgreSQL answers it, and in tests a sorted list
+ * does.
+ */
 public interface KeyIndex {
 
   /** The key that follows the first {@code offset} rows of the range, if it has that many. */

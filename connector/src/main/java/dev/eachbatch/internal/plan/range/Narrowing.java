@@ -20,7 +20,7 @@ import java.util.stream.Stream;
 /** Works out which of a filter's bounds an index answers, and so what need not be walked. */
 public record Narrowing(Table table, List<ColumnConstraint> bounds) {
 
-  /** The bounds on one column that its index can answer. */
+  /** Returns the bounds on a column that its index can answer. */
   public List<KeyPredicate> terms(KeyColumn column) {
     if (column.expression() || !column.natural()) {
       return List.of();
@@ -33,7 +33,7 @@ public record Narrowing(Table table, List<ColumnConstraint> bounds) {
         .toList();
   }
 
-  /** The terms that confine a scan of these index columns: equalities, then one range. */
+  /** Returns the terms that confine a scan of these index columns: equalities, then one range. */
   List<KeyPredicate> confining(List<KeyColumn> columns) {
     List<KeyPredicate> confining = new ArrayList<>();
     for (KeyColumn column : columns) {
@@ -46,19 +46,19 @@ public record Narrowing(Table table, List<ColumnConstraint> bounds) {
     return confining;
   }
 
-  /** The terms by which a lookup in this index would go. */
+  /** Returns the terms that a lookup in this index can use. A hash index takes only equalities. */
   public List<KeyPredicate> lookup(Index index) {
     return confining(index.columns()).stream()
         .filter(term -> index.ordered() || term.op() == Op.EQ)
         .toList();
   }
 
-  /** The key without its pinned leading columns, and bounded in the next. */
+  /** Drops the leading columns that an equality pins from the key, and bounds the next one. */
   Key narrow(Key key) {
     List<KeyPredicate> leading = pinned(key.columns());
     List<KeyColumn> rest = key.columns().subList(leading.size(), key.columns().size());
     List<KeyPredicate> pinned = Stream.concat(key.pinned().stream(), leading.stream()).toList();
-    // Before PostgreSQL 17, a list of values on a later column costs the scan its order.
+    // Before PostgreSQL 17, a list of values on a later column makes the index scan unordered.
     List<KeyPredicate> limits =
         terms(rest.get(0)).stream()
             .filter(term -> pinned.isEmpty() || term.op() != Op.EQ || term.pins())
@@ -67,12 +67,12 @@ public record Narrowing(Table table, List<ColumnConstraint> bounds) {
   }
 
   /**
-   * The narrowest way to walk: by the key, or by an index whose prefix the bounds pin and which
-   * ends in a unique key.
+   * Chooses the narrowest way to walk: by the key, or by an index whose prefix the bounds pin and
+   * which ends in a unique key.
    *
    * @param fixed whether the user chose the key, so that only an index ending in it will do
    * @param frozen whether a snapshot keeps rows in place. If not, an index with further columns
-   *     before its unique key is passed over: were one of them updated_at, an update would move its
+   *     before its unique key is skipped: if one of them were updated_at, an update would move its
    *     row past the reader.
    */
   public Key choose(Key key, boolean fixed, boolean frozen) {
@@ -116,7 +116,10 @@ public record Narrowing(Table table, List<ColumnConstraint> bounds) {
         && (morePins > 0 || (morePins == 0 && other.columns().equals(original.columns())));
   }
 
-  /** The key as the end of an index whose earlier columns these equalities pin. */
+  /**
+   * Finds an index that ends in the key, and whose earlier columns are exactly those that the
+   * bounds pin.
+   */
   public Optional<Key> prefixed(Key key) {
     long width = (long) bounds.size() + key.columns().size();
     return table.indexes().stream()
@@ -129,7 +132,10 @@ public record Narrowing(Table table, List<ColumnConstraint> bounds) {
         .findFirst();
   }
 
-  /** A skip scan for the distinct values of these columns, if an index has them at its start. */
+  /**
+   * Returns the key of a skip scan for the distinct values of these columns, if an index begins
+   * with them.
+   */
   public Optional<Key> distinct(Set<String> grouped, Set<String> filtered) {
     Set<String> needed = new HashSet<>(grouped);
     needed.addAll(filtered);
@@ -151,12 +157,15 @@ public record Narrowing(Table table, List<ColumnConstraint> bounds) {
     return Optional.empty();
   }
 
-  /** The key of a skip scan, which returns all its columns and so keeps the pinned ones. */
+  /**
+   * Narrows the key of a skip scan. The scan must return all its columns, so the pinned ones stay
+   * in the key.
+   */
   public Key skipping(Key key) {
     return new Key(key.columns(), key.unique(), List.of(), narrow(key).narrowing());
   }
 
-  /** A value for each leading column that has one, always leaving the last column to be walked. */
+  /** Returns the equalities on the leading columns. The last column is always left to be walked. */
   private List<KeyPredicate> pinned(List<KeyColumn> columns) {
     return columns.subList(0, columns.size() - 1).stream()
         .map(column -> terms(column).stream().filter(KeyPredicate::pins).findFirst())
@@ -165,7 +174,10 @@ public record Narrowing(Table table, List<ColumnConstraint> bounds) {
         .toList();
   }
 
-  /** A skip costs about as much as scanning a hundred rows. Without statistics, hope for few. */
+  /**
+   * Whether a skip scan pays. A skip costs about as much as scanning a hundred rows. Without
+   * statistics, it is assumed to pay.
+   */
   private boolean fewValues(KeyColumn column) {
     Table.Spread spread = table.statistics().get(column.name());
     return spread == null
@@ -173,7 +185,7 @@ public record Narrowing(Table table, List<ColumnConstraint> bounds) {
         || spread.distinctShare() * table.rows() <= 100;
   }
 
-  /** Whether values that the index holds equal are equal in Spark too. */
+  /** Whether values that are equal in the index are equal in Spark too. */
   private static boolean distinctAsInSpark(KeyColumn column) {
     return !column.expression()
         && (column.canonical()

@@ -12,12 +12,12 @@ import java.util.List;
  */
 public record Partition(List<Range> batches, boolean walked) implements Serializable {
 
-  /** One range of any size, which the task cuts into batches. */
+  /** Makes a partition of one range of any size, which the task cuts into batches. */
   public static Partition unwalked(Range range) {
     return new Partition(List.of(range), false);
   }
 
-  /** All of its keys, if its batches are key ranges. */
+  /** Returns the key range from the first batch to the last. The batches must be key ranges. */
   public Range.Keys keys() {
     return new Range.Keys(
         ((Range.Keys) batches.get(0)).from(), ((Range.Keys) batches.get(batches.size() - 1)).to());

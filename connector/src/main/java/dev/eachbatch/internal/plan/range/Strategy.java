@@ -4,11 +4,11 @@ import java.util.Locale;
 
 /** How a read is cut into batches. */
 public enum Strategy {
-  /** Key ranges. */
+  /** Batches are key ranges. */
   INDEX,
-  /** Ranges of ctid, leaf by leaf, under a snapshot. */
+  /** Batches are ranges of ctid, leaf by leaf, under a snapshot. */
   PAGES,
-  /** Not at all: one streamed statement, for what has neither an index nor pages. */
+  /** There is one streamed statement, for a relation with neither an index nor pages of its own. */
   SINGLE;
 
   @Override

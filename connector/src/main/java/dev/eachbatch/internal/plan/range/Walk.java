@@ -14,9 +14,10 @@ public final class Walk {
     this.index = index;
   }
 
-  /** Cuts off a batch of at most {@code rows} rows; or of one value, if that alone has more. */
+  /** Cuts off a batch of at most {@code rows} rows; or of one key value, if that alone has more. */
   public Cut<Range.Keys> cut(Range.Keys range, long rows) {
-    // A repeat shows only against a key, so an edge that is not at one needs the first row's.
+    // A repeated value is found by comparing with the first key, so look that up if the range does
+    // not start at one.
     Optional<Boundary> start =
         range.from() instanceof Boundary from && !from.after() ? Optional.of(from) : first(range);
     Optional<FoundKey> found = start.flatMap(s -> index.find(new Range.Keys(s, range.to()), rows));

@@ -23,7 +23,7 @@ import java.util.Set;
 import java.util.stream.IntStream;
 import org.apache.commons.collections4.ListUtils;
 
-/** Asks EXPLAIN whether a user's SQL keeps each statement bounded, and says what would. */
+/** Asks EXPLAIN whether a user's SQL keeps each statement bounded, and suggests an index if not. */
 public final class Advisor {
   private static final Set<String> NOT_EQUALITY =
       Set.of(
@@ -82,8 +82,8 @@ public final class Advisor {
   }
 
   /**
-   * The settings for batches that run a user's SQL: nested loops if every other table can be looked
-   * up by an index, and the planner's own choice if not.
+   * Returns the settings for batches that run a user's SQL: nested loops if every other table can
+   * be looked up by an index, and the planner's own choice if not.
    */
   public Settings checkBatch(Settings settings, String sample) {
     QueryPlan plan = QueryPlan.of(session, settings.nestedLoops(), sample);
@@ -96,7 +96,7 @@ public final class Advisor {
         : joining;
   }
 
-  /** About how many locks the batches that it has checked take, at three indexes a table. */
+  /** Estimates the locks that a checked batch takes, at three indexes for each table. */
   public long locks() {
     return 4 * scans;
   }

@@ -17,16 +17,17 @@ import org.apache.commons.codec.binary.Base64;
 import org.apache.commons.lang3.StringUtils;
 
 /**
- * A moment of a database, as users keep it for changedSince. The JSON names are a released format.
+ * The token that users keep for changedSince: a moment of a database. The JSON names are a released
+ * format.
  *
  * @param newestSchema the greatest oid of a schema
- * @param schemas a digest of their names
+ * @param schemas a digest of the schemas' names
  */
 public record ChangeToken(
     int version, DatabaseId source, Moment moment, long newestSchema, String schemas) {
   private static final int VERSION = 2;
 
-  /** Of the snapshot that the options name. */
+  /** Makes the token of the snapshot that the options name. */
   public static ChangeToken of(Options options) {
     Session session = Sessions.of(options).underGivenSnapshot().open("token");
     try {
@@ -59,7 +60,7 @@ public record ChangeToken(
     return Base64.encodeBase64URLSafeString(Json.write(this).getBytes(UTF_8));
   }
 
-  /** Whether one of its schemas has been renamed or dropped since. */
+  /** Whether a schema has been renamed or dropped since the token was made. */
   boolean schemasChanged(Session now) {
     return !digest(now.rows(SinceSql.schemas(newestSchema)).get(0)).equals(schemas);
   }
@@ -69,8 +70,8 @@ public record ChangeToken(
   }
 
   /**
-   * Whether the age of a row there tells if it was written since. After a restart it may not, and
-   * every row counts as changed. It fails where the server's history is plainly another.
+   * Whether a row's xmin tells if it was written since the token. After a restart it may not, and
+   * every row counts as changed. Fails if the server's history is plainly another.
    */
   boolean tellsChanges(DatabaseState now) {
     Optional<Moment.ReloadReason> breach = now.moment().breach(moment);

@@ -12,7 +12,7 @@ import dev.eachbatch.internal.postgres.sql.Source;
 import java.util.List;
 import java.util.Optional;
 
-/** The option changedSince, as a filter on each batch. */
+/** Turns the option changedSince into a filter on each batch. */
 final class ChangedRows {
   private ChangedRows() {}
 

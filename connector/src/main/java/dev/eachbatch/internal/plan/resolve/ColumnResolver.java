@@ -14,7 +14,7 @@ public record ColumnResolver(String table, List<Column> columns) {
     this(target.table().name(), target.columns());
   }
 
-  /** The column of exactly that name; or else the only one in another letter case. */
+  /** Finds the column of exactly this name, or else the only one in another letter case. */
   public Column column(String what, String name) {
     List<Column> found = AnyCase.matches(columns, Column::name, name);
     if (found.size() != 1) {
@@ -25,7 +25,7 @@ public record ColumnResolver(String table, List<Column> columns) {
     return found.get(0);
   }
 
-  /** Likewise for several, none of which may come twice. */
+  /** Finds several columns, and refuses one that is named twice. */
   public List<Column> columns(String what, List<String> names) {
     List<Column> found = new ArrayList<>();
     for (String name : names) {

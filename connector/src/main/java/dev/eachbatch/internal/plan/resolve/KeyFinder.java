@@ -47,7 +47,10 @@ final class KeyFinder {
     this.source = source;
   }
 
-  /** The key that the options name. A table's own indexes know better than partitionColumn. */
+  /**
+   * Returns the key that the options name. JDBC's partitionColumn counts only for a view or a
+   * query, as a table's indexes are a better guide.
+   */
   Optional<List<KeyPart>> given() {
     return options
         .find(Option.KEY)
@@ -59,7 +62,10 @@ final class KeyFinder {
                     .map(this::partitionColumn));
   }
 
-  /** Empty if no index serves a walk. A table's given key with no index is refused. */
+  /**
+   * Returns the key, or empty if no index serves a walk. Fails if the user gave a table a key that
+   * no index serves.
+   */
   Optional<Key> find() {
     Optional<List<KeyPart>> given = given();
     if (!table.stored()) {
@@ -121,7 +127,7 @@ final class KeyFinder {
     return new Wanted(is, part.descending(), part.nullsFirst());
   }
 
-  /** PostgreSQL's own spelling of an expression, by which two can be compared. */
+  /** Returns PostgreSQL's own spelling of an expression, by which two can be compared. */
   private String deparsed(String expression) {
     String sql = CatalogSql.describe("(" + expression + ")", table.sql(), table.alias());
     return QueryPlan.of(session, session.basic(), sql).outputs().get(0);
@@ -132,7 +138,9 @@ final class KeyFinder {
         .column("Key column", SqlText.fold(part.sql()));
   }
 
-  /** Spark's JDBC source takes this name as it is, or in quotes. */
+  /**
+   * Reads partitionColumn as Spark's JDBC source does: as an exact name, with or without quotes.
+   */
   private List<KeyPart> partitionColumn(String name) {
     return List.of(new KeyPart(name.startsWith("\"") ? name : Quote.name(name), false, false));
   }

@@ -30,19 +30,25 @@ public final class NumericSample {
   private static final int PAGES_EACH = 8;
   private static final int MOST_ROWS = 10_000;
 
-  /** A view or a query may compute all its rows before it gives the first. */
+  /**
+   * The sample's time limit. A view or a query may compute all its rows before it gives the first.
+   */
   private static final Duration PATIENCE = Duration.ofSeconds(5);
 
   private NumericSample() {}
 
-  /** By column. It is empty if the sample takes too long or fails, which the read will then say. */
+  /**
+   * Returns the digits of each column, by name. The map is empty if the sample times out or fails;
+   * the read itself then reports any error.
+   */
   public static Map<String, Digits> of(
       Session session, ResolvedTable target, List<Column> columns) {
     List<Range> ranges = ranges(target);
     if (columns.isEmpty() || ranges.isEmpty()) {
       return Map.of();
     }
-    // A filter could leave the sample empty, and would make a column's type depend on it.
+    // Filters are dropped: they could leave the sample empty, and a column's type would depend on
+    // them.
     Source source = target.source();
     BatchSql sql =
         new BatchSql(
@@ -79,7 +85,9 @@ public final class NumericSample {
     }
   }
 
-  /** Pages from end to end of the largest leaves; or, where there are no pages, the first rows. */
+  /**
+   * Chooses pages spread over the largest leaves; or the first rows, for a relation with no pages.
+   */
   private static List<Range> ranges(ResolvedTable target) {
     if (target.source().distinct()) {
       return List.of(Range.Keys.ALL);

@@ -9,8 +9,9 @@ public final class NumericSql {
   private NumericSql() {}
 
   /**
-   * Two aggregates of a numeric, or of an array of them: the most digits before the point, and the
-   * most after it. They pass over NaN and the infinities, and are NULL where there is no number.
+   * Returns two aggregates of a numeric column, or of an array of them: the most digits before the
+   * point, and the most after it. They skip NaN and the infinities, and are NULL where there is no
+   * number.
    */
   public static List<String> digits(Column column) {
     return List.of(
@@ -20,7 +21,10 @@ public final class NumericSql {
         most(column, "min_scale(%s)"));
   }
 
-  /** The greatest value that a measure has for the column, or for the elements of its arrays. */
+  /**
+   * Returns an aggregate for the greatest value of a measure over the column, or over its arrays'
+   * elements.
+   */
   public static String most(Column column, String measure) {
     String name = Quote.name(column.name());
     return column.type().element() == null

@@ -26,9 +26,9 @@ import java.util.Set;
  * What the options ask to read, checked against the catalog, before any filter from Spark.
  *
  * @param key present exactly when the strategy is INDEX
- * @param columns of the rows that come out, which batchQuery and distinctKeys change
- * @param locks about how many a statement on all of it takes
- * @param hasPages whether reading its pages is allowed, and gives all of its rows
+ * @param columns the columns of the result, which batchQuery and distinctKeys change
+ * @param locks about how many locks a statement on the whole table takes
+ * @param hasPages whether the table may be read by pages, and that gives all its rows
  */
 public record ResolvedTable(
     Options options,
@@ -46,24 +46,24 @@ public record ResolvedTable(
   private static final long TINY_BYTES = 1 << 20;
   private static final long MOST_ROWS_IN_A_PAGE = 291;
 
-  /** Describes it, failing quickly if the server cannot be reached. */
+  /** Resolves the options, and fails quickly if the server cannot be reached. */
   public static ResolvedTable load(Options options) {
     try (Session session = Sessions.of(options).open("catalog").firstContact()) {
       return load(session);
     }
   }
 
-  /** Describes what the session's options name. */
+  /** Resolves the session's options. */
   public static ResolvedTable load(Session session) {
     return new Resolver(session).resolve(false);
   }
 
-  /** Likewise, without the tables that inherit from it. */
+  /** Resolves the session's options, leaving out the table's inheritance children. */
   public static ResolvedTable loadAlone(Session session) {
     return new Resolver(session).resolve(true);
   }
 
-  /** Describes it again, waiting out an outage. */
+  /** Resolves the options again, and waits out an outage. */
   public ResolvedTable reload() {
     return reload(options);
   }
@@ -74,7 +74,7 @@ public record ResolvedTable(
     }
   }
 
-  /** The same, under options that differ only in how the work is shared out. */
+  /** Returns a copy with other options, which may differ only in how the work is shared out. */
   public ResolvedTable under(Options others) {
     return new ResolvedTable(
         others,
@@ -91,7 +91,7 @@ public record ResolvedTable(
         advice);
   }
 
-  /** The same, giving these columns. */
+  /** Returns a copy whose result has these columns. */
   public ResolvedTable giving(List<Column> some) {
     return new ResolvedTable(
         options,
@@ -118,27 +118,34 @@ public record ResolvedTable(
         && (options.get(Option.SNAPSHOT) || strategy == Strategy.PAGES || rowsMayMove());
   }
 
-  /** Whether an update could carry a row from one batch to another, though we chose the way. */
+  /**
+   * Whether an update could move a row from one batch to another because of how we chose to read,
+   * so that a snapshot is needed.
+   */
   public boolean rowsMayMove() {
     return keyMayMove() || movesBetweenLeaves();
   }
 
   /**
-   * Whether it must be read leaf by leaf, though in key order a row would stay in its batch when an
-   * update moves it to another leaf.
+   * Whether the table must be read partition by partition although its key does not decide the
+   * partition. An update could then move a row to a partition that was already read.
    */
   public boolean movesBetweenLeaves() {
     return anyOrder() && !keyLeadsToLeaf() && table.crowded();
   }
 
   /**
-   * Whether it is read leaf by leaf. That is done to spare locks, or where it costs no snapshot.
+   * Whether the table is read partition by partition. That is done to spare locks, or when it needs
+   * no extra snapshot.
    */
   public boolean byLeaf() {
     return anyOrder() && (keyLeadsToLeaf() || underSnapshot());
   }
 
-  /** The rows of one value of the key must stay together for distinctKeys and batchQuery. */
+  /**
+   * Whether partitions may be read separately. For distinctKeys and batchQuery, the rows of one key
+   * value must stay together.
+   */
   private boolean anyOrder() {
     boolean grouped =
         source.distinct() || (options.has(Option.KEY) && !source.batchQuery().isEmpty());
@@ -161,7 +168,7 @@ public record ResolvedTable(
         .collect(toSet());
   }
 
-  /** Whether its size on disk shows that all of it is one batch, so that it needs no walk. */
+  /** Whether the table is so small on disk that it is one batch, and needs no walk. */
   public boolean tiny() {
     boolean sized = options.has(Option.BATCH_ROWS) || options.has(Option.MAX_ROWS_PER_SECOND);
     return table.kind() == Table.Kind.PLAIN
@@ -174,8 +181,8 @@ public record ResolvedTable(
   }
 
   /**
-   * That many tasks; or fewer, if they would exceed the role's connections, or take over half of
-   * the lock table that the application shares.
+   * Limits the number of tasks, so that they neither exceed the role's connections nor take over
+   * half of the server's lock table.
    */
   public long mostTasks(long wanted, long locksEach) {
     long byLocks = locksEach > Branch.CROWDED ? server.locks() / 2 / locksEach : wanted;
@@ -183,7 +190,7 @@ public record ResolvedTable(
     return Math.max(1, Math.min(wanted, Math.min(byLocks, connections)));
   }
 
-  /** What to say of statements that each take that many locks. */
+  /** Returns the warning for statements that each take this many locks, if that is too many. */
   public List<String> lockAdvice(long locksEach, String remedy) {
     return locksEach <= Branch.CROWDED
         ? List.of()
@@ -209,7 +216,7 @@ public record ResolvedTable(
         && !key.get().columns().stream().map(KeyColumn::name).toList().equals(table.primaryKey());
   }
 
-  /** The key, for work that cannot do without one. */
+  /** Returns the key, or fails with the remedy if the named work cannot have one. */
   public Key requireKey(String work) {
     String way = strategy == Strategy.PAGES ? "pages" : "one statement";
     boolean asked = options.get(Option.STRATEGY).equals("pages");
@@ -219,7 +226,10 @@ public record ResolvedTable(
     return key.get();
   }
 
-  /** The index that finds rows by these columns. With none, each batch would scan the table. */
+  /**
+   * Returns the index that finds rows by these columns. Fails if there is none, since each batch
+   * would scan the table.
+   */
   public IndexMatch requireMatch(List<Column> wanted) {
     Optional<IndexMatch> match = IndexMatch.of(table, wanted);
     List<String> names = wanted.stream().map(column -> IndexSql.column(column.name())).toList();
@@ -236,7 +246,7 @@ public record ResolvedTable(
     return match.get();
   }
 
-  /** How to get a key. */
+  /** Tells the user how to give a table a key. */
   static String remedy(Table table) {
     return table.stored()
         ? "Add a primary key, or run: "

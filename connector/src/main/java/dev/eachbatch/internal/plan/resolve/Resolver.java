@@ -35,7 +35,7 @@ import java.util.regex.Pattern;
 
 /** Checks the options against the catalog. Whatever is wrong fails here, before any walk. */
 final class Resolver {
-  /** A skip scan has a branch for each mix of NULLs and values. */
+  /** A skip scan doubles in size with each nullable column. */
   private static final int MOST_NULLABLE_DISTINCT = 6;
 
   private static final Pattern EQUALITY =
@@ -166,7 +166,10 @@ final class Resolver {
             .find();
   }
 
-  /** An extension takes over all of a partitioned table or none, so no leaf need be locked. */
+  /**
+   * Whether an extension, and not the table's pages, supplies some rows. That is so for all
+   * partitions or none, so no partition need be locked to ask.
+   */
   private boolean needsExtension(Table table, Source source) {
     String all =
         WalkSql.touching(source, table.kind() == Table.Kind.PARTITIONED ? "false" : "true");
@@ -209,7 +212,10 @@ final class Resolver {
     return Strategy.SINGLE;
   }
 
-  /** The condition as bounds, if it is only of the form {@code a = 5 AND b = 'x'}. */
+  /**
+   * Parses a condition of the form {@code a = 5 AND b = 'x'} into bounds. Returns empty for any
+   * other.
+   */
   private static Optional<List<ColumnConstraint>> equalities(Table table, String condition) {
     List<String> tokens = SqlText.tokens(condition);
     List<ColumnConstraint> bounds = new ArrayList<>();
@@ -231,7 +237,10 @@ final class Resolver {
     return Optional.of(bounds);
   }
 
-  /** With row_security off, any policy that applies is an error, even with nothing to scan. */
+  /**
+   * Whether a policy applies to a table that the statement reads. With row_security off, that makes
+   * even EXPLAIN fail.
+   */
   private boolean hidesRows(Settings settings, String sample) {
     try {
       QueryPlan.of(session, settings.off("row_security"), sample);
@@ -265,7 +274,10 @@ final class Resolver {
     return Range.Matching.ALL;
   }
 
-  /** EXPLAIN locks all that it plans, and a large partition shows as much as all of them. */
+  /**
+   * Confines the source to one large partition for EXPLAIN, which locks every partition that it
+   * plans.
+   */
   private static Source typical(Table table, Source source) {
     return Subtrees.typical(table).map(source::in).orElse(source);
   }

@@ -4,17 +4,17 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What lay just behind a checkpoint when it was made. The JSON names are a released format.
+ * A summary of the rows just before a checkpoint, by which a stream notices rows that arrive there
+ * late. The JSON names are a released format.
  *
- * @param startAfter the stream's, up to which no row is wanted
- * @param rows a hash of the conditions that its rows meet
- * @param hashes of the last few keys, which begin at {@code hashedFrom}
- * @param types of the key's columns, with any time zone, on which their text and so their hashes
- *     depend
- * @param count of the last many keys, which begin at {@code countedFrom}. A beginning is null if it
- *     is the stream's.
+ * @param startAfter the stream's option startAfter, up to which no row is wanted
+ * @param rows a hash of the conditions that the stream's rows meet
+ * @param hashes the hashes of the last few keys, from {@code hashedFrom} on
+ * @param types the types of the key's columns and any time zone, on which the hashes depend
+ * @param count the number of keys from {@code countedFrom} on. Either start is null if it is the
+ *     stream's own.
  * @param xmin every transaction before this one had ended
- * @param sequence the one that fills the key's first column, if there is one
+ * @param sequence the sequence that fills the key's first column, if there is one
  */
 public record CheckpointFingerprint(
     @Nullable List<@Nullable String> startAfter,
@@ -29,12 +29,12 @@ public record CheckpointFingerprint(
   /**
    * The state of a sequence.
    *
-   * @param file changes when it is restarted, or given another {@code definition}
+   * @param file changes when the sequence is restarted, or given another {@code definition}
    * @param last the value that it gave last; null if none, or the role may not see it
    */
   public record Sequence(long file, String definition, @Nullable Long last) {}
 
-  /** Whether JSON has given it all that it needs. */
+  /** Whether the stored JSON had every required field. */
   boolean whole() {
     return hashes != null && types != null && count >= hashes.size() && xmin > 0;
   }

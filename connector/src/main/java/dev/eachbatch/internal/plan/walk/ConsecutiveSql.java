@@ -15,16 +15,17 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * Spares the walk where a unique integer key has hardly any gaps. N consecutive numbers are at most
- * N rows, so a wrong guess costs one short batch, and never a row or a bound.
+ * Computes boundaries without a walk, where a unique integer key has hardly any gaps. N consecutive
+ * numbers are at most N rows, so a wrong guess only makes a batch short.
  */
 public record ConsecutiveSql(Key key) {
-  /** The share of a batch's numbers that must have been rows. */
+  /** The share of a batch's numbers that must have been rows, for guessing to go on. */
   static final double FILLED = 0.9;
 
   /**
-   * Returns every {@code rows}th number inside the range, up to {@code count} of them; or none, if
-   * the batch {@code seen} had too few rows for its width. Empty for any other kind of key.
+   * Returns a query for every {@code rows}th number in the range, up to {@code count} of them. The
+   * query gives none if the batch {@code seen} had too many gaps. Returns empty for any other kind
+   * of key.
    */
   public Optional<String> boundaries(
       Range.Keys seen, long seenRows, Range.Keys range, long rows, int count) {
@@ -52,7 +53,8 @@ public record ConsecutiveSql(Key key) {
   }
 
   /**
-   * Those boundaries up to the first that has no key soon after it, as in a gap or past the end.
+   * Limits a query's guessed boundaries to those before the first that has no key soon after it, as
+   * in a gap or past the end.
    */
   static String whileFilled(WalkSql walk, String boundaries, long rows) {
     KeyColumn column = walk.key().first();
@@ -73,7 +75,7 @@ public record ConsecutiveSql(Key key) {
         .formatted(next, boundaries);
   }
 
-  /** Whether the key is of the kind. */
+  /** Whether the key is one unique, ascending integer column. */
   boolean counts() {
     KeyColumn column = key.first();
     return key.unique()
@@ -88,7 +90,7 @@ public record ConsecutiveSql(Key key) {
     return edge instanceof RangeEnd.Boundary boundary && !boundary.after();
   }
 
-  /** As numeric, which does not overflow. */
+  /** Returns a boundary as a numeric literal, so that sums with it do not overflow. */
   private static String number(RangeEnd edge) {
     return Quote.text(requireNonNull(((RangeEnd.Boundary) edge).values().get(0))) + "::numeric";
   }

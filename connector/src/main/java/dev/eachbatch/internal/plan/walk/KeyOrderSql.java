@@ -14,7 +14,7 @@ public final class KeyOrderSql {
   private KeyOrderSql() {}
 
   /**
-   * Returns the places of the first of these keys in the key's order. It locks none of the table's
+   * Returns the positions of the least of these keys, in key order. It locks none of the table's
    * partitions.
    */
   public static String first(Source source, Key key, List<RangeEnd.Boundary> keys, int most) {
@@ -23,14 +23,17 @@ public final class KeyOrderSql {
             given(source, key, keys), KeySql.orderBy(KeySql.renamed(key.columns(), "k")), most);
   }
 
-  /** Returns the place of a key that is out of order. */
+  /** Returns the position of each key that is out of order. */
   public static String misplaced(Source source, Key key, List<RangeEnd.Boundary> keys) {
     return "SELECT place FROM (SELECT place, row_number() OVER (%s, place) - 1 AS sorted FROM %s) ranked WHERE place > sorted"
         .formatted(
             KeySql.orderBy(KeySql.renamed(key.columns(), "k")).strip(), given(source, key, keys));
   }
 
-  /** The empty scan of the table gives the values its collations. */
+  /**
+   * Returns the keys as a relation. The union with an empty scan of the table gives them its
+   * collations.
+   */
   private static String given(Source source, Key key, List<RangeEnd.Boundary> keys) {
     List<String> rows = new ArrayList<>();
     for (RangeEnd.Boundary boundary : keys) {

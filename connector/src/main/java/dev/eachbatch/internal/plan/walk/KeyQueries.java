@@ -8,7 +8,7 @@ import java.util.List;
 import java.util.function.Function;
 
 /**
- * Runs the queries that return keys. Once the server could not send a key as text, it asks for
+ * Runs the queries that return keys. After a key could not be sent as text, it asks for all keys as
  * {@link KeyText}.
  */
 public final class KeyQueries {
@@ -19,13 +19,13 @@ public final class KeyQueries {
     this.key = key;
   }
 
-  /** Whether the failure may be that of a key which is not UTF-8. */
+  /** Whether the failure may come from a key that is not valid UTF-8. */
   static boolean unsendable(PostgresException failure) {
     return failure.state().equals("22021");
   }
 
   /**
-   * The rows of a query that is a transaction of its own.
+   * Runs a query that is a transaction of its own, and again if a key was unsendable.
    *
    * @param others names for the columns that follow the key's
    */
@@ -41,12 +41,15 @@ public final class KeyQueries {
     }
   }
 
-  /** The query to send, for a caller who repeats the transaction whenever this {@link #learns}. */
+  /**
+   * Returns the query to send, for a caller who repeats the transaction when {@link #learns} says
+   * so.
+   */
   public String sql(String query, String... others) {
     return bytes ? KeyText.sendable(query, key, List.of(others)) : query;
   }
 
-  /** Returns whether the query that failed is worth asking again. */
+  /** Notes an unsendable key, and returns whether the query that failed is worth running again. */
   public boolean learns(PostgresException failure) {
     boolean learns = !bytes && unsendable(failure);
     bytes |= learns;

@@ -18,18 +18,24 @@ import java.util.Optional;
  */
 public record KeySplit(
     List<Partition> partitions, List<Cut<Range.Keys>> walked, Optional<Long> sampledRows) {
-  /** Below this, the driver walks the whole key in about the time that a sample takes from disk. */
+  /**
+   * Below this many rows, the driver walks the whole key in about the time that a sample takes from
+   * disk.
+   */
   static final long LARGE = 1_000_000;
 
   /**
    * The sizes to aim at.
    *
-   * @param walkFirst how many batches are walked before a sample is thought of
+   * @param walkFirst how many batches are walked before a sample is considered
    * @param sampled how many partitions a sample gives
-   * @param most how many a walk gives at most
+   * @param most how many partitions a walk gives at most
    */
   public record Sizes(long batchRows, long walkFirst, long sampled, long most) {
-    /** A table's size says nothing of a narrowed key's, and only a walk finds oversized values. */
+    /**
+     * Walks first unless the key is unique and covers the table: the table's size says nothing of a
+     * narrowed key's, and only a walk finds oversized values.
+     */
     public static Sizes of(WalkSpec walk, long batchRows, long sampled, long most) {
       boolean plain =
           walk.key().unique()
@@ -63,7 +69,10 @@ public record KeySplit(
     return of(cuts, sizes.most());
   }
 
-  /** Of batches that a caller has walked. If more follows them, the last partition takes that. */
+  /**
+   * Groups batches that a caller has walked. If the range goes on after them, the last partition
+   * takes the rest.
+   */
   public static KeySplit of(List<Cut<Range.Keys>> cuts, long most) {
     List<Partition> partitions = Partition.group(cuts.stream().map(Cut::batch).toList(), most);
     cuts.get(cuts.size() - 1)

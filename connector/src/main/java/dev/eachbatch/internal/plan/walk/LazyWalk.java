@@ -14,8 +14,8 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 
 /**
- * Finds each batch when it is asked for. A loop can be left without notice, so the connection
- * closes itself when idle.
+ * An iterator that finds each batch when it is asked for. A caller may leave its loop at any time,
+ * so the connection closes itself when idle.
  */
 public final class LazyWalk<T> implements Iterator<T> {
   private static final Duration IDLE = Duration.ofSeconds(1);

@@ -24,11 +24,11 @@ import org.jspecify.annotations.Nullable;
  * trail}. A token has no types, and so stays at version 2.
  *
  * @param values the key's values as text, or null for the start
- * @param after whether rows with exactly that key are behind it
- * @param oid of the table, or 0 if it is a view or a query
+ * @param after whether the rows with exactly that key are done
+ * @param oid the table's oid, or 0 for a view or a query
  * @param order how each of the key's columns compares
- * @param trail of a checkpoint that is past its start
- * @param types of a stream's columns, as Spark writes them, by name
+ * @param trail the fingerprint of a checkpoint that is past its start
+ * @param types the Spark type of each of a stream's columns, by name
  */
 public record Position(
     int version,
@@ -46,7 +46,7 @@ public record Position(
       List.of("table", "key", "values", "after", "oid", "order", "trail");
   private static final int FIELDS_OF_VERSION_1 = 4;
 
-  /** What stores a position. */
+  /** The kinds of stored position, for the wording of errors. */
   public enum Use {
     CHECKPOINT(
         "checkpoint",
@@ -95,7 +95,7 @@ public record Position(
         null);
   }
 
-  /** The same place, as the checkpoint of a stream whose columns have these types. */
+  /** Returns this place as the checkpoint of a stream whose columns have these types. */
   public Position typed(Map<String, String> columns) {
     return new Position(TYPED, table, key, values, after, oid, order, trail, columns);
   }
@@ -131,7 +131,10 @@ public record Position(
         .orElseThrow(() -> use.damaged("a part of it is missing or of the wrong kind"));
   }
 
-  /** Of a checkpoint's stream, if that is known. Only the first has no trail, from version 2 on. */
+  /**
+   * Returns the key after which the checkpoint's stream began, or null if unknown. From version 2
+   * on, only a stream's first checkpoint has no fingerprint, and it is at that key.
+   */
   public @Nullable List<@Nullable String> startAfter() {
     if (trail != null) {
       return trail.startAfter();
@@ -143,7 +146,7 @@ public record Position(
     return Json.write(this);
   }
 
-  /** The place, if it is one in this target's key. */
+  /** Returns the place as a range's end. Fails if it was made for another table, key or order. */
   public RangeEnd edge(ResolvedTable target, Use use) {
     Position here = of(target, RangeEnd.OPEN);
     if (!here.table.equals(table) || !here.key.equals(key)) {

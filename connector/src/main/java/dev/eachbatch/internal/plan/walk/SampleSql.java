@@ -41,7 +41,10 @@ record SampleSql(Source source, Key key, Range.Keys range) {
             KeySql.orderBy(keys).strip());
   }
 
-  /** The key's conditions stay behind the fence, where they cannot draw in its index. */
+  /**
+   * Scans the sampled pages of a leaf. The key's conditions stay behind OFFSET 0, so that the
+   * planner does not use the key's index.
+   */
   private String scan(Leaf leaf, List<Long> pages, long thinning) {
     String page = "format('(%%s,0)', eachbatch_page + %d)::tid";
     String rows =

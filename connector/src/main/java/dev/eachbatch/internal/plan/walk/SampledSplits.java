@@ -19,7 +19,7 @@ import org.slf4j.LoggerFactory;
  * A key cut into ranges of about equal rows by a sample of the table's pages, for tasks to walk in
  * parallel. PostgreSQL sorts the sample, so however poor it is, the ranges hold each row once.
  *
- * @param rows an estimate for all of them
+ * @param rows an estimate of the rows in all the ranges
  */
 record SampledSplits(List<Range.Keys> ranges, long rows) {
 
@@ -28,7 +28,10 @@ record SampledSplits(List<Range.Keys> ranges, long rows) {
   private static final long ROWS_EACH_PAGE = 32;
   private static final long MOST_PAGES = 16_384;
 
-  /** Empty if the table is small, its pages may not be read, or the sample shows too little. */
+  /**
+   * Samples the table. Returns empty if it is small, its pages may not be read, or the sample has
+   * too few wanted rows.
+   */
   static Optional<SampledSplits> of(
       Session session,
       Table table,
@@ -49,7 +52,8 @@ record SampledSplits(List<Range.Keys> ranges, long rows) {
     for (long sampled = Math.min(most, Math.max(parts, 8) * PAGES_EACH); ; sampled = most) {
       List<TextRow> found;
       try {
-        // Or a partition's constraint could draw in an index, for each page.
+        // Otherwise the planner might answer a partition's constraint by an index scan, for each
+        // page.
         Settings settings = walk.settings().sorting().off("enable_indexscan");
         found =
             new KeyQueries(walk.key())
@@ -84,13 +88,13 @@ record SampledSplits(List<Range.Keys> ranges, long rows) {
                 estimate));
       } else if (sampled == most
           || (estimate < 10 * KeySplit.LARGE && rows / sampled < KeySplit.LARGE)) {
-        // What is wanted is little enough to walk: a larger sample would cost more than it saves.
+        // Few enough rows are wanted to walk them: a larger sample would cost more than it saves.
         return Optional.empty();
       }
     }
   }
 
-  /** One page from each of {@code count} equal stretches of the leaves, laid end to end. */
+  /** Picks one page from each of {@code count} equal stretches of the leaves, laid end to end. */
   private static Map<Leaf, List<Long>> spread(List<Leaf> leaves, long pages, long count) {
     Map<Leaf, List<Long>> chosen = new LinkedHashMap<>();
     Random random = new Random(pages);

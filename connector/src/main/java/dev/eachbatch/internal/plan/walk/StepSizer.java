@@ -11,7 +11,7 @@ public final class StepSizer {
   private final Supplier<Duration> elapsed;
   private long most = Integer.MAX_VALUE;
 
-  /** The second argument tells how long the last statement took. */
+  /** {@code elapsed} tells how long the last statement took. */
   public StepSizer(Duration timeout, Supplier<Duration> elapsed) {
     this.halving = new Halving(timeout, ", or see plan() for an index that would help");
     this.elapsed = elapsed;

@@ -10,10 +10,10 @@ import dev.eachbatch.internal.postgres.sql.WalkSql;
 import java.io.Serializable;
 import java.util.Optional;
 
-/** As much of a target as a walk needs, on the driver or in a task. */
+/** What a walk needs to know of its table, on the driver or in a task. */
 public record WalkSpec(String name, Source source, Key key, Settings settings)
     implements Serializable {
-  /** The argument {@code work} names what needs the key, for the error if there is none. */
+  /** {@code work} names what needs the key, for the error if there is none. */
   public static WalkSpec of(ResolvedTable target, String work) {
     return new WalkSpec(
         target.table().name(), target.source(), target.requireKey(work), target.walkSettings());

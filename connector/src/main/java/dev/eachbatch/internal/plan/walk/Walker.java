@@ -22,14 +22,20 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** The walk on PostgreSQL. A step that times out is taken again with half the rows. */
+/** Runs the walk on PostgreSQL. A step that times out is taken again with half the rows. */
 public final class Walker implements KeyIndex {
-  /** What one round trip may walk: as many index entries take some 50 ms in memory. */
+  /**
+   * The most keys that one round trip walks. That many take about 50 ms when the index is in
+   * memory.
+   */
   private static final long MOST_KEYS = 500_000;
 
   private static final int MOST_STEPS = 64;
 
-  /** A round trip is one transaction. The number of its steps adapts toward this. */
+  /**
+   * The time that one round trip, which is one transaction, should take. Its number of steps adapts
+   * toward this.
+   */
   private static final Duration BRIEF = Duration.ofMillis(500);
 
   private record Seen(Range.Keys batch, long rows) {}
@@ -55,7 +61,7 @@ public final class Walker implements KeyIndex {
     this.queries = new KeyQueries(key);
     this.sizer = new StepSizer(settings.timeout(), session.link()::elapsed);
 
-    // Where a value may repeat, each step depends on what the last one found.
+    // If a key value may repeat, each step depends on what the last one found.
     this.looksAhead = key.unique() && !source.distinct();
   }
 
@@ -67,8 +73,8 @@ public final class Walker implements KeyIndex {
   }
 
   /**
-   * The key after {@code offset} rows, if the range has that many. A step that times out is taken
-   * in smaller ones.
+   * Returns the key after {@code offset} rows, if the range has that many. A step that times out is
+   * taken in smaller ones.
    */
   public Optional<RangeEnd.Boundary> at(Range.Keys range, long offset) {
     Optional<RangeEnd.Boundary> found = Optional.empty();
@@ -108,7 +114,10 @@ public final class Walker implements KeyIndex {
     return sizer.take(rows, size -> walk.cut(range, size));
   }
 
-  /** Likewise, for a caller who will go on to cut the rest, up to {@code wanted} times in all. */
+  /**
+   * Cuts off a batch, and looks ahead in the same round trip for a caller who wants up to {@code
+   * wanted} batches.
+   */
   public Cut<Range.Keys> cut(Range.Keys range, long rows, long wanted) {
     Cut<Range.Keys> next = ahead.peek();
     if (next == null
@@ -136,15 +145,18 @@ public final class Walker implements KeyIndex {
   }
 
   /**
-   * For a caller who cannot tell how many rows a batch had. A step of the walk then shows that the
-   * next few dozen can be spared.
+   * Declares that the caller will not call {@link #saw}. A real step of the walk then decides
+   * whether the next boundaries can be guessed.
    */
   public Walker blind() {
     blind = true;
     return this;
   }
 
-  /** Notes that the latest batch had at least that many rows, which may spare the next steps. */
+  /**
+   * Notes that the latest batch had at least this many rows, which decides whether the next
+   * boundaries can be guessed.
+   */
   public void saw(Range.Keys batch, long rows) {
     full =
         Optional.of(new Seen(batch, rows))
@@ -154,7 +166,7 @@ public final class Walker implements KeyIndex {
     }
   }
 
-  /** The range's first batches, at most that many. An empty range is one batch. */
+  /** Returns the range's first batches, at most {@code most}. An empty range is one batch. */
   public List<Cut<Range.Keys>> batches(Range.Keys range, long rows, long most) {
     List<Cut<Range.Keys>> cuts = new ArrayList<>();
     for (Optional<Range.Keys> rest = Optional.of(range); rest.isPresent() && cuts.size() < most; ) {
@@ -194,8 +206,8 @@ public final class Walker implements KeyIndex {
       if (failure.lasting() && !KeyQueries.unsendable(failure)) {
         throw failure;
       }
-      // A single step has its retries. What seems a lost connection may be a slow round trip, which
-      // sends nothing until its end.
+      // Fall back to single steps, which are retried. What seems a lost connection may be a slow
+      // round trip, as that sends nothing until its end.
       looksAhead = failure.passing();
     }
   }
@@ -210,7 +222,10 @@ public final class Walker implements KeyIndex {
         .orElse(List.of());
   }
 
-  /** Fewer boundaries than were asked for mean that the last batch runs to the range's end. */
+  /**
+   * Queues the batches between boundaries. With fewer boundaries than were asked for, the last
+   * batch runs to the range's end.
+   */
   private void queue(Range.Keys range, List<TextRow> boundaries, int asked) {
     Range.Keys rest = range;
     for (TextRow boundary : boundaries) {

@@ -35,12 +35,12 @@ public final class Catalog {
   /** A table, and the server that it is on. */
   public record Description(Server server, Table table) {}
 
-  /** Whether that is a name, and no subquery. */
+  /** Whether a dbtable value is a relation's name, and not a subquery. */
   public static boolean isName(String dbtable) {
     return RELATION.matcher(dbtable).matches();
   }
 
-  /** The argument says whether a table's heirs are left out. */
+  /** Describes the table, without its inheritance children if {@code alone}. */
   public Description find(boolean alone) {
     boolean named =
         !options.has(Option.QUERY)
@@ -51,7 +51,9 @@ public final class Catalog {
         : new Description(Server.of(session), query());
   }
 
-  /** A description takes several statements, and DDL between two would leave it half old. */
+  /**
+   * Describes a relation. That takes several statements, so it starts over if DDL ran between them.
+   */
   private Description relation(String name, boolean alone) {
     for (int tries = 1; tries <= MOST_TRIES; tries++) {
       RelationCatalog relation = new RelationCatalog(session, types, name);
@@ -67,7 +69,7 @@ public final class Catalog {
           return new Description(relation.server(), table.get());
         }
       } catch (PostgresException failure) {
-        // A catalog function meets an internal error when a partition is detached under it.
+        // Catalog functions raise an internal error if a partition is detached while they run.
         boolean again =
             failure.state().equals("XX000")
                 ? tries < MOST_TRIES

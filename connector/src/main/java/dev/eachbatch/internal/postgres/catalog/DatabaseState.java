@@ -7,11 +7,11 @@ import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.sql.MomentSql;
 
 /**
- * The database that a job reads, as of its snapshot.
+ * The identity and state of the database that a job reads, as of its snapshot.
  *
- * @param started when its server did, in microseconds
- * @param settings those that change the text of a value, but for the time zone
- * @param connections how many this role may have
+ * @param started when the server started, in microseconds
+ * @param settings the settings that change the text of a value, except the time zone
+ * @param connections how many connections this role may have
  */
 public record DatabaseState(
     DatabaseId source, Moment moment, long started, String settings, long connections) {

@@ -19,13 +19,19 @@ final class DatabaseZone {
           "(?i)(\\bSET\\s+((SESSION|LOCAL)\\s+)?\"?|set_config\\s*\\(\\s*')time\\s*zone\\b");
   private static final Pattern IN_OPTIONS = Pattern.compile("(?i).*(?:-c\\s*|--)timezone=(\\S+)");
 
-  /** By server and time of its last reload, so that its files are parsed once. */
+  /**
+   * The configured zones, by server and time of its last reload, so that its files are parsed only
+   * once.
+   */
   private static final Map<String, String> CONFIGURED =
       Collections.synchronizedMap(new LRUMap<>(16));
 
   private DatabaseZone() {}
 
-  /** Empty if the server does not tell this role. The row has {@link CatalogSql#SERVER}. */
+  /**
+   * Returns the zone, or empty if the server does not tell this role. The row is that of {@link
+   * CatalogSql#SERVER}.
+   */
   static Optional<String> of(Session session, TextRow row) {
     return chosen(session.options(), row.text("session_zone"))
         .or(() -> row.find("role_zone"))
@@ -39,7 +45,7 @@ final class DatabaseZone {
   /** The zone that the user has set, in sessionInitStatement or in the URL's options. */
   private static Optional<String> chosen(Options options, String sessionZone) {
     String own = TimeZone.getDefault().getID();
-    // pgjdbc turns the sign of a zone such as GMT+1 around.
+    // pgjdbc flips the sign of a zone such as GMT+1, so such a zone always seems to differ.
     boolean moved = !sessionZone.equalsIgnoreCase(own) && !own.startsWith("GMT");
     if (options
         .text(Option.SESSION_INIT_STATEMENT)

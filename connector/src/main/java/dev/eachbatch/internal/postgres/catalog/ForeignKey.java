@@ -15,10 +15,13 @@ import org.apache.commons.collections4.ListUtils;
 /**
  * A foreign key constraint.
  *
- * @param table the qualified name of the one that it refers to
+ * @param table the qualified name of the referenced table
  */
 public record ForeignKey(String name, List<String> columns, String table, List<String> referenced) {
-  /** The one with that name or that column. If several have it, the only one that is shortest. */
+  /**
+   * Finds the foreign key with this name or this column. If several match, the one with the fewest
+   * columns wins, and a tie is an error.
+   */
   public static ForeignKey named(Session session, Table table, String given) {
     String name = given.strip();
     List<ForeignKey> all =

@@ -29,7 +29,7 @@ public record IndexCatalog(Session session, TypeCatalog types) {
   /** Which columns of a table the user may read, and whether that is all of them. */
   record Access(List<Column> columns, boolean allColumns, boolean rowSecurity) {}
 
-  /** The indexes that each of these leaves of a table has, by its oid. */
+  /** Returns the indexes of each of these leaves, by the leaf's oid. */
   public static Map<Long, List<Index>> ofLeaves(Session session, Table table, List<Leaf> leaves) {
     return new IndexCatalog(session, new TypeCatalog(session))
         .of(
@@ -74,7 +74,10 @@ public record IndexCatalog(Session session, TypeCatalog types) {
     return indexes;
   }
 
-  /** The indexes that every one of these tables has. Across them, none proves a key unique. */
+  /**
+   * Returns the indexes that all these tables have. None of them makes a key unique across the
+   * tables.
+   */
   List<Index> shared(List<Long> tables, Access access) {
     List<List<Index>> each = List.copyOf(of(tables, access).values());
     return each.stream()
@@ -90,7 +93,7 @@ public record IndexCatalog(Session session, TypeCatalog types) {
     return indexes.stream().map(Index::notUnique).anyMatch(index.notUnique()::equals);
   }
 
-  /** Empty if the user may not read it, or if it could not bound a scan. */
+  /** Returns an index column, or empty if the user may not read it or it could not bound a scan. */
   private Optional<KeyColumn> column(TextRow row, Access access) {
     if (row.find("operators").isEmpty() || (access.rowSecurity() && !row.flag("leakproof"))) {
       return Optional.empty();

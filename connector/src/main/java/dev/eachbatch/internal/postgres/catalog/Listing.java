@@ -15,8 +15,8 @@ import java.util.Optional;
 import java.util.function.Function;
 
 /**
- * The schemas and tables that a role may read. A name is found as it is written, or else in its
- * only other letter case.
+ * Lists the schemas and tables that a role may read. A name is matched exactly or, failing that, in
+ * any letter case.
  */
 public record Listing(Session session) {
   /** A schema, and its comment. */
@@ -26,8 +26,8 @@ public record Listing(Session session) {
    * A relation, as a listing shows it.
    *
    * @param kind such as "table", "partition" or "view"
-   * @param parent of a partition
-   * @param comments what COMMENT ON has said of its columns, by name
+   * @param parent the table that a partition belongs to
+   * @param comments the comments on its columns, by name
    */
   public record ListedTable(
       String sql,

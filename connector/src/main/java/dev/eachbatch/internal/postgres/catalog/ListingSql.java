@@ -16,13 +16,13 @@ final class ListingSql {
 
   private ListingSql() {}
 
-  /** All that the role may read. */
+  /** Lists the tables of a schema that the role may read. */
   static String tables(String schema) {
     return "SELECT c.relname FROM pg_class c JOIN pg_namespace n ON %s WHERE n.nspname = %s AND has_any_column_privilege(c.oid, 'SELECT') ORDER BY 1"
         .formatted(READABLE, Quote.text(schema));
   }
 
-  /** Each schema of that name in any letter case, with any such table, whatever the grants. */
+  /** Finds a schema and a table by name in any letter case, whatever the grants on the table. */
   static String table(String schema, String name) {
     return """
         SELECT n.nspname, c.relname, quote_ident(n.nspname) || '.' || quote_ident(c.relname) AS sql, c.relkind,

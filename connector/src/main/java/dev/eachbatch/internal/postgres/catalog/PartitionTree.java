@@ -33,7 +33,7 @@ import org.apache.commons.collections4.ListUtils;
 final class PartitionTree {
   private static final Pattern REMAINDER = Pattern.compile("modulus (\\d+), remainder (\\d+)");
 
-  /** What a subtree's statements name, and the slot of that. */
+  /** The relation that a subtree's statements name, and its bounds if it is a hash partition. */
   private record Entrance(String table, String slot) {}
 
   private final TypeCatalog types;
@@ -44,7 +44,7 @@ final class PartitionTree {
   private final Map<Long, List<TextRow>> keys;
   private final Map<Long, Leaf> leaves = new LinkedHashMap<>();
 
-  /** The last argument makes a leaf of a member and its constraint. */
+  /** {@code describe} makes a leaf from a row of {@code members} and the leaf's constraint. */
   PartitionTree(
       Session session,
       TypeCatalog types,
@@ -70,7 +70,7 @@ final class PartitionTree {
     this.keys = rows.stream().collect(groupingBy(row -> row.number("partrelid")));
   }
 
-  /** In the order of their bounds. */
+  /** Returns the table's subtrees, in the order of their bounds. */
   List<Subtree> subtrees(TextRow root) {
     return subtrees(root, new Entrance(root.text("sql"), ""), PartitionBounds.of(List.of()));
   }
@@ -104,7 +104,7 @@ final class PartitionTree {
     ordered.forEach(
         each -> subtrees.addAll(subtrees(requireNonNull(bounded.get(each)), entrance, each)));
 
-    // Without the scope inside the NOT, where PostgreSQL could not prune by it.
+    // The scope is left out of the NOT, where PostgreSQL could not prune by it.
     String untaken =
         PartitionSql.outside(
             ordered.stream()
@@ -125,7 +125,10 @@ final class PartitionTree {
     return subtrees;
   }
 
-  /** Its partitions are named only if they take every remainder: else one could be added unseen. */
+  /**
+   * Describes a hash. Its partitions may be read by name only if they cover every remainder, since
+   * another could otherwise be added unseen.
+   */
   private Subtree.Hash hash(
       TextRow node, List<KeyColumn> by, Entrance entrance, List<String> scope) {
     List<TextRow> parts = children(node);
@@ -145,14 +148,18 @@ final class PartitionTree {
               leaves(part, ""),
               nameable ? subtrees(part, own, PartitionBounds.of(scope)) : List.of()));
     }
-    // PostgreSQL hashes only a value of the domain itself, which a filter's need not be.
+    // For a domain column, PostgreSQL hashes only values of that domain, and a filter's value may
+    // not be one.
     boolean plain =
         by.stream().noneMatch(KeyColumn::expression)
             && keys(node).stream().noneMatch(row -> row.flag("domain"));
     return new Subtree.Hash(node.number("oid"), plain ? by : List.of(), remainders);
   }
 
-  /** A leaf keeps the constraint that it is first met with, which holds through the parent. */
+  /**
+   * Returns the leaves below a node. A leaf keeps the first constraint that it is given, which is
+   * the one that holds through the root.
+   */
   private List<Leaf> leaves(TextRow node, String constraint) {
     return partitioned(node)
         ? children(node).stream().flatMap(child -> leaves(child, constraint).stream()).toList()
@@ -162,7 +169,10 @@ final class PartitionTree {
                 oid -> describe.apply(node, constraint).withMoreLocks(locksAbove(node))));
   }
 
-  /** Those of each level between the table and its leaves count with the first leaf below it. */
+  /**
+   * Returns the locks of the intermediate levels above a node. Each level's are counted once, with
+   * its first leaf.
+   */
   private int locksAbove(TextRow node) {
     TextRow parent = members.get(node.number("parent"));
     boolean first =
@@ -173,7 +183,9 @@ final class PartitionTree {
     return parent != null && first ? (int) parent.number("locks") + locksAbove(parent) : 0;
   }
 
-  /** Empty for a leaf, or if the user's statements cannot compare by all of it. */
+  /**
+   * Returns a node's partition key; empty for a leaf, or if the user cannot compare by all of it.
+   */
   private List<KeyColumn> key(TextRow node) {
     List<KeyColumn> by = new ArrayList<>();
     for (TextRow row : keys(node)) {
@@ -220,7 +232,10 @@ final class PartitionTree {
     return keys.getOrDefault(node.number("oid"), List.of());
   }
 
-  /** Each range is followed by the one that starts at its end, so no value need be compared. */
+  /**
+   * Orders ranges by chaining each to the one that starts at its end, so that Java compares no
+   * values.
+   */
   private static List<PartitionBounds> inOrder(Collection<PartitionBounds> all) {
     Map<List<String>, PartitionBounds> byStart = new HashMap<>();
     all.stream()

@@ -14,10 +14,10 @@ import java.util.Set;
 
 /** What EXPLAIN says of a statement. */
 public record QueryPlan(List<Node> nodes) {
-  /** That of scanning about a batch. */
+  /** The planner's cost of scanning about one batch. */
   private static final double BRIEF_COST = 2500;
 
-  /** One step of the plan. A property that it lacks is empty. */
+  /** One node of the plan. A property that it lacks is "". */
   public record Node(JsonNode json) {
     public String get(String property) {
       return json.path(property).asText();
@@ -36,7 +36,7 @@ public record QueryPlan(List<Node> nodes) {
       return get("Index Cond") + get("Recheck Cond") + get("TID Cond");
     }
 
-    /** Whether it consumes all of its input before it returns a row. */
+    /** Whether the node may consume all its input before it returns a row. */
     public boolean blocks() {
       return type()
               .matches(
@@ -59,7 +59,7 @@ public record QueryPlan(List<Node> nodes) {
     return nodes.stream().filter(Node::scansRelation).toList();
   }
 
-  /** Whether it may update rows of the table with that quoted name. */
+  /** Whether the statement may update rows of the table with this quoted name. */
   public boolean updates(String alias) {
     return nodes.stream()
         .anyMatch(
@@ -75,19 +75,19 @@ public record QueryPlan(List<Node> nodes) {
     return outputs;
   }
 
-  /** The schema and the name of each relation that it scans. */
+  /** Returns the schema and the name of each scanned relation. */
   public Set<List<String>> relationNames() {
     return scans().stream()
         .map(scan -> List.of(scan.get("Schema"), scan.get("Relation Name")))
         .collect(toSet());
   }
 
-  /** Whether it locks partitions that it finds out only later that it need not read. */
+  /** Whether partitions are pruned only at run time, after they have been locked. */
   public boolean prunesLate() {
     return nodes.stream().anyMatch(node -> node.json().path("Subplans Removed").asInt() > 0);
   }
 
-  /** Whether PostgreSQL expects it to take a moment, and can know. */
+  /** Whether PostgreSQL expects the statement to be quick, and no extension hides its true cost. */
   public boolean brief() {
     return !needsExtension() && nodes.get(0).json().path("Total Cost").asDouble() < BRIEF_COST;
   }
@@ -97,7 +97,7 @@ public record QueryPlan(List<Node> nodes) {
     return nodes.stream().anyMatch(node -> node.type().matches("Custom Scan|Foreign Scan"));
   }
 
-  /** Whether indexes alone pick its rows, with none read and then thrown away. */
+  /** Whether indexes alone select the rows, so that none is read and then thrown away. */
   public boolean onlyIndexes() {
     return scans().stream()
         .allMatch(scan -> !scan.type().equals("Seq Scan") && scan.get("Filter").isEmpty());

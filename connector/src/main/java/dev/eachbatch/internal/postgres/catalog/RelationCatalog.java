@@ -25,9 +25,12 @@ import java.util.function.BiFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** One try at describing a relation. A plain table takes two round trips. */
+/** One attempt at describing a relation. A plain table takes two round trips. */
 final class RelationCatalog {
-  /** A row's header and line pointer, and what to assume of a column that was never analysed. */
+  /**
+   * The bytes of a row's header and line pointer. The widths below are assumed for a column that
+   * was never analysed.
+   */
   private static final int ROW_OVERHEAD = 28;
 
   private static final int FIXED_WIDTH = 8;
@@ -51,11 +54,11 @@ final class RelationCatalog {
     this.oid = CatalogSql.oid(name);
   }
 
-  /** Asks all that needs only its name. Returns whether it exists. */
+  /** Runs all the queries that need only the relation's name, and returns whether it exists. */
   boolean look() {
     List<QueryResult> results =
         session.results(
-            // Planning them would take longer than running them.
+            // Choosing a join order for these queries would take longer than running them.
             session.basic().nestedLoops().with("join_collapse_limit", "1"),
             List.of(
                 CatalogSql.relation(oid),
@@ -81,12 +84,16 @@ final class RelationCatalog {
     return Server.of(session, found.orElseThrow());
   }
 
-  /** Whether it is no longer what {@link #look} found. */
+  /** Whether the relation has changed since {@link #look}. */
   boolean changed() {
     return found.isPresent() && !session.rows(CatalogSql.relation(oid)).get(0).equals(found.get());
   }
 
-  /** Empty if it has changed meanwhile. The argument says whether its heirs are left out. */
+  /**
+   * Finishes the description, or returns empty if the relation has changed meanwhile.
+   *
+   * @param alone whether inheritance children are left out
+   */
   Optional<Table> describe(boolean alone) {
     TextRow relation = found.orElseThrow();
     String alias = Quote.name(relation.text("relname"));
@@ -102,7 +109,7 @@ final class RelationCatalog {
     if (!results.get(1).rows().get(0).equals(relation) || root.isEmpty()) {
       return Optional.empty();
     }
-    // A hypertable's chunks are its own rows.
+    // A hypertable's chunks hold its own rows, so they are never left out.
     boolean only =
         alone
             && relation.text("relkind").equals("r")
@@ -189,7 +196,7 @@ final class RelationCatalog {
     } else if (members.size() == 1) {
       return Table.Kind.PLAIN;
     }
-    // TimescaleDB keeps chunks in its own schema, unless it is told of another.
+    // TimescaleDB keeps chunks in its own schema, unless it is configured otherwise.
     boolean chunks =
         members.stream()
             .filter(row -> row.number("oid") != relation.number("oid"))
@@ -203,7 +210,7 @@ final class RelationCatalog {
 
   private static List<Column> columns(
       List<TextRow> declared, List<Column> described, Table.Kind kind) {
-    // An heir or a foreign table can hold a NULL whatever the parent declares.
+    // An inheritance child or a foreign table can hold a NULL whatever the parent declares.
     boolean enforced = kind != Table.Kind.INHERITED && kind != Table.Kind.VIEW;
     List<Column> columns = new ArrayList<>();
     for (TextRow row : declared) {
@@ -218,8 +225,8 @@ final class RelationCatalog {
   }
 
   /**
-   * A column that was added after the snapshot has no values in it. One that took an older column's
-   * name stays, so that reading it is an error.
+   * Leaves out columns that were added after the user's snapshot, and so have no values in it. One
+   * that took an older column's name stays, so that reading it is an error.
    */
   private List<TextRow> withoutNewer(long table, List<TextRow> columns) {
     List<TextRow> past =
@@ -248,8 +255,8 @@ final class RelationCatalog {
     if (kind == Table.Kind.PLAIN || own.stream().anyMatch(Index::primary)) {
       return own;
     }
-    // The empty parent of an inheritance tree seldom has its heirs' indexes, and needs none. To
-    // describe an index of a leaf that is busy, PostgreSQL may wait for its lock.
+    // The empty parent of an inheritance tree seldom has its children's indexes, and needs none.
+    // Locked leaves are skipped too, since describing their indexes may wait for the lock.
     List<Leaf> free = leaves.stream().filter(leaf -> !leaf.busy()).toList();
     List<Leaf> asked = free.isEmpty() ? leaves : free;
     List<Leaf> filled = asked.stream().filter(leaf -> leaf.pages() > 0).toList();
@@ -269,7 +276,10 @@ final class RelationCatalog {
                         row.real("correlation"))));
   }
 
-  /** A table that was never analysed, or was empty then, has as many rows as its pages suggest. */
+  /**
+   * Describes a leaf. Its rows per page are estimated from the column widths if it was never
+   * analysed, or was empty then.
+   */
   private static Leaf leaf(TextRow row, double width, boolean direct, String constraint) {
     long pageBytes = row.number("page_bytes");
     boolean counted = row.real("reltuples") > 0 && row.number("relpages") > 0;

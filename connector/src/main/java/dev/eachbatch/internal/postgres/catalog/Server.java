@@ -10,8 +10,8 @@ import java.util.Optional;
  * Facts about the server, and about a session on it.
  *
  * @param toldZone the TimeZone that psql gets with this login, if the server tells this role
- * @param locks how many its lock table is sure to hold, for all its clients together
- * @param connections how many this role may have
+ * @param locks how many locks the server's lock table is sure to hold, for all clients together
+ * @param connections how many connections this role may have
  */
 public record Server(
     int version,
@@ -26,7 +26,9 @@ public record Server(
     return toldZone.orElse("UTC");
   }
 
-  /** What to say where the user's SQL may depend on a zone that the server has not told. */
+  /**
+   * Returns the note for user SQL that depends on the time zone, if the server's zone is unknown.
+   */
   public List<String> zoneAdvice() {
     return toldZone.isPresent()
         ? List.of()

@@ -29,7 +29,7 @@ public final class TypeCatalog {
     this.session = session;
   }
 
-  /** The statement's columns, all nullable. It should return no rows. */
+  /** Runs a statement that returns no rows, and describes its columns, all as nullable. */
   public List<Column> describe(String sql) {
     return describe(session.results(session.basic(), List.of(sql)).get(0));
   }
@@ -69,7 +69,7 @@ public final class TypeCatalog {
     types.forEach(row -> rows.put(row.number("oid"), row));
   }
 
-  /** A type that has been loaded. */
+  /** Returns a type that {@link #load} or {@link #add} has fetched. */
   PgType type(long oid) {
     TextRow row = requireNonNull(rows.get(oid));
     int typmod = -1;
@@ -96,12 +96,12 @@ public final class TypeCatalog {
         attributes);
   }
 
-  /** Whether a loaded type only stands for others, as anyenum does. */
+  /** Whether a loaded type is a pseudo-type, such as anyenum. */
   boolean pseudo(long oid) {
     return requireNonNull(rows.get(oid)).text("typtype").equals("p");
   }
 
-  /** A type's own default operators, or else PostgreSQL's. */
+  /** Returns a type's default btree operators, or the plain ones if it has none of its own. */
   public List<String> operators(PgType type) {
     return session.rows(CatalogSql.operators(type)).stream()
         .map(row -> row.list("operators"))

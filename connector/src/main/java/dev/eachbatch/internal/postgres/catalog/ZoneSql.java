@@ -1,8 +1,14 @@
 package dev.eachbatch.internal.postgres.catalog;
 
-/** Asks which time zone psql would get. pgjdbc overrides it at login, so it is not a setting. */
+/**
+ * Asks which time zone psql would get. The session's own setting cannot tell, since pgjdbc
+ * overrides it at login.
+ */
 public final class ZoneSql {
-  /** Outputs of {@code CatalogSql.SERVER}. The most specific of ALTER ROLE and DATABASE wins. */
+  /**
+   * A part of the select list of {@code CatalogSql.SERVER}. The most specific ALTER ROLE or ALTER
+   * DATABASE wins.
+   */
   public static final String FACTS =
       """
       current_setting('TimeZone') AS session_zone, pg_conf_load_time() AS configured_at,
@@ -16,7 +22,10 @@ public final class ZoneSql {
 
   private ZoneSql() {}
 
-  /** The server's own zone. Its command line overrules its files, for a role that may read that. */
+  /**
+   * Returns the zone in the server's configuration. The command line overrides the files, if the
+   * role may read it.
+   */
   static String configured(boolean readsFiles) {
     return """
         SELECT coalesce(%s,

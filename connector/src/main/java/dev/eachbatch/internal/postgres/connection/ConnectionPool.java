@@ -18,12 +18,14 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps a JVM's connections for a second after their use, so that a loop over tables logs in once.
- * HikariCP does not fit: it keeps an idle connection for ten seconds at least.
+ * HikariCP does not fit, as it keeps an idle connection for at least ten seconds.
  */
 final class ConnectionPool {
   private static final Duration IDLE = Duration.ofSeconds(1);
 
-  /** Or a loop would never notice that its role has been altered or locked. */
+  /**
+   * An older connection is not reused, so that a loop notices when its role is altered or locked.
+   */
   private static final Duration OLDEST = Duration.ofSeconds(10);
 
   private static final Set<Connection> USED = ConcurrentHashMap.newKeySet();
@@ -33,13 +35,13 @@ final class ConnectionPool {
   private ConnectionPool() {}
 
   /**
-   * All that a connection gets at its start. One is reused only where all but the name are the
-   * same.
+   * The state that a connection gets at its start. It is reused only where everything but the name
+   * is the same.
    *
-   * @param zone the JVM's, which pgjdbc sends
-   * @param init the sessionInitStatement: a custom setting that is rolled back still exists, as an
-   *     empty text
-   * @param name its application_name
+   * @param zone the JVM's time zone, which pgjdbc sends
+   * @param init the sessionInitStatement. A custom setting that it made still exists after a
+   *     rollback, as an empty string.
+   * @param name the application_name
    */
   record Login(Endpoint endpoint, String zone, List<String> init, String name) {
     @Override
@@ -56,7 +58,7 @@ final class ConnectionPool {
     }
   }
 
-  /** An idle connection, or else a new one. It never waits for another's. */
+  /** Returns an idle connection or a new one, and never waits for one that is in use. */
   static Connection borrow(Login login) throws SQLException {
     try {
       return POOL.borrowObject(login);
@@ -65,12 +67,15 @@ final class ConnectionPool {
     }
   }
 
-  /** Whether it has been used before, and so may have died since, and has another's name. */
+  /**
+   * Whether the connection was used before, so that it may have died since and has an old
+   * application_name.
+   */
   static boolean used(Connection connection) {
     return USED.contains(connection);
   }
 
-  /** Takes it back: for the next borrower if it is {@code clean}, and else to close it. */
+  /** Takes a connection back. It is kept for reuse if {@code clean}, and else closed. */
   static void giveBack(Login login, Connection connection, boolean clean) {
     try {
       if (clean) {
@@ -84,7 +89,7 @@ final class ConnectionPool {
     }
   }
 
-  /** Closes the idle ones. */
+  /** Closes the idle connections. */
   static void clear() {
     POOL.clear();
   }

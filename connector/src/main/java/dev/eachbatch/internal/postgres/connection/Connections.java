@@ -25,7 +25,7 @@ public final class Connections {
   private static final List<String> PROPERTIES =
       Arrays.stream(PGProperty.values()).map(PGProperty::getName).toList();
 
-  /** Of pgjdbc 42. */
+  /** The oldest supported pgjdbc is 42.3. */
   private static final int OLDEST_MINOR = 3;
 
   private static final int OLDEST_SERVER = 14;
@@ -37,19 +37,23 @@ public final class Connections {
     return new Options(given, PROPERTIES);
   }
 
-  /** Not through DriverManager, which does not see a driver that {@code --jars} brought. */
+  /**
+   * Opens a connection without DriverManager, which does not see a driver that {@code --jars}
+   * brought.
+   */
   static Connection open(Endpoint endpoint, String applicationName) throws SQLException {
     checkDriver();
     Properties properties = new Properties();
     PGProperty.APPLICATION_NAME.set(properties, applicationName);
     PGProperty.TCP_KEEP_ALIVE.set(properties, true);
     PGProperty.LOGIN_TIMEOUT.set(properties, 30);
-    // Or the driver's thread and its socket would outlast a login that has timed out.
+    // Without a socket timeout, the driver's thread and socket would outlast a login that has timed
+    // out.
     PGProperty.SOCKET_TIMEOUT.set(properties, 30);
     // Sends the application name at start-up, rather than in a SET that a pooler would leak.
     PGProperty.ASSUME_MIN_SERVER_VERSION.set(properties, "14");
     properties.putAll(endpoint.properties());
-    // No named statements, which PgBouncer loses; and so all answers come as text.
+    // PgBouncer loses named prepared statements. Without them, all results also come as text.
     PGProperty.PREPARE_THRESHOLD.set(properties, 0);
     PGProperty.AUTOSAVE.set(properties, "never");
     properties.remove(PGProperty.CURRENT_SCHEMA.getName());
@@ -72,12 +76,15 @@ public final class Connections {
   static void abandon(Connection connection) {
     // A cancel frees a backend that is computing; only a closed socket frees one that is sending.
     quietly(() -> connection.unwrap(PGConnection.class).cancelQuery());
-    // Or closing a TLS socket would wait for a thread that is stuck writing to it.
+    // Without this, closing a TLS socket would wait for a thread that is stuck writing to it.
     quietly(() -> socket(connection).setSoLinger(true, 0));
     quietly(() -> connection.abort(Runnable::run));
   }
 
-  /** The system's own timers would take two hours to notice that a server has vanished. */
+  /**
+   * Shortens the keepalive timers. By default, the system takes two hours to notice that a server
+   * has vanished.
+   */
   private static void keepAlive(Socket socket) throws IOException {
     socket.setOption(ExtendedSocketOptions.TCP_KEEPIDLE, 30);
     socket.setOption(ExtendedSocketOptions.TCP_KEEPINTERVAL, 10);
@@ -93,7 +100,10 @@ public final class Connections {
     quietly(connection::close);
   }
 
-  /** A pgjdbc among a cluster's own jars comes before the one that eachbatch brings. */
+  /**
+   * Refuses a pgjdbc that is too old. One among a cluster's own jars is loaded before the one in
+   * our bundle.
+   */
   private static void checkDriver() {
     Driver driver = new Driver();
     if (driver.getMajorVersion() * 1000 + driver.getMinorVersion() < 42_000 + OLDEST_MINOR) {

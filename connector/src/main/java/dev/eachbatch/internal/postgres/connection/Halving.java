@@ -6,15 +6,15 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 
 /**
- * Answers a statement's timeout with a smaller statement.
+ * Retries a statement that timed out with half as many rows.
  *
- * @param remedy what else than a longer timeout may help, after a comma; or empty
+ * @param remedy what may help besides a longer timeout, beginning with a comma; or ""
  */
 public record Halving(Duration timeout, String remedy) {
   /**
    * Runs a step, and again after each timeout for as long as {@code halve} makes it smaller.
    *
-   * @param subject names the step that can be no smaller
+   * @param subject names the step in the error for when it can be no smaller
    */
   public <T> T run(Supplier<T> step, BooleanSupplier halve, Supplier<?> subject) {
     while (true) {

@@ -13,12 +13,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The processes that a link has lost touch with. If the network has stalled, one never learns that
- * we have gone: neither a cancel nor its timeout ends a half-received message, and it keeps its
- * locks and its xmin. So another connection ends it.
+ * Terminates the backends of connections that we have lost. If the network has stalled, a backend
+ * never learns that its client is gone. Neither a cancel nor a timeout ends a half-received
+ * message, so the backend would keep its locks and hold back vacuum.
  */
 final class OrphanedBackends {
-  /** As a rule it has ended by itself before this. */
+  /** A lost backend usually ends by itself within this time. */
   private static final Duration DELAY = Duration.ofMillis(500);
 
   private static final Duration PATIENCE = Duration.ofSeconds(10);
@@ -36,27 +36,27 @@ final class OrphanedBackends {
     Future<?> unused = Timer.after(DELAY, this::end);
   }
 
-  /** Ends them now, if the server can be reached. */
+  /** Terminates the lost backends now, if the server can be reached. */
   void end() {
     for (BackendSql backend : lost) {
       ask(backend.terminate()).ifPresent(rows -> lost.remove(backend));
     }
   }
 
-  /** Whether the server says that no answer is going to come from this process. */
+  /** Whether the server says that this backend is not going to answer. */
   boolean stalled(BackendSql backend) {
     return ask(backend.stalled()).filter(rows -> !rows.isEmpty()).isPresent();
   }
 
   private Optional<List<TextRow>> ask(String query) {
     try {
-      PooledConnection line = PooledConnection.borrow(endpoint, List.of(), "eachbatch cleanup");
+      PooledConnection pooled = PooledConnection.borrow(endpoint, List.of(), "eachbatch cleanup");
       try {
-        line.limit(PATIENCE);
-        line.greet();
-        return Optional.of(line.execute(BackendSql.asLogin(query)).get(0).rows());
+        pooled.limit(PATIENCE);
+        pooled.greet();
+        return Optional.of(pooled.execute(BackendSql.asLogin(query)).get(0).rows());
       } finally {
-        line.close(true);
+        pooled.close(true);
       }
     } catch (SQLException e) {
       LOG.debug("Cannot ask about a lost connection.", e);

@@ -14,23 +14,24 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A transaction whose COMMIT may get no answer.
+ * Identifies a transaction, so that its outcome can be asked for if its COMMIT gets no answer.
  *
- * @param life tells the server's present run from others, in which the id may be another's
+ * @param life identifies the server's current run. After a restart, the id may be another
+ *     transaction's.
  */
 public record PendingCommit(String id, String life) {
-  /** Of one that has yet to commit. */
+  /** Identifies an open transaction, at the cost of a round trip. */
   public static PendingCommit about(Transaction transaction) {
     TextRow id = transaction.rows(TransactionSql.IDENTIFY).get(0);
     return new PendingCommit(id.text("id"), id.text("life"));
   }
 
   /**
-   * Runs and commits work that must not be done twice. It is tried again after transient failures.
+   * Runs and commits work that must not be done twice, with retries after transient failures.
    *
-   * @param done tells whether it was committed, if it can, where the server has restarted and
-   *     cannot
-   * @param told words a failure after which the work is known to be undone
+   * @param done finds out whether the work was committed, for when the server has restarted and
+   *     cannot tell
+   * @param told makes the error for a failure after which the work is known to be rolled back
    * @param subject names the work in the error for an unknown outcome
    */
   public static void once(
@@ -66,8 +67,8 @@ public record PendingCommit(String id, String life) {
   }
 
   /**
-   * Commits after these statements. If the outcome is not known, this is handed to {@code
-   * unanswered}.
+   * Runs the statements and commits. If the outcome is unknown, {@code unanswered} is told before
+   * the failure is thrown.
    */
   public void commit(
       Transaction transaction, List<String> statements, Consumer<PendingCommit> unanswered) {
@@ -82,8 +83,8 @@ public record PendingCommit(String id, String life) {
   }
 
   /**
-   * Empty if the server has restarted since. The caller's retries cover this too, so that they do
-   * not multiply.
+   * Asks whether the transaction committed, and returns empty if the server has restarted since. It
+   * tries only once, as the caller retries.
    */
   public Optional<Boolean> committed(Session session, Settings settings) {
     Optional<String> status =
@@ -97,7 +98,10 @@ public record PendingCommit(String id, String life) {
     return status.map("committed"::equals);
   }
 
-  /** The error for work whose outcome this failure has kept from being learnt. */
+  /**
+   * Returns the error for a commit whose outcome could not be learnt, which tells the user how to
+   * find out.
+   */
   public EachBatchException unknown(PostgresException failure, String subject) {
     return Errors.reworded(
         failure,
@@ -111,7 +115,7 @@ public record PendingCommit(String id, String life) {
                 id));
   }
 
-  /** The failure where only the server's earlier run could have told. */
+  /** Returns the failure for an outcome that a restart has made unknowable. */
   public static PostgresException restarted() {
     return PostgresException.permanent(Kind.DATA, "the server has restarted", null);
   }

@@ -21,7 +21,7 @@ import org.postgresql.core.BaseConnection;
 import org.postgresql.core.Parser;
 import org.postgresql.core.TransactionState;
 
-/** One connection from the pool, and what is known of the server's process at its other end. */
+/** One connection from the pool, and what is known of its backend. */
 final class PooledConnection {
   private static final Duration RESET = Duration.ofSeconds(3);
 
@@ -46,7 +46,10 @@ final class PooledConnection {
     return ConnectionPool.used(connection);
   }
 
-  /** Gives it its name, and finds out what it leads to. */
+  /**
+   * Sets application_name, and finds out the backend, the server's role, and whether a pooler is in
+   * between.
+   */
   void greet() throws SQLException {
     String name =
         login
@@ -64,7 +67,7 @@ final class PooledConnection {
     role = row.text("role");
   }
 
-  /** "primary" or "standby", as of the greeting. */
+  /** Returns "primary" or "standby", as of {@link #greet}. */
   String role() {
     return role;
   }
@@ -73,18 +76,18 @@ final class PooledConnection {
     return pooled;
   }
 
-  /** Empty behind a pooler, until a transaction has begun. */
+  /** Returns the connection's backend. Behind a pooler, there is one only during a transaction. */
   Optional<BackendSql> backend() {
     return Optional.ofNullable(backend);
   }
 
-  /** No read from the socket waits longer, unless it is zero. */
+  /** Sets how long a read from the socket may wait. Zero is no limit. */
   void limit(Duration silence) throws SQLException {
     connection.setNetworkTimeout(
         Runnable::run, (int) Math.min(Integer.MAX_VALUE, silence.toMillis()));
   }
 
-  /** The results of the queries among these statements. */
+  /** Runs statements, and returns the results of those that are queries. */
   List<QueryResult> execute(String sql) throws SQLException {
     List<QueryResult> results = new ArrayList<>();
     execute(sql, results::add, count -> {});
@@ -92,8 +95,8 @@ final class PooledConnection {
   }
 
   /**
-   * Gives each query's result, and how many rows each statement changed or returned. It is no
-   * PreparedStatement, to which jsonb's {@code ?} operator is a parameter.
+   * Runs statements, and reports each query's result and each statement's row count. A
+   * PreparedStatement would mistake jsonb's {@code ?} operator for a parameter.
    */
   void execute(String sql, Consumer<QueryResult> results, LongConsumer counts) throws SQLException {
     try (Statement statement = connection.createStatement()) {
@@ -116,25 +119,30 @@ final class PooledConnection {
     backend = pooled && idle() ? null : backend;
   }
 
-  /** COPY bypasses what pgjdbc does to any other statement, so it is done here. */
+  /**
+   * Starts a COPY TO STDOUT. pgjdbc does not process JDBC escapes in a COPY, so that is done here.
+   */
   CopyOut copy(String sql) throws SQLException {
     BaseConnection driver = connection.unwrap(BaseConnection.class);
     String plain = Parser.replaceProcessing(sql, true, driver.getStandardConformingStrings());
     return driver.getCopyAPI().copyOut(SqlText.withSingleQuestionMarks(plain));
   }
 
-  /** Whether it is alive and in no transaction. */
+  /** Whether the connection is open and in no transaction. */
   boolean idle() throws SQLException {
     return !connection.isClosed()
         && connection.unwrap(BaseConnection.class).getTransactionState() == TransactionState.IDLE;
   }
 
-  /** Only one thread may call this or {@link #abandon}, and only once. */
+  /**
+   * Gives the connection back to the pool. This or {@link #abandon} must be called exactly once.
+   */
   void close(boolean reusable) {
     boolean clean;
     try {
       clean = reusable && idle();
-      // A user's function or trigger may have left a setting or a lock. A pooler's are not ours.
+      // A user's function or trigger may have left a setting or a lock. Behind a pooler, the
+      // backend is not ours to reset.
       if (clean && !pooled) {
         limit(RESET);
         execute("DISCARD ALL");
@@ -145,7 +153,7 @@ final class PooledConnection {
     ConnectionPool.giveBack(login, connection, clean);
   }
 
-  /** Stops what it is doing on the server, and closes it. */
+  /** Cancels the running statement, and closes the connection. */
   void abandon() {
     Connections.abandon(connection);
     close(false);

@@ -14,11 +14,14 @@ import org.jspecify.annotations.Nullable;
 import org.postgresql.util.PSQLException;
 import org.postgresql.util.ServerErrorMessage;
 
-/** An error from PostgreSQL or its driver, sorted by what can be done about it. */
+/** An error from PostgreSQL or its driver, classified by what can be done about it. */
 public final class PostgresException extends EachBatchException {
   private static final long serialVersionUID = 1L;
 
-  /** Shutdown, start-up, too many connections, a recovery conflict, a deadlock, a lock timeout. */
+  /**
+   * The transient SQLSTATEs: shutdown, start-up, too many connections, a recovery conflict, a
+   * deadlock and a lock timeout.
+   */
   private static final Set<String> PASSING =
       Set.of("57P01", "57P02", "57P03", "57P05", "25P03", "53300", "40001", "40P01", "55P03");
 
@@ -27,11 +30,11 @@ public final class PostgresException extends EachBatchException {
 
   private static final String NOT_A_BOOLEAN = "22P02";
 
-  /** Only COPY's context says which column a value did not fit. */
+  /** Finds the column that a value did not fit, which only the context of COPY's error names. */
   private static final Pattern COPIED_COLUMN =
       Pattern.compile("(?m)^COPY [^:\n]*?, line \\d+, column ([^:\n]+)");
 
-  /** The kind of an error that does not pass, by its SQLSTATE. Any other is CONFIGURATION. */
+  /** The SQLSTATEs of each kind, for an error that is not transient. Any other is CONFIGURATION. */
   private static final Map<Kind, String> KINDS =
       Map.of(
           Kind.PERMISSION,
@@ -45,13 +48,13 @@ public final class PostgresException extends EachBatchException {
           Kind.INTERNAL,
           "XX000|08P01");
 
-  /** A missing schema, table or column. */
+  /** The SQLSTATEs of a missing schema, table or column. */
   private static final String MISSING = "3F000|42P01|42703";
 
   private enum Cure {
     RETRY,
     FEWER_ROWS,
-    /** It was retried for as long as we wait. No caller further out starts over. */
+    /** The retries are used up, so an outer retry loop must not start them again. */
     SPENT,
     NONE
   }
@@ -64,7 +67,10 @@ public final class PostgresException extends EachBatchException {
     this.cure = cure;
   }
 
-  /** An operator's cancel has a timeout's code, and the text may be translated: only time tells. */
+  /**
+   * Classifies a driver's error. An operator's cancel has the same SQLSTATE as a timeout, and the
+   * text may be translated, so {@code timeWasUp} tells them apart.
+   */
   public static PostgresException of(SQLException error, boolean timeWasUp) {
     String state = Objects.toString(error.getSQLState(), "");
     Matcher raised = RaiseSql.RAISED.matcher(reason(error));
@@ -79,7 +85,8 @@ public final class PostgresException extends EachBatchException {
             .findFirst()
             .orElse(Kind.CONFIGURATION);
     Cure cure = state.equals("57014") && timeWasUp ? Cure.FEWER_ROWS : Cure.NONE;
-    // PgBouncer gives each fault a protocol violation's code. Only PostgreSQL names a routine.
+    // PgBouncer reports all its own errors as 08P01. A real protocol violation names a routine of
+    // PostgreSQL.
     boolean violation = state.equals("08P01") && !routine(error).isEmpty();
     if ((state.startsWith("08") && !violation) || PASSING.contains(state)) {
       kind = kind == Kind.PERMISSION ? kind : Kind.UNAVAILABLE;
@@ -101,7 +108,7 @@ public final class PostgresException extends EachBatchException {
     return new PostgresException(kind, reason(error) + remedy, state, cure, error);
   }
 
-  /** Likewise while connecting, when a pooler may answer in the server's place. */
+  /** Classifies an error while connecting, when a pooler may answer in the server's place. */
   static PostgresException ofLogin(SQLException error) {
     PostgresException plain = of(error, false);
     String reason = reason(error);
@@ -117,23 +124,26 @@ public final class PostgresException extends EachBatchException {
     } else if (plain.state().equals("08P01") && reason.contains("no such database")) {
       return plain.finalAs(Kind.CONFIGURATION, reason);
     }
-    // Supabase's pooler has this code for too many clients.
+    // Supabase's pooler reports too many clients as XX000.
     return plain.state().equals("XX000") && reason.matches("(?is).*(max.?client|too many).*")
         ? new PostgresException(Kind.UNAVAILABLE, reason, "XX000", Cure.RETRY, error)
         : plain;
   }
 
-  /** One that the server did not report. The reason is a clause, for {@link #during}. */
+  /**
+   * Makes a failure that the server did not report, and that is not retried. The reason is a
+   * clause, for {@link #during}.
+   */
   public static PostgresException permanent(Kind kind, String reason, @Nullable Throwable cause) {
     return new PostgresException(kind, reason, "", Cure.NONE, cause);
   }
 
-  /** What this failure comes to, when nothing more can be done about it. */
+  /** Returns this failure with another kind and reason, and marked as not to be retried. */
   public PostgresException finalAs(Kind kind, String reason) {
     return new PostgresException(kind, reason, state(), Cure.NONE, getCause());
   }
 
-  /** One that the server did not report, and that may be over in a moment. */
+  /** Makes a transient failure that the server did not report. */
   static PostgresException passing(String reason) {
     return new PostgresException(Kind.UNAVAILABLE, reason, "", Cure.RETRY, null);
   }
@@ -144,12 +154,12 @@ public final class PostgresException extends EachBatchException {
         : this;
   }
 
-  /** Whether the same statement may work in a moment. */
+  /** Whether the failure is transient, so that the same statement may work in a moment. */
   public boolean passing() {
     return cure == Cure.RETRY;
   }
 
-  /** Whether our statement timeout ended it, so that a smaller statement may work. */
+  /** Whether our statement timeout caused the failure, so that a smaller statement may work. */
   public boolean timedOut() {
     return cure == Cure.FEWER_ROWS;
   }
@@ -159,30 +169,36 @@ public final class PostgresException extends EachBatchException {
   }
 
   /**
-   * Whether the server has refused a statement and lives on, so that its transaction has failed. A
-   * crash or a pooler gives other codes.
+   * Whether the server rejected a statement and is still up, so that the transaction has surely
+   * failed. A crash or a pooler gives other SQLSTATEs.
    */
   boolean refused() {
     return server(getCause()).isPresent()
         && state().matches("|(0A|2[0-47-9A-F]|3.|4[24]|5[45]|P0)...|4000[12]|40P01|57014|25006");
   }
 
-  /** The SQLSTATE, or empty. */
+  /** The SQLSTATE, or "" if there is none. */
   public String state() {
     return sqlState().orElse("");
   }
 
-  /** The same failure, told as part of what was being done. */
+  /** Returns the failure with what was being done put before its message. */
   public PostgresException during(String subject) {
     return told(kind(), subject);
   }
 
-  /** Likewise while the options are checked. No row is read then, so a bad value is in them. */
+  /**
+   * As {@link #during}, for a failure while options are checked. No row is read then, so a bad
+   * value is a CONFIGURATION error.
+   */
   public PostgresException whileChecking(String subject) {
     return told(kind() == Kind.DATA ? Kind.CONFIGURATION : kind(), subject);
   }
 
-  /** Likewise once they have been checked: what is missing now, outside a function, has changed. */
+  /**
+   * As {@link #during}, for a failure after the options were checked. A table or column that is
+   * missing now is a CHANGED error, unless a function refers to it.
+   */
   public PostgresException whileRunning(String subject) {
     boolean missing =
         state().matches(MISSING) && server(getCause()).map(ServerErrorMessage::getWhere).isEmpty();
@@ -195,12 +211,15 @@ public final class PostgresException extends EachBatchException {
     return new PostgresException(kind, message, state(), cure, getCause());
   }
 
-  /** The function of PostgreSQL that raised an error, or empty if something else did. */
+  /**
+   * Returns the C function in PostgreSQL that raised an error, or "" if the error came from
+   * elsewhere.
+   */
   static String routine(@Nullable Throwable error) {
     return server(error).map(ServerErrorMessage::getRoutine).orElse("");
   }
 
-  /** What the server said, unless the error is the driver's own. */
+  /** Returns the server's message, or empty if the error is the driver's own. */
   static Optional<ServerErrorMessage> server(@Nullable Throwable error) {
     return Optional.ofNullable(error instanceof PSQLException e ? e.getServerErrorMessage() : null);
   }

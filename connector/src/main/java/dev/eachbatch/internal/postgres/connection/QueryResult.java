@@ -33,7 +33,10 @@ public record QueryResult(List<Field> fields, List<TextRow> rows) {
     return new QueryResult(fields, rows);
   }
 
-  /** Those of the last queries of a round trip, without those of the statements that set it up. */
+  /**
+   * Returns the last results of a round trip, without those of the statements that set up its
+   * transaction.
+   */
   public static List<QueryResult> last(int count, List<QueryResult> results) {
     return results.subList(results.size() - count, results.size());
   }

@@ -21,9 +21,9 @@ import org.jspecify.annotations.Nullable;
 import org.postgresql.copy.CopyOut;
 
 /**
- * One connection at a time, opened on demand and replaced when it breaks. One thread uses it. That
- * thread cannot be stopped inside a socket's read or write, so a timer abandons the connection when
- * the work is cancelled or the server has gone silent.
+ * A connection that opens on demand and is replaced when it breaks. One thread uses it. That thread
+ * cannot be interrupted inside a socket's read or write, so a timer closes the connection when the
+ * work is cancelled or the server has gone silent.
  */
 public final class ReconnectingConnection implements Clock {
   private static final Duration WATCH = Duration.ofMillis(100);
@@ -39,12 +39,12 @@ public final class ReconnectingConnection implements Clock {
   private final Optional<String> sessionInit;
   private final String applicationName;
   private final BooleanSupplier cancelled;
-  private final OrphanedBackends strays;
+  private final OrphanedBackends orphans;
 
-  /** Counts the beginnings and the ends of waits for the server, so it is odd during one. */
+  /** Counts up at the start and the end of each wait for the server, so it is odd during a wait. */
   private final AtomicLong turn = new AtomicLong();
 
-  private @Nullable PooledConnection line;
+  private @Nullable PooledConnection current;
   private boolean inUse;
   private volatile boolean reusable;
   private Future<?> watch = CompletableFuture.completedFuture(null);
@@ -53,7 +53,7 @@ public final class ReconnectingConnection implements Clock {
   private volatile boolean stopped;
   private volatile boolean lost;
 
-  /** The transaction that a session has left open on it, which is lost with the connection. */
+  /** The transaction that a session has left open, which is lost with the connection. */
   volatile Session.@Nullable Left left;
 
   ReconnectingConnection(Options options, String name, BooleanSupplier cancelled) {
@@ -62,11 +62,11 @@ public final class ReconnectingConnection implements Clock {
     this.sessionInit = new TransactionSql(options).sessionInit();
     this.applicationName = name.replaceAll("[^ -~]", "?");
     this.cancelled = () -> stopped || cancelled.getAsBoolean();
-    this.strays = new OrphanedBackends(endpoint);
+    this.orphans = new OrphanedBackends(endpoint);
     this.settings = Settings.basic(options);
   }
 
-  /** Takes the timeout of the statements that follow. */
+  /** Tells the watchdog the timeout of the statements that follow. */
   public void expect(Settings next) {
     settings = next;
   }
@@ -76,7 +76,7 @@ public final class ReconnectingConnection implements Clock {
     return call(open -> open.execute(String.join(";\n", statements)));
   }
 
-  /** Something done on a connection. */
+  /** Work on a connection or a statement, which may throw a SQLException. */
   public interface Call<C, T> {
     T on(C connection) throws SQLException;
   }
@@ -85,7 +85,10 @@ public final class ReconnectingConnection implements Clock {
     return using(open -> waiting(open, work));
   }
 
-  /** For a user's code, which may take any time and leave any state. */
+  /**
+   * Runs a user's code on the connection. The code may take any time and leave any state, so the
+   * connection is not reused.
+   */
   <T> T lend(Call<Connection, T> work) {
     return using(
         open -> {
@@ -98,7 +101,7 @@ public final class ReconnectingConnection implements Clock {
     return call(open -> open.copy(sql));
   }
 
-  /** The COPY's next message, or null at its end. */
+  /** Returns the COPY's next message, or null at its end. */
   public byte @Nullable [] read(CopyOut copy) throws SQLException {
     turn.lazySet(turn.getPlain() + 1);
     try {
@@ -118,7 +121,7 @@ public final class ReconnectingConnection implements Clock {
     return since(statementStart);
   }
 
-  /** Sorts an error, and drops the connection: a new one is surer than one in an unknown state. */
+  /** Classifies an error, and drops the connection, whose state is now unknown. */
   public PostgresException failed(SQLException error) {
     Duration timeout = settings.timeout();
     boolean timeWasUp = !timeout.isZero() && elapsed().compareTo(timeout) >= 0;
@@ -128,7 +131,7 @@ public final class ReconnectingConnection implements Clock {
       abandon();
     }
     checkCancelled();
-    // The cancel that goes with giving a connection up may be answered after all.
+    // The watchdog's own cancel may be answered after all, and must not look like an operator's.
     return lost && !timeWasUp
         ? PostgresException.passing("the connection went silent")
         : PostgresException.of(error, timeWasUp);
@@ -148,22 +151,25 @@ public final class ReconnectingConnection implements Clock {
     }
   }
 
-  /** Ends its work for good. Any thread may call this. */
+  /** Stops the current statement and refuses later ones. Any thread may call this. */
   public void cancel() {
     stopped = true;
   }
 
-  /** Stops a running statement. Never by cancelCopy(), which leaves later answers out of step. */
+  /**
+   * Stops a running statement by closing the connection. pgjdbc's cancelCopy() would make later
+   * queries return the wrong answers.
+   */
   public void abandon() {
     release().ifPresent(this::abandon);
   }
 
-  /** Ends the server's side of each connection that it has lost, before it returns. */
+  /** Terminates the backend of each connection that was lost, and waits for that. */
   public void endStrays() {
-    strays.end();
+    orphans.end();
   }
 
-  /** Any thread may call this. */
+  /** Gives the connection back, or abandons it if it is in use. Any thread may call this. */
   void close() {
     boolean working;
     boolean clean;
@@ -187,7 +193,7 @@ public final class ReconnectingConnection implements Clock {
   }
 
   private void abandon(PooledConnection open) {
-    open.backend().ifPresent(strays::add);
+    open.backend().ifPresent(orphans::add);
     open.abandon();
   }
 
@@ -196,7 +202,7 @@ public final class ReconnectingConnection implements Clock {
     PooledConnection open;
     synchronized (this) {
       inUse = true;
-      open = line;
+      open = current;
     }
     try {
       open = open == null ? connect() : open;
@@ -231,7 +237,7 @@ public final class ReconnectingConnection implements Clock {
   }
 
   private PooledConnection connect() {
-    strays.end();
+    orphans.end();
     PooledConnection open = greeted();
     String required = endpoint.requiredRole();
     if (!required.isEmpty() && !required.equals(open.role())) {
@@ -258,7 +264,10 @@ public final class ReconnectingConnection implements Clock {
     return open;
   }
 
-  /** One from the pool that has died meanwhile is passed over. */
+  /**
+   * Borrows a connection and greets the server. A pooled connection that has died meanwhile is
+   * skipped.
+   */
   private PooledConnection greeted() {
     while (true) {
       boolean reused = false;
@@ -282,15 +291,15 @@ public final class ReconnectingConnection implements Clock {
   }
 
   private synchronized void hold(PooledConnection open) {
-    line = open;
+    current = open;
     reusable = sessionInit.isEmpty();
     lost = false;
     watch = Timer.every(WATCH, new Watchdog(open));
   }
 
   private synchronized Optional<PooledConnection> release() {
-    Optional<PooledConnection> last = Optional.ofNullable(line);
-    line = null;
+    Optional<PooledConnection> last = Optional.ofNullable(current);
+    current = null;
     left = null;
     watch.cancel(false);
     return last;
@@ -302,7 +311,10 @@ public final class ReconnectingConnection implements Clock {
     }
   }
 
-  /** A socket's own timeout does not cover writing, nor a statement that may take any time. */
+  /**
+   * Closes a connection that is cancelled or silent. A socket's own timeout covers neither writes
+   * nor a statement with no timeout.
+   */
   private final class Watchdog implements Runnable {
     private final PooledConnection watched;
     private long seen = -1;
@@ -318,7 +330,7 @@ public final class ReconnectingConnection implements Clock {
       boolean silent = patience.isZero() ? silentFor(SILENCE) && stalled() : silentFor(patience);
       if ((silent || cancelled.getAsBoolean()) && spoil()) {
         lost = silent && patience.isZero();
-        watched.backend().ifPresent(strays::add);
+        watched.backend().ifPresent(orphans::add);
         Connections.abandon(watched.connection);
         if (cancelled.getAsBoolean()) {
           close();
@@ -326,13 +338,13 @@ public final class ReconnectingConnection implements Clock {
       }
     }
 
-    /** The answer may have come while the server was being asked. */
+    /** Asks the server about the backend, and checks that no answer came in the meantime. */
     private boolean stalled() {
       long before = turn.get();
-      return watched.backend().filter(strays::stalled).isPresent() && turn.get() == before;
+      return watched.backend().filter(orphans::stalled).isPresent() && turn.get() == before;
     }
 
-    /** True once for each such stretch of one wait. */
+    /** Returns true each time that one wait for the server has lasted another {@code duration}. */
     private synchronized boolean silentFor(Duration duration) {
       long now = turn.get();
       boolean silent = now == seen && now % 2 == 1 && since(seenAt).compareTo(duration) >= 0;
@@ -344,15 +356,15 @@ public final class ReconnectingConnection implements Clock {
     }
 
     /**
-     * Keeps it from the pool, if the link still has it. The link keeps the dead connection: on a
-     * new one, the rest of a transaction would seem to succeed.
+     * Marks the connection as not reusable, if it is still the current one. It stays current though
+     * dead: on a new connection, the rest of a transaction would seem to succeed.
      */
     private boolean spoil() {
       synchronized (ReconnectingConnection.this) {
-        if (watched.equals(line)) {
+        if (watched.equals(current)) {
           reusable = false;
         }
-        return watched.equals(line) && watch.cancel(false);
+        return watched.equals(current) && watch.cancel(false);
       }
     }
   }

@@ -21,7 +21,7 @@ import org.slf4j.LoggerFactory;
 public final class Retries {
   private static final Logger LOG = LoggerFactory.getLogger(Retries.class);
 
-  /** From the first failure on: enough for a restart or a failover. */
+  /** How long retries go on after the first failure: enough for a restart or a failover. */
   private static final Duration PATIENCE = Duration.ofMinutes(2);
 
   private static final int FIRST_CONTACT_RETRIES = 3;
@@ -44,7 +44,7 @@ public final class Retries {
         attempt);
   }
 
-  /** For the first contact, where a wrong address is likelier than an outage. */
+  /** Retries only a few times. On first contact, a wrong address is likelier than an outage. */
   static <T> T briefly(Supplier<T> attempt) {
     try {
       return run(
@@ -52,7 +52,7 @@ public final class Retries {
           failure -> ExceptionUtils.indexOfType(failure, SocketTimeoutException.class) < 0,
           attempt);
     } catch (PostgresException failure) {
-      // Those of the last job may still be idle, in the pool of this JVM or of an executor.
+      // The last job's connections may still be idle in the pool of this JVM or of an executor.
       Predicate<PostgresException> tooMany = each -> each.state().equals("53300");
       if (!tooMany.test(failure)) {
         throw failure;

@@ -9,12 +9,16 @@ import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.commons.collections4.ListUtils;
 
-/** Runs short transactions, all under the same options and snapshot. {@link Sessions} makes it. */
+/**
+ * Runs short transactions, all under the same options and snapshot. {@link Sessions} makes each
+ * session.
+ */
 public final class Session implements AutoCloseable {
   /**
    * A transaction that is left open between two round trips.
    *
-   * @param asked what it was begun for, ahead of its use; or nothing, if it only awaits its end
+   * @param asked the arguments of the {@link #begin} that was run ahead of time; empty if the
+   *     transaction only awaits its end
    */
   record Left(List<Object> asked, List<QueryResult> results) {}
 
@@ -36,7 +40,7 @@ public final class Session implements AutoCloseable {
     return this;
   }
 
-  /** Another session on this one's connection. It has no snapshot, and may name another table. */
+  /** Returns a session on the same connection, with other options and no snapshot. */
   public Session beside(Options options) {
     return new Session(Sessions.of(options), link);
   }
@@ -53,32 +57,35 @@ public final class Session implements AutoCloseable {
     return link;
   }
 
-  /** The settings with only timeouts. */
+  /** Returns the settings that have only timeouts. */
   public Settings basic() {
     return basic;
   }
 
-  /** The rows of a query, from a transaction of its own, in one round trip, with retries. */
+  /** Runs a query in a transaction of its own, in one round trip, with retries. */
   public List<TextRow> rows(Settings settings, String sql) {
     return results(settings, List.of(sql)).get(0).rows();
   }
 
-  /** Likewise, under the {@link #basic} settings. */
+  /** Runs a query under the {@link #basic} settings, with retries. */
   public List<TextRow> rows(String sql) {
     return rows(basic, sql);
   }
 
-  /** The same connection, as of another snapshot or of the present. */
+  /** Returns a session on the same connection, under another snapshot or none. */
   public Session under(Optional<String> id) {
     return new Session(origin.under(id), link);
   }
 
-  /** Likewise, the result of each of several queries. */
+  /** Runs several queries in one transaction and one round trip, with retries. */
   public List<QueryResult> results(Settings settings, List<String> queries) {
     return QueryResult.last(queries.size(), Retries.run(() -> tryOnce(settings, queries)));
   }
 
-  /** With no retry. The results of the statements that set up the transaction come first. */
+  /**
+   * Runs queries with no retry. The results of the statements that set up the transaction come
+   * first.
+   */
   public List<QueryResult> tryOnce(Settings settings, List<String> queries) {
     return begin(settings, withEnd(queries));
   }
@@ -102,7 +109,8 @@ public final class Session implements AutoCloseable {
               .flatMap(List::stream)
               .toList());
     } catch (PostgresException failure) {
-      // The code differs among versions, and is one that other statements raise too.
+      // A lost snapshot's SQLSTATE differs among versions and is not specific, so go by the
+      // routine.
       if (snapshotId().isEmpty()
           || !PostgresException.routine(failure.getCause())
               .matches("ImportSnapshot|SetTransactionSnapshot")) {
@@ -125,7 +133,10 @@ public final class Session implements AutoCloseable {
     link.left = new Left(List.of(), List.of());
   }
 
-  /** {@link #end}, and in the same round trip the {@link #begin} that is about to be asked for. */
+  /**
+   * Ends the transaction and begins the next in one round trip. The next call of {@link #begin}
+   * with the same arguments gets its results.
+   */
   public List<QueryResult> endAndBegin(
       List<String> queries, Settings settings, List<String> statements) {
     List<QueryResult> results = begin(withEnd(queries), settings, statements);
@@ -133,20 +144,20 @@ public final class Session implements AutoCloseable {
     return results.subList(0, queries.size());
   }
 
-  /** BEGIN, and then the statements that set up a transaction that writes. */
+  /** Returns BEGIN, and the statements that set up a transaction that writes. */
   List<String> writing(Settings settings) {
     link.expect(settings);
     List<String> guard = origin.onStandby().stream().toList();
     return ListUtils.union(transactions.beginWrite(settings), guard);
   }
 
-  /** Lets go of the connection. A later statement opens another. */
+  /** Gives the connection back to the pool. A later statement opens another. */
   @Override
   public void close() {
     link.close();
   }
 
-  /** Likewise, and no pool keeps the connection. */
+  /** Closes the connection, and keeps it out of the pool. */
   public void disconnect() {
     link.disconnect();
   }

@@ -7,11 +7,13 @@ import java.util.Optional;
 import java.util.function.BooleanSupplier;
 
 /**
- * Makes every session. Its purpose follows "eachbatch" and the owner in application_name.
+ * Makes every session. A session's application_name is "eachbatch", the owner and its purpose.
  *
- * @param owner the Spark application and the task, as far as they are known, each with a space
- * @param snapshotId what each transaction sees
- * @param onStandby a statement that fails a transaction on a standby, to be tried again elsewhere
+ * @param owner the Spark application and the task, as far as they are known, each followed by a
+ *     space
+ * @param snapshotId the snapshot that each transaction imports
+ * @param onStandby a statement that fails a transaction on a standby, so that it is retried
+ *     elsewhere
  */
 public record Sessions(
     Options options, String owner, Optional<String> snapshotId, Optional<String> onStandby) {
@@ -31,28 +33,31 @@ public record Sessions(
     return new Sessions(options, owner, id, onStandby);
   }
 
-  /** Under the snapshotId of the options, if they have one. */
+  /** Uses the snapshotId in the options, if there is one. */
   public Sessions underGivenSnapshot() {
     return under(options.find(Option.SNAPSHOT_ID));
   }
 
-  /** For a stream, which may count on rows that a standby lacks. */
+  /**
+   * Refuses standbys if {@code only}, for a stream that cannot see there which transactions are
+   * open.
+   */
   public Sessions onlyOnPrimary(boolean only) {
     return new Sessions(
         options, owner, snapshotId, Optional.of(TransactionSql.ON_PRIMARY).filter(sql -> only));
   }
 
-  /** For a task that writes, and waits out a failover. */
+  /** Retries on a standby, so that a task that writes waits out a failover. */
   public Sessions writable() {
     return new Sessions(options, owner, snapshotId, Optional.of(TransactionSql.WRITABLE));
   }
 
-  /** A session that ends when the calling thread is interrupted. */
+  /** Makes a session that is cancelled when the calling thread is interrupted. */
   public Session open(String purpose) {
     return open(purpose, Thread.currentThread()::isInterrupted);
   }
 
-  /** It connects when it first has to. */
+  /** Makes a session, which connects at its first statement. */
   public Session open(String purpose, BooleanSupplier cancelled) {
     return new Session(
         this, new ReconnectingConnection(options, "eachbatch " + owner + purpose, cancelled));

@@ -9,7 +9,7 @@ import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** One row of an answer. */
+/** One row of a query's result, as PostgreSQL's text. */
 public record TextRow(List<String> names, List<@Nullable String> values) {
 
   public String text(int position) {
@@ -36,12 +36,15 @@ public record TextRow(List<String> names, List<@Nullable String> values) {
     return find(name).equals(Optional.of("t"));
   }
 
-  /** A JSON array of strings. */
+  /** Reads a column that is a JSON array of strings. */
   public List<String> list(String name) {
     return Json.read(text(name), String[].class).map(List::of).orElseThrow();
   }
 
-  /** A JSON array of a key's values, as the boundary just before it; or NULL, as no bound. */
+  /**
+   * Reads a JSON array of a key's values as the boundary just before that key, and NULL as no
+   * bound.
+   */
   public RangeEnd edge(String name) {
     return find(name)
         .flatMap(json -> Json.read(json, String[].class))
@@ -49,7 +52,7 @@ public record TextRow(List<String> names, List<@Nullable String> values) {
         .orElse(RangeEnd.OPEN);
   }
 
-  /** The leading values, as the boundary just before that key. */
+  /** Reads the leading columns as the boundary just before that key. */
   public RangeEnd.Boundary boundary(int keyColumns) {
     return new RangeEnd.Boundary(values.subList(0, keyColumns), false);
   }

@@ -7,7 +7,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 
-/** Runs housekeeping later, on daemon threads, one slow task never delaying another. */
+/** Runs background tasks on daemon threads. A slow task never delays another. */
 public final class Timer {
   private static final ExecutorService WORKERS = Executors.newCachedThreadPool(Timer::daemon);
   private static final ScheduledThreadPoolExecutor CLOCK =
@@ -33,7 +33,7 @@ public final class Timer {
   }
 
   private static Thread daemon(Runnable task) {
-    // No inherited thread locals: they would pin the Spark job that happened to start the thread.
+    // Inherited thread locals would keep alive the Spark job that happened to start the thread.
     Thread thread = new Thread(null, task, "eachbatch-timer", 0, false);
     thread.setDaemon(true);
     return thread;

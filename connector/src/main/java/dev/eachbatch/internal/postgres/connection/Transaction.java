@@ -24,7 +24,10 @@ import org.jspecify.annotations.Nullable;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyIn;
 
-/** A transaction that writes. BEGIN goes with its first statement. Only a commit keeps it. */
+/**
+ * A transaction that writes. BEGIN is sent with the first statement, and closing without a commit
+ * rolls back.
+ */
 public final class Transaction implements AutoCloseable {
   private static final Set<String> ENDING = Set.of("commit", "rollback", "abort", "setAutoCommit");
 
@@ -39,18 +42,21 @@ public final class Transaction implements AutoCloseable {
     this.unsent = session.writing(settings);
   }
 
-  /** Runs these before the next statement. */
+  /** Queues statements to be sent ahead of the next one, in its round trip. */
   public void first(List<String> statements) {
     unsent = ListUtils.union(unsent, statements);
   }
 
-  /** Goes on under other settings. The user's own are repeated, in case ours overrode them. */
+  /**
+   * Changes the settings for the statements that follow. The user's own are repeated, in case ours
+   * overrode them.
+   */
   public void switchSettings(Settings earlier, Settings settings) {
     first(settings.undoing(earlier));
     first(session.writing(settings).stream().skip(1).toList());
   }
 
-  /** The rows of each of these queries, in one round trip. */
+  /** Runs queries in one round trip, and returns the rows of each. */
   public List<List<TextRow>> answers(List<String> queries) {
     return QueryResult.last(queries.size(), guarded(() -> session.link().run(withUnsent(queries))))
         .stream()
@@ -68,13 +74,13 @@ public final class Transaction implements AutoCloseable {
     String sql = String.join(";\n", withUnsent(statements));
     List<Long> counts = new ArrayList<>();
     return call(
-        line -> {
-          line.execute(sql, result -> {}, counts::add);
+        pooled -> {
+          pooled.execute(sql, result -> {}, counts::add);
           return counts.stream().skip(uncounted).mapToLong(count -> count).sum();
         });
   }
 
-  /** Runs a statement of ours whose parameters are text, and returns its rows, if it has any. */
+  /** Runs a statement with text parameters, and returns its rows, if it has any. */
   public List<TextRow> bound(String sql, List<String> parameters) {
     return bound(
         sql,
@@ -84,7 +90,8 @@ public final class Transaction implements AutoCloseable {
   }
 
   /**
-   * Likewise for one that changes rows. It returns their number, which a statement may also select.
+   * Runs a statement with text parameters, and returns how many rows it changed, or the count that
+   * it selects.
    */
   public long counted(String sql, List<String> parameters) {
     return bound(
@@ -100,8 +107,8 @@ public final class Transaction implements AutoCloseable {
       String sql, List<String> parameters, ReconnectingConnection.Call<PreparedStatement, T> run) {
     flush();
     return call(
-        line -> {
-          try (PreparedStatement statement = line.connection.prepareStatement(sql)) {
+        pooled -> {
+          try (PreparedStatement statement = pooled.connection.prepareStatement(sql)) {
             for (int i = 0; i < parameters.size(); i++) {
               statement.setObject(i + 1, parameters.get(i), Types.OTHER);
             }
@@ -110,7 +117,7 @@ public final class Transaction implements AutoCloseable {
         });
   }
 
-  /** The types of a query's columns, by oid. */
+  /** Returns the oids of the types of a query's columns. */
   public List<Integer> types(String query) {
     return QueryResult.last(guarded(() -> session.link().run(withUnsent(List.of(query))))).oids();
   }
@@ -118,7 +125,7 @@ public final class Transaction implements AutoCloseable {
   /** Runs a COPY FROM STDIN of these bytes, and returns how many rows it has added. */
   public long copy(String sql, List<byte[]> parts) {
     flush();
-    return call(line -> copy(line.connection, sql, parts));
+    return call(pooled -> copy(pooled.connection, sql, parts));
   }
 
   private static long copy(Connection connection, String sql, List<byte[]> parts)
@@ -134,7 +141,9 @@ public final class Transaction implements AutoCloseable {
     return copy.endCopy();
   }
 
-  /** Lets a user's code work inside it, on a connection that the code cannot commit or close. */
+  /**
+   * Runs a user's code in this transaction, on a connection that the code cannot commit or close.
+   */
   public <T> T lend(ReconnectingConnection.Call<Connection, T> work) {
     flush();
     return guarded(
@@ -143,7 +152,8 @@ public final class Transaction implements AutoCloseable {
                 .link()
                 .lend(
                     connection -> {
-                      // Savepoints and cursors need it. No second BEGIN is sent, as one is open.
+                      // Savepoints and cursors need autocommit off. pgjdbc sends no second BEGIN,
+                      // as a transaction is open.
                       connection.setAutoCommit(false);
                       InvocationHandler lent =
                           (proxy, method, given) -> lent(connection, method, given);
@@ -172,18 +182,21 @@ public final class Transaction implements AutoCloseable {
     }
   }
 
-  /** Runs these and commits, in one round trip. A lost connection leaves the outcome unknown. */
+  /**
+   * Runs the statements and commits, in one round trip. A lost connection leaves the outcome
+   * unknown.
+   */
   public void commit(List<String> statements) {
     change(ListUtils.union(statements, List.of("COMMIT")));
     call(
-        line -> {
-          line.connection.setAutoCommit(true);
+        pooled -> {
+          pooled.connection.setAutoCommit(true);
           return true;
         });
     open = false;
   }
 
-  /** The server rolls back when its connection goes, whatever state that is in. */
+  /** Rolls back by dropping the connection, which works whatever state that is in. */
   @Override
   public void close() {
     if (open) {
@@ -208,7 +221,10 @@ public final class Transaction implements AutoCloseable {
     return guarded(() -> session.link().call(work));
   }
 
-  /** After a failure the session would connect again, and the next statement commit on its own. */
+  /**
+   * Refuses statements after a failure. The session would reconnect, and each would commit on its
+   * own.
+   */
   private <T> T guarded(Supplier<T> step) {
     if (!open) {
       throw new IllegalStateException("The transaction is over.");

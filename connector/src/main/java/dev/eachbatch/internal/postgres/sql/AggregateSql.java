@@ -6,7 +6,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
 
-/** Partial aggregates of one batch. */
+/** Builds the partial aggregates of one batch. */
 final class AggregateSql {
   private AggregateSql() {}
 

@@ -3,15 +3,14 @@ package dev.eachbatch.internal.postgres.sql;
 import java.util.Optional;
 
 /**
- * Finds the server's process behind one of our connections, from another connection.
+ * Identifies the backend of one of our connections, so that another connection can check or end it.
  *
  * @param server when the server started
- * @param since a moment at which the process was ours; behind a pooler, the start of our
- *     transaction
- * @param pooled whether it is ours only for that transaction
+ * @param since a time at which the backend was ours; behind a pooler, the start of our transaction
+ * @param pooled whether the backend is ours only for that transaction
  */
 public record BackendSql(long pid, String server, String since, boolean pooled) {
-  /** The column by which a result shows that it has the {@link #IDENTITY}. */
+  /** The name of the column by which a result is known to contain {@link #IDENTITY}. */
   public static final String PID = "eachbatch_pid";
 
   static final String IDENTITY =
@@ -19,7 +18,10 @@ public record BackendSql(long pid, String server, String since, boolean pooled) 
           + PID
           + ", extract(epoch FROM pg_postmaster_start_time()) AS server, extract(epoch FROM now()) AS since";
 
-  /** The first statement on a connection. A pooler keeps application_name for each client apart. */
+  /**
+   * The first statement on a connection. It may set application_name for the session, since a
+   * pooler tracks that for each client.
+   */
   public static String greeting(Optional<String> name) {
     return "SELECT "
         + IDENTITY
@@ -28,20 +30,23 @@ public record BackendSql(long pid, String server, String since, boolean pooled) 
             .orElse("");
   }
 
-  /** A role that the login takes on by default may neither see its processes nor end them. */
+  /**
+   * Runs a query as the login role. A role that the login assumes by default may not see or end its
+   * backends.
+   */
   public static String asLogin(String query) {
     return "BEGIN; SET LOCAL ROLE NONE; " + query + "; COMMIT";
   }
 
-  /** Ends it, if it is still ours and still in a transaction. */
+  /** Terminates the backend, if it is still ours and still in a transaction. */
   public String terminate() {
     return "SELECT pg_terminate_backend(pid, 2000) FROM pg_stat_activity WHERE %s AND %s AND xact_start IS NOT NULL"
         .formatted(sameServer(), ours());
   }
 
   /**
-   * Returns a row if it is gone, or is waiting for us. Without track_activities, a pooled one
-   * cannot be told.
+   * Returns a row if the backend is gone, or is waiting for its client. Without track_activities, a
+   * pooled backend is assumed to be working.
    */
   public String stalled() {
     return """

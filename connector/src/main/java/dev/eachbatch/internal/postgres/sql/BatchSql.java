@@ -20,9 +20,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * Turns a range into the statement that reads it.
  *
- * <p>The range is a subquery that ends in OFFSET 0, a fence that no condition is moved through: the
- * planner would otherwise pick a filter's index and read it again for each batch. A LIMIT would
- * fence too, but drop rows once a range has grown.
+ * <p>The range is a subquery that ends in OFFSET 0, a "fence" that the planner moves no condition
+ * through. Without it, the planner might pick a filter's index and read that again for each batch.
+ * A LIMIT would be a fence too, but would drop rows once a range has grown.
  *
  * @param key null unless the ranges are of keys
  */
@@ -33,7 +33,7 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
     return "COPY (" + query + ") TO STDOUT (FORMAT binary)";
   }
 
-  /** The statements for the inner range of this one. */
+  /** Returns a builder for the branch that the range is confined to, if there is one. */
   public BatchSql in(Range range) {
     return range instanceof Range.InBranch part
         ? new BatchSql(source.in(part.branch()), part.key(), select)
@@ -61,20 +61,20 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
     return query + (select.ordered() ? orderBy() : "") + " LIMIT " + limit;
   }
 
-  /** Whether each row of a batch is one of the table's, and not a group's or a user's query's. */
+  /** Whether a batch returns the table's own rows, and not groups or the rows of a batchQuery. */
   public boolean keepsRows() {
     return select.groups() == Select.ROWS && source.batchQuery().isEmpty();
   }
 
-  /** A statement with the batch's columns and no rows, which costs no planning of ranges. */
+  /** Returns a statement with the batch's columns and no rows, which is cheap to plan. */
   public String describe() {
     return query(Range.Matching.NONE, 0);
   }
 
   /**
-   * Likewise, and it takes the locks that reading the range needs. COPY takes its snapshot before
-   * it waits for a lock, so a table that was reloaded or rewritten during the wait would look
-   * empty.
+   * Returns a statement that takes the range's locks and reads no row. It must run before COPY,
+   * which takes its snapshot before it waits for a lock: a table that was reloaded or rewritten
+   * during the wait would look empty.
    */
   public String locking(Range range) {
     return query(
@@ -97,8 +97,9 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
   }
 
   /**
-   * A fence hands each row through two more plan nodes. But without one, PostgreSQL would seek each
-   * batch's min or max in the whole index of that column.
+   * Applies Spark's filters. A fence costs two more plan nodes for each row, so it is left out
+   * where it can be. A min or max needs one, or PostgreSQL would search that column's whole index
+   * for each batch.
    */
   private String filtered(String rows, Range range) {
     if (select.filters().isEmpty() && (!select.extremes() || range instanceof Range.Matching)) {
@@ -126,7 +127,8 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
       return new ValuesSql(source).rows(values);
     }
     List<List<KeyPredicate>> alternatives = ((Range.Matching) range).alternatives();
-    // Only the terms were found to be few, so indexWhere must not draw in its own index.
+    // The probe found few rows for these terms only, so the planner must not use indexWhere's
+    // index.
     boolean lookup =
         !source.indexed().isEmpty()
             && alternatives.stream().anyMatch(terms -> !terms.isEmpty())
@@ -136,9 +138,9 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
   }
 
   /**
-   * Any index that begins with the key's first column will do for a range of that column. But for
-   * {@code a = 5 AND b < 9}, one on {@code (a, c, b)} or on {@code (b)} would be read without
-   * bound.
+   * Scans one piece of a range. For a range of the key's first column, any index that begins with
+   * it will do. For {@code a = 5 AND b < 9}, an index on {@code (a, c, b)} or on {@code (b)} would
+   * be read without bound, so an ORDER BY forces the key's.
    */
   private String piece(List<KeyPredicate> piece) {
     Key walked = requireNonNull(key);
@@ -172,7 +174,10 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
     return ofLeaves(List.of(pages.leaf()), conditions);
   }
 
-  /** The leaves that only the parent reaches, and that no condition tells apart, are one scan. */
+  /**
+   * Scans whole leaves. Those that must be read through the parent, and have the same constraint,
+   * share one scan.
+   */
   private String leaves(List<Leaf> leaves) {
     return leaves.stream()
         .collect(
@@ -192,7 +197,8 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
     if (leaf.direct()) {
       return scan(" FROM ONLY " + leaf.sql() + " AS " + source.alias(), conditions);
     }
-    // The parent's grants and policies apply. The constraint prunes the other leaves.
+    // Reading through the parent applies its grants and policies. The constraint prunes the other
+    // leaves.
     conditions.add(
         "tableoid = ANY (" + Quote.array(alike.stream().map(Leaf::oid).toList(), "oid") + ")");
     if (!leaf.constraint().isEmpty()) {
@@ -201,7 +207,7 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
     return scan(source.from(), conditions);
   }
 
-  /** PostgreSQL drops the columns that nothing outside uses, also through the fence. */
+  /** Selects all the source's columns. PostgreSQL drops the unused ones, even through the fence. */
   private String scan(String from, List<String> conditions) {
     return "SELECT "
         + source.scanned()
@@ -220,7 +226,10 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
             .toList());
   }
 
-  /** The planner keeps unused columns of a UNION, so the fence goes around it and not on it. */
+  /**
+   * Wraps the rows in a subquery with OFFSET 0. Put directly on a UNION, it would keep unused
+   * columns.
+   */
   private String fence(String rows) {
     return "SELECT *" + from(rows) + " OFFSET 0";
   }

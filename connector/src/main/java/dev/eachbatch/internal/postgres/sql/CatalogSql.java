@@ -29,12 +29,12 @@ public final class CatalogSql {
 
   private CatalogSql() {}
 
-  /** The oid of the relation that has this name, or NULL. */
+  /** An expression for the oid of the relation with this name, or NULL. */
   public static String oid(String name) {
     return "to_regclass(" + Quote.text(name) + ")::oid";
   }
 
-  /** One row: the {@link #SERVER}, and the relation if there is one. */
+  /** Returns one row: the {@link #SERVER} columns, and the relation's if it exists. */
   public static String relation(String oid) {
     return """
         SELECT server.*, c.oid, CASE WHEN c.oid > 0 THEN format('%%I.%%I', n.nspname, c.relname) END AS sql, c.relname, c.relkind,
@@ -45,13 +45,13 @@ public final class CatalogSql {
         .formatted(SERVER, oid);
   }
 
-  /** Returns a row if TimescaleDB lists the table. */
+  /** Returns a row if the table is a TimescaleDB hypertable. */
   public static String hypertable(String name) {
     return "SELECT FROM timescaledb_information.hypertables WHERE format('%I.%I', hypertable_schema, hypertable_name) = "
         + Quote.text(name);
   }
 
-  /** Whether the table has rules, or one of the leaves a BEFORE INSERT trigger for each row. */
+  /** Returns whether the table has rules, or one of the leaves has a BEFORE INSERT row trigger. */
   public static String intercepts(long table, List<Long> leaves) {
     return """
         SELECT relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (%s) AND tgtype & 7 = 7) AS intercepts
@@ -59,7 +59,10 @@ public final class CatalogSql {
         .formatted(Quote.array(leaves, "oid"), table);
   }
 
-  /** Relations with this name in another letter case or another schema. */
+  /**
+   * Finds relations with this name in another letter case or another schema, to suggest in an
+   * error.
+   */
   public static String namesakes(String name) {
     return """
         SELECT format('%%I.%%I', n.nspname, c.relname)
@@ -69,7 +72,10 @@ public final class CatalogSql {
         .formatted(Quote.text(name));
   }
 
-  /** The readable columns. From PostgreSQL 18, a NOT NULL may be NOT VALID. */
+  /**
+   * Lists the columns that the user may read. From PostgreSQL 18, a NOT NULL constraint may be NOT
+   * VALID, and so prove nothing.
+   */
   public static String columns(String oid) {
     return """
         SELECT a.attname, a.attnum, a.atttypid, a.attcollation,
@@ -84,15 +90,16 @@ public final class CatalogSql {
         .formatted(oid);
   }
 
-  /** The name and number of each column that it has or has had. */
+  /** Lists the name and number of each column of a table, dropped ones included. */
   public static String attributes(long table) {
     return "SELECT attname, attnum FROM pg_attribute WHERE attrelid = '%d' AND attnum > 0"
         .formatted(table);
   }
 
   /**
-   * The table and all that descends from it. Finding a size takes a brief lock, so that of a
-   * partition which another transaction has locked is guessed: the query may never read it.
+   * Describes a table and all its descendants. Asking for a size waits for a lock, so the size of a
+   * partition that another transaction has locked is guessed: the query may never read that
+   * partition.
    */
   public static String members(String oid) {
     return tree(oid)
@@ -114,7 +121,7 @@ public final class CatalogSql {
             .formatted(oid);
   }
 
-  /** Begins a query that has the relation {@code tree}: a table and all that descends from it. */
+  /** A WITH clause for the relation {@code tree}: the oids of a table and all its descendants. */
   public static String tree(String oid) {
     return """
         WITH RECURSIVE tree AS (
@@ -137,12 +144,12 @@ public final class CatalogSql {
         .formatted(oid);
   }
 
-  /** These types, and those that they are domains over, arrays of or made of. */
+  /** Describes these types, and the base, element and field types that they refer to. */
   public static String types(Collection<Long> oids) {
     return types("SELECT unnest(" + Quote.array(oids, "oid") + ")");
   }
 
-  /** Likewise, those of a relation's columns and of its indexes'. */
+  /** Describes the types of a relation's columns and of its indexes' columns. */
   public static String typesOf(String oid) {
     return types(
         "SELECT atttypid FROM pg_attribute WHERE attnum > 0 AND attrelid = ANY (%1$s || ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = %1$s))"
@@ -168,7 +175,7 @@ public final class CatalogSql {
             attributes.formatted("concat_ws(' ', atttypid, atttypmod, attname)"));
   }
 
-  /** A row for each key column of each valid btree or hash index of these tables. */
+  /** Returns a row for each key column of each valid btree or hash index of these tables. */
   public static String indexes(Collection<Long> tables) {
     return indexesIn(Quote.array(tables, "oid"));
   }
@@ -209,7 +216,7 @@ public final class CatalogSql {
         .formatted(OPERATORS, oids);
   }
 
-  /** The default btree operators of a type that has its own. */
+  /** Returns the operators of a type's default btree operator class. */
   public static String operators(PgType type) {
     return """
         SELECT ops.operators FROM pg_opclass oc JOIN pg_am am ON am.oid = oc.opcmethod, LATERAL (%s) ops
@@ -217,7 +224,10 @@ public final class CatalogSql {
         .formatted(OPERATORS, Quote.text(type.sql()));
   }
 
-  /** Qualified, or a type outside search_path, such as citext, would silently compare as text. */
+  /**
+   * A subquery for the operators of the class {@code oc}. They are schema-qualified, or a type
+   * outside search_path, such as citext, would silently compare as text.
+   */
   static final String OPERATORS =
       """
       SELECT bool_and(p.proleakproof) AS leakproof, json_agg(
@@ -228,7 +238,7 @@ public final class CatalogSql {
         WHERE ao.amopfamily = oc.opcfamily
           AND ao.amoplefttype = oc.opcintype AND ao.amoprighttype = oc.opcintype""";
 
-  /** The first column or expression of an index. */
+  /** Returns the first column or expression of an index. */
   public static String leading(String schema, String index) {
     return """
         SELECT pg_get_indexdef(c.oid, 1, true) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -236,7 +246,10 @@ public final class CatalogSql {
         .formatted(Quote.text(schema), Quote.text(index));
   }
 
-  /** Without the copies that a foreign key to a partitioned table has for each partition. */
+  /**
+   * Lists a table's foreign keys. A key to a partitioned table has a copy for each partition, and
+   * those are left out.
+   */
   public static String foreignKeys(long table) {
     String names =
         "to_json(ARRAY(SELECT attname FROM unnest(%s) WITH ORDINALITY k (n, place) JOIN pg_attribute ON attrelid = %s AND attnum = n ORDER BY place))";
@@ -250,7 +263,7 @@ public final class CatalogSql {
             names.formatted("conkey", "conrelid"), names.formatted("confkey", "confrelid"), table);
   }
 
-  /** The expression of each generated column of a table. */
+  /** Returns the expression of each generated column of a table. */
   public static String generated(long table) {
     return """
   SELECT a.attname, pg_get_expr(d.adbin, d.adrelid) AS expression

@@ -9,7 +9,7 @@ import java.util.List;
 public final class Conditions {
   private Conditions() {}
 
-  /** A WHERE clause with a space before it, or nothing. */
+  /** Returns a WHERE clause with a space before it, or "" if there is no condition. */
   public static String where(List<String> conditions) {
     return conditions.isEmpty() ? "" : " WHERE " + all(conditions);
   }
@@ -26,16 +26,16 @@ public final class Conditions {
     };
   }
 
-  /** The conditions as one that the planner cannot take apart, or answer by an index. */
+  /** Joins conditions into one that the planner cannot take apart, or answer by an index. */
   public static String opaque(List<String> conditions) {
     return "CASE WHEN " + all(conditions) + " THEN true ELSE false END";
   }
 
   /**
-   * A condition on partition columns, in a form that prunes leaves but that a plain index scan
-   * cannot use: the planner would otherwise leave the key's index for one on those columns. It is
-   * put in an OR with a contradiction in each of the terms' columns, written so that the arms have
-   * no part in common for the planner to factor out.
+   * Rewrites a condition on partition columns so that it still prunes leaves, but no plain index
+   * scan can use it. Otherwise the planner might leave the key's index for one on those columns.
+   * The condition goes into an OR with a contradiction on each term's column, and the arms have
+   * nothing in common for the planner to factor out.
    */
   public static String pruning(String condition, List<KeyPredicate> terms) {
     List<String> never =

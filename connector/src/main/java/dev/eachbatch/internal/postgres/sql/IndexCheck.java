@@ -13,12 +13,12 @@ import java.io.Serializable;
 import java.util.List;
 
 /**
- * Fails a batch whose index has been dropped. PostgreSQL would scan the whole table in its place,
- * for each batch. Any index that does the same job will do, so one may be rebuilt or replaced.
+ * Fails a batch whose index has been dropped, since PostgreSQL would then scan the whole table for
+ * each batch. Any equivalent index passes, so an index may be rebuilt or replaced during a job.
  *
- * @param table the name of a plain table, whichever has it; else empty
- * @param leaves of any other table, by oid
- * @param anywhere whether indexWhere lets a partial index serve, or the later columns of one
+ * @param table the name of a plain table, which is checked by name; else ""
+ * @param leaves the oids to check for any other kind of table
+ * @param anywhere whether indexWhere lets a partial index serve, or the later columns of an index
  */
 public record IndexCheck(String table, List<Long> leaves, boolean anywhere)
     implements Serializable {
@@ -30,7 +30,7 @@ public record IndexCheck(String table, List<Long> leaves, boolean anywhere)
         .on(table.leaves());
   }
 
-  /** For only these leaves. One that is empty needs no index. */
+  /** Returns a check of only these leaves. An empty leaf needs no index. */
   public IndexCheck on(List<Leaf> some) {
     return new IndexCheck(
         table, some.stream().filter(leaf -> leaf.pages() > 0).map(Leaf::oid).toList(), anywhere);
@@ -40,7 +40,10 @@ public record IndexCheck(String table, List<Long> leaves, boolean anywhere)
     return statements(key.indexColumns().toList());
   }
 
-  /** Under a snapshot, pg_index shows the past, and only pg_relation_filenode the present. */
+  /**
+   * Returns the check's statement. Under a snapshot pg_index shows the past, so
+   * pg_relation_filenode tells whether an index still exists.
+   */
   public List<String> statements(List<KeyColumn> columns) {
     if (columns.isEmpty() || (table.isEmpty() && leaves.isEmpty())) {
       return List.of();

@@ -5,7 +5,7 @@ import dev.eachbatch.internal.model.Table;
 import java.util.List;
 import java.util.Set;
 
-/** The CREATE INDEX statements that errors and advice offer. */
+/** Builds the CREATE INDEX statements that errors and advice suggest. */
 public final class IndexSql {
   private IndexSql() {}
 

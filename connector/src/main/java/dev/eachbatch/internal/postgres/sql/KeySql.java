@@ -24,7 +24,10 @@ public final class KeySql {
     return terms.stream().map(KeySql::term).toList();
   }
 
-  /** One condition for a whole range. It is right, but only its pieces are fast in an index. */
+  /**
+   * Returns one condition for a whole range. To scan an index quickly, use the range's {@link
+   * Pieces} one by one.
+   */
   public static String range(List<KeyColumn> columns, Range.Keys range) {
     return alternatives(Pieces.of(columns, range));
   }
@@ -38,7 +41,7 @@ public final class KeySql {
     return columns.stream().map(KeySql::sortItem).collect(joining(", ", " ORDER BY ", ""));
   }
 
-  /** The columns under the names k0, k1 and so on, as {@link #renamed} expects them. */
+  /** Returns a select list that names the columns k0, k1 and so on, as {@link #renamed} expects. */
   public static String select(List<KeyColumn> columns) {
     return IntStream.range(0, columns.size())
         .mapToObj(i -> columns.get(i).sql() + " AS k" + i)
@@ -49,7 +52,7 @@ public final class KeySql {
     return IntStream.range(0, columns.size()).mapToObj(i -> columns.get(i).at(prefix + i)).toList();
   }
 
-  /** That the columns equal a boundary's values. */
+  /** Returns the terms that make the columns equal a boundary's values. */
   static List<KeyPredicate> equal(List<KeyColumn> columns, RangeEnd.Boundary boundary) {
     List<KeyPredicate> terms = new ArrayList<>();
     for (int i = 0; i < columns.size(); i++) {
@@ -88,7 +91,10 @@ public final class KeySql {
     return collated(column) + " " + column.ordering().operator(op) + " " + value;
   }
 
-  /** IS NULL looks inside a composite. This asks about the value itself, as a btree does. */
+  /**
+   * Tests whether the value itself is NULL, as a btree does. Plain IS NULL would test a composite's
+   * fields.
+   */
   public static String nullTest(KeyColumn column, boolean isNull) {
     if (column.type().kind() == PgType.Kind.COMPOSITE) {
       return column.sql() + (isNull ? " IS NOT DISTINCT FROM NULL" : " IS DISTINCT FROM NULL");
@@ -114,8 +120,9 @@ public final class KeySql {
   }
 
   /**
-   * The statements that fail unless the table's key still orders its rows as it did, with no NULL
-   * where it had none. Another table that has taken its name may number its columns otherwise.
+   * Returns statements that fail if a key column was replaced, has another collation or now allows
+   * NULL. Column numbers are compared only in the same table, since one that took its name may
+   * number them otherwise.
    */
   public static List<String> unchanged(Table table, Key key) {
     if (!table.stored()) {

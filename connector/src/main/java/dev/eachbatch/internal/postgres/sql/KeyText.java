@@ -13,7 +13,7 @@ import org.apache.commons.collections4.ListUtils;
  * turns back. Every other value keeps its own text.
  */
 public final class KeyText {
-  /** It is part of the stored formats, since checkpoints, ledgers and tokens hold keys. */
+  /** The mark is part of the stored formats, since checkpoints, ledgers and tokens hold keys. */
   static final String MARK = "\u0001eachbatch bytes ";
 
   /** Matches valid UTF-8. In a SQL_ASCII database, a regular expression goes byte by byte. */
@@ -24,7 +24,7 @@ public final class KeyText {
   private KeyText() {}
 
   /**
-   * The same rows, with their keys in a form that can be sent.
+   * Wraps a query so that its key columns come back in a form that can be sent.
    *
    * @param others names for the columns that follow the key's
    */

@@ -2,12 +2,12 @@ package dev.eachbatch.internal.postgres.sql;
 
 /** Asks which database a session is on, and where that database is in its history. */
 public final class MomentSql {
-  /** Right after a promotion, only the recovery point has the new timeline. */
+  /** The current timeline. Right after a promotion, only the recovery point has the new one. */
   static final String TIMELINE = "greatest(c.timeline_id, r.min_recovery_end_timeline)";
 
   /**
-   * Recovery from the crash of one backend keeps the server's start time, but resets its
-   * statistics.
+   * Returns the database's identity and current moment. Recovery from a backend's crash keeps the
+   * server's start time but resets its statistics, so running_since takes the later of the two.
    */
   public static final String MOMENT =
       """

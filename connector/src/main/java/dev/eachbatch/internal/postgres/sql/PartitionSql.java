@@ -20,19 +20,19 @@ import java.util.Set;
 import java.util.function.Predicate;
 
 /**
- * Conditions that pick the partitions of a table through its parent, whose grants and policies then
- * apply. They are made from the partitions' bounds, since PostgreSQL's own text for a partition's
- * constraint waits for its lock and keeps it.
+ * Builds conditions that select partitions through their parent table, so that its grants and
+ * policies apply. They are made from the partitions' bounds, because pg_get_partition_constraintdef
+ * waits for the partition's lock and keeps it.
  */
 public final class PartitionSql {
-  /** The words of our conditions, apart from the names in the partition key. */
+  /** The words that our conditions may contain, besides the names in the partition key. */
   private static final Set<String> WORDS =
       Set.of(
           "and", "or", "not", "is", "null", "any", "array", "true", "false", "collate", "operator");
 
   private PartitionSql() {}
 
-  /** A row for each column of the partition key of each of these tables. */
+  /** Returns a row for each column of the partition key of each of these tables. */
   public static String keys(Collection<Long> tables) {
     return """
         SELECT p.partrelid, p.partstrat, a.attname, oc.opcintype, pg_get_expr(p.partexprs, p.partrelid) AS expressions,
@@ -48,7 +48,10 @@ public final class PartitionSql {
         .formatted(CatalogSql.OPERATORS, Quote.array(tables, "oid"));
   }
 
-  /** That a row is within any of these. It is never NULL, so NOT gives all the other rows. */
+  /**
+   * Returns the condition that a row is within any of these bounds. It is never NULL, so its
+   * negation gives all the other rows.
+   */
   public static String within(List<PartitionBounds> bounds) {
     return Conditions.any(
         PartitionBounds.merged(bounds).stream()
@@ -56,7 +59,10 @@ public final class PartitionSql {
             .toList());
   }
 
-  /** That a row is within none of these, in a form that PostgreSQL prunes by. */
+  /**
+   * Returns the condition that a row is within none of these bounds, in a form that PostgreSQL can
+   * prune by.
+   */
   public static String outside(List<PartitionBounds> bounds) {
     return "NOT (%s)"
         .formatted(
@@ -66,7 +72,7 @@ public final class PartitionSql {
                     .toList()));
   }
 
-  /** That a row is within them, and their scope. */
+  /** Returns the conditions that a row is within the bounds and their scope. */
   public static List<String> conditions(PartitionBounds bounds) {
     return conditions(bounds, false);
   }
@@ -83,7 +89,7 @@ public final class PartitionSql {
     return all.stream().filter(condition -> !condition.equals("true")).toList();
   }
 
-  /** Returns the place of each partition of the hash that takes any mix of these values. */
+  /** Returns the position of each hash partition that takes some combination of these values. */
   public static String remainders(Subtree.Hash hash, List<KeyPredicate> equalities) {
     List<String> values =
         equalities.stream()
@@ -108,7 +114,10 @@ public final class PartitionSql {
             arguments);
   }
 
-  /** The statements that fail if a branch names a partition that no longer has its rows. */
+  /**
+   * Returns statements that fail if the branch names a hash partition that has since been detached
+   * or given other bounds.
+   */
   public static List<String> attached(String root, Optional<Branch> branch) {
     return branch
         .filter(named -> !named.slot().isEmpty())
@@ -132,7 +141,10 @@ public final class PartitionSql {
             + " was detached or given other bounds since the work was planned. Load the table again");
   }
 
-  /** Returns a row if changing these partitions by name is the same as through their table. */
+  /**
+   * Returns a row if changing these partitions by name acts as changing their parent does: the user
+   * has the grants, and there are no rules or statement triggers.
+   */
   public static String changeableByName(long table, List<String> partitions) {
     return """
         SELECT FROM pg_class c WHERE c.oid = '%d' OR c.oid = ANY (%s::oid[])
@@ -141,7 +153,10 @@ public final class PartitionSql {
         .formatted(table, Quote.array(partitions, "regclass"));
   }
 
-  /** Whether a stored condition names nothing that one of ours for this table might not. */
+  /**
+   * Returns a test of whether a stored condition could be one that we built for this table. It
+   * keeps SQL that someone planted in a ledger from being run.
+   */
   public static Predicate<String> plain(Table table) {
     Set<String> words = new HashSet<>(WORDS);
     table
@@ -178,8 +193,9 @@ public final class PartitionSql {
   }
 
   /**
-   * That the columns are at or above the start of a range, or below its end. A later column prunes
-   * only beside an equality on the earlier ones, so under a NOT it is written to give that.
+   * Returns the condition that the columns are at or above a range's start, or below its end.
+   * PostgreSQL prunes by a later column only beside an equality on the earlier ones, so the form
+   * for use under NOT is written to give that.
    */
   private static String beyond(
       List<KeyColumn> columns, List<String> bound, boolean start, boolean negated) {

@@ -100,7 +100,9 @@ public final class Pieces {
     }
   }
 
-  /** The non-null values between two values. A null end is the end of the non-null values. */
+  /**
+   * Adds the piece of non-null values between two values. A null end leaves that side unbounded.
+   */
   private void middle(
       List<KeyPredicate> prefix,
       KeyColumn column,

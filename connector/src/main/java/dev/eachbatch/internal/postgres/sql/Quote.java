@@ -17,7 +17,7 @@ public final class Quote {
     return '"' + name.replace("\"", "\"\"") + '"';
   }
 
-  /** A literal that means the same whatever standard_conforming_strings is. */
+  /** Returns a string literal that means the same whatever standard_conforming_strings is. */
   public static String text(String value) {
     String quoted = "'" + value.replace("'", "''") + "'";
     return value.contains("\\") ? "E" + quoted.replace("\\", "\\\\") : quoted;
@@ -36,7 +36,10 @@ public final class Quote {
         : text(value) + "::" + type.sql();
   }
 
-  /** A column to compare. A domain over an enum has no operators until it is cast to the enum. */
+  /**
+   * Refers to a column for a comparison. A domain over an enum has no operators until it is cast to
+   * the enum.
+   */
   public static String column(String name, PgType type) {
     return type.kind() == PgType.Kind.ENUM ? name(name) + "::" + type.sql() : name(name);
   }
@@ -47,7 +50,7 @@ public final class Quote {
         .collect(joining(", ", "ARRAY[", "]::" + elementType + "[]"));
   }
 
-  /** For each column of the rows, the text of an array of its values. */
+  /** Transposes rows into one array literal for each column. */
   public static List<String> columns(
       List<? extends List<? extends @Nullable String>> rows, int count) {
     List<StringBuilder> arrays =
@@ -61,7 +64,7 @@ public final class Quote {
     return arrays.stream().map(array -> array.append('}').toString()).toList();
   }
 
-  /** A row as a line of COPY's text format. */
+  /** Returns a row as a line of COPY's text format. */
   public static String copyLine(List<@Nullable String> row) {
     StringBuilder line = new StringBuilder(16 * row.size());
     for (String value : row) {
@@ -88,7 +91,10 @@ public final class Quote {
     }
   }
 
-  /** A select item that unnests an array's text. Not every type can be read as an array. */
+  /**
+   * Returns a select item that unnests an array literal. Other than the common types go by way of
+   * text[], since not every type has an array type.
+   */
   public static String unnest(String array, PgType type) {
     return type.isFixedWidth() || type.is("numeric", "text", "uuid", "bytea")
         ? "unnest(%s::%s[])".formatted(array, type.sql())

@@ -9,7 +9,7 @@ import java.util.regex.Pattern;
  */
 public final class RaiseSql {
 
-  /** Finds the kind and the message in PostgreSQL's error. One that is UNAVAILABLE is retried. */
+  /** Finds the kind and the message in PostgreSQL's error. An UNAVAILABLE error is retried. */
   public static final Pattern RAISED =
       Pattern.compile("eachbatch (CONFIGURATION|DATA|CHANGED|UNAVAILABLE)<<(.*)>>", Pattern.DOTALL);
 

@@ -9,13 +9,13 @@ import java.util.Map;
  * What Spark wants of each batch.
  *
  * @param outputs expressions over the source's columns
- * @param filters conditions on them
+ * @param filters conditions on the source's columns
  * @param groups how many of the leading outputs are grouped by, or {@link #ROWS}
- * @param pieces outputs that are sums, by position, with the largest part that Spark can take, cast
- *     to the type to send
+ * @param pieces for each output that is a sum, by position: the largest value that Spark can take,
+ *     cast to the type to send
  * @param ordered whether a limit keeps the first rows in key order
- * @param fenced whether the filters go behind a fence, or else into a condition that no index
- *     answers
+ * @param fenced whether the filters go behind an OFFSET 0 subquery, or else into a CASE that no
+ *     index answers
  */
 public record Select(
     List<String> outputs,
@@ -26,7 +26,7 @@ public record Select(
     boolean fenced)
     implements Serializable {
 
-  /** No aggregation. */
+  /** The value of {@code groups} when there is no aggregation. */
   public static final int ROWS = -1;
 
   public Select(
@@ -42,7 +42,7 @@ public record Select(
     return new Select(outputs, filters, groups, pieces, ordered, false);
   }
 
-  /** Whether it has no groups, and no aggregate but min and max. */
+  /** Whether this is an aggregation with no groups, and no function but min and max. */
   boolean extremes() {
     return groups == 0
         && outputs.stream().noneMatch(sql -> sql.startsWith("count(") || sql.startsWith("sum("));

@@ -21,7 +21,7 @@ public record Settings(Map<String, String> values, Duration timeout) implements 
   private static final Duration LEAST_GRACE = Duration.ofSeconds(3);
   private static final Duration MOST_GRACE = Duration.ofSeconds(30);
 
-  /** For the catalog and the like: timeouts, and the server's own choice of plans. */
+  /** Returns settings for catalog queries and the like: timeouts, and no planner hints. */
   public static Settings basic(Options options) {
     Duration timeout =
         options.givenTimeout().orElseGet(() -> options.get(Option.STATEMENT_TIMEOUT));
@@ -37,23 +37,30 @@ public record Settings(Map<String, String> values, Duration timeout) implements 
   }
 
   /**
-   * For the one transaction that publishes a write, which waits for no lock and may take any time.
+   * Returns settings for the transaction that publishes a write: a lock timeout, but no statement
+   * timeout.
    */
   public static Settings publishing(Options options) {
     return basic(options).limitedTo(Duration.ZERO);
   }
 
-  /** For one streamed statement, which no timeout of ours could halve. */
+  /**
+   * Returns settings for a read in one statement. It cannot be halved, so only a timeout that the
+   * user set applies.
+   */
   public static Settings single(Options options) {
     return options.givenTimeout().map(unlimited(options)::limitedTo).orElse(unlimited(options));
   }
 
-  /** Those of {@link #single}, in the same time zone as these. */
+  /** Returns the {@link #single} settings, with the time zone of these. */
   public Settings asSingle(Options options) {
     return single(options).with("TimeZone", requireNonNull(values.get("TimeZone")));
   }
 
-  /** For a range: without statistics, the planner might scan the whole table for each. */
+  /**
+   * Returns settings for reading a range. Without statistics, the planner might scan the whole
+   * table for each.
+   */
   public static Settings batch(Options options) {
     return basic(options)
         .inIndexOrder()
@@ -61,7 +68,10 @@ public record Settings(Map<String, String> values, Duration timeout) implements 
         .with("max_parallel_workers_per_gather", "0");
   }
 
-  /** For the walk, which needs its index in order, and boundaries that read back exactly. */
+  /**
+   * Returns settings for the walk, which needs ordered index scans, and boundaries whose text reads
+   * back exactly.
+   */
   public static Settings walk(Options options) {
     return batch(options)
         .off("enable_bitmapscan")
@@ -72,17 +82,23 @@ public record Settings(Map<String, String> values, Duration timeout) implements 
   private static Settings unlimited(Options options) {
     return new Settings(options.endpoint().timers(), Duration.ZERO)
         .with("lock_timeout", millis(options.get(Option.LOCK_TIMEOUT)))
-        // Or NULL in the text of an array would be a string.
+        // Without array_nulls, NULL in an array literal would be a string.
         .with("array_nulls", "on")
         .with("extra_float_digits", "3");
   }
 
-  /** Misled by statistics, the planner might sort the rows of another index, and not use ours. */
+  /**
+   * Forbids sorts: misled by statistics, the planner might sort the rows of another index, and not
+   * use the key's.
+   */
   private Settings inIndexOrder() {
     return off("enable_sort").off("enable_incremental_sort");
   }
 
-  /** For a user's SQL that cannot do without a sort: the penalty would drown every other cost. */
+  /**
+   * Allows sorts again, for user SQL that needs one. The penalty of a disabled sort would hide
+   * every other cost.
+   */
   public Settings sorting() {
     return with("enable_sort", "on");
   }
@@ -102,25 +118,31 @@ public record Settings(Map<String, String> values, Duration timeout) implements 
     return new Settings(more, timeout);
   }
 
-  /** How long the server may be silent before it counts as lost; or zero, with no timeout. */
+  /**
+   * Returns how long the server may be silent before the connection counts as lost; zero if there
+   * is no timeout.
+   */
   public Duration patience() {
     Duration grace =
         Collections.max(List.of(LEAST_GRACE, Collections.min(List.of(timeout, MOST_GRACE))));
     return timeout.isZero() ? timeout : timeout.plus(grace);
   }
 
-  /** Likewise for a connection's first statement, which always has a limit. */
+  /** Returns how long a connection's first statement may take, which is never unlimited. */
   public Duration patienceToConnect() {
     return timeout.isZero() ? MOST_GRACE.multipliedBy(2) : patience();
   }
 
-  /** The one statement that applies them. It also tells which process runs the transaction. */
+  /**
+   * Returns the statement that applies the settings, and reports which backend runs the
+   * transaction.
+   */
   public String statement() {
     StringJoiner outputs = new StringJoiner(", ", "SELECT ", "").add(BackendSql.IDENTITY);
     values.forEach(
         (name, value) -> {
           String set = "set_config(%s, %s, true)".formatted(Quote.text(name), Quote.text(value));
-          // Other systems lack it, and would say so in their log each time.
+          // Only Linux has tcp_user_timeout. Other systems would log a complaint each time.
           outputs.add(
               name.equals(SEND_TIMEOUT)
                   ? "CASE WHEN version() ~ 'linux' THEN " + set + " END"
@@ -129,7 +151,7 @@ public record Settings(Map<String, String> values, Duration timeout) implements 
     return outputs.toString();
   }
 
-  /** The statements that undo those of the earlier settings that these do not have. */
+  /** Returns statements that reset each earlier setting that these do not have. */
   public List<String> undoing(Settings earlier) {
     return earlier.values.keySet().stream()
         .filter(name -> !values.containsKey(name))

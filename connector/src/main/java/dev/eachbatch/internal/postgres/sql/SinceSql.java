@@ -11,16 +11,16 @@ public final class SinceSql {
   private SinceSql() {}
 
   /**
-   * Under a snapshot: whether the transaction {@code horizon} or a later one wrote the row. As an
-   * oid, the negative age of a long-frozen row is a great one.
+   * Returns a condition for use under a snapshot: that transaction {@code horizon} or a later one
+   * wrote the row. The cast to oid makes the negative age of a long-frozen row a large one.
    */
   public static String written(String xmin, long horizon) {
     return "age(%s)::oid <= %s::oid".formatted(xmin, age(horizon));
   }
 
   /**
-   * Likewise with no snapshot. A transaction counts ages from its first use of age(), so a row that
-   * is written between that and a later statement has a negative one too.
+   * Returns the {@link #written} condition for use with no snapshot. A transaction counts ages from
+   * its first call of age(), so a row that is written after that call has a negative age too.
    */
   public static String writtenByNow(long horizon) {
     return "age(xmin) BETWEEN -%d AND %s AND (age(xmin) >= 0 OR age(xmin) >= age(pg_snapshot_xmax(pg_current_snapshot())::xid))"
@@ -28,12 +28,12 @@ public final class SinceSql {
   }
 
   /**
-   * The relations whose rows have come under a table's name since, with their old xmin: each
-   * partition or heir that was attached, and all if it was renamed. Only that, or a new owner,
-   * rewrites its row in pg_type.
+   * Finds the relations whose rows joined a table since the horizon with their old xmin: each
+   * partition or child that was attached, and all of them if the table was renamed. A rename shows
+   * as a new version of the table's row in pg_type, which otherwise only a new owner causes.
    *
-   * @param schemasChanged whether its schema may have been renamed. A grant rewrites that one's row
-   *     too.
+   * @param schemasChanged whether a schema may have been renamed. Its row in pg_namespace alone
+   *     cannot tell, since a GRANT rewrites that too.
    */
   public static String arrivals(long table, long horizon, boolean schemasChanged) {
     return """
@@ -50,13 +50,16 @@ public final class SinceSql {
             written("n.xmin", horizon));
   }
 
-  /** A digest of the names of the schemas up to an oid, and the greatest of those oids. */
+  /** Returns a digest of the names of the schemas up to an oid, and the greatest of those oids. */
   public static String schemas(long newest) {
     return "SELECT max(oid::int8) AS newest, encode(sha256(string_agg(oidsend(oid) || textsend(nspname), '' ORDER BY oid)), 'hex') AS digest FROM pg_namespace WHERE oid::int8 <= %d AND nspname !~ '^pg_(toast_)?temp_'"
         .formatted(newest);
   }
 
-  /** Fails a batch that is tried again after a failover, on a server that gives ids out anew. */
+  /**
+   * Fails a batch that is retried after a failover, since the new primary may reuse transaction
+   * ids.
+   */
   public static String sameTimeline(Moment since) {
     return RaiseSql.when(
         "(SELECT %s FROM pg_control_checkpoint() c, pg_control_recovery() r) <> %d"

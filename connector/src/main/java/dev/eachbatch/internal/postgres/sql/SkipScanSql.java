@@ -14,7 +14,7 @@ import org.apache.commons.collections4.ListUtils;
 record SkipScanSql(WalkSql walk) {
   private static final String PREVIOUS = "eachbatch_previous";
 
-  /** The distinct keys in the range, in order, as k0, k1 and so on. */
+  /** Returns the distinct keys in the range, in order, as k0, k1 and so on. */
   String values(Range.Keys range) {
     List<KeyColumn> columns = walk.key().columns();
     List<String> firsts =
@@ -34,8 +34,9 @@ record SkipScanSql(WalkSql walk) {
   }
 
   /**
-   * The scans that may hold the key after the previous one, given equality before column {@code i}.
-   * No one index condition covers both a value and NULL, so each nullable column doubles them.
+   * Adds the scans that may find the key after the previous one, given equality before column
+   * {@code i}. No one index condition covers both a value and NULL, so each nullable column doubles
+   * the scans.
    */
   private void successors(int i, List<String> prefix, List<String> scans) {
     List<KeyColumn> columns = walk.key().columns();

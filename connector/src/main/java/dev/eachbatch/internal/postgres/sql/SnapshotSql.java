@@ -10,7 +10,7 @@ import org.apache.commons.collections4.ListUtils;
 public final class SnapshotSql {
   static final String BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 
-  /** How a holder's application_name begins. */
+  /** The prefix of application_name for a connection that holds a snapshot. */
   public static final String HOLDER = "eachbatch snapshot ";
 
   /**
@@ -21,7 +21,7 @@ public final class SnapshotSql {
   private static final String UNSAFE =
       "pg_is_in_recovery() AND pg_snapshot_xmin(pg_current_snapshot()) <> pg_snapshot_xmax(pg_current_snapshot())";
 
-  /** Comes right after an import, before any table is touched. */
+  /** Fails on an unsafe snapshot. It must run right after the import, before any table is read. */
   static final String REFUSE_UNSAFE =
       RaiseSql.when(
           UNSAFE,
@@ -33,9 +33,9 @@ public final class SnapshotSql {
   private SnapshotSql() {}
 
   /**
-   * Begins the transaction that holds a snapshot, and returns which transactions that shows and
-   * whether it is unsafe. It locks no table: DDL would queue behind that lock, and our own batches
-   * behind the DDL. The server's timeouts give way to the snapshot's age limit, which thus holds
+   * Begins the transaction that holds a snapshot, and returns the snapshot and whether it is
+   * unsafe. The transaction locks no table: DDL would queue behind that lock, and our own batches
+   * behind the DDL. The server's timeouts are set to the snapshot's age limit, so the limit holds
    * even if this JVM freezes.
    */
   public static List<String> take(Duration maxAge, Options options) {
@@ -45,7 +45,7 @@ public final class SnapshotSql {
         List.of(BEGIN, timers),
         List.of(
             "SET LOCAL idle_in_transaction_session_timeout = " + millis,
-            // A running timer is only restarted by way of zero.
+            // PostgreSQL restarts a running transaction_timeout only if it is first set to zero.
             "SELECT set_config(name, '0', true), set_config(name, %s, true) FROM pg_settings WHERE name = 'transaction_timeout'"
                 .formatted(millis),
             "SELECT pg_current_snapshot() AS shows, "
@@ -54,7 +54,10 @@ public final class SnapshotSql {
                 + CatalogSql.CONNECTION_LIMIT));
   }
 
-  /** Shows the id in pg_stat_activity, under a name that streams know not to wait for. */
+  /**
+   * Shows the snapshot's id in application_name. Streams recognize that name, and do not wait for
+   * the transaction.
+   */
   public static String publish(String label, String id) {
     return "SET LOCAL application_name = " + Quote.text(HOLDER + label + " " + id);
   }

@@ -9,21 +9,22 @@ import java.io.Serializable;
 import java.util.Collection;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.commons.collections4.ListUtils;
 
 /**
- * The rows of a read, apart from their range.
+ * The rows of a read, apart from their range: the table, and the conditions on it.
  *
  * @param table a FROM item, without an alias
  * @param columns the quoted columns that a user's SQL and Spark's may refer to
- * @param system the system columns that its filters refer to
- * @param within conditions that confine it to a branch of a partitioned table
- * @param indexed conditions on the walk and the batches
+ * @param system the system columns that the filters refer to
+ * @param within conditions that confine the read to a branch of a partitioned table
+ * @param indexed conditions on both the walk and the batches
  * @param walkOnly conditions that save the walk work, and drop no row that is wanted
- * @param batchOnly likewise for the batches
- * @param filters conditions on each batch, behind the fence
- * @param batchQuery the user's SELECT from each batch, or empty
+ * @param batchOnly conditions that save the batches work, and drop no row that is wanted
+ * @param filters conditions on each batch, behind {@link BatchSql}'s fence
+ * @param batchQuery the user's SELECT from each batch, or ""
  * @param distinct whether the rows are the key's distinct values
  */
 public record Source(
@@ -68,75 +69,42 @@ public record Source(
         options.get(Option.DISTINCT_KEYS));
   }
 
-  /** With one more filter, which may refer to system columns. */
+  /** Adds a filter, which may refer to system columns. */
   public Source filtered(String condition) {
     List<String> named =
         Stream.concat(system.stream(), SqlText.names(condition).stream().filter(SYSTEM::contains))
             .distinct()
             .sorted()
             .toList();
-    List<String> all = ListUtils.union(filters, List.of("(" + condition + ")"));
-    return new Source(
-        table,
-        alias,
-        columns,
-        named,
-        within,
-        indexed,
-        walkOnly,
-        batchOnly,
-        all,
-        batchQuery,
-        distinct);
+    return change(
+        next -> {
+          next.system = named;
+          next.filters = ListUtils.union(filters, List.of("(" + condition + ")"));
+        });
   }
 
-  /** With more conditions that the key's index answers. */
+  /** Adds conditions that the key's index answers. */
   Source answered(List<String> conditions) {
-    return new Source(
-        table,
-        alias,
-        columns,
-        system,
-        within,
-        ListUtils.union(indexed, conditions),
-        walkOnly,
-        batchOnly,
-        filters,
-        batchQuery,
-        distinct);
+    return change(next -> next.indexed = ListUtils.union(indexed, conditions));
   }
 
   public Source in(Branch branch) {
-    return new Source(
-        branch.table(),
-        alias,
-        columns,
-        system,
-        List.of("(" + branch.condition() + ")"),
-        indexed,
-        walkOnly,
-        batchOnly,
-        filters,
-        batchQuery,
-        distinct);
+    return change(
+        next -> {
+          next.table = branch.table();
+          next.within = List.of("(" + branch.condition() + ")");
+        });
   }
 
   public Source narrowed(List<String> walk, List<String> batches) {
-    return new Source(
-        table,
-        alias,
-        columns,
-        system,
-        within,
-        indexed,
-        walk,
-        batches,
-        filters,
-        batchQuery,
-        distinct);
+    return change(
+        next -> {
+          next.walkOnly = walk;
+          next.batchOnly = batches;
+        });
   }
 
-  /** Names only these columns, unless a user's SQL may need the others. */
+  /** Selects only these columns, unless a user's SQL may need the others. */
   public Source needing(Collection<String> names) {
     Stream<String> named =
         names.stream()
@@ -144,93 +112,45 @@ public record Source(
             .map(Quote::name);
     List<String> needed =
         Stream.concat(hasUserSql() ? columns.stream() : Stream.empty(), named).distinct().toList();
-    return new Source(
-        table,
-        alias,
-        needed,
-        system,
-        within,
-        indexed,
-        walkOnly,
-        batchOnly,
-        filters,
-        batchQuery,
-        distinct);
+    return change(next -> next.columns = needed);
   }
 
-  /**
-   * The table's own rows, before any batchQuery, each with its place and the transaction that wrote
-   * it.
-   */
+  /** Selects xmin and ctid too, and drops any batchQuery. */
   public Source withXmin() {
-    return new Source(
-        table,
-        alias,
-        ListUtils.union(columns, List.of("xmin", "ctid")),
-        system,
-        within,
-        indexed,
-        walkOnly,
-        batchOnly,
-        filters,
-        "",
-        distinct);
+    return change(
+        next -> {
+          next.columns = ListUtils.union(columns, List.of("xmin", "ctid"));
+          next.batchQuery = "";
+        });
   }
 
   public Source distinctKeys() {
-    return new Source(
-        table,
-        alias,
-        columns,
-        system,
-        within,
-        indexed,
-        walkOnly,
-        batchOnly,
-        filters,
-        batchQuery,
-        true);
+    return change(next -> next.distinct = true);
   }
 
-  /** The same rows with no condition in front of the fence, where it could draw in an index. */
+  /** Moves every condition behind the fence, so that the planner uses no index for it. */
   public Source fenced() {
-    List<String> all = ListUtils.union(indexed, filters);
-    return new Source(
-        table,
-        alias,
-        columns,
-        system,
-        within,
-        List.of(),
-        List.of(),
-        List.of(),
-        all,
-        batchQuery,
-        distinct);
+    return change(
+        next -> {
+          next.dropConditions();
+          next.filters = ListUtils.union(indexed, filters);
+        });
   }
 
-  /** All rows of the table, whatever the user's conditions say. */
+  /** Drops the user's conditions, which leaves all rows of the table. */
   public Source unfiltered() {
-    List<String> none = List.of();
-    return new Source(
-        table, alias, columns, none, within, none, none, none, none, batchQuery, distinct);
+    return change(
+        next -> {
+          next.dropConditions();
+          next.system = List.of();
+        });
   }
 
-  /** The same rows, when the key does the work of indexWhere, which must then use no index. */
+  /**
+   * Hides indexWhere from the planner, for when the key's index is to be used in place of its own.
+   */
   public Source opaque() {
-    List<String> hidden = List.of(Conditions.opaque(indexed));
-    return new Source(
-        table,
-        alias,
-        columns,
-        system,
-        within,
-        hidden,
-        walkOnly,
-        batchOnly,
-        filters,
-        batchQuery,
-        distinct);
+    return change(next -> next.indexed = List.of(Conditions.opaque(indexed)));
   }
 
   /** Whether SQL that the user wrote runs on each batch. */
@@ -238,7 +158,7 @@ public record Source(
     return !filters.isEmpty() || !batchQuery.isEmpty();
   }
 
-  /** The columns that a scan gives to the filters. */
+  /** Returns the select list of a scan: the columns, and the system columns that filters need. */
   public String scanned() {
     List<String> more =
         system.stream()
@@ -247,7 +167,7 @@ public record Source(
     return String.join(", ", ListUtils.union(columns, more));
   }
 
-  /** FROM and WHERE, with a space before them. */
+  /** Returns the FROM and WHERE clauses, with a space before them. */
   public String from(List<String> conditions) {
     return from() + where(conditions);
   }
@@ -256,7 +176,10 @@ public record Source(
     return Conditions.where(ListUtils.union(conditions, within));
   }
 
-  /** Whether conditions that prune partitions could draw in an index, unless an order holds it. */
+  /**
+   * Whether there are conditions that prune partitions. The planner might use an index for them,
+   * unless an ORDER BY holds it to the key's.
+   */
   boolean prunes() {
     return !within.isEmpty() || !(batchOnly.isEmpty() || filters.isEmpty());
   }
@@ -267,5 +190,43 @@ public record Source(
 
   private static List<String> condition(Options options, Option<String> option) {
     return options.find(option).stream().map(sql -> "(" + sql + ")").toList();
+  }
+
+  private Source change(Consumer<Draft> edit) {
+    Draft next = new Draft();
+    edit.accept(next);
+    return new Source(
+        next.table,
+        alias,
+        next.columns,
+        next.system,
+        next.within,
+        next.indexed,
+        next.walkOnly,
+        next.batchOnly,
+        next.filters,
+        next.batchQuery,
+        next.distinct);
+  }
+
+  /** A mutable copy of this source's components. */
+  private final class Draft {
+    String table = table();
+    List<String> columns = columns();
+    List<String> system = system();
+    List<String> within = within();
+    List<String> indexed = indexed();
+    List<String> walkOnly = walkOnly();
+    List<String> batchOnly = batchOnly();
+    List<String> filters = filters();
+    String batchQuery = batchQuery();
+    boolean distinct = distinct();
+
+    void dropConditions() {
+      indexed = List.of();
+      walkOnly = List.of();
+      batchOnly = List.of();
+      filters = List.of();
+    }
   }
 }

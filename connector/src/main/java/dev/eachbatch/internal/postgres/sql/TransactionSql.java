@@ -22,14 +22,19 @@ public final class TransactionSql {
   private static final Pattern SETTING =
       Pattern.compile("(?is)(SET|RESET|SELECT\\s+(pg_catalog\\.)?set_config)\\b.*");
 
-  /** Changes with a crash or another server, where an id may be another transaction's. */
+  /**
+   * An expression that identifies one run of a server. After a crash or a failover it differs, and
+   * a transaction id may have been reused.
+   */
   public static final String LIFE =
       "(SELECT concat(pg_postmaster_start_time(), stats_reset) FROM pg_stat_bgwriter)";
 
   /** Returns what {@link #outcome} needs to know of the current transaction. */
   public static final String IDENTIFY = "SELECT pg_current_xact_id() AS id, " + LIFE + " AS life";
 
-  /** Fails, to be tried again elsewhere, on a primary that has been demoted. */
+  /**
+   * Fails a transaction on a primary that has been demoted, so that it is retried on the new one.
+   */
   public static final String WRITABLE =
       RaiseSql.when(
           "pg_is_in_recovery()",
@@ -43,10 +48,11 @@ public final class TransactionSql {
 
   /**
    * A sessionInitStatement that only changes settings runs in each transaction, which then rolls
-   * back: that holds through a pooler and leaks nothing. Any other runs once for each connection.
+   * back. That works through a pooler, and leaks nothing to other clients. Any other statement runs
+   * once for each connection.
    */
   public TransactionSql(Options options) {
-    // PgBouncer refuses this one at start-up.
+    // PgBouncer refuses currentSchema as a startup parameter, so it is set in each transaction.
     String schemas = options.endpoint().properties().get("currentSchema");
     List<String> searchPath =
         schemas == null
@@ -55,7 +61,8 @@ public final class TransactionSql {
     List<String> init = options.find(Option.SESSION_INIT_STATEMENT).orElse(List.of());
     boolean onlySettings =
         init.stream().allMatch(statement -> SETTING.matcher(statement).matches());
-    // The user's settings come after it; with none, it needs no statement of its own.
+    // search_path must be set before the user's settings. If there are none, it joins our own
+    // statement.
     boolean follow = onlySettings && !init.isEmpty();
     prelude = follow ? ListUtils.union(searchPath, init) : List.of();
     ownPath = Optional.ofNullable(follow ? null : schemas);
@@ -94,7 +101,10 @@ public final class TransactionSql {
     return Stream.of(begin, prelude, applying(settings)).flatMap(List::stream).toList();
   }
 
-  /** It commits, so the user's settings are made local. A read-only role stays read-only. */
+  /**
+   * Begins a transaction that writes. It will commit, so the user's settings are rewritten as
+   * LOCAL. A role that is read-only by default stays so.
+   */
   public List<String> beginWrite(Settings settings) {
     List<String> local =
         prelude.stream()

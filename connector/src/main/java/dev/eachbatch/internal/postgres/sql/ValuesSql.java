@@ -11,13 +11,16 @@ import org.apache.commons.collections4.ListUtils;
 
 /** Fetches the rows of given values through an index. */
 public record ValuesSql(Source source) {
-  /** Counts them, up to {@code most}, before any filter. */
+  /** Counts the rows that have the values, up to {@code most}, before any filter. */
   public String count(Range.Values values, long most) {
     return "SELECT count(*) AS rows FROM (%s LIMIT %d) found"
         .formatted(found(values, "1", source.walkOnly()), most);
   }
 
-  /** The fence keeps the order from drawing in another index. */
+  /**
+   * Selects the rows that have the values. OFFSET 0 keeps the planner from picking another index
+   * for the ORDER BY.
+   */
   String rows(Range.Values values) {
     List<KeyColumn> order = values.lookupKey().order();
     String columns = source.scanned();
@@ -50,7 +53,7 @@ public record ValuesSql(Source source) {
 
   private static List<String> equal(LookupKey.KeyField part, String text) {
     KeyColumn column = part.column();
-    // A cast would fail for a label that the enum does not have at this moment.
+    // A cast would fail for a label that the enum does not have.
     String value =
         column.type().kind() == PgType.Kind.ENUM
             ? "(SELECT label FROM unnest(enum_range(NULL::%s)) label WHERE label::text = %s)"

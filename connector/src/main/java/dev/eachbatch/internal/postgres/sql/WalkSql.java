@@ -17,7 +17,7 @@ import org.apache.commons.collections4.ListUtils;
 /** The index-only statements that find boundaries. */
 public record WalkSql(Source source, Key key) {
 
-  /** Returns the key after {@code offset} rows, and then whether it is the range's first key. */
+  /** Returns the key after {@code offset} rows, and whether it equals the range's first key. */
   public String find(Range.Keys range, long offset) {
     List<KeyColumn> found = KeySql.renamed(key.columns(), "k");
     String repeats =
@@ -32,9 +32,9 @@ public record WalkSql(Source source, Key key) {
   }
 
   /**
-   * Statements of one transaction, each of which returns the key that is {@code rows} rows further
-   * into the range, until there is none. So one round trip finds several boundaries, and each
-   * statement is still one step.
+   * Returns a cursor's statements, where each FETCH gives the key {@code rows} rows further into
+   * the range. One round trip then finds several boundaries, and each statement is still one
+   * bounded step.
    */
   public List<String> steps(Range.Keys range, long rows, int count) {
     List<List<KeyPredicate>> pieces = Pieces.of(key.columns(), range);
@@ -51,7 +51,7 @@ public record WalkSql(Source source, Key key) {
     return "SELECT count(*) AS rows FROM (" + rows(range, most, "") + ") pieces";
   }
 
-  /** A scan from a first key that the planner cannot see, to be explained. */
+  /** Returns a typical step of the walk, from a key that the planner cannot see, for EXPLAIN. */
   public String sample(long rows) {
     Op onward = key.first().descending() ? Op.LE : Op.GE;
     return scan(List.of(), List.of(KeyPredicate.of(key.first(), onward, KeyPredicate.UNKNOWN)), "")
@@ -67,15 +67,16 @@ public record WalkSql(Source source, Key key) {
         + rows;
   }
 
-  /** A scan of all that passes the conditions, to be explained for the leaves that it touches. */
+  /** Returns a scan with the condition, for EXPLAIN to show which leaves it touches. */
   public static String touching(Source source, String condition) {
     return "SELECT 1" + source.from(List.of(condition));
   }
 
   /**
-   * The range's keys as k0, k1.., at least up to {@code limit} of them. Each piece has its own
-   * ORDER BY and LIMIT, or PostgreSQL would sort them all. Pieces run one after another, so their
-   * rows come in key order; and were it otherwise, a boundary would still lie inside the range.
+   * Returns the range's keys as k0, k1 and so on: the first {@code limit} of them at least. Each
+   * piece has its own ORDER BY and LIMIT, or PostgreSQL would sort them all. Pieces run one after
+   * another, so their rows come in key order. If they did not, a boundary would still lie inside
+   * the range.
    *
    * @param also more of the select list, starting with a comma
    */
@@ -92,7 +93,7 @@ public record WalkSql(Source source, Key key) {
         .collect(joining(" UNION ALL "));
   }
 
-  /** One ordered scan of the key's index. */
+  /** Returns one ordered scan of the key's index. */
   public String scan(List<String> conditions, List<KeyPredicate> piece, String also) {
     return ordered(
         KeySql.select(key.columns()) + also,
@@ -100,9 +101,9 @@ public record WalkSql(Source source, Key key) {
         Stream.of(conditions, source.indexed(), source.walkOnly()).flatMap(List::stream).toList());
   }
 
-  /** A scan of a piece that only the key's index can answer without a sort. */
+  /** Returns a scan of a piece, in an order that only the key's index gives without a sort. */
   String ordered(String outputs, List<KeyPredicate> piece, List<String> conditions) {
-    // Qualified, since in ORDER BY a bare name means an output column first.
+    // The columns are qualified, since in ORDER BY a bare name means an output column first.
     List<KeyColumn> order =
         key.indexColumns()
             .map(c -> c.expression() ? c : c.at(source.alias() + "." + c.sql()))
@@ -119,9 +120,9 @@ public record WalkSql(Source source, Key key) {
   }
 
   /**
-   * Given {@code a = 5 ORDER BY a, id}, the planner drops {@code a} from the order and may filter
-   * an index on {@code id} instead, without bound. {@code a = ANY (..)} leaves only our index
-   * sorted.
+   * Whether an equality must be written as {@code a = ANY (..)}. Given {@code a = 5 ORDER BY a,
+   * id}, the planner drops {@code a} from the order, and may filter an index on {@code id} without
+   * bound.
    */
   private static boolean keepsOrder(KeyPredicate term, String leading) {
     return term.op() == Op.EQ

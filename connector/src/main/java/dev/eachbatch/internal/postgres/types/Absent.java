@@ -4,7 +4,7 @@ import dev.eachbatch.internal.postgres.types.codec.Decoder;
 import dev.eachbatch.internal.postgres.types.codec.Mapping;
 import org.apache.spark.sql.types.DataType;
 
-/** A column that is not wanted, and is NULL. */
+/** The mapping of a column that is not fetched, and reads as NULL. */
 record Absent(DataType sparkType) implements Mapping {
   @Override
   public String select(String column) {

@@ -5,7 +5,10 @@ import dev.eachbatch.internal.postgres.types.codec.Mapping;
 import java.util.Optional;
 import org.apache.spark.sql.types.DataType;
 
-/** A column that the server first turns into another type. No index answers for the result. */
+/**
+ * The mapping of a column that the server first casts to another type. No index serves a filter on
+ * the result.
+ */
 record CastMapping(String before, String after, Mapping result) implements Mapping {
   @Override
   public DataType sparkType() {

@@ -11,8 +11,8 @@ import java.util.Arrays;
 import java.util.List;
 
 /**
- * Binary COPY's framing. PostgreSQL sends each row as one message, with the header in front of the
- * first, and a trailer at the end. Anything else is an error, never a short result.
+ * Parses a binary COPY stream. PostgreSQL sends each row as one message, with the header in front
+ * of the first, and a trailer at the end. Anything else is an error, never a short result.
  *
  * <p>{@link #decode} shares no state with the other methods, so it may run on another thread.
  */
@@ -85,7 +85,7 @@ public final class CopyParser {
     expectEnd(at, end);
   }
 
-  /** Refuses a value that is too large as it arrives, before another is held beside it. */
+  /** Refuses an oversized value as soon as it arrives, before a second one is held in memory. */
   private void checkSizes(byte[] message, int start) {
     int at = start;
     for (int i = 0; i < decoders.length; i++) {
@@ -97,7 +97,7 @@ public final class CopyParser {
     }
   }
 
-  /** That of NULL is -1. */
+  /** Reads a field's length, which is -1 for NULL. */
   private static int fieldLength(byte[] bytes, int at, int end) {
     if (end - at < 4) {
       throw Wire.malformed("a row is cut short");

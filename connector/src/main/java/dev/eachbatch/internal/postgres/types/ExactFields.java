@@ -7,16 +7,16 @@ import dev.eachbatch.internal.postgres.types.nested.ArrayMapping;
 import dev.eachbatch.internal.postgres.types.time.TimeMapping;
 import java.time.ZoneOffset;
 
-/** Makes a copy's read fail where a plain read would drop a part of a value. */
+/** Makes the read for an export or a sync fail where a plain read would drop a part of a value. */
 public final class ExactFields {
-  /** Its zone is only for timestamps, which are not guarded here. */
+  /** The zone matters only for timestamps, which are not guarded here. */
   private static final ReadGuard REFUSES = new ReadGuard.Refuses(ZoneOffset.UTC);
 
   private ExactFields() {}
 
   /**
-   * The field, failing at an array whose first subscript is not 1 and at a time with an offset.
-   * Infinities keep their stand-ins.
+   * Returns a field that fails on an array whose first subscript is not 1, and on a time with an
+   * offset. Infinite dates keep their stand-ins.
    */
   public static Field of(Field field) {
     return new Field(exact(field.mapping()), field.policy());

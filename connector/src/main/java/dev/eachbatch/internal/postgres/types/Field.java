@@ -17,7 +17,7 @@ import org.apache.spark.sql.types.StructType;
 
 /** One column of a scan's output. */
 public record Field(Mapping mapping, UnrepresentablePolicy policy) implements Serializable {
-  /** A count, or a sum of integers, which PostgreSQL gives as bigint. */
+  /** Makes the field of a count or a sum of integers, which PostgreSQL gives as bigint. */
   public static Field ofLong(String name) {
     return new Field(
         new IntegerMapping(
@@ -29,13 +29,13 @@ public record Field(Mapping mapping, UnrepresentablePolicy policy) implements Se
     return new Field(new ByteaMapping(), new UnrepresentablePolicy(name, false));
   }
 
-  /** In an encoding that every server shares. */
+  /** Makes a text field whose values are ASCII, which is the same in every server encoding. */
   public static Field ofAscii(String name) {
     UnrepresentablePolicy policy = new UnrepresentablePolicy(name, false);
     return new Field(new TextMapping(PgType.builtIn("text"), new Encoding("UTF8"), policy), policy);
   }
 
-  /** A struct of these, which is selected as a ROW of what they select. */
+  /** Makes a struct of these fields, which is selected as a ROW of their SQL. */
   public static Field ofRow(String name, List<Field> fields) {
     UnrepresentablePolicy policy =
         new UnrepresentablePolicy(name, fields.stream().anyMatch(field -> field.policy.asNull()));
@@ -49,12 +49,15 @@ public record Field(Mapping mapping, UnrepresentablePolicy policy) implements Se
     return new Field(mapping.guarded(guard), policy);
   }
 
-  /** Of the same name and type, and always NULL. */
+  /** Returns a field of the same name and type that is always NULL. */
   public Field absent() {
     return new Field(new Absent(mapping.sparkType()), policy);
   }
 
-  /** Always nullable: were a NOT NULL ever wrong, Spark would turn NULL into 0. */
+  /**
+   * Returns the field for Spark's schema. It is always nullable: if a NOT NULL were ever wrong,
+   * Spark would turn NULL into 0.
+   */
   public StructField struct() {
     return DataTypes.createStructField(policy.column(), mapping.sparkType(), true);
   }

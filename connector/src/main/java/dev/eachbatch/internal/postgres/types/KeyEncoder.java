@@ -26,11 +26,13 @@ import java.util.Optional;
 import java.util.stream.LongStream;
 import org.apache.commons.collections4.ListUtils;
 
-/** Turns a Spark value into the stored values that read as it, for an index to find. */
+/**
+ * Turns a Spark value into the stored values that are read as it, so that an index can find them.
+ */
 public record KeyEncoder(Mapping mapping) implements Serializable {
   private record Bytes(String hex) {}
 
-  /** Empty if no index answers for the values that Spark sees. */
+  /** Returns an encoder, or empty if no index can find the values as Spark sees them. */
   public static Optional<KeyEncoder> of(Mapping mapping) {
     boolean finds =
         mapping instanceof IntegerMapping
@@ -44,7 +46,10 @@ public record KeyEncoder(Mapping mapping) implements Serializable {
     return finds ? Optional.of(new KeyEncoder(mapping)) : Optional.empty();
   }
 
-  /** Whether PostgreSQL takes any value. For inet, say, a string that is not one is an error. */
+  /**
+   * Whether PostgreSQL accepts every Spark value as input. For inet, say, a malformed string is an
+   * error.
+   */
   public boolean total() {
     return !(mapping instanceof TextMapping text)
         || ((text.encoding().utf8() || text.encoding().unchecked())
@@ -65,7 +70,10 @@ public record KeyEncoder(Mapping mapping) implements Serializable {
             : LookupKey.EXACT);
   }
 
-  /** A Catalyst value as an object that equals another exactly when Spark's join says so. */
+  /**
+   * Wraps a Catalyst value so that {@code equals} agrees with Spark's join: -0.0 is 0.0, and byte
+   * arrays compare by content.
+   */
   public static Object identity(Object value) {
     if (value instanceof Double number) {
       return number + 0.0;
@@ -75,7 +83,10 @@ public record KeyEncoder(Mapping mapping) implements Serializable {
     return value instanceof byte[] bytes ? new Bytes(HexFormat.of().formatHex(bytes)) : value;
   }
 
-  /** As text: none if the column cannot hold the value, and two for an infinity's stand-in. */
+  /**
+   * Returns the stored values as text: none if the column cannot hold the value, and two for an
+   * infinity's stand-in.
+   */
   List<String> stored(Object identity) {
     Object value =
         identity instanceof Bytes bytes ? HexFormat.of().parseHex(bytes.hex()) : identity;
@@ -108,7 +119,10 @@ public record KeyEncoder(Mapping mapping) implements Serializable {
         .toList();
   }
 
-  /** Just after the clocks go forward, a skipped time reads as the same instant as a real one. */
+  /**
+   * Returns the local times that are read as an instant. Just after the clocks go forward there are
+   * two: a skipped time and a real one.
+   */
   private static List<String> localTimes(TimestampMapping timestamp, long micros) {
     if (!Calendar.inRange(Math.floorDiv(micros, Calendar.DAY_MICROS))) {
       return List.of();
@@ -129,7 +143,7 @@ public record KeyEncoder(Mapping mapping) implements Serializable {
         : finite;
   }
 
-  /** The stored keys of these Spark keys, which are different and hold no null. */
+  /** Returns the stored keys for these Spark keys, which must be distinct and contain no null. */
   public static List<List<String>> keys(List<KeyEncoder> encoders, Collection<List<Object>> keys) {
     List<List<String>> all = new ArrayList<>();
     for (List<Object> key : keys) {

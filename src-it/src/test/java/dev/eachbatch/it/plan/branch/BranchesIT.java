@@ -39,7 +39,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** A table that is too much to lock at once, while its rows and its partitions change. */
+/** A table with too many partitions to lock at once, while its rows and its partitions change. */
 class BranchesIT extends InSchema {
   private static final int ROWS = 1400;
 
@@ -161,7 +161,7 @@ class BranchesIT extends InSchema {
         .contains("was dropped, detached or split");
   }
 
-  /** The days below 55 are counted, and it is in the partitions t4 to t7. */
+  /** The stored token has counted the days below 55, and stands in the partitions t4 to t7. */
   @Test
   void opensATokenWithLeaves() {
     create("day, n");

@@ -29,7 +29,7 @@ class LayoutsIT {
           "s IN ('NULL', 'z')",
           "n < 200");
 
-  /** Its many indexes make a table of a dozen leaves too much to lock at once. */
+  /** Many indexes make a table of a dozen leaves too large to lock at once. */
   @Property(tries = 8, seed = "14", shrinking = ShrinkingMode.OFF)
   void everyRowOnce(
       @ForAll Layout top, @ForAll Layout below, @ForAll boolean granted, @ForAll Random random)

@@ -55,7 +55,7 @@ class ThousandLeavesIT {
             .formatted(db.name()));
   }
 
-  /** One statement could not lock them all. */
+  /** Drops the partitions in steps, since one statement could not lock them all. */
   @AfterAll
   static void drop() throws SQLException {
     db.run(

@@ -91,7 +91,7 @@ class LoginsIT extends InSchema {
         .contains("cannot have");
   }
 
-  /** Each opens what looks like a string, but is none to PostgreSQL. */
+  /** Each case has what looks like the start of a string, but is not one to PostgreSQL. */
   @ParameterizedTest
   @ValueSource(
       strings = {
@@ -140,7 +140,7 @@ class LoginsIT extends InSchema {
 
   private int catalogs;
 
-  /** By format(), by the Java API and by a catalog. */
+  /** Returns the role that logs in through format(), through the Java API and through a catalog. */
   private List<String> logins(String url) {
     SparkSession.setActiveSession(session);
     String catalog = "pg" + ++catalogs;

@@ -7,20 +7,25 @@ import java.time.LocalDate;
 import java.util.List;
 import java.util.Locale;
 
-/** Both use the proleptic Gregorian calendar. PostgreSQL counts from 2000, Spark from 1970. */
+/**
+ * Converts dates and timestamps. PostgreSQL and Spark both use the proleptic Gregorian calendar,
+ * but PostgreSQL counts from 2000 and Spark from 1970.
+ */
 public final class Calendar {
   public static final long DAY_MICROS = 86_400_000_000L;
   public static final int EPOCH_DAYS = 10_957;
   public static final long EPOCH_MICROS = EPOCH_DAYS * DAY_MICROS;
 
-  /** What the infinities become. Spark's JDBC source stops at the last millisecond, too. */
+  /**
+   * The stand-ins for the infinities. As in Spark's JDBC source, the last is a whole millisecond.
+   */
   public static final int FIRST_DAY = (int) LocalDate.of(1, 1, 1).toEpochDay();
 
   public static final int LAST_DAY = (int) LocalDate.of(9999, 12, 31).toEpochDay();
   public static final long FIRST_MICROS = FIRST_DAY * DAY_MICROS;
   public static final long LAST_MICROS = (LAST_DAY + 1) * DAY_MICROS - 1000;
 
-  /** PostgreSQL's range, less a day for zones. */
+  /** The ends of PostgreSQL's range of dates, less a day to allow for time zones. */
   private static final long LOWEST_DAY = LocalDate.of(-4713, 11, 25).toEpochDay();
 
   private static final long HIGHEST_DAY = LocalDate.of(5_874_897, 12, 31).toEpochDay();
@@ -35,7 +40,9 @@ public final class Calendar {
     return format(day, "");
   }
 
-  /** The local time that is {@code offset} ahead of {@code micros}, and then the zone. */
+  /**
+   * Formats {@code micros} plus {@code offset} as PostgreSQL's input, with {@code zone} appended.
+   */
   public static String timestamp(long micros, long offset, String zone) {
     long ofDay = Math.floorMod(micros, DAY_MICROS) + offset;
     long day = Math.floorDiv(micros, DAY_MICROS) + Math.floorDiv(ofDay, DAY_MICROS);
@@ -43,13 +50,16 @@ public final class Calendar {
         day, " " + java.time.LocalTime.ofNanoOfDay(Math.floorMod(ofDay, DAY_MICROS) * 1000) + zone);
   }
 
-  /** SQL that replaces the infinities. */
+  /** Returns SQL that replaces the infinities with their stand-ins. */
   public static String clamp(String column, String first, String last) {
     return "CASE %s WHEN '-infinity' THEN %s WHEN 'infinity' THEN %s ELSE %s END"
         .formatted(column, Quote.text(first), Quote.text(last), column);
   }
 
-  /** The finite values that the infinities, once replaced, no longer lie beyond. */
+  /**
+   * Returns the ranges of finite values at or beyond the stand-ins, which Spark sorts differently
+   * from the index.
+   */
   public static List<List<ColumnConstraint>> beyond(String name, String first, String last) {
     return List.of(
         List.of(

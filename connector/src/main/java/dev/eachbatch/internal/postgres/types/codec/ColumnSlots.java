@@ -24,11 +24,11 @@ public interface ColumnSlots {
 
   void putByteArray(int row, byte[] bytes, int at, int length);
 
-  /**
-   * Gives the row that many slots of its elements, or of its keys and values. Returns the first.
-   */
+  /** Reserves slots for a row's array elements or map entries, and returns the first. */
   int putArray(int row, int size);
 
-  /** An array's elements; a map's keys, and then its values; or a struct's fields. */
+  /**
+   * Returns the slots of an array's elements, a map's keys (0) or values (1), or a struct's field.
+   */
   ColumnSlots child(int ordinal);
 }

@@ -3,9 +3,9 @@ package dev.eachbatch.internal.postgres.types.codec;
 /** Turns one non-null value, in PostgreSQL's binary form, into one slot of a vector. */
 public interface Decoder {
   /**
-   * Allocates nothing, for values that are in order.
+   * Decodes one value. An implementation should allocate nothing for a valid value.
    *
-   * @throws Unrepresentable before it has set the slot
+   * @throws Unrepresentable before the slot is set
    */
   void decode(byte[] bytes, int at, int length, ColumnSlots vector, int row);
 }

@@ -15,17 +15,20 @@ public record Encoding(String name) implements Serializable {
     return name.equals("UTF8");
   }
 
-  /** SQL_ASCII is no encoding: it stores any bytes. */
+  /** Whether this is SQL_ASCII, which stores any bytes unchecked. */
   public boolean unchecked() {
     return name.equals("SQL_ASCII");
   }
 
-  /** Whether the text is known not to survive conversion, so that no stored value equals it. */
+  /** Whether the text is known not to fit this encoding, so that no stored value equals it. */
   public boolean lacks(String text) {
     return !holds(text) && !charset().equals("US-ASCII");
   }
 
-  /** Whether the text is known to survive conversion. If it does not, the statement fails. */
+  /**
+   * Whether the text is known to fit this encoding. A statement with text that does not fit would
+   * fail.
+   */
   public boolean holds(String text) {
     return utf8() || unchecked() || Charset.forName(charset()).newEncoder().canEncode(text);
   }

@@ -5,7 +5,7 @@ import org.apache.spark.sql.types.DataType;
 
 /** A mapping whose decoder looks at each value first, for a {@link ReadGuard}. */
 public record GuardedMapping(Mapping plain, Step step) implements Mapping {
-  /** Returns whether it has put the value in its slot itself. */
+  /** Looks at a value, and returns true if it has filled the slot itself. */
   public interface Step extends Serializable {
     boolean take(byte[] bytes, int at, ColumnSlots vector, int row);
   }

@@ -4,11 +4,14 @@ import dev.eachbatch.internal.model.ColumnConstraint;
 import dev.eachbatch.internal.model.Op;
 import java.util.List;
 
-/** Bounds for a column whose stored value is near Spark's, but not the same. */
+/** Makes index bounds for a column whose stored values are only near the values that Spark sees. */
 public final class InexactBounds {
   private InexactBounds() {}
 
-  /** What Spark sees as the literal is stored as a value from {@code low} to {@code high}. */
+  /**
+   * Returns the bounds for a literal that may be stored as any value from {@code low} to {@code
+   * high}.
+   */
   public static List<ColumnConstraint> bounds(String name, Op op, String low, String high) {
     return switch (op) {
       case LT, LE -> List.of(ColumnConstraint.of(name, Op.LE, high));

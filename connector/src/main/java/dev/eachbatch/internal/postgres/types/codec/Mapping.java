@@ -26,7 +26,7 @@ public interface Mapping extends Serializable {
   /** A decoder for one task, which may keep scratch space. */
   Decoder decoder();
 
-  /** The same for decoding, under a guard. */
+  /** Returns a mapping whose decoder applies the guard. */
   default Mapping guarded(ReadGuard guard) {
     return this;
   }
@@ -36,7 +36,7 @@ public interface Mapping extends Serializable {
     return Optional.of(column);
   }
 
-  /** SQL to group by and decode, which is equal only for values that Spark holds equal. */
+  /** SQL to group by and decode, which is equal only for values that are equal in Spark. */
   default Optional<String> grouping(String column) {
     return Optional.of(select(column));
   }
@@ -50,7 +50,7 @@ public interface Mapping extends Serializable {
     return Optional.empty();
   }
 
-  /** Whether operands compare with those of other columns of the Spark type, as well. */
+  /** Whether an operand may also be compared with another column's of the same Spark type. */
   default boolean comparesWithColumns() {
     return true;
   }
@@ -62,14 +62,14 @@ public interface Mapping extends Serializable {
         .map(o -> (max ? "max(" : "min(") + o + ")");
   }
 
-  /** Bounds on the stored value that hold whenever Spark's value compares so with the literal. */
+  /** Bounds on the stored value that hold whenever {@code column op value} is true in Spark. */
   default List<ColumnConstraint> bounds(String name, Op op, Object value) {
     return List.of();
   }
 
   /**
-   * The stored values that Spark sorts elsewhere than this index column does: none, if the two
-   * orders are the same. Empty if they are unrelated.
+   * The ranges of stored values that Spark sorts differently from this index column: none if the
+   * orders agree, and empty if they are unrelated.
    */
   default Optional<List<List<ColumnConstraint>>> misplaced(KeyColumn column) {
     return Optional.empty();

@@ -1,8 +1,8 @@
 package dev.eachbatch.internal.postgres.types.codec;
 
 /**
- * Dates and timestamps from before PostgreSQL's first. Between a read and the write that it feeds,
- * they carry the values that Spark's types lack. No query ever sees one.
+ * Reserved dates and timestamps, earlier than any that PostgreSQL can store. They carry infinities
+ * and timetz offsets from a read to the write that it feeds directly. No query ever sees one.
  */
 public final class Markers {
   private static final int TIME_BITS = 37;
@@ -17,12 +17,15 @@ public final class Markers {
 
   private Markers() {}
 
-  /** A timetz, whose offset is in seconds west of Greenwich. */
+  /** Returns the marker for a timetz, whose offset is in seconds west of Greenwich. */
   public static long time(long localMicros, int offset) {
     return FIRST_TIME + ((long) (offset + MOST_OFFSET) << TIME_BITS) + localMicros;
   }
 
-  /** The timestamp itself; or, for the marker of a timetz, the instant that a plain read gives. */
+  /**
+   * Returns the instant that a plain read gives for a timetz's marker, and any other timestamp
+   * unchanged.
+   */
   public static long instant(long micros) {
     return isTime(micros) ? localMicros(micros) - secondsEast(micros) * 1_000_000 : micros;
   }

@@ -6,14 +6,14 @@ import java.io.Serializable;
 import java.time.ZoneId;
 
 /**
- * What a read does about values that Spark's type would change, when they are about to be stored
- * again: an infinity, a timetz's offset, an array's lower bound, a time that the clocks skip.
+ * What a read that feeds a write does about values that Spark's type would change: an infinity, a
+ * timetz's offset, an array's lower bound, a time that the clocks skip.
  */
 public sealed interface ReadGuard extends Serializable {
   /**
-   * The column goes straight to a write, so a value may travel as one of {@link Markers}.
+   * The column goes straight to the write, so such a value travels as one of the {@link Markers}.
    *
-   * @param toOwnRow whether it only goes back to where it was, so that an array keeps its lower
+   * @param toOwnRow whether the value only goes back where it was, so that an array keeps its lower
    *     bounds there
    */
   record Marks(boolean toOwnRow) implements ReadGuard {}
@@ -21,11 +21,15 @@ public sealed interface ReadGuard extends Serializable {
   /**
    * Spark computes with the column, so such a value fails the read.
    *
-   * @param instantsIn the zone in which Spark makes instants of its local times; UTC if it does not
+   * @param instantsIn the zone in which Spark turns the column's local times into instants; UTC if
+   *     it does not
    */
   record Refuses(ZoneId instantsIn) implements ReadGuard {}
 
-  /** Spark's arithmetic would round its result if a number had more places than this. */
+  /**
+   * A number with more decimal places than this fails the read, since Spark's arithmetic would
+   * round the result.
+   */
   record Places(int most) implements ReadGuard {}
 
   /** The error for a value that cannot be written as it is stored. */

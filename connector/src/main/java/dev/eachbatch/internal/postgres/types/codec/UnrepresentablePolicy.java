@@ -14,7 +14,7 @@ import org.apache.spark.sql.types.DecimalType;
  * @param asNull whether they become NULL, rather than fail the read
  */
 public record UnrepresentablePolicy(String column, boolean asNull) implements Serializable {
-  /** Decodes a value, or deals with it. */
+  /** Decodes a value. One that is unrepresentable becomes NULL or fails the read. */
   public void decode(
       Decoder decoder, byte[] bytes, int at, int length, ColumnSlots vector, int row) {
     try {
@@ -27,7 +27,9 @@ public record UnrepresentablePolicy(String column, boolean asNull) implements Se
     }
   }
 
-  /** Likewise for a part of a value, which begins with its length. Returns where it ends. */
+  /**
+   * Decodes a length-prefixed element of an array, a map or a struct, and returns where it ends.
+   */
   public int decodeElement(
       Decoder decoder, byte[] bytes, int at, int end, ColumnSlots slots, int slot) {
     int length = end - at < 4 ? Integer.MAX_VALUE : Wire.int32(bytes, at);
@@ -42,8 +44,8 @@ public record UnrepresentablePolicy(String column, boolean asNull) implements Se
   }
 
   /**
-   * SQL for {@code value} where it fits, and for the same NULL or failure as in decoding where it
-   * does not: else a pushed filter would count a NaN that Spark never sees.
+   * Returns SQL that gives {@code value} if it fits, and else the NULL or the error that decoding
+   * would give. Without this, a pushed filter would count a NaN that Spark never sees.
    */
   public String guard(String stored, String fits, String value, DataType type) {
     String raise =

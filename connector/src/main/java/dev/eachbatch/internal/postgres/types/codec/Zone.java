@@ -16,13 +16,14 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /**
- * A zone's offsets, in microseconds. As in Spark's JDBC source, a local time that the clocks skip
- * is moved on by the length of the gap, and one that they repeat is taken the second time.
+ * A table of a time zone's offsets, in microseconds. As in Spark's JDBC source, a local time that
+ * the clocks skip is moved on by the length of the gap, and a repeated one is taken at its second
+ * occurrence.
  */
 public final class Zone {
   private static final long TABLE_END = LocalDate.of(2200, 1, 1).toEpochDay() * Calendar.DAY_MICROS;
 
-  /** The rules repeat with the calendar, every 400 years. */
+  /** A zone's rules repeat with the calendar, every 400 years. */
   private static final long CYCLE = 146_097 * Calendar.DAY_MICROS;
 
   private static final Map<ZoneId, Zone> ZONES = new ConcurrentHashMap<>();
@@ -72,7 +73,10 @@ public final class Zone {
     return micros(zone.getRules().getOffset(instant(micros)));
   }
 
-  /** Whether the instant is further from each change of the clocks than twice the change. */
+  /**
+   * Whether the instant is far enough from any clock change that local times around it are in the
+   * order of their instants.
+   */
   public static boolean steady(ZoneId zone, long micros) {
     Instant instant = instant(micros);
     ZoneRules rules = zone.getRules();

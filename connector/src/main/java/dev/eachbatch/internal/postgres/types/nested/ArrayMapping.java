@@ -13,10 +13,11 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 
 /**
- * An array of a fixed number of dimensions. PostgreSQL enforces no such number, so each value is
- * checked. Lower bounds are dropped.
+ * Maps an array of a fixed number of dimensions. PostgreSQL does not enforce that number, so each
+ * value is checked. Lower bounds are dropped.
  *
- * @param conversion a format that turns the column into an array of what the element decodes
+ * @param conversion a format that casts the column to an array of what the element's mapping
+ *     decodes
  */
 public record ArrayMapping(
     Mapping element, int dimensions, String conversion, UnrepresentablePolicy policy)
@@ -71,7 +72,10 @@ public record ArrayMapping(
 
   private record ArrayDecoder(Decoder element, int dimensions, UnrepresentablePolicy policy)
       implements Decoder {
-    /** The dimensions, a flag and the element type. A length and a lower bound each follow. */
+    /**
+     * The header has the number of dimensions, a flag and the element type. A length and a lower
+     * bound follow for each dimension.
+     */
     private static final int HEADER = 12;
 
     @Override

@@ -9,7 +9,7 @@ import java.util.Optional;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 
-/** hstore, as a map of strings. */
+/** Maps hstore to a map of strings. */
 public record HstoreMapping(UnrepresentablePolicy policy) implements Mapping {
   @Override
   public DataType sparkType() {
@@ -21,7 +21,7 @@ public record HstoreMapping(UnrepresentablePolicy policy) implements Mapping {
     return Optional.empty();
   }
 
-  /** A count, and then the length and the text of each key and its value. */
+  /** The binary form is a count, and then the length and text of each key and its value. */
   @Override
   public Decoder decoder() {
     return (bytes, start, length, vector, row) -> {

@@ -15,8 +15,8 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * A composite, as a struct of some of its attributes. The server builds a row of what each one's
- * mapping selects.
+ * Maps a composite to a struct of some of its attributes. The server builds a ROW of what each
+ * field's mapping selects.
  *
  * @param attributes the composite's name for each field
  */
@@ -44,7 +44,7 @@ public record StructMapping(
         sparkType, attributes, fields.stream().map(field -> field.guarded(guard)).toList(), policy);
   }
 
-  /** A count, and then each value's type, length and bytes. */
+  /** The binary form is a count, and then each value's type, length and bytes. */
   @Override
   public Decoder decoder() {
     Decoder[] decoders = fields.stream().map(Mapping::decoder).toArray(Decoder[]::new);
@@ -58,7 +58,7 @@ public record StructMapping(
     };
   }
 
-  /** An array of such structs, of one dimension. */
+  /** Returns the mapping of a one-dimensional array of such structs. */
   public Mapping inArray() {
     return new InArray(this, new ArrayMapping(this, 1, "%s", policy));
   }
@@ -69,7 +69,7 @@ public record StructMapping(
       return array.sparkType();
     }
 
-    /** One of more dimensions is sent as such, for the decoder to refuse. */
+    /** An array of more dimensions is sent with that many, so that the decoder refuses it. */
     @Override
     public String select(String column) {
       String place = "eachbatch_i" + column.length();

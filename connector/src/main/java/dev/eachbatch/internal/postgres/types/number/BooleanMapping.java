@@ -11,7 +11,6 @@ import java.util.Optional;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 
-/** boolean. */
 public record BooleanMapping() implements Mapping {
   @Override
   public DataType sparkType() {

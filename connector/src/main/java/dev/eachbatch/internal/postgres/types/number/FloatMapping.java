@@ -12,7 +12,10 @@ import java.util.Optional;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 
-/** real and double precision. Both systems put NaN above all, and hold -0 equal to 0. */
+/**
+ * Maps real and double precision. Both PostgreSQL and Spark sort NaN last, and take -0 as equal to
+ * 0.
+ */
 public record FloatMapping(boolean wide) implements Mapping {
   @Override
   public DataType sparkType() {

@@ -16,14 +16,14 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 
 /**
- * smallint, integer and bigint, as any of Spark's integer types.
+ * Maps smallint, integer and bigint to any of Spark's integer types.
  *
  * @param storedMax the largest value of the PostgreSQL type
  */
 public record IntegerMapping(DataType sparkType, long storedMax, UnrepresentablePolicy policy)
     implements Mapping {
 
-  /** The largest value of an integer type; 0 for any other. */
+  /** Returns the largest value of a Spark integer type, and 0 for any other type. */
   public static long max(DataType type) {
     return Map.<DataType, Long>of(
             DataTypes.ByteType, (long) Byte.MAX_VALUE,

@@ -65,7 +65,7 @@ final class NumericDecoder implements Decoder {
     vector.putByteArray(row, scratch, 0, scratch.length);
   }
 
-  /** How many digits a numeric has after the point, without zeros at the end. */
+  /** Returns how many decimal places a numeric has, without trailing zeros. */
   static int places(byte[] bytes, int at) {
     int count = Wire.int16(bytes, at) & 0xffff;
     if (count == 0) {
@@ -80,14 +80,16 @@ final class NumericDecoder implements Decoder {
     return places;
   }
 
-  /** Leaves the magnitude in high and low. Returns whether it fits. */
+  /**
+   * Computes the unscaled magnitude into {@code high} and {@code low}, and returns whether it fits.
+   */
   private boolean accumulate(byte[] bytes, int digits, int count, int weight) {
     int first = Wire.int16(bytes, digits);
     int whole = weight * 4 + (first >= 1000 ? 4 : first >= 100 ? 3 : first >= 10 ? 2 : 1);
     if (whole > precision - scale) {
       return false;
     }
-    // The digit at this index is the first that the scale does not take whole.
+    // The base-10,000 digit at this index is the first that does not fit the scale whole.
     int split = weight + 1 + (scale >> 2);
     for (int i = 0; i < split; i++) {
       shift(10_000, i < count ? Wire.int16(bytes, digits + 2 * i) : 0);

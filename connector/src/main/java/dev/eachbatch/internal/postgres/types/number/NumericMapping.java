@@ -19,7 +19,7 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.sql.types.DecimalType;
 
-/** numeric, as a decimal. */
+/** Maps numeric to a decimal. */
 public record NumericMapping(DecimalType sparkType, Fit fit, UnrepresentablePolicy policy)
     implements Mapping {
 
@@ -33,8 +33,8 @@ public record NumericMapping(DecimalType sparkType, Fit fit, UnrepresentablePoli
   }
 
   /**
-   * The decimal type of Spark's JDBC source for a numeric with this modifier. Past 38 digits that
-   * gives up places for whole digits, down to {@code leastPlaces}.
+   * Returns the mapping that Spark's JDBC source has for a numeric with this modifier. Past 38
+   * digits, it gives up decimal places for whole digits, down to {@code leastPlaces}.
    */
   public static NumericMapping of(int typmod, int leastPlaces, UnrepresentablePolicy policy) {
     if (typmod < 0) {
@@ -53,8 +53,8 @@ public record NumericMapping(DecimalType sparkType, Fit fit, UnrepresentablePoli
   }
 
   /**
-   * Itself if it holds numbers of these digits, or if no decimal does; else one that does. That
-   * keeps the declared places, up to 18, where there is room for them.
+   * Returns a mapping whose decimal holds numbers of these digits, with the declared places (up to
+   * 18) where there is room. Returns this mapping if it holds them already, or if no decimal can.
    */
   public NumericMapping holding(Digits digits, int typmod) {
     int scale = sparkType.scale();

@@ -6,7 +6,7 @@ import dev.eachbatch.internal.postgres.types.codec.UnrepresentablePolicy;
 import java.util.Optional;
 import org.apache.spark.sql.types.DataType;
 
-/** A number of any other kind, or its text, as an integer. A fraction is unrepresentable. */
+/** Maps a numeric, a float or text to an integer. A value with a fraction is unrepresentable. */
 public record WholeNumberMapping(DataType sparkType, UnrepresentablePolicy policy)
     implements Mapping {
   @Override

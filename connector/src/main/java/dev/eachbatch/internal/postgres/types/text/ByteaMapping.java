@@ -13,7 +13,7 @@ import java.util.Optional;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 
-/** bytea. Both systems compare unsigned bytes. */
+/** Maps bytea. Both PostgreSQL and Spark compare unsigned bytes. */
 public record ByteaMapping() implements Mapping {
   static String bytea(byte[] bytes) {
     return Quote.text(hex(bytes)) + "::bytea";
@@ -39,7 +39,7 @@ public record ByteaMapping() implements Mapping {
     return Optional.of(bytea((byte[]) value));
   }
 
-  /** PostgreSQL has none before 18. */
+  /** PostgreSQL has no min or max of bytea before version 18. */
   @Override
   public Optional<String> extreme(String column, boolean max) {
     return Optional.empty();

@@ -25,7 +25,10 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.unsafe.types.UTF8String;
 
-/** Strings: the text types, and the server's own text for every type that has no other mapping. */
+/**
+ * Maps the text types to strings, and so every type that has no other mapping, by the server's own
+ * text.
+ */
 public record TextMapping(PgType type, Encoding encoding, UnrepresentablePolicy policy)
     implements Mapping {
   public static final Pattern UUID_TEXT =
@@ -105,7 +108,7 @@ public record TextMapping(PgType type, Encoding encoding, UnrepresentablePolicy 
     String text = string.get();
     List<ColumnConstraint> same = List.of(ColumnConstraint.of(name, op, text));
     if (type.is("uuid")) {
-      // Any other spelling is the text of no uuid.
+      // A uuid's text is always in this form, so no other spelling can equal it.
       return UUID_TEXT.matcher(text).matches()
           ? same
           : op == Op.EQ ? List.of(ColumnConstraint.of(name, op)) : List.of();
@@ -127,7 +130,10 @@ public record TextMapping(PgType type, Encoding encoding, UnrepresentablePolicy 
         : Optional.empty();
   }
 
-  /** What the type's output function prints. A cast to text may differ: inet's adds a netmask. */
+  /**
+   * Returns SQL for what the type's output function prints. A cast to text may differ: inet's adds
+   * a netmask.
+   */
   private String text(String column) {
     if (type.is("text", "varchar", "bpchar", "name", "uuid", "json", "jsonb")
         || type.kind() == PgType.Kind.ENUM) {
@@ -144,7 +150,10 @@ public record TextMapping(PgType type, Encoding encoding, UnrepresentablePolicy 
     return encoding.utf8() && type.is("text", "varchar", "bpchar");
   }
 
-  /** Empty for a Spark string that no PostgreSQL text can equal: with a NUL, or not valid UTF-8. */
+  /**
+   * Returns a Spark string as text, or empty if no PostgreSQL text can equal it: it has a NUL, or
+   * is not valid UTF-8.
+   */
   public static Optional<String> string(Object value) {
     return Optional.of(value.toString())
         .filter(text -> text.indexOf(0) < 0 && UTF8String.fromString(text).equals(value));
@@ -160,8 +169,8 @@ public record TextMapping(PgType type, Encoding encoding, UnrepresentablePolicy 
   }
 
   /**
-   * A column comes as a version byte and the text, which spares the server a cast. A group's value
-   * or an array's element comes as text alone, and no JSON begins with that byte.
+   * Decodes jsonb. A column comes as a version byte and the text, which spares the server a cast. A
+   * group's value or an array's element comes as text alone, and no JSON begins with that byte.
    */
   private static void decodeJsonb(byte[] bytes, int at, int length, ColumnSlots vector, int row) {
     int skipped = length > 0 && bytes[at] == JSONB_VERSION ? 1 : 0;

@@ -17,7 +17,7 @@ import java.util.Optional;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 
-/** date. */
+/** Maps date. The infinities become 0001-01-01 and 9999-12-31. */
 public record DateMapping(String column) implements Mapping {
   private static final String FIRST = Calendar.date(Calendar.FIRST_DAY);
   private static final String LAST = Calendar.date(Calendar.LAST_DAY);

@@ -11,9 +11,9 @@ import java.time.ZoneId;
 import org.apache.spark.sql.types.DataType;
 
 /**
- * time and timetz, as a timestamp on 1970-01-01, as Spark's JDBC source has them.
+ * Maps time and timetz to a timestamp on 1970-01-01, as Spark's JDBC source does.
  *
- * @param zone in which a time without one is local
+ * @param zone the zone in which a plain time is taken to be local
  */
 public record TimeMapping(DataType sparkType, boolean withTimeZone, ZoneId zone, String column)
     implements Mapping {

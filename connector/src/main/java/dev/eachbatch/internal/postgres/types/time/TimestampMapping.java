@@ -22,9 +22,10 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 
 /**
- * timestamptz, and timestamp either as it is or as a local time in some zone.
+ * Maps timestamptz to an instant, and timestamp to timestamp_ntz or to an instant in some zone.
  *
- * @param zone in which stored values are local times; UTC for timestamptz and timestamp_ntz
+ * @param zone the zone in which stored values are local times; UTC for timestamptz and
+ *     timestamp_ntz
  */
 public record TimestampMapping(
     DataType sparkType, boolean withTimeZone, ZoneId zone, UnrepresentablePolicy policy)
@@ -33,7 +34,7 @@ public record TimestampMapping(
   @Override
   public Decoder decoder() {
     Zone offsets = Zone.of(zone);
-    // PostgreSQL's timestamps go on for 30 years after Spark's end.
+    // PostgreSQL's range of timestamps ends 30 years after Spark's.
     long highest = Long.MAX_VALUE - Calendar.EPOCH_MICROS + Zone.offset(zone, Long.MAX_VALUE);
     return (bytes, at, length, vector, row) -> {
       Wire.expect(length, 8);
@@ -74,7 +75,7 @@ public record TimestampMapping(
             });
   }
 
-  /** A local time that the clocks skip is read as the instant of a later one. */
+  /** Refuses a local time that the clocks skip, which would be read as a later one. */
   private void requireRealTime(long stored, ZoneId in) {
     if (!withTimeZone
         && !in.getRules().isFixedOffset()
@@ -103,7 +104,9 @@ public record TimestampMapping(
     return Optional.of(policy.guard(column, fits, clamped, sparkType));
   }
 
-  /** Near a change of the clocks, local times are not in the order of their instants. */
+  /**
+   * Gives no literal near a clock change, where local times are not in the order of their instants.
+   */
   @Override
   public Optional<String> literal(Object value) {
     return Optional.of((Long) value)
