@@ -34,7 +34,7 @@
   </dependencies>
 
   <profiles>
-    <!-- For bin/eachbatch. -->
+    <!-- bin/eachbatch builds this profile to get its class path. -->
     <profile>
       <id>command</id>
       <build>
@@ -80,7 +80,7 @@
                     <classpath/>
                     <argument>dev.eachbatch.examples.Export</argument>
                   </arguments>
-                  <!-- Not arguments: a failed command line is printed, and the URL may hold a password. -->
+                  <!-- The URL may hold a password, and Maven prints the arguments of a failed command, so the settings go in the environment. -->
                   <environmentVariables>
                     <EXPORT_URL>${url}</EXPORT_URL>
                     <EXPORT_TABLE>${table}</EXPORT_TABLE>

@@ -1,7 +1,7 @@
 """The Python in the manual, one cell for each example.
 
-A test runs the cells of each page, after the lines above the first cell, on a fresh copy of
-../sql/shop.sql. It checks that the page has the same code, and shows what the code prints.
+PythonIT runs the cells of each page on a fresh copy of ../sql/shop.sql, after the lines above the
+first cell, and compares their output with the page. ManualIT checks that the page quotes them.
 """
 
 # ruff: noqa: E402
@@ -51,7 +51,7 @@ archive = orders_table.backfill(
 print(archive.run().rows)
 print(orders_table.backfill("drop-large", delete=True, where="total > 290").run().rows)
 
-# %% docs/database.md
+# %% docs/exporting.md
 import eachbatch
 
 shop = eachbatch.database(spark, url=url)
@@ -59,7 +59,7 @@ for table in shop.export(f"{out}/shop").tables:
     print(table.name, table.state, table.rows)
 print(spark.read.parquet(f"{out}/shop/public.users").count())
 
-# %% docs/database.md
+# %% docs/exporting.md
 tenant = eachbatch.database(
     spark,
     url=url,
@@ -72,13 +72,13 @@ tenant = eachbatch.database(
 tenant.export(f"{out}/tenant")
 spark.read.parquet(f"{out}/tenant/public.users").show(2)
 
-# %% docs/database.md
+# %% docs/exporting.md
 order = spark.sql("SELECT 61 AS id, 1 AS user_id, 20 AS total")
 order.write.format("eachbatch").save(mode="append", url=url, dbtable="orders")
 for table in shop.export(f"{out}/shop").tables:
     print(table.name, table.state, table.moved_rows)
 
-# %% docs/database.md
+# %% docs/exporting.md
 order.write.format("eachbatch").save(mode="append", url=url, dbtable="orders", operation="delete")
 report = shop.verify(f"{out}/shop")
 print(report.ok, report.equal, [table.state for table in report.tables])
@@ -88,18 +88,6 @@ print(report.tables[1].detail.split(": ")[1])
 df = spark.read.format("eachbatch").load(url=url, dbtable="users")
 df.write.parquet(f"{out}/users")
 print(spark.read.parquet(f"{out}/users").count())
-
-# %% docs/exporting.md
-df = spark.read.format("eachbatch").load(url=url, dbtable="orders", snapshot=True)
-df.write.parquet(f"{out}/orders")
-
-# %% docs/exporting.md
-import eachbatch
-
-with eachbatch.snapshot(spark, url=url) as snapshot:
-    for name in ["users", "orders"]:
-        df = spark.read.format("eachbatch").load(url=url, dbtable=name, snapshotId=snapshot.id)
-        df.write.parquet(f"{out}/shop/{name}")
 
 # %% docs/getting-started.md
 df = spark.read.format("eachbatch").load(url=url, dbtable="users")
@@ -205,6 +193,18 @@ result = users.count(max_run_time="1 minute")
 while not result.done:
     result = users.count(max_run_time="1 minute", resume_from=result.token)
 print(result.count)
+
+# %% docs/snapshots.md
+df = spark.read.format("eachbatch").load(url=url, dbtable="orders", snapshot=True)
+df.write.parquet(f"{out}/orders")
+
+# %% docs/snapshots.md
+import eachbatch
+
+with eachbatch.snapshot(spark, url=url) as snapshot:
+    for name in ["users", "orders"]:
+        df = spark.read.format("eachbatch").load(url=url, dbtable=name, snapshotId=snapshot.id)
+        df.write.parquet(f"{out}/shop/{name}")
 
 
 # %% docs/streaming.md

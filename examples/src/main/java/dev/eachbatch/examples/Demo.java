@@ -11,7 +11,10 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.stream.Stream;
 
-/** Exports a PostgreSQL of its own, changes some rows, refreshes the export and verifies it. */
+/**
+ * {@code bin/eachbatch demo} exports a temporary PostgreSQL, changes some rows, refreshes the
+ * export and verifies it.
+ */
 public final class Demo {
   private static final String SHOP =
       """

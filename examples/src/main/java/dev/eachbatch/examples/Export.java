@@ -14,8 +14,9 @@ import java.util.Map;
 import org.apache.spark.sql.SparkSession;
 
 /**
- * Exports a table to Parquet: the one that EXPORT_URL and EXPORT_TABLE name, or else a sample in a
- * PostgreSQL of its own.
+ * Exports one table to Parquet, and prints the plan and the speed. {@code mvn -q -Pexport} runs it
+ * on a sample table in a temporary PostgreSQL. Add {@code -Durl}, {@code -Dtable} and optionally
+ * {@code -Dout} to export a table of yours.
  */
 public final class Export {
   private static final String SAMPLE =

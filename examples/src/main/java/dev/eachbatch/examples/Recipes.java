@@ -19,16 +19,21 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.streaming.Trigger;
 
-/** The code in the docs. A test runs each method, and checks that the docs quote it as it is. */
+/**
+ * Java versions of the main examples in the manual, for the tables of shop.sql. ExamplesIT runs
+ * every method, and ManualIT checks that the manual quotes them exactly.
+ */
 public final class Recipes {
   private Recipes() {}
 
+  /** Reads a whole table. */
   public static Dataset<Row> read(SparkSession spark, String url) {
     Dataset<Row> users =
         spark.read().format("eachbatch").option("url", url).option("dbtable", "users").load();
     return users;
   }
 
+  /** Reads with a filter, which PostgreSQL evaluates. */
   public static Dataset<Row> filter(SparkSession spark, String url) {
     Dataset<Row> large =
         spark
@@ -40,10 +45,12 @@ public final class Recipes {
     return large;
   }
 
+  /** Prints how a table would be read. */
   public static void plan(SparkSession spark, String url) {
     System.out.println(EachBatch.table(spark, Map.of("url", url, "dbtable", "users")).plan());
   }
 
+  /** Prints the WHERE condition of each batch. */
   public static void walk(SparkSession spark, String url) {
     EachBatch users = EachBatch.table(spark, Map.of("url", url, "dbtable", "users"));
     for (Batch batch : users.batches()) {
@@ -51,6 +58,7 @@ public final class Recipes {
     }
   }
 
+  /** Counts a table in runs of at most a minute each. */
   public static long count(SparkSession spark, String url) {
     EachBatch users = EachBatch.table(spark, Map.of("url", url, "dbtable", "users"));
     CountResult result = users.count().maxRunTime(Duration.ofMinutes(1)).run();
@@ -60,6 +68,7 @@ public final class Recipes {
     return result.count();
   }
 
+  /** Joins each batch with another table inside PostgreSQL. */
   public static Dataset<Row> join(SparkSession spark, String url) {
     Dataset<Row> totals =
         spark
@@ -73,6 +82,7 @@ public final class Recipes {
     return totals;
   }
 
+  /** Writes two tables to Parquet as of the same moment. */
   public static void snapshot(SparkSession spark, String url, String out) {
     try (Snapshot snapshot = EachBatch.snapshot(spark, Map.of("url", url))) {
       for (String table : List.of("users", "orders")) {
@@ -83,6 +93,7 @@ public final class Recipes {
     }
   }
 
+  /** Appends the orders that are new since the last call to a Parquet folder. */
   public static void resumable(SparkSession spark, String url, String out) throws Exception {
     spark
         .readStream()
@@ -97,6 +108,7 @@ public final class Recipes {
         .awaitTermination();
   }
 
+  /** Fills a column with a backfill, after printing its dry run. */
   public static void fill(SparkSession spark, String url) {
     EachBatch users = EachBatch.table(spark, Map.of("url", url, "dbtable", "users"));
     Backfill fill = users.backfill("fill-score").set("score = 0").where("score IS NULL");
@@ -104,6 +116,7 @@ public final class Recipes {
     System.out.println(fill.maxRunTime(Duration.ofHours(2)).run());
   }
 
+  /** Moves old orders to another table, batch by batch. */
   public static void archive(EachBatch orders) {
     orders
         .backfill("archive-orders")
@@ -115,6 +128,7 @@ public final class Recipes {
         .run();
   }
 
+  /** Runs Java code inside the transaction of each batch. */
   public static void forEach(EachBatch users) {
     users
         .backfill("reset-scores")
@@ -127,6 +141,7 @@ public final class Recipes {
         .run();
   }
 
+  /** Updates each user's score with the total of their orders. */
   public static void score(Dataset<Row> orders, String url) {
     Dataset<Row> scores = orders.groupBy("user_id").sum("total").toDF("id", "score");
     scores
@@ -137,12 +152,14 @@ public final class Recipes {
         .save();
   }
 
+  /** Adds the user's email to each click, fetching only those users. */
   public static Dataset<Row> lookup(EachBatch users, Dataset<Row> clicks) {
     Dataset<Row> enriched =
         users.lookup(clicks).on("user_id", "id").select("email").prefix("user_").left();
     return enriched;
   }
 
+  /** Loads two rows with one query. */
   public static void budget(String url) {
     try (Loaders loaders = Loaders.open(Map.of("url", url))) {
       Lazy<Optional<Row>> first = loaders.table("users").find(1);
@@ -152,6 +169,7 @@ public final class Recipes {
     }
   }
 
+  /** Loads the email of each order's user, a thousand orders at a time. */
   public static Dataset<String> emails(Dataset<Row> orders, String url) {
     Dataset<String> emails =
         orders.mapPartitions(
@@ -166,6 +184,7 @@ public final class Recipes {
     return emails;
   }
 
+  /** Exports every table of a database to Parquet. */
   public static void database(SparkSession spark, String url, String out) {
     Database shop = EachBatch.database(spark, Map.of("url", url));
     System.out.println(shop.export(out + "/shop"));

@@ -5,7 +5,9 @@ import static dev.eachbatch.it.fixture.Sparks.lines;
 import static dev.eachbatch.it.fixture.Sparks.spark;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatNoException;
 
+import dev.eachbatch.examples.Demo;
 import dev.eachbatch.examples.Export;
 import dev.eachbatch.examples.Recipes;
 import dev.eachbatch.it.fixture.Forked;
@@ -16,6 +18,8 @@ import dev.eachbatch.it.fixture.Manual.Example;
 import dev.eachbatch.it.fixture.Schema;
 import dev.eachbatch.it.fixture.Shop;
 import java.io.ByteArrayOutputStream;
+import java.io.File;
+import java.io.IOException;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.DriverManager;
@@ -25,6 +29,8 @@ import java.util.Map;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.apache.commons.io.FileUtils;
+import org.apache.commons.lang3.StringUtils;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -38,7 +44,7 @@ import scala.Console;
 class ExamplesIT extends InSchema {
   @TempDir Path directory;
 
-  /** It differs from run to run. */
+  /** A snapshot's id differs from run to run, so the real id replaces the one in an example. */
   private static final Pattern SNAPSHOT_ID = Pattern.compile("[0-9A-F]{8}-[0-9A-F]{8}-\\d+");
 
   @BeforeEach
@@ -53,6 +59,24 @@ class ExamplesIT extends InSchema {
         .contains("id (the primary key)", "Exported 100 rows", "rows a second");
     assertEachOnce(
         spark().read().parquet(directory.resolve("target/export.parquet").toString()), 100);
+  }
+
+  @Test
+  void theDemoPrintsWhatTheReadmeShows() throws IOException {
+    SparkSession.setActiveSession(spark());
+    String printed =
+        Logs.printed(() -> assertThatNoException().isThrownBy(() -> Demo.main(new String[0])));
+    FileUtils.deleteDirectory(
+        new File(StringUtils.substringBetween(printed, "The files are in ", ". For")));
+    assertThat(Manual.examples("text"))
+        .filteredOn(example -> example.page().equals("README.md"))
+        .singleElement()
+        .satisfies(shown -> assertThat(withoutSizes(printed)).contains(withoutSizes(shown.code())));
+  }
+
+  /** The size of a Parquet file, and so the width of its column, depends on Spark's version. */
+  private static String withoutSizes(String report) {
+    return report.replaceAll("[\\d.]+ [KM]iB", "").replaceAll(" +", " ");
   }
 
   @Test
@@ -120,10 +144,34 @@ class ExamplesIT extends InSchema {
         .startsWith("User1@example.com");
   }
 
-  /** The output under a block is that of its last statement, as show() prints it. */
   @ParameterizedTest
   @MethodSource("sqlPages")
   void theSparkSqlPrintsWhatItsPageShows(String page) throws SQLException {
+    assertOutputs(
+        Manual.examples("sql").stream().filter(example -> example.page().equals(page)).toList());
+  }
+
+  @Test
+  void theProcedureCallsPrintWhatTheirCommentsShow() throws SQLException {
+    String file = "examples/src/main/sql/procedures.sql";
+    List<Example> calls =
+        Pattern.compile("(?s)\n\n(.*?;)\n(-- .*?)(?=\n\n|\n$)")
+            .matcher(Manual.read(file))
+            .results()
+            .map(
+                call ->
+                    new Example(
+                        file, "sql", call.group(1), call.group(2).replaceAll("(?m)^-- ", "")))
+            .toList();
+    assertThat(calls).hasSize(StringUtils.countMatches(Manual.read(file), ";\n"));
+    assertOutputs(calls);
+  }
+
+  /**
+   * Runs the examples in order on fresh tables, and compares each one's last result with its
+   * output.
+   */
+  private void assertOutputs(List<Example> examples) throws SQLException {
     SparkSession session = spark().newSession();
     SparkSession.setActiveSession(session);
     try (Shop shop = new Shop()) {
@@ -131,10 +179,7 @@ class ExamplesIT extends InSchema {
       session.conf().set("spark.sql.catalog.pg.url", shop.url());
       session.conf().set("spark.datasource.eachbatch.url", shop.url());
       String snapshot = "";
-      for (Example example : Manual.examples("sql")) {
-        if (!example.page().equals(page)) {
-          continue;
-        }
+      for (Example example : examples) {
         String printed = "";
         for (String statement : example.code().split(";\n", -1)) {
           String sql =
@@ -160,7 +205,7 @@ class ExamplesIT extends InSchema {
     }
   }
 
-  /** Scala's console does not follow System.setOut. */
+  /** Captures show() through Scala's console, which does not follow System.setOut. */
   private static String shown(Dataset<Row> rows) {
     ByteArrayOutputStream text = new ByteArrayOutputStream();
     return Console.withOut(
@@ -180,7 +225,7 @@ class ExamplesIT extends InSchema {
     try (Shop shop = new Shop();
         Connection connection = DriverManager.getConnection(shop.url())) {
       Recipes.fill(spark(), shop.url());
-      // Never committed, since a role would outlive the database.
+      // The transaction is never committed, because a new role would outlive the test's database.
       connection.setAutoCommit(false);
       for (Example example : Manual.examples("pgsql")) {
         Schema.column(connection, example.code().replace("shop", shop.name()));

@@ -16,7 +16,7 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-/** What can be checked without running anything. ExamplesIT and PythonIT run the examples. */
+/** Checks the manual's quotes and links. ExamplesIT and PythonIT run its examples. */
 class ManualIT {
   @Test
   void thePythonExamplesAreTheCellsOfTheRecipes() {
@@ -60,7 +60,7 @@ class ManualIT {
               .filter(file -> file.endsWith(".java") || file.endsWith(".py"))
               .map(Manual::read)
               .collect(joining())
-              // A long message is several literals.
+              // Joins the string literals that a long message is split into.
               .replaceAll("\"\\s*[+\n]\\s*\"", "")
               .replace("\\\"", "\"");
     }
@@ -87,6 +87,14 @@ class ManualIT {
         .allMatch(page -> page.equals("README.md") || readme.contains("](" + page + ")"));
   }
 
+  @Test
+  void theIndexListsEveryPage() {
+    String index = Manual.read("docs/README.md");
+    assertThat(Manual.pages())
+        .filteredOn(page -> !page.endsWith("README.md"))
+        .allMatch(page -> index.contains("](" + Path.of(page).getFileName() + ")"));
+  }
+
   private static boolean resolves(String page, String link) {
     String[] parts = link.split("#", 2);
     Path from = Manual.ROOT.resolve(page);
@@ -94,7 +102,7 @@ class ManualIT {
     return Files.exists(target) && (parts.length == 1 || anchors(target).contains(parts[1]));
   }
 
-  /** As GitHub makes them from headings. */
+  /** Returns the anchors that GitHub makes from the page's headings. */
   private static List<String> anchors(Path page) {
     return matches("(?m)^#+ (.*)", Manual.prose(page.toString())).stream()
         .map(title -> title.toLowerCase(Locale.ROOT).replaceAll("[^\\w -]", "").replace(' ', '-'))

@@ -87,7 +87,7 @@ class PythonIT extends InSchema {
           .as("%s:%n%s", example.page(), example.code())
           .isEqualTo(example.output());
     }
-    assertThat(directory.resolve("out/exporting/shop/orders/_SUCCESS")).exists();
+    assertThat(directory.resolve("out/snapshots/shop/orders/_SUCCESS")).exists();
   }
 
   @Test
@@ -167,7 +167,8 @@ class PythonIT extends InSchema {
       python.await(job, () -> python.output().contains("found"));
       try (Gate gate = new Gate(db)) {
         Files.createFile(directory.resolve("overwrite"));
-        // Both the attempt and its speculative twin have staged rows.
+        // Two waiting backends mean that the task and its speculative attempt have both staged
+        // rows.
         python.await(job, () -> db.backends(Gate.WAITING) == 2);
         killExecutor(workers.get(0));
       }
@@ -231,7 +232,7 @@ class PythonIT extends InSchema {
                     "batchRows=50",
                     "--where",
                     Gate.at(701).replace("where=", "t=")));
-        // The second is a speculative attempt.
+        // The second waiting backend belongs to a speculative attempt.
 
         python.await(command, () -> db.backends(Gate.WAITING) == 2);
         killExecutor(workers.get(0));
@@ -262,7 +263,8 @@ class PythonIT extends InSchema {
               "org.apache.spark.sql.connect.service.SparkConnectServer",
               "spark-internal"));
       Process started = python.sparkSubmit("server", server);
-      // The client would try again by itself, at ever longer intervals.
+      // The test waits for the port, because the client's own retries come at ever longer
+      // intervals.
       python.await(
           started,
           () ->
