@@ -1,7 +1,7 @@
 """eachbatch for PySpark: export a database; plan, count, backfill and look up its tables.
 
-Reading and writing need only format("eachbatch"). Import this after the SparkSession has started,
-which is when Spark puts the jar on Python's path.
+Reading and writing need only format("eachbatch"). Import this module after the SparkSession has
+started, because Spark puts the jar on Python's path only then.
 """
 
 from eachbatch._backfill import Backfill

@@ -1,4 +1,4 @@
-"""The way to the Java API, and back with its errors."""
+"""Calls the Java API through Py4J, and translates its errors."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from pyspark.sql import SparkSession
 
 
 class EachBatchError(Exception):
-    """Any failure that eachbatch reports: its subject, the value and the remedy.
+    """Any failure that eachbatch reports. The message says what is wrong and how to fix it.
 
     kind is CONFIGURATION, PERMISSION, DATA, CHANGED, UNAVAILABLE or INTERNAL. sql_state is
-    PostgreSQL's code, if it gave one. table is the one that an export, a sync or a verification
-    has failed for. java_exception has the stack trace of a failure in the JVM.
+    PostgreSQL's error code, if it gave one. table names the table for which an export, a sync or
+    a verification failed. java_exception has the stack trace of a failure in the JVM.
     """
 
     def __init__(
@@ -35,7 +35,7 @@ class EachBatchError(Exception):
 
 @contextmanager
 def errors() -> Iterator[None]:
-    """In a with statement, turns the failure of a read or a write into an EachBatchError."""
+    """Raises an EachBatchError if a read or a write inside the with block fails in eachbatch."""
     try:
         yield
     except Py4JJavaError as error:
@@ -56,7 +56,7 @@ def errors() -> Iterator[None]:
 
 
 class Java:
-    """A session's JVM."""
+    """The JVM of a classic SparkSession."""
 
     def __init__(self, spark: SparkSession) -> None:
         if not isinstance(spark, SparkSession) or ".connect." in type(spark).__module__:
@@ -68,7 +68,7 @@ class Java:
         self._session: Any = spark
 
     def open(self, method: str, options: Mapping[str, object]) -> Any:
-        """Calls a static method of EachBatch. Names are taken in any case, so without their _."""
+        """Calls a static method of EachBatch. Options ignore case, so batch_rows is batchrows."""
         texts = {
             name.replace("_", "") if name.isidentifier() else name: text(value)
             for name, value in options.items()
@@ -101,11 +101,12 @@ class Java:
 
 
 def names(given: str | Sequence[str]) -> list[str]:
-    """One name, or several."""
+    """Turns one name, or a sequence of names, into a list."""
     return [given] if isinstance(given, str) else list(given)
 
 
 def text(value: object) -> str:
+    """Formats a Python value as the text of an option."""
     if isinstance(value, timedelta):
         return f"{value // timedelta(milliseconds=1)}ms"
     if isinstance(value, (list, tuple)):

@@ -1,4 +1,4 @@
-"""A plan, and how it prints."""
+"""The result of Table.plan()."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Partition:
 
 @dataclass(frozen=True, repr=False)
 class Plan:
-    """How a read of every row would go, and why."""
+    """How a read of every row would run, and why. Print it for a summary."""
 
     key: str
     strategy: str

@@ -1,4 +1,4 @@
-"""One moment of a database, for several tables or actions."""
+"""Snapshots, which let several tables or actions read a database at one moment."""
 
 from __future__ import annotations
 
@@ -10,7 +10,10 @@ from eachbatch._java import Java, errors
 
 
 class Snapshot:
-    """Reads see it through option("snapshotId", snapshot.id). It holds back vacuum while open."""
+    """One moment of a database. Reads see it through option("snapshotId", snapshot.id).
+
+    An open snapshot holds back vacuum, so close it, or use it in a with statement.
+    """
 
     def __init__(self, snapshot: Any) -> None:
         self._snapshot = snapshot
@@ -18,11 +21,12 @@ class Snapshot:
 
     @property
     def token(self) -> str:
-        """Text to keep. As the option changedSince, it gives the rows written since this moment."""
+        """Text to store. Pass it as changedSince to read the rows written after this snapshot."""
         with errors():
             return str(self._snapshot.token())
 
     def close(self) -> None:
+        """Releases the snapshot. Reads that still use it fail."""
         self._snapshot.close()
 
     def __enter__(self) -> Snapshot:
@@ -36,5 +40,5 @@ class Snapshot:
 
 
 def snapshot(spark: SparkSession, **options: object) -> Snapshot:
-    """Opens a snapshot, for a with statement. The options are those of table(), but for dbtable."""
+    """Opens a snapshot. It takes the options of table(), except dbtable."""
     return Snapshot(Java(spark).open("snapshot", options))

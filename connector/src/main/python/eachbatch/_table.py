@@ -1,4 +1,4 @@
-"""A table, and what can be done with it."""
+"""Plans, counts, backfills and lookups on one table."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from eachbatch._results import CountResult
 
 
 class Table:
-    """A PostgreSQL table. It holds no connection: each operation looks at it as it is then."""
+    """A PostgreSQL table. It holds no connection, and each call sees the table as it is then."""
 
     def __init__(self, java: Java, table: Any) -> None:
         self._java = java
         self._table = table
 
     def plan(self) -> Plan:
-        """Plans a read of every row, and says how it would go."""
+        """Plans a read of every row without running it, and explains the plan."""
         with errors():
             plan = self._table.plan()
             return Plan(
@@ -39,7 +39,7 @@ class Table:
     def count(
         self, *, max_run_time: timedelta | str | None = None, resume_from: str | None = None
     ) -> CountResult:
-        """Counts rows batch by batch. It can stop, and resume from the token of its result."""
+        """Counts rows batch by batch. To resume a count that stopped, pass its result's token."""
         with errors():
             count = self._table.count().resumeFrom(resume_from)
             if max_run_time is not None:
@@ -60,7 +60,7 @@ class Table:
         max_failed_rows: int | None = None,
         recurring: bool = False,
     ) -> Backfill:
-        """The backfill of this name. To run it, give one of set, delete and statement."""
+        """Returns the backfill of this name. To run it, give set, delete or statement."""
         if not isinstance(delete, bool) or not isinstance(lock_rows, bool):
             raise EachBatchError("delete and lock_rows take True or False. A condition is where.")
         if not isinstance(recurring, bool):
@@ -102,10 +102,10 @@ class Table:
 
 
 def table(spark: SparkSession, **options: object) -> Table:
-    """Checks the options against the database.
+    """Returns the table that the options name, after checking them against the database.
 
-    They are those of format("eachbatch"), written batch_rows or batchRows. A duration may be a
-    timedelta, and None counts as not given.
+    The options are those of format("eachbatch"), written batch_rows or batchRows. A duration may
+    be a timedelta, and None counts as not given.
     """
     java = Java(spark)
     return Table(java, java.open("table", options))

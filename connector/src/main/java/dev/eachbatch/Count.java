@@ -6,12 +6,16 @@ import dev.eachbatch.internal.read.count.CountProgress;
 import dev.eachbatch.internal.read.count.Counter;
 import dev.eachbatch.internal.spark.compat.Cancellation;
 import java.time.Duration;
+import java.time.temporal.ChronoUnit;
 import java.util.Optional;
 import java.util.function.Predicate;
 import org.apache.spark.SparkContext;
 import org.jspecify.annotations.Nullable;
 
-/** Counts rows inside the walk's own queries. Each method returns a new count with that setting. */
+/**
+ * Counts a table's rows batch by batch, so that no statement runs long and the count can stop and
+ * resume. Each setter returns a new count. Get one from {@link EachBatch#count}.
+ */
 public final class Count {
 
   private final SparkContext context;
@@ -21,12 +25,7 @@ public final class Count {
   private final Optional<String> token;
 
   Count(SparkContext context, Sessions sessions) {
-    this(
-        context,
-        sessions,
-        java.time.temporal.ChronoUnit.FOREVER.getDuration(),
-        soFar -> false,
-        Optional.empty());
+    this(context, sessions, ChronoUnit.FOREVER.getDuration(), soFar -> false, Optional.empty());
   }
 
   private Count(
@@ -43,24 +42,26 @@ public final class Count {
     this.token = token;
   }
 
-  /** Stops after the first batch that ends later than this. A run always counts at least one. */
+  /** Stops after the first batch that ends beyond this time. A run counts at least one batch. */
   public Count maxRunTime(Duration time) {
-    if (time.isNegative()) {
-      throw Errors.configuration("maxRunTime is %s: give a duration that is not negative.", time);
-    }
+    Errors.refuse(
+        time.isNegative(), "maxRunTime is %s: give a duration that is not negative.", time);
     return new Count(context, sessions, time, stop, token);
   }
 
-  /** Stops after the first batch at which the condition holds of the count so far. */
+  /** Stops after the first batch at which the count so far meets the condition. */
   public Count stopWhen(Predicate<CountResult> condition) {
     return new Count(context, sessions, maxRunTime, condition, token);
   }
 
-  /** Goes on from an earlier run's {@link CountResult#token()}, or from the start if null. */
+  /**
+   * Resumes from an earlier run's {@link CountResult#token()}, or starts afresh if that is null.
+   */
   public Count resumeFrom(@Nullable String earlier) {
     return new Count(context, sessions, maxRunTime, stop, Optional.ofNullable(earlier));
   }
 
+  /** Counts on the driver, until all rows are counted or a stop setting applies. */
   public CountResult run() {
     long start = System.nanoTime();
     Predicate<CountProgress> over =

@@ -1,10 +1,10 @@
 package dev.eachbatch;
 
 /**
- * How far a count has come.
+ * The result of one run of a {@link Count}.
  *
- * @param count the rows counted, in this run and in those that it resumed
- * @param done whether that is all of them
- * @param token text to store and to give to {@link Count#resumeFrom}; it holds one key's values
+ * @param count the rows counted by this run and by the runs that it resumed
+ * @param done whether all rows have been counted
+ * @param token text to store and pass to {@link Count#resumeFrom}; it contains one row's key
  */
 public record CountResult(long count, boolean done, String token) {}

@@ -13,7 +13,6 @@ import dev.eachbatch.internal.read.Planner;
 import dev.eachbatch.internal.read.ReadPlan;
 import dev.eachbatch.internal.read.ReadRequest;
 import dev.eachbatch.internal.snapshot.HeldSnapshot;
-import dev.eachbatch.internal.snapshot.SnapshotErrors;
 import dev.eachbatch.internal.spark.compat.Cancellation;
 import dev.eachbatch.internal.spark.table.SessionDefaults;
 import java.util.List;
@@ -23,8 +22,9 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.SparkSession;
 
 /**
- * A PostgreSQL table, to plan, walk, count, backfill or look rows up in. It holds no connection:
- * each operation looks at the table as it is then.
+ * A PostgreSQL table to plan, walk, count, backfill or join with. It holds no connection, and each
+ * operation sees the table as it is at that time. To read or write a DataFrame, use {@code
+ * format("eachbatch")} instead.
  */
 public final class EachBatch {
   private final SparkSession spark;
@@ -36,7 +36,7 @@ public final class EachBatch {
   }
 
   /**
-   * Checks the options, which are those of {@code format("eachbatch")}, against the database.
+   * Returns the table that the options name. They are the options of {@code format("eachbatch")}.
    *
    * @throws EachBatchException if an option is wrong, or the table cannot be read
    */
@@ -45,8 +45,8 @@ public final class EachBatch {
   }
 
   /**
-   * A whole database, to export, sync or verify. The options are those of a read, without a table,
-   * and {@code maxConnections}. By default, {@code wideNumeric} is {@code scale}.
+   * Returns a whole database to export, sync or verify. Give the options of a read without a table,
+   * and optionally {@code maxConnections}. Here {@code wideNumeric} defaults to {@code scale}.
    */
   public static Database database(SparkSession spark, Map<String, ?> options) {
     return new Database(
@@ -57,31 +57,28 @@ public final class EachBatch {
   }
 
   /**
-   * Opens a snapshot for several tables or actions to share, by its id. It holds back vacuum until
-   * it is closed or reaches {@code snapshotMaxAge}.
+   * Opens a snapshot that several tables or actions can share. The snapshot holds back vacuum until
+   * you close it or it reaches {@code snapshotMaxAge}.
    */
   public static Snapshot snapshot(SparkSession spark, Map<String, ?> options) {
     Options given = SessionDefaults.options(spark, options);
-    return new Snapshot(
-        HeldSnapshot.open(given, spark.sparkContext().applicationId(), true)
-            .orElseThrow(() -> SnapshotErrors.noneSafe(given)),
-        given);
+    return new Snapshot(HeldSnapshot.require(given, spark.sparkContext().applicationId()), given);
   }
 
-  /** Plans a read of every row, and says how it would go. */
+  /** Plans a read of every row without running it, and explains the plan. */
   public Plan plan() {
     ReadRequest request = ReadRequest.all(target.reload());
     try (Cancellation cancelled = Cancellation.of(spark.sparkContext(), "plan");
         Session session = sessions().open("plan", cancelled)) {
       Planner planner = new Planner(session, request, spark.sparkContext().defaultParallelism());
-      ReadPlan planned = planner.plan();
-      return new Plan(request.path(), planned, planner.typical(planned));
+      ReadPlan plan = planner.plan();
+      return new Plan(request.path(), plan, planner.typical(plan));
     }
   }
 
   /**
-   * The table's batches in key order, each found when it is asked for; none if it has no rows.
-   * Loops may nest or be left early: an idle iterator lets go of its connection.
+   * Returns the table's batches in key order, each found when the loop reaches it. An empty table
+   * has none. You can nest loops or leave them early, since an idle iterator closes its connection.
    */
   public Iterable<Batch> batches() {
     target.requireKey("batches()");
@@ -93,21 +90,20 @@ public final class EachBatch {
     };
   }
 
-  /** A count that can stop and resume. Call {@link Count#run()} on it. */
+  /** Returns a count that can stop and resume. Start it with {@link Count#run()}. */
   public Count count() {
     return new Count(spark.sparkContext(), sessions());
   }
 
-  /** The backfill of this name: one to define and run, or to watch and control. */
+  /** Returns the backfill of this name, to define and run it or to watch and control it. */
   public Backfill backfill(String name) {
     return Backfill.named(spark, target, name);
   }
 
-  /** A join of these rows with the table, which fetches only the keys that they have. */
+  /** Starts a join of these rows with the table, which fetches only the keys that the rows have. */
   public Lookup lookup(Dataset<?> rows) {
     return new Lookup(
-        new LookupPlan(
-            spark, target.options(), rows.toDF(), List.of(), List.of(), Optional.empty(), ""));
+        new LookupPlan(target.options(), rows.toDF(), List.of(), Optional.empty(), ""));
   }
 
   private Sessions sessions() {

@@ -3,23 +3,25 @@ package dev.eachbatch;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** Any failure that eachbatch reports. The message gives the subject, the value and the remedy. */
+/** Any failure that eachbatch reports. The message says what is wrong and how to fix it. */
 public class EachBatchException extends RuntimeException {
   private static final long serialVersionUID = 2L;
 
-  /** What went wrong, for a program to act on. */
+  /** The kind of failure, by which a program can decide whether to run the job again. */
   public enum Kind {
-    /** An option, a name or SQL is wrong. */
+    /** An option, a name or some SQL is wrong. */
     CONFIGURATION,
     /** A login was refused, or a grant is missing. */
     PERMISSION,
-    /** A value, a constraint, or stored progress that is damaged. */
+    /**
+     * A value cannot be read or written, a constraint is violated, or stored progress is damaged.
+     */
     DATA,
-    /** A table or a snapshot changed under the job. Run it again. */
+    /** A table or a snapshot changed while the job ran. Run the job again. */
     CHANGED,
-    /** The retries ran out, or the work was cancelled. Run it again. */
+    /** The retries ran out, or the work was cancelled. Run the job again. */
     UNAVAILABLE,
-    /** A fault in eachbatch, or inside the server. */
+    /** There is a fault in eachbatch or inside the server. */
     INTERNAL
   }
 
@@ -27,12 +29,12 @@ public class EachBatchException extends RuntimeException {
   private final @Nullable String sqlState;
   private final @Nullable String table;
 
-  /** Its kind is CONFIGURATION. */
+  /** Creates an error of kind {@link Kind#CONFIGURATION}. */
   public EachBatchException(String message) {
     this(message, null);
   }
 
-  /** Its kind is CONFIGURATION. */
+  /** Creates an error of kind {@link Kind#CONFIGURATION}, with its cause. */
   public EachBatchException(String message, @Nullable Throwable cause) {
     this(Kind.CONFIGURATION, message, null, cause);
   }
@@ -54,16 +56,17 @@ public class EachBatchException extends RuntimeException {
     this.sqlState = sqlState;
   }
 
+  /** Returns the kind of failure. */
   public Kind kind() {
     return kind;
   }
 
-  /** PostgreSQL's five-character code, if the server or its driver gave one. */
+  /** Returns PostgreSQL's five-character error code, if the server or its driver gave one. */
   public Optional<String> sqlState() {
     return Optional.ofNullable(sqlState);
   }
 
-  /** The table for which an export, a sync or a verification has failed; of several, the first. */
+  /** Returns the first table for which an export, a sync or a verification has failed. */
   public Optional<String> table() {
     return Optional.ofNullable(table);
   }

@@ -2,14 +2,13 @@ package dev.eachbatch;
 
 import dev.eachbatch.internal.lookup.spark.LookupPlan;
 import java.util.List;
-import java.util.Optional;
-import org.apache.commons.collections4.ListUtils;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
 /**
- * A join of a DataFrame, streaming or not, with a table. It fetches only the keys that occur, about
- * a thousand to a statement. Each setter returns a new lookup with that setting.
+ * A join of a batch or streaming DataFrame with a table. It fetches only the keys that occur, about
+ * a thousand to a statement. Each setter returns a new lookup. Get one from {@link
+ * EachBatch#lookup}.
  */
 public final class Lookup {
   private final LookupPlan plan;
@@ -18,38 +17,28 @@ public final class Lookup {
     this.plan = plan;
   }
 
-  /** Joins on a column of the DataFrame and one of the table. Call it again for a wider key. */
+  /** Joins a column of the DataFrame to one of the table. Call it once for each key column. */
   public Lookup on(String column, String tableColumn) {
-    return with(
-        ListUtils.union(plan.ours(), List.of(column)),
-        ListUtils.union(plan.theirs(), List.of(tableColumn)),
-        plan.selection(),
-        plan.prefix());
+    return new Lookup(plan.on(column, tableColumn));
   }
 
-  /** The table's columns to add. By default, all but those of the key. */
+  /** Chooses the table's columns to add. The default is all columns outside the key. */
   public Lookup select(String... columns) {
-    return with(plan.ours(), plan.theirs(), Optional.of(List.of(columns)), plan.prefix());
+    return new Lookup(plan.withSelection(List.of(columns)));
   }
 
-  /** Goes in front of the added columns' names. */
+  /** Puts this text in front of the added columns' names. */
   public Lookup prefix(String text) {
-    return with(plan.ours(), plan.theirs(), plan.selection(), text);
+    return new Lookup(plan.withPrefix(text));
   }
 
-  /** Keeps every row, with nulls where the table has no match. */
+  /** Returns the left join: every row, with nulls where the table has no match. */
   public Dataset<Row> left() {
     return plan.join(true);
   }
 
-  /** Keeps the rows that have a match. */
+  /** Returns the inner join: only the rows that have a match. */
   public Dataset<Row> inner() {
     return plan.join(false);
-  }
-
-  private Lookup with(
-      List<String> ours, List<String> theirs, Optional<List<String>> selection, String prefix) {
-    return new Lookup(
-        new LookupPlan(plan.spark(), plan.options(), plan.rows(), ours, theirs, selection, prefix));
   }
 }

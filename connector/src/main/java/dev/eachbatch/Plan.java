@@ -14,86 +14,86 @@ import dev.eachbatch.internal.postgres.sql.WalkSql;
 import dev.eachbatch.internal.read.AccessPath;
 import dev.eachbatch.internal.read.ReadPlan;
 import java.util.List;
-import java.util.Optional;
 import java.util.StringJoiner;
 import java.util.function.BiConsumer;
+import java.util.stream.Stream;
 
-/** How a read of every row would go, and why. Its {@code toString} is meant to be read. */
+/** How a read of every row would run, and why. Print it for a summary. */
 public final class Plan {
   private final AccessPath path;
-  private final ReadPlan planned;
+  private final ReadPlan plan;
   private final Range typical;
 
   /**
-   * One Spark task.
+   * The work of one Spark task.
    *
-   * @param batches an estimate, if the plan is {@link #sampled}
+   * @param batches how many batches it reads, which is an estimate if the plan is {@link #sampled}
    * @param first the range of its first batch, for people to read
-   * @param last that of its last
+   * @param last the range of its last batch
    */
   public record Partition(int batches, String first, String last) {}
 
-  Plan(AccessPath path, ReadPlan planned, Range typical) {
+  Plan(AccessPath path, ReadPlan plan, Range typical) {
     this.typical = typical;
     this.path = path;
-    this.planned = planned;
+    this.plan = plan;
   }
 
-  /** As in ORDER BY. Empty unless the strategy is {@code index}. */
+  /** Returns the key, written as in ORDER BY. It is empty unless the strategy is {@code index}. */
   public String key() {
     return path.key().map(Key::toString).orElse("");
   }
 
-  /** {@code index}, {@code pages}, or {@code single} for one streamed statement. */
+  /** Returns {@code index}, {@code pages}, or {@code single} for one streamed statement. */
   public String strategy() {
     return path.strategy().toString();
   }
 
   /**
-   * Whether the partitions come from a sample of the table, and each task walks its own. If not,
-   * the driver has found every batch. The first and the last batch of a sampled partition are given
-   * as its whole range.
+   * Returns whether the partitions come from a sample, so that each task finds its own batches.
+   * Such a partition gives its whole range as its first and last batch. Otherwise the driver has
+   * found every batch.
    */
   public boolean sampled() {
-    return planned.sampledRows().isPresent();
+    return plan.sampledRows().isPresent();
   }
 
+  /** Returns about how many rows one statement reads. */
   public long batchRows() {
-    return planned.spec().batchRows();
+    return plan.spec().batchRows();
   }
 
-  /** The statement that reads a batch from the middle. */
+  /** Returns the statement that reads a typical batch, which you can pass to EXPLAIN. */
   public String sql() {
-    return planned.spec().sql().query(typical, BatchSql.NO_LIMIT);
+    return plan.spec().sql().query(typical, BatchSql.NO_LIMIT);
   }
 
-  /** A statement that finds where that batch ends. Empty unless the strategy is {@code index}. */
+  /** Returns a statement that finds a batch's end. It is empty unless the strategy is index. */
   public String walkSql() {
-    BatchSql sql = planned.spec().sql().in(typical);
+    BatchSql sql = plan.spec().sql().in(typical);
     return typical.inner() instanceof Range.Keys keys
         ? new WalkSql(sql.source(), requireNonNull(sql.key()))
             .find(new Range.Keys(keys.from(), RangeEnd.OPEN), batchRows())
         : "";
   }
 
+  /** Returns the Spark tasks, in order. */
   public List<Partition> partitions() {
-    int tasks = planned.partitions().size();
-    Optional<Integer> each =
-        planned.sampledRows().map(rows -> (int) (rows / tasks / batchRows() + 1));
-    return planned.partitions().stream()
-        .map(partition -> partition.batches())
-        .map(
-            run ->
-                new Partition(
-                    each.orElseGet(() -> batches(run)),
-                    "" + run.get(0),
-                    "" + run.get(run.size() - 1)))
-        .toList();
+    return plan.partitions().stream().map(partition -> describe(partition.batches())).toList();
   }
 
-  /** What is slow, unbounded or surprising about it, each with its remedy. */
+  private Partition describe(List<Range> run) {
+    int tasks = plan.partitions().size();
+    long batches =
+        plan.sampledRows()
+            .map(rows -> rows / tasks / batchRows() + 1)
+            .orElseGet(() -> run.stream().mapToLong(this::batches).sum());
+    return new Partition((int) batches, run.get(0).toString(), run.get(run.size() - 1).toString());
+  }
+
+  /** Returns what is slow, unbounded or surprising about the plan, each with its remedy. */
   public List<String> advice() {
-    return planned.advice();
+    return plan.advice();
   }
 
   @Override
@@ -105,11 +105,9 @@ public final class Plan {
     line.accept("table", path.target().table().name());
     line.accept("key", key().isEmpty() ? "none" : key() + " (" + keyReason() + ")");
     line.accept("strategy", strategy());
-    line.accept(
-        "batches",
-        (sampled() || byLeaf() ? "about " : "")
-            + partitions.stream().mapToLong(Partition::batches).sum()
-            + (path.strategy() == Strategy.SINGLE ? "" : " of " + batchRows() + " rows"));
+    long batches = partitions.stream().mapToLong(Partition::batches).sum();
+    String size = path.strategy() == Strategy.SINGLE ? "" : " of " + batchRows() + " rows";
+    line.accept("batches", (sampled() || byLeaf() ? "about " : "") + batches + size);
     line.accept("partitions", partitions.size() + origin());
     if (!walkSql().isEmpty()) {
       line.accept("walk", walkSql());
@@ -120,9 +118,7 @@ public final class Plan {
   }
 
   private boolean byLeaf() {
-    return planned.partitions().stream()
-        .flatMap(partition -> partition.batches().stream())
-        .anyMatch(Range.InBranch.class::isInstance);
+    return ranges().anyMatch(Range.InBranch.class::isInstance);
   }
 
   private String origin() {
@@ -135,25 +131,20 @@ public final class Plan {
     return sampled() ? ", from a sample; each task walks its own" : ", walked on the driver";
   }
 
-  /** A branch that its task is yet to walk is shared evenly among the plan's ranges of it. */
-  private int batches(List<Range> run) {
-    long batches = 0;
-    for (Range range : run) {
-      batches +=
-          range instanceof Range.InBranch part && !part.walked()
-              ? Leaf.rows(part.branch().leaves()) / ranges(part) / batchRows() + 1
-              : 1;
+  /** Estimates a range's batches. An unwalked branch's rows are spread evenly over its ranges. */
+  private long batches(Range range) {
+    if (!(range instanceof Range.InBranch part) || part.walked()) {
+      return 1;
     }
-    return (int) batches;
+    long siblings =
+        part.inner().equals(Range.Keys.ALL)
+            ? 1
+            : ranges().filter(other -> other.onlyLeaves().equals(part.onlyLeaves())).count();
+    return Leaf.rows(part.branch().leaves()) / siblings / batchRows() + 1;
   }
 
-  private long ranges(Range.InBranch part) {
-    return part.inner().equals(Range.Keys.ALL)
-        ? 1
-        : planned.partitions().stream()
-            .flatMap(partition -> partition.batches().stream())
-            .filter(range -> range.onlyLeaves().equals(part.onlyLeaves()))
-            .count();
+  private Stream<Range> ranges() {
+    return plan.partitions().stream().flatMap(partition -> partition.batches().stream());
   }
 
   private String keyReason() {

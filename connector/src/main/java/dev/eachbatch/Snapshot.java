@@ -17,20 +17,20 @@ public final class Snapshot implements AutoCloseable {
     this.token = tokenOf(options.with(Option.SNAPSHOT_ID, held.id()));
   }
 
-  /** Valid on the server that it came from, until this is closed. */
+  /** Returns the snapshot's id, which is valid on its own server until the snapshot is closed. */
   public String id() {
     return held.id();
   }
 
   /**
-   * Text to keep. A later read with it as the option {@code changedSince} gives the rows that were
-   * inserted or updated since this moment. It stays valid when the snapshot is closed.
+   * Returns text to store. Pass it to a later read as the option {@code changedSince}, to get the
+   * rows inserted or updated since this snapshot. It stays valid after the snapshot is closed.
    */
   public String token() {
     return token.get();
   }
 
-  /** Releases it. Reads that still use it fail. */
+  /** Releases the snapshot. Reads that still use it fail. */
   @Override
   public void close() {
     held.close();
@@ -41,7 +41,9 @@ public final class Snapshot implements AutoCloseable {
     return "snapshot " + id();
   }
 
-  /** A server that hides its identity still has snapshots, so only who asks for the token fails. */
+  /**
+   * Defers a failure to {@link #token}, as a server that hides its identity still has snapshots.
+   */
   private static Supplier<String> tokenOf(Options options) {
     try {
       String text = ChangeToken.of(options).text();

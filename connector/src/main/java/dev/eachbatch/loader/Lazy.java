@@ -16,22 +16,22 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A value that is loaded when it is first needed, together with all else that its loader has
- * pending. Like its {@link Loaders}, it is for one thread at a time.
+ * A value that is loaded when it is first needed, in one query with every other key that its loader
+ * has queued. Like its {@link Loaders}, it must be used by one thread at a time.
  */
 public final class Lazy<T extends @Nullable Object> {
-  /** What a value waits for. */
-  interface Obstacle {
-    /** Loads what is pending. Returns false if there is nothing. */
+  /** Something that a value is waiting for, which is normally a loader's queue. */
+  interface Blocker {
+    /** Loads the queued keys. Returns false if there are none. */
     boolean load();
 
-    /** Runs this after the next load. */
+    /** Runs the task after the next load. */
     void then(Runnable task);
   }
 
-  /** A value whose own function is running, which cannot force what waits for that value. */
-  private static final Obstacle ITSELF =
-      new Obstacle() {
+  /** Blocks a value while its own function runs, so that a cycle becomes an error. */
+  private static final Blocker ITSELF =
+      new Blocker() {
         @Override
         public boolean load() {
           return false;
@@ -41,44 +41,44 @@ public final class Lazy<T extends @Nullable Object> {
         public void then(Runnable task) {}
       };
 
-  /** Does all that needs no query. It completes the result, or returns what is in the way. */
-  private interface Step<T extends @Nullable Object> {
-    Optional<Obstacle> take(Lazy<T> self);
+  /** Computes as much as it can without a query: it completes the value, or returns its blocker. */
+  private interface Computation<T extends @Nullable Object> {
+    Optional<Blocker> resume(Lazy<T> self);
   }
 
-  private @Nullable Step<T> step;
+  private @Nullable Computation<T> computation;
   private boolean running;
   private Supplier<T> result =
       () -> {
         throw new IllegalStateException();
       };
 
-  private Lazy(Step<T> step) {
-    this.step = step;
+  private Lazy(Computation<T> computation) {
+    this.computation = computation;
   }
 
-  /** One that needs no loading. */
+  /** Returns a value that needs no loading. */
   public static <T extends @Nullable Object> Lazy<T> of(T value) {
     return new Lazy<T>(self -> self.complete(value));
   }
 
-  /** The values of all of these, in order. */
+  /** Returns a value that holds the results of all these, in order. Nothing is loaded yet. */
   public static <T extends @Nullable Object> Lazy<List<T>> all(Collection<Lazy<T>> values) {
     Deque<Lazy<T>> waiting = new ArrayDeque<>(values);
     List<T> found = new ArrayList<>();
     return new Lazy<List<T>>(
         self -> {
           for (; !waiting.isEmpty(); found.add(waiting.remove().result.get())) {
-            Optional<Obstacle> obstacle = waiting.element().advance();
-            if (obstacle.isPresent()) {
-              return obstacle;
+            Optional<Blocker> blocker = waiting.element().advance();
+            if (blocker.isPresent()) {
+              return blocker;
             }
           }
           return self.complete(Collections.unmodifiableList(found));
         });
   }
 
-  static <T> Lazy<T> awaiting(CompletableFuture<T> future, Obstacle queue) {
+  static <T> Lazy<T> awaiting(CompletableFuture<T> future, Blocker queue) {
     return new Lazy<T>(
         self -> {
           try {
@@ -89,10 +89,13 @@ public final class Lazy<T extends @Nullable Object> {
         });
   }
 
-  /** Loads it if need be. If its batch or one of its functions failed, throws that failure. */
+  /**
+   * Returns the value, and loads it first if necessary. If its query or one of its functions has
+   * failed, this throws that failure.
+   */
   public T get() {
-    for (Optional<Obstacle> obstacle = advance(); obstacle.isPresent(); obstacle = advance()) {
-      if (!obstacle.get().load()) {
+    for (Optional<Blocker> blocker = advance(); blocker.isPresent(); blocker = advance()) {
+      if (!blocker.get().load()) {
         throw Errors.configuration(
             "A value was forced inside a function that it depends on. Return it from flatMap instead.");
       }
@@ -100,18 +103,18 @@ public final class Lazy<T extends @Nullable Object> {
     return result.get();
   }
 
-  /** A value derived from this one. It forces nothing. */
+  /** Returns a value that the function derives from this one. Nothing is loaded yet. */
   public <U extends @Nullable Object> Lazy<U> map(Function<? super T, ? extends U> function) {
     return new Lazy<U>(self -> advance().or(() -> self.complete(function.apply(result.get()))));
   }
 
   /**
-   * A value that is found by this one. The function runs as soon as this is loaded, so a level is
-   * one query.
+   * Chains a second lookup that depends on this value. The function runs as soon as this value is
+   * loaded, so the second lookups of many values share one query.
    */
   public <U extends @Nullable Object> Lazy<U> flatMap(Function<? super T, Lazy<U>> function) {
     Lazy<Lazy<U>> next = map(function);
-    next.keepUp();
+    next.advanceEagerly();
     return new Lazy<U>(
         self ->
             next.advance()
@@ -120,8 +123,8 @@ public final class Lazy<T extends @Nullable Object> {
   }
 
   /**
-   * A value derived from this one and another. It forces nothing. For many values use {@link #all}:
-   * a chain of thousands overflows the stack.
+   * Returns a value that the function derives from this one and another. Nothing is loaded yet. For
+   * many values use {@link #all}, because a chain of thousands overflows the stack.
    */
   public <U extends @Nullable Object, V extends @Nullable Object> Lazy<V> combine(
       Lazy<U> other, BiFunction<? super T, ? super U, ? extends V> function) {
@@ -132,20 +135,20 @@ public final class Lazy<T extends @Nullable Object> {
                 .or(() -> self.complete(function.apply(result.get(), other.result.get()))));
   }
 
-  private void keepUp() {
-    advance().ifPresent(obstacle -> obstacle.then(this::keepUp));
+  private void advanceEagerly() {
+    advance().ifPresent(blocker -> blocker.then(this::advanceEagerly));
   }
 
-  private Optional<Obstacle> advance() {
-    Step<T> next = step;
+  private Optional<Blocker> advance() {
+    Computation<T> next = computation;
     if (next == null || running) {
       return next == null ? Optional.empty() : Optional.of(ITSELF);
     }
     running = true;
     try {
-      return next.take(this);
+      return next.resume(this);
     } catch (RuntimeException failure) {
-      step = null;
+      computation = null;
       result =
           () -> {
             throw failure;
@@ -156,8 +159,8 @@ public final class Lazy<T extends @Nullable Object> {
     }
   }
 
-  private Optional<Obstacle> complete(T value) {
-    step = null;
+  private Optional<Blocker> complete(T value) {
+    computation = null;
     result = () -> value;
     return Optional.empty();
   }

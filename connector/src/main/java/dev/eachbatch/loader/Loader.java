@@ -15,13 +15,16 @@ import org.dataloader.DataLoaderFactory;
 import org.dataloader.DataLoaderOptions;
 import org.jspecify.annotations.Nullable;
 
-/** A queue of keys, and a cache of their values. Misses are cached; failures are not. */
+/**
+ * Queues keys, loads them together, and caches their values. A key with no value is cached too, but
+ * a failure is not. Get one from {@link Loaders#custom}.
+ */
 public final class Loader<K, V> {
   private static final int MOST_CACHED = 10_000;
 
   private final DataLoader<K, V> loader;
 
-  /** The keys, least recently used first, with their weights: 1, or the size of a collection. */
+  /** The weight of each cached key (1, or its collection's size), least recently used first. */
   private final Map<K, Integer> cached = new LinkedHashMap<>(16, 0.75f, true);
 
   private long weight;
@@ -34,7 +37,9 @@ public final class Loader<K, V> {
             DataLoaderOptions.newOptions().setMaxBatchSize(mostKeys).build());
   }
 
-  /** Queues the key, and runs nothing. A null key has no value. */
+  /**
+   * Queues a key and returns its future value, without running a query. A null key has no value.
+   */
   public Lazy<Optional<V>> find(@Nullable K key) {
     if (key == null) {
       return Lazy.of(Optional.empty());
@@ -54,7 +59,7 @@ public final class Loader<K, V> {
     weight += now - Objects.requireNonNullElse(cached.put(key, now), 0);
   }
 
-  private final class Queue implements Lazy.Obstacle {
+  private final class Queue implements Lazy.Blocker {
     private List<Runnable> waiting = new ArrayList<>();
 
     @Override
@@ -64,7 +69,7 @@ public final class Loader<K, V> {
       }
       List<Runnable> tasks = waiting;
       waiting = new ArrayList<>();
-      // The function runs on this thread, and each key's future has its value or its failure.
+      // The function runs on this thread, and each key's future gets its value or its failure.
       var unused = loader.dispatch();
       for (var oldest = cached.entrySet().iterator(); weight > MOST_CACHED; oldest.remove()) {
         Map.Entry<K, Integer> entry = oldest.next();

@@ -2,8 +2,9 @@ package dev.eachbatch.loader;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.lookup.LoadRequest;
+import dev.eachbatch.internal.lookup.LoaderSettings;
 import dev.eachbatch.internal.lookup.spark.LoaderBackend;
-import dev.eachbatch.internal.lookup.spark.LoaderBackend.LoaderSettings;
 import dev.eachbatch.internal.lookup.spark.SharedRate;
 import dev.eachbatch.internal.model.LookupKey;
 import dev.eachbatch.internal.options.Options;
@@ -27,18 +28,20 @@ import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Queues lookups by key, and runs each queue as one query when a value is needed. It works inside a
- * task or outside Spark, holds one connection, and is for one thread at a time.
+ * Loads rows by key without one query for each row. Lookups are queued, and each queue runs as one
+ * query when one of its values is needed.
+ *
+ * <p>Loaders work inside a Spark task or without Spark. They hold one connection, so close them
+ * after use, and use them from one thread at a time.
  */
 public final class Loaders implements AutoCloseable {
   private static final int WINDOW = LookupKey.KEYS_EACH;
 
   private final LoaderBackend backend;
   private final Map<String, Loader<?, ?>> custom = new HashMap<>();
-  private final Map<LoaderBackend.LoadRequest, Loader<List<Object>, List<Row>>> queues =
-      new HashMap<>();
+  private final Map<LoadRequest, Loader<List<Object>, List<Row>>> queues = new HashMap<>();
 
-  /** From one input of {@link #mapPartitions} to its output. It runs in Spark's tasks. */
+  /** Maps one input row of {@link #mapPartitions} to its output, in a Spark task. */
   @FunctionalInterface
   public interface Mapper<T, U> extends Serializable {
     Lazy<U> apply(Loaders loaders, T row) throws Exception;
@@ -48,14 +51,17 @@ public final class Loaders implements AutoCloseable {
     this.backend = new LoaderBackend(options, Optional.ofNullable(rate));
   }
 
-  /** Takes the options of {@code format("eachbatch")}, but no table. It connects on demand. */
+  /**
+   * Opens loaders with the options of {@code format("eachbatch")}, except those that name or filter
+   * a table. The connection is made when it is first needed.
+   */
   public static Loaders open(Map<String, ?> options) {
     return new Loaders(Connections.options(options), null);
   }
 
   /**
-   * A function for {@code Dataset.mapPartitions} that forces a thousand rows at a time, and keeps
-   * their order.
+   * Returns a function for {@code Dataset.mapPartitions}. It applies the mapper to a thousand rows
+   * at a time, loads what they need together, and keeps their order.
    */
   public static <T, U> MapPartitionsFunction<T, U> mapPartitions(
       Map<String, ?> options, Mapper<T, U> mapper) {
@@ -65,38 +71,19 @@ public final class Loaders implements AutoCloseable {
       Loaders loaders = new Loaders(checked, rate);
       TaskContext.get()
           .addTaskCompletionListener((TaskCompletionListener) ended -> loaders.close());
-      return new Iterator<U>() {
-        private final Deque<Lazy<U>> window = new ArrayDeque<>();
-
-        @Override
-        public boolean hasNext() {
-          return !window.isEmpty() || input.hasNext();
-        }
-
-        @Override
-        public U next() {
-          for (int room = window.isEmpty() ? WINDOW : 0; room > 0 && input.hasNext(); room--) {
-            try {
-              window.add(mapper.apply(loaders, input.next()));
-            } catch (Exception e) {
-              throw e instanceof RuntimeException unchecked ? unchecked : threw(e);
-            }
-          }
-          return window.remove().get();
-        }
-      };
+      return new MappedRows<>(loaders, mapper, input);
     };
   }
 
-  /** The loader of a table, written as in SQL, by its primary key. */
+  /** Returns a loader that finds rows by primary key. Write the table's name as in SQL. */
   public TableLoader table(String name) {
     return new TableLoader(
         this, backend, new LoaderSettings(name, List.of(), List.of(), "", List.of()));
   }
 
   /**
-   * A loader of your own. The function is given up to a thousand keys, and returns the values of
-   * those that have one. Calls with the same name share one queue, and the first one's function.
+   * Returns a loader that calls your function. The function gets up to a thousand keys, and returns
+   * the values of those that have one. Calls with the same name share the first call's loader.
    */
   @SuppressWarnings("unchecked")
   public <K, V> Loader<K, V> custom(String name, Function<Set<K>, Map<K, V>> function) {
@@ -104,20 +91,51 @@ public final class Loaders implements AutoCloseable {
         custom.computeIfAbsent(name, unused -> new Loader<>(function, backend.keysEach()));
   }
 
-  /** The statements that have fetched rows, in order. Past a thousand, only the table is kept. */
+  /** Returns the statements that have fetched rows, in order. After 1,000 they are abbreviated. */
   public List<String> queries() {
     return backend.queries();
   }
 
-  /** Closes the connection. Values that were loaded remain; forcing any other is an error. */
+  /** Closes the connection. Values that are loaded remain usable, and getting any other fails. */
   @Override
   public void close() {
     backend.close();
   }
 
-  Loader<List<Object>, List<Row>> queue(LoaderBackend.LoadRequest request) {
+  Loader<List<Object>, List<Row>> queue(LoadRequest request) {
     return queues.computeIfAbsent(
         request, unused -> new Loader<>(keys -> backend.fetch(request, keys), backend.keysEach()));
+  }
+
+  /** Maps a window of rows at a time, so that their lookups are queued before any is loaded. */
+  private static final class MappedRows<T, U> implements Iterator<U> {
+    private final Loaders loaders;
+    private final Mapper<T, U> mapper;
+    private final Iterator<T> input;
+    private final Deque<Lazy<U>> window = new ArrayDeque<>();
+
+    MappedRows(Loaders loaders, Mapper<T, U> mapper, Iterator<T> input) {
+      this.loaders = loaders;
+      this.mapper = mapper;
+      this.input = input;
+    }
+
+    @Override
+    public boolean hasNext() {
+      return !window.isEmpty() || input.hasNext();
+    }
+
+    @Override
+    public U next() {
+      for (int room = window.isEmpty() ? WINDOW : 0; room > 0 && input.hasNext(); room--) {
+        try {
+          window.add(mapper.apply(loaders, input.next()));
+        } catch (Exception e) {
+          throw e instanceof RuntimeException unchecked ? unchecked : threw(e);
+        }
+      }
+      return window.remove().get();
+    }
   }
 
   private static EachBatchException threw(Exception e) {

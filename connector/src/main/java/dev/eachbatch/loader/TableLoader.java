@@ -1,15 +1,15 @@
 package dev.eachbatch.loader;
 
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.lookup.LoadRequest;
+import dev.eachbatch.internal.lookup.LoaderSettings;
 import dev.eachbatch.internal.lookup.spark.LoaderBackend;
-import dev.eachbatch.internal.lookup.spark.LoaderBackend.LoaderSettings;
 import dev.eachbatch.internal.postgres.catalog.ForeignKey;
 import dev.eachbatch.internal.spark.compat.Rows;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.commons.collections4.ListUtils;
@@ -18,8 +18,8 @@ import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Loads a table's rows by key. Each setter returns a new loader with that setting; loaders with the
- * same table, key, selection and order share one queue. Keys compare as they would in Spark.
+ * Loads a table's rows by key, and compares keys as Spark does. Each setter returns a new loader.
+ * Loaders with the same table, key, selection and order share one queue.
  */
 public final class TableLoader {
   private final Loaders loaders;
@@ -32,7 +32,7 @@ public final class TableLoader {
     this.settings = settings;
   }
 
-  /** Finds rows by these indexed columns, in place of the primary key. */
+  /** Finds rows by these indexed columns, instead of by the primary key. */
   public TableLoader by(String... columns) {
     return with(List.of(columns), settings.selection(), settings.order(), settings.preload());
   }
@@ -42,15 +42,16 @@ public final class TableLoader {
     return with(settings.key(), List.of(columns), settings.order(), settings.preload());
   }
 
-  /** The order of one key's rows, by columns as in ORDER BY: {@code created_at DESC, id}. */
+  /** Sorts the rows of each key. Write the columns as in ORDER BY: {@code created_at DESC, id}. */
   public TableLoader orderBy(String columns) {
     return with(settings.key(), settings.selection(), columns, settings.preload());
   }
 
   /**
-   * Adds to each row the rows that these foreign keys name, or null. One is named by a column of it
-   * or by its constraint. The row for {@code author_id} is in the field {@code author}; for other
-   * names, or if that is taken, in the field with {@code _row} after the name.
+   * Adds to each row the row that each of these foreign keys refers to, or null. Name a foreign key
+   * by one of its columns or by its constraint. The row for {@code author_id} goes in the field
+   * {@code author}. If that field exists, or the name does not end in {@code _id}, {@code _row} is
+   * appended.
    */
   public TableLoader preload(String... foreignKeys) {
     List<String> all = ListUtils.union(settings.preload(), List.of(foreignKeys));
@@ -63,29 +64,28 @@ public final class TableLoader {
   }
 
   /**
-   * The row with this key, a value for each column. Several rows are an error, unless an order
-   * picks the first.
+   * Queues a lookup of the row with this key. Give one value for each key column. If several rows
+   * match, {@link #orderBy} picks the first; without an order, that is an error.
    */
   public Lazy<Optional<Row>> find(@Nullable Object value, @Nullable Object... more) {
     return first(key(value, more));
   }
 
   private Lazy<Optional<Row>> first(@Nullable Object[] values) {
-    return plain(values)
-        .map(
-            rows -> {
-              if (rows.size() > 1 && settings.order().isBlank()) {
-                throw Errors.data(
-                    "%s has %d rows with the key %s. Use findAll, or orderBy to take the first.",
-                    settings.table(), rows.size(), Arrays.toString(values));
-              }
-              return rows.subList(0, Math.min(1, rows.size()));
-            })
-        .flatMap(this::preloaded)
-        .map(rows -> rows.stream().findFirst());
+    Lazy<List<Row>> first = plain(values).map(rows -> atMostOne(rows, values));
+    return first.flatMap(this::preloaded).map(rows -> rows.stream().findFirst());
   }
 
-  /** All rows with this key. */
+  private List<Row> atMostOne(List<Row> rows, @Nullable Object[] key) {
+    if (rows.size() > 1 && settings.order().isBlank()) {
+      throw Errors.data(
+          "%s has %d rows with the key %s. Use findAll, or orderBy to take the first.",
+          settings.table(), rows.size(), Arrays.toString(key));
+    }
+    return rows.subList(0, Math.min(1, rows.size()));
+  }
+
+  /** Queues a lookup of all rows with this key. Give one value for each key column. */
   public Lazy<List<Row>> findAll(@Nullable Object value, @Nullable Object... more) {
     return plain(key(value, more)).flatMap(this::preloaded);
   }
@@ -98,11 +98,9 @@ public final class TableLoader {
   }
 
   private Lazy<List<Row>> plain(@Nullable Object[] values) {
-    LoaderBackend.LoadRequest request = backend.request(settings);
-    return loaders
-        .queue(request)
-        .find(backend.key(request, values).orElse(null))
-        .map(found -> found.orElse(List.of()));
+    LoadRequest request = backend.request(settings);
+    List<Object> key = backend.key(request, values).orElse(null);
+    return loaders.queue(request).find(key).map(found -> found.orElse(List.of()));
   }
 
   private Lazy<List<Row>> preloaded(List<Row> rows) {
@@ -116,32 +114,35 @@ public final class TableLoader {
     StructType schema = row.schema();
     for (String name : settings.preload()) {
       ForeignKey foreign = backend.foreignKey(settings.table(), name);
-      TableLoader other =
-          loaders.table(foreign.table()).by(foreign.referenced().toArray(String[]::new));
-      Object[] key = foreign.columns().stream().map(row::fieldIndex).map(row::get).toArray();
-      named.add(
-          other
-              .first(key)
-              .map(
-                  found -> {
-                    if (found.isEmpty()
-                        && !Arrays.asList(key).contains(null)
-                        && backend.comparesLoosely(foreign)) {
-                      throw Errors.data(
-                          "Cannot preload %s of %s: no row of %s spells its key as %s, and a loader compares texts exactly. Give both the same spelling, or use a custom loader.",
-                          name.strip(), settings.table(), foreign.table(), Arrays.toString(key));
-                    }
-                    return found;
-                  }));
+      named.add(referenced(row, name, foreign));
       String field = name.strip().replaceFirst("(?i)(?<=.)_id$", "");
       boolean taken = field.equals(name.strip()) || List.of(schema.fieldNames()).contains(field);
       schema = schema.add(taken ? field + "_row" : field, backend.schema(foreign.table()));
     }
     StructType whole = schema;
-    Supplier<Stream<?>> own = () -> IntStream.range(0, row.length()).mapToObj(row::get);
-    return Lazy.all(named)
-        .map(
-            found ->
-                Rows.of(whole, Stream.concat(own.get(), found.stream().map(r -> r.orElse(null)))));
+    return Lazy.all(named).map(found -> Rows.of(whole, appended(row, found)));
+  }
+
+  private static Stream<?> appended(Row row, List<Optional<Row>> more) {
+    Stream<?> own = IntStream.range(0, row.length()).mapToObj(row::get);
+    return Stream.concat(own, more.stream().map(each -> each.orElse(null)));
+  }
+
+  private Lazy<Optional<Row>> referenced(Row row, String name, ForeignKey foreign) {
+    TableLoader other =
+        loaders.table(foreign.table()).by(foreign.referenced().toArray(String[]::new));
+    Object[] key = foreign.columns().stream().map(row::fieldIndex).map(row::get).toArray();
+    Lazy<Optional<Row>> match = other.first(key);
+    return match.map(
+        found -> {
+          if (found.isEmpty()
+              && !Arrays.asList(key).contains(null)
+              && backend.comparesLoosely(foreign)) {
+            throw Errors.data(
+                "Cannot preload %s of %s: no row of %s spells its key as %s, and a loader compares texts exactly. Give both the same spelling, or use a custom loader.",
+                name.strip(), settings.table(), foreign.table(), Arrays.toString(key));
+          }
+          return found;
+        });
   }
 }

@@ -1,7 +1,5 @@
 package dev.eachbatch.internal.read;
 
-import static java.util.stream.Collectors.toSet;
-
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.ColumnConstraint;
 import dev.eachbatch.internal.model.Cut;
@@ -27,14 +25,16 @@ import java.util.Locale;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.function.UnaryOperator;
 import org.apache.commons.collections4.ListUtils;
 
 /**
- * The way through a target that a query's filters allow. Choosing it asks PostgreSQL nothing.
+ * How a read goes through its table: by which key, or by pages. It is chosen from the query's
+ * filters and the catalog's statistics, without a query to PostgreSQL.
  *
  * @param key present exactly when the strategy is INDEX
- * @param bounds true of every wanted row
- * @param alternatives every wanted row meets all the bounds of one of these
+ * @param bounds constraints that every wanted row meets
+ * @param alternatives the arms of an OR: every wanted row meets all constraints of some arm
  */
 public record AccessPath(
     ResolvedTable target,
@@ -44,17 +44,21 @@ public record AccessPath(
     List<ColumnConstraint> bounds,
     List<List<ColumnConstraint>> alternatives) {
 
-  /** Up to this size, the order in which a table is read hardly matters. */
+  /** Below this many batches, the order in which a table is read hardly matters. */
   private static final long FEW_BATCHES = 4;
 
-  /** The driver lists each range of pages, where it only samples an index. */
+  /** The driver lists every range of pages, whereas it only samples an index. */
   private static final long MOST_PAGE_RANGES = 100_000;
 
   static AccessPath of(ResolvedTable target) {
     return of(target, List.of(), List.of(), false);
   }
 
-  /** A query that wants its rows in key order, or few of them, keeps to the index. */
+  /**
+   * Chooses the path for a query with these constraints.
+   *
+   * @param keepIndex whether the query wants few rows, or rows in key order, which rules out pages
+   */
   public static AccessPath of(
       ResolvedTable target,
       List<ColumnConstraint> bounds,
@@ -62,18 +66,15 @@ public record AccessPath(
       boolean keepIndex) {
     Options options = target.options();
     Source source = target.source();
-    // The columns that come out of batchQuery are not the table's, whatever their names.
+    // The constraints are on batchQuery's output, and say nothing of the table's columns.
     List<ColumnConstraint> all = source.batchQuery().isEmpty() ? bounds : List.of();
     List<List<ColumnConstraint>> any = source.batchQuery().isEmpty() ? alternatives : List.of();
     Narrowing narrowing = new Narrowing(target.table(), all);
     boolean fixed = options.has(Option.KEY);
     boolean frozen = options.asksForSnapshot();
-    Optional<Key> key =
-        target
-            .key()
-            .map(
-                k ->
-                    source.distinct() ? narrowing.skipping(k) : narrowing.choose(k, fixed, frozen));
+    UnaryOperator<Key> narrowed =
+        k -> source.distinct() ? narrowing.skipping(k) : narrowing.choose(k, fixed, frozen);
+    Optional<Key> key = target.key().map(narrowed);
     AccessPath path = new AccessPath(target, target.strategy(), key, source, all, any);
     return !keepIndex && path.mayChoosePages() && path.betterByPages().isPresent()
         ? path.pages()
@@ -81,17 +82,15 @@ public record AccessPath(
   }
 
   /**
-   * For a read of these columns with no limit. Pages spare it the index, unless that has them all,
-   * or a policy narrows it. They do not cover a partition that comes between the plan and the
+   * Switches a read with no limit to pages, if that is allowed and cheaper. The index stays if it
+   * covers the used columns, or if a row security policy may narrow it. Partitioned tables keep it
+   * too, unless the snapshot is already open: pages would miss a partition added before the
    * snapshot.
    */
   public AccessPath cheapestFor(List<Column> used) {
     Table table = target.table();
-    Set<String> indexed =
-        key.stream()
-            .flatMap(walked -> walked.columns().stream())
-            .map(KeyColumn::name)
-            .collect(toSet());
+    List<String> indexed =
+        key.map(Key::columns).orElse(List.of()).stream().map(KeyColumn::name).toList();
     boolean cheaper =
         scansAll()
             && table.rows() >= FEW_BATCHES * table.batchRows()
@@ -104,29 +103,32 @@ public record AccessPath(
     return mayChoosePages() && cheaper ? pages() : this;
   }
 
-  /** By pages, whatever its indexes. */
+  /** Returns the path by the table's own strategy, which never trades a key for pages. */
+  public static AccessPath keepingIndex(ResolvedTable target) {
+    return of(target, List.of(), List.of(), true);
+  }
+
+  /** Returns the path by pages, whatever indexes the table has. */
   public static AccessPath byPages(ResolvedTable target) {
     return new AccessPath(
         target, Strategy.PAGES, Optional.empty(), target.source().fenced(), List.of(), List.of());
   }
 
-  /** The same way, through rows that are told in other words. */
-  AccessPath through(Source other) {
+  AccessPath withSource(Source other) {
     return new AccessPath(target, strategy, key, other, bounds, alternatives);
   }
 
-  /** The same rows, found from the other end of the key. */
   public AccessPath reversed() {
     return new AccessPath(target, strategy, key.map(Key::reversed), source, bounds, alternatives);
   }
 
-  /** The same path, past the NULLs in the key's first column. */
+  /** Returns a path that skips the rows with NULL in the key's first column. */
   public AccessPath withoutNulls() {
     return new AccessPath(
         target, strategy, key.map(Key::withoutNulls), source, bounds, alternatives);
   }
 
-  /** The distinct values of some columns by skip scan, if an index allows it and they are few. */
+  /** Returns a skip scan for SELECT DISTINCT, if an index allows one and the values are few. */
   public Optional<AccessPath> distinct(Set<String> grouped, Set<String> filtered) {
     if (source.hasUserSql()
         || source.distinct()
@@ -135,14 +137,13 @@ public record AccessPath(
         || grouped.isEmpty()) {
       return Optional.empty();
     }
-    Optional<Key> skipped = new Narrowing(target.table(), bounds).distinct(grouped, filtered);
-    return skipped.map(
-        found ->
-            new AccessPath(
-                target, Strategy.INDEX, skipped, source.distinctKeys(), bounds, List.of()));
+    Optional<Key> skipping = new Narrowing(target.table(), bounds).distinct(grouped, filtered);
+    Source values = source.distinctKeys();
+    return skipping.map(
+        k -> new AccessPath(target, Strategy.INDEX, skipping, values, bounds, List.of()));
   }
 
-  /** The target's advice, and what follows from this path. */
+  /** Returns the table's advice, followed by the advice that is due to this path. */
   List<String> advice() {
     List<String> advice = new ArrayList<>(target.advice());
     if (target.movesBetweenLeaves() && !target.options().asksForSnapshot() && key.isPresent()) {
@@ -152,32 +153,30 @@ public record AccessPath(
                   target.table().name(),
                   String.join(", ", new TreeSet<>(target.table().partitionColumns()))));
     }
-    if (!target.options().get(Option.STRATEGY).equals("index")) {
-      betterByPages()
-          .map(
-              why ->
-                  "The key (%s) %s. strategy=pages reads %s in the order on disk, at the price of holding a snapshot."
-                      .formatted(key.orElseThrow(), why, target.table().name()))
-          .ifPresent(advice::add);
+    Optional<String> fault = betterByPages();
+    if (fault.isPresent() && !target.options().get(Option.STRATEGY).equals("index")) {
+      advice.add(
+          "The key (%s) %s. strategy=pages reads %s in the order on disk, at the price of holding a snapshot."
+              .formatted(key.orElseThrow(), fault.get(), target.table().name()));
     }
     return advice;
   }
 
-  /** Whether the index itself applies a bound on this column. */
+  /** Returns whether the index itself applies a bound on this column. */
   public boolean narrows(String column) {
     return key.stream()
         .flatMap(k -> k.narrowing().stream())
         .anyMatch(term -> term.column().name().equals(column));
   }
 
-  /** Advice on the values of the key that have, or may have, more rows than a batch. */
+  /** Returns advice if one value of the key has, or may have, more rows than a batch. */
   List<String> oversized(KeySplit split, long batchRows) {
     Key walked = key.orElseThrow();
-    Optional<Cut<Range.Keys>> found = split.walked().stream().filter(Cut::oversized).findFirst();
-    if (found.isPresent()) {
+    Optional<Cut<Range.Keys>> large = split.walked().stream().filter(Cut::oversized).findFirst();
+    if (large.isPresent()) {
       return List.of(
           "One value of the key (%s) has more than %d rows, and a value is never split: batch %s is larger. %s"
-              .formatted(walked, batchRows, found.get().batch(), tieBreaker(walked)));
+              .formatted(walked, batchRows, large.get().batch(), tieBreaker(walked)));
     } else if (split.sampledRows().isPresent() && !walked.unique()) {
       return List.of(
           "The key (%s) is not unique, and a value is never split: one with more than %d rows would be a larger batch. %s"
@@ -213,7 +212,7 @@ public record AccessPath(
         target, Strategy.PAGES, Optional.empty(), source.fenced(), bounds, alternatives);
   }
 
-  /** Whether it walks all of a table of several batches, which has pages to read instead. */
+  /** Returns whether the path walks the whole index of a large table that has readable pages. */
   private boolean scansAll() {
     return key.isPresent()
         && target.hasPages()
@@ -223,6 +222,7 @@ public record AccessPath(
         && target.table().rows() >= FEW_BATCHES * target.batchRows();
   }
 
+  /** Returns what is wrong with the key, if pages would read the table faster. */
   private Optional<String> betterByPages() {
     Table table = target.table();
     if (!scansAll()) {

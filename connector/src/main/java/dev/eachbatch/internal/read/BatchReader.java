@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Cut;
+import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.plan.range.Cursor;
 import dev.eachbatch.internal.plan.range.Partition;
@@ -29,16 +30,20 @@ import org.jspecify.annotations.Nullable;
 import org.postgresql.copy.CopyOut;
 
 /**
- * Reads a partition, batch by batch. A batch is drained and its transaction ended before a row is
- * handed on, so it can be tried again or halved, and a slow consumer holds nothing open.
+ * Reads one partition, batch by batch, with binary COPY. A batch is buffered and its transaction
+ * ended before any row is handed on. So a batch can be retried or halved without repeating a row,
+ * and a slow consumer holds nothing open.
  */
 public final class BatchReader implements AutoCloseable {
-  /** A batch that outgrows this is cut smaller; if it cannot be, it is streamed. */
+  /** A batch that outgrows this many bytes is cut smaller or, if it cannot be, is streamed. */
   private static final long MOST_BYTES = 32 << 20;
 
   private static final long STREAMED_BYTES = 4 << 20;
 
-  /** A pooler takes its connection back only if a round trip ends outside a transaction. */
+  /**
+   * How long transactions may be chained. A pooler can take its connection back only when a round
+   * trip ends outside a transaction.
+   */
   private static final Duration LONGEST_CHAIN = Duration.ofSeconds(1);
 
   private final Session session;
@@ -48,17 +53,20 @@ public final class BatchReader implements AutoCloseable {
   private final Halving halving;
   private final RowRateLimiter rateLimiter;
   private @Nullable Walker walker;
-  private @Nullable BatchSql walked;
+  private @Nullable BatchSql walkerSql;
   private Optional<Branch> lastBranch = Optional.empty();
+
+  /** The COPY that is under way. Between fetches, only a streamed batch has one. */
   private @Nullable CopyOut running;
-  private Consumer<String> statements = sql -> {};
+
+  private Consumer<String> statementListener = sql -> {};
   private Runnable beforeBatch = () -> {};
-  private BooleanSupplier goesOn = () -> false;
+  private BooleanSupplier fetchesAgain = () -> false;
   private long idleAt = System.nanoTime();
   private String query = "";
-  private List<String> afterward = List.of();
-  private List<String> spoilers;
-  private long wanted;
+  private List<String> guardChecks = List.of();
+  private List<String> limitProbes;
+  private long rowsWanted;
   private long batches;
   private long attempts;
   private long bytes;
@@ -67,11 +75,11 @@ public final class BatchReader implements AutoCloseable {
     this(session, spec, partition, new RowRateLimiter(spec.rate(), session.link()));
   }
 
-  /** One of several, one after another, that keep to one rate. */
+  /** Creates a reader that shares its rate limit with the task's earlier and later readers. */
   public BatchReader(Session session, ReadSpec spec, Partition partition, RowRateLimiter limiter) {
     this.session = session;
     this.spec = spec;
-    this.guard = SnapshotGuard.of(session, spec.checks().footprint()).orElse(null);
+    this.guard = SnapshotGuard.of(session, spec.checks().dependencies()).orElse(null);
     this.cursor =
         new Cursor(
             partition,
@@ -84,8 +92,8 @@ public final class BatchReader implements AutoCloseable {
             spec.batchSettings().timeout(),
             ", or see plan() for an index or a tie-breaker that would help");
 
-    this.wanted = spec.limit();
-    this.spoilers = spec.spoilers();
+    this.rowsWanted = spec.limit();
+    this.limitProbes = spec.limitProbes();
   }
 
   /** Appends a range to the partition. */
@@ -93,28 +101,28 @@ public final class BatchReader implements AutoCloseable {
     cursor.add(range);
   }
 
-  /** From now on, tells the listener of each statement that reads rows. */
+  /** Sets a listener for the SQL of each statement that fetches rows by their keys. */
   public void onStatement(Consumer<String> listener) {
-    statements = listener;
+    statementListener = listener;
   }
 
-  /** From now on, runs this before each batch. It may wait. */
+  /** Sets a step that runs before each batch, and may block. */
   public void beforeBatch(Runnable step) {
     beforeBatch = step;
   }
 
   /**
-   * Fills the empty sink with the next rows, perhaps none. Returns false at the partition's end.
+   * Fills an empty sink with the next rows, perhaps none. Returns false at the partition's end.
    *
-   * @param goesOn whether the caller will fetch again at once. The next transaction then begins in
-   *     the round trip that ends this one.
+   * @param fetchesAgain whether the caller will fetch again at once. If so, the next transaction
+   *     begins in the round trip that ends this one.
    */
-  public boolean fetch(RowSink sink, BooleanSupplier goesOn) {
-    this.goesOn = goesOn;
-    if (running == null && spec.sql().select().ordered() && wanted != BatchSql.NO_LIMIT) {
+  public boolean fetch(RowSink sink, BooleanSupplier fetchesAgain) {
+    this.fetchesAgain = fetchesAgain;
+    if (running == null && spec.sql().select().ordered() && rowsWanted != BatchSql.NO_LIMIT) {
       renewLimit();
     }
-    if (wanted <= 0 && running == null) {
+    if (rowsWanted <= 0 && running == null) {
       return false;
     }
     rateLimiter.settle();
@@ -126,12 +134,12 @@ public final class BatchReader implements AutoCloseable {
     }
     String where = spec.table();
     try {
-      // Spark keeps a plan for later actions, so what the driver found may be old.
-      if (spoilers.stream()
+      // Spark reuses a plan for later actions, so the driver's probes must be run again.
+      if (limitProbes.stream()
           .anyMatch(probe -> !session.rows(spec.walkSettings(), probe).isEmpty())) {
-        wanted = BatchSql.NO_LIMIT;
+        rowsWanted = BatchSql.NO_LIMIT;
       }
-      spoilers = List.of();
+      limitProbes = List.of();
       Range batch = cursor.batch();
       where = origin(batch);
       if (running == null) {
@@ -139,7 +147,7 @@ public final class BatchReader implements AutoCloseable {
       } else {
         stream(running, sink);
       }
-      if (!sized(batch)) {
+      if (!hasKnownSize(batch)) {
         rateLimiter.charge(sink.rows());
       }
     } catch (PostgresException failure) {
@@ -148,18 +156,20 @@ public final class BatchReader implements AutoCloseable {
       throw RowSink.unreadable(where, e);
     }
     bytes += sink.bytes();
-    wanted -= wanted == BatchSql.NO_LIMIT ? 0 : sink.rows();
+    rowsWanted -= rowsWanted == BatchSql.NO_LIMIT ? 0 : sink.rows();
     return true;
   }
 
-  /** Spark sorts the first rows of each branch together, so each has the limit to itself. */
+  /** Gives each branch of a top-N the whole limit, since Spark sorts their rows together. */
   private void renewLimit() {
-    while (wanted <= 0 && !cursor.atEnd() && cursor.upcoming().confinedTo().equals(lastBranch)) {
+    while (rowsWanted <= 0
+        && !cursor.atEnd()
+        && cursor.upcoming().confinedTo().equals(lastBranch)) {
       cursor.skip();
     }
     if (!cursor.atEnd() && !cursor.upcoming().confinedTo().equals(lastBranch)) {
       lastBranch = cursor.upcoming().confinedTo();
-      wanted = spec.limit();
+      rowsWanted = spec.limit();
     }
   }
 
@@ -167,7 +177,7 @@ public final class BatchReader implements AutoCloseable {
     return cursor.maySpanSeveral();
   }
 
-  /** Makes a fetch on another thread fail soon. */
+  /** Makes a fetch that is running on another thread fail soon. */
   public void cancel() {
     session.link().cancel();
   }
@@ -176,7 +186,7 @@ public final class BatchReader implements AutoCloseable {
     return batches;
   }
 
-  /** Statements that were thrown away: after a fault, a timeout, or too many bytes. */
+  /** Counts the statements that were discarded after a fault, a timeout or too many bytes. */
   public long repeats() {
     return attempts - batches - (running == null ? 0 : 1);
   }
@@ -194,53 +204,56 @@ public final class BatchReader implements AutoCloseable {
     session.close();
   }
 
+  /** Fetches the next batch, and cuts it smaller for as long as it is too large to buffer. */
   private void fetchBatch(RowSink sink) {
-    boolean divisible = !(spec.whole() || cursor.batch().inner() instanceof Range.Matching);
-    while (!fits(sink, !divisible) && divisible) {
+    boolean divisible = !(spec.indivisible() || cursor.batch().inner() instanceof Range.Matching);
+    while (!fetchWithRetries(sink, !divisible) && divisible) {
       running = null;
       session.link().abandon();
       divisible = cursor.shrink(sink.rows() / 2);
     }
   }
 
-  private boolean fits(RowSink sink, boolean mayStream) {
+  /** Runs {@link #attempt}, with retries after a transient fault and halving after a timeout. */
+  private boolean fetchWithRetries(RowSink sink, boolean mayStream) {
     return halving.run(
         () -> {
           rateLimiter.settle();
           rateLimiter.charge(expectedRows(cursor.batch()));
           return Retries.run(() -> attempt(sink, mayStream));
         },
-        () -> !spec.whole() && cursor.shrink(Long.MAX_VALUE),
+        () -> !spec.indivisible() && cursor.shrink(Long.MAX_VALUE),
         cursor::batch);
   }
 
-  /** Returns whether the whole batch fitted. If not, its statement is still running. */
+  /** Returns whether the whole batch fitted in the sink. If not, its COPY is still running. */
   private boolean attempt(RowSink sink, boolean mayStream) {
     Range batch = cursor.batch();
     attempts++;
     sink.start();
-    query = spec.sql().query(batch, wanted);
+    query = spec.sql().query(batch, rowsWanted);
     if (batch.inner() instanceof Range.Values) {
-      statements.accept(query);
+      statementListener.accept(query);
     }
     if (guard != null) {
       guard.focus(batch.onlyLeaves());
       if (mayStream) {
         guard.verifyAhead(query);
       }
-      afterward = guard.checks(query);
+      guardChecks = guard.checks(query);
     }
-    // These also take the locks, so the table stays as it is found.
+    // The checks also take the batch's locks, so what they find holds while COPY runs.
     List<String> checks = spec.checks().before(batch, guard != null);
     spec.checks().verify(QueryResult.last(checks.size(), session.begin(settings(batch), checks)));
     return drain(session.link().copy(BatchSql.copy(query)), sink, MOST_BYTES);
   }
 
-  /** Its first rows have been handed on, so it can no longer be halved. */
+  /** Goes on with a batch whose first rows were handed on, and so can no longer be halved. */
   private void stream(CopyOut copy, RowSink sink) {
     halving.run(() -> drain(copy, sink, STREAMED_BYTES), () -> false, cursor::batch);
   }
 
+  /** Fills the sink until the batch ends, or returns false once it has over {@code mostBytes}. */
   private boolean drain(CopyOut copy, RowSink sink, long mostBytes) {
     running = copy;
     sink.from(origin(cursor.batch()));
@@ -257,23 +270,23 @@ public final class BatchReader implements AutoCloseable {
       running = null;
       throw session.link().failed(e);
     } catch (OutOfMemoryError e) {
-      // The driver allocates a whole row before we see its size.
+      // The JDBC driver allocates a whole row before we can see its size.
       throw RowSink.rowTooLarge();
     }
     running = null;
     sink.finish();
     boolean quick = halving.quick(session.link().elapsed());
-    // A streamed batch could not be tried again, should the next one's beginning fail.
+    // A streamed batch is never chained: it could not be retried if the next BEGIN failed.
     boolean chained =
         mostBytes == MOST_BYTES
             && System.nanoTime() - idleAt < LONGEST_CHAIN.toNanos()
-            && sized(cursor.batch())
+            && hasKnownSize(cursor.batch())
             && cursor.hasMore()
-            && goesOn.getAsBoolean();
+            && fetchesAgain.getAsBoolean();
     idleAt = chained ? idleAt : System.nanoTime();
     end(chained);
     batches++;
-    if (cursor.batch().inner() instanceof Range.Keys keys && !blind()) {
+    if (cursor.batch().inner() instanceof Range.Keys keys && !hidesRowCount()) {
       walker(cursor.batch()).saw(keys, sink.rows());
     }
     cursor.advance(quick && sink.bytes() < MOST_BYTES / 4);
@@ -282,13 +295,13 @@ public final class BatchReader implements AutoCloseable {
 
   private void end(boolean chained) {
     if (guard != null) {
-      // While the batch has its locks, no change can have come between it and these checks.
-      guard.verify(
-          query,
+      // The batch still has its locks, so no DDL can have come between it and these checks.
+      Range batch = cursor.batch();
+      List<QueryResult> answers =
           chained
-              ? session.endAndBegin(
-                  afterward, settings(cursor.batch()), spec.checks().before(cursor.batch(), true))
-              : session.end(afterward));
+              ? session.endAndBegin(guardChecks, settings(batch), spec.checks().before(batch, true))
+              : session.end(guardChecks);
+      guard.verify(query, answers);
     } else if (chained) {
       session.endLater();
     } else {
@@ -296,6 +309,7 @@ public final class BatchReader implements AutoCloseable {
     }
   }
 
+  /** Cuts a batch of about that many rows off the front of a range, for the {@link Cursor}. */
   private Cut<? extends Range> cut(Range range, long rows) {
     if (range instanceof Range.InBranch part) {
       boolean fits =
@@ -311,40 +325,36 @@ public final class BatchReader implements AutoCloseable {
     return cut(range, range, rows);
   }
 
-  /** The walker of the last range, which looks ahead, unless this one is in another branch. */
+  /** Returns the walker for a range. It is reused within a branch, because it looks ahead. */
   private Walker walker(Range range) {
     BatchSql sql = spec.sql().in(range);
-    if (walker == null || !sql.equals(walked)) {
-      walked = sql;
+    if (walker == null || !sql.equals(walkerSql)) {
+      walkerSql = sql;
       walker = new Walker(session, spec.walkSettings(), sql.source(), requireNonNull(sql.key()));
-      walker = blind() ? walker.blind() : walker;
+      walker = hidesRowCount() ? walker.blind() : walker;
     }
     return walker;
   }
 
   private Cut<? extends Range> cut(Range whole, Range range, long rows) {
     if (range instanceof Range.Keys keys) {
-      return walker(whole)
-          .cut(
-              keys,
-              rows,
-              rows == spec.batchRows() && spec.limit() == BatchSql.NO_LIMIT ? Long.MAX_VALUE : 1);
+      boolean readsOn = rows == spec.batchRows() && spec.limit() == BatchSql.NO_LIMIT;
+      return walker(whole).cut(keys, rows, readsOn ? Long.MAX_VALUE : 1);
     } else if (range instanceof Range.Pages pages) {
-      long leafPages =
-          pages.to() == Range.Pages.END
-              ? Long.parseLong(
-                  session.rows(spec.walkSettings(), CatalogSql.pages(pages.leaf())).get(0).text(0))
-              : pages.to();
-      return Cut.of(pages, rows, leafPages);
+      return Cut.of(pages, rows, pages.to() == Range.Pages.END ? size(pages.leaf()) : pages.to());
     }
     return range instanceof Range.Values values ? Cut.of(values, rows) : Cut.whole(range);
   }
 
-  /** Whether what a batch returns says nothing of how many rows its range has. */
-  private boolean blind() {
+  /** Returns whether a batch's output says nothing about how many rows its range has. */
+  private boolean hidesRowCount() {
     return !spec.sql().keepsRows()
         || !spec.sql().select().filters().isEmpty()
         || spec.sql().source().hasUserSql();
+  }
+
+  private long size(Leaf leaf) {
+    return Long.parseLong(session.rows(spec.walkSettings(), CatalogSql.pages(leaf)).get(0).text(0));
   }
 
   private String origin(Range batch) {
@@ -355,16 +365,16 @@ public final class BatchReader implements AutoCloseable {
     if (batch instanceof Range.Pages pages && pages.to() != Range.Pages.END) {
       return (long) ((pages.to() - pages.from()) * pages.leaf().rowsPerPage());
     }
-    return sized(batch) ? cursor.rows() : 0;
+    return hasKnownSize(batch) ? cursor.rows() : 0;
   }
 
-  /** Whether its rows are known before it is read. */
-  private boolean sized(Range range) {
-    return !spec.whole()
+  /** Returns whether the range's number of rows is known before it is read. */
+  private boolean hasKnownSize(Range range) {
+    return !spec.indivisible()
         && !(range.inner() instanceof Range.Values || range.inner() instanceof Range.Matching);
   }
 
-  /** A branch that is read whole is small, and quickest without its index. */
+  /** Allows a sequential scan of a branch that is read whole: it is small, so that is quickest. */
   private Settings settings(Range batch) {
     boolean whole =
         batch instanceof Range.InBranch part

@@ -25,64 +25,66 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
+import org.apache.commons.collections4.ListUtils;
 
-/** Finds out, at bounded cost, how much of the table a path's filters make it needless to walk. */
+/** Asks the indexes, at a bounded cost, whether a path's filters can spare a walk of the table. */
 record IndexProbes(Session session, AccessPath path, Table table) {
 
-  /** A row that is fetched by its key costs about as much as this many that are scanned. */
+  /** Fetching one row by its key costs about as much as scanning this many. */
   private static final long LOOKUP_COST = 10;
 
   IndexProbes(Session session, AccessPath path) {
     this(session, path, path.target().table());
   }
 
-  /** For a branch, whose leaves have these indexes. */
+  /** Returns the probes for one branch, whose leaves have these indexes. */
   IndexProbes in(Branch branch, List<Index> indexes) {
-    return new IndexProbes(
-        session, path.through(path.source().in(branch)), table.part(branch.leaves(), indexes));
+    AccessPath confined = path.withSource(path.source().in(branch));
+    return new IndexProbes(session, confined, table.part(branch.leaves(), indexes));
   }
 
-  /** As a range of the key, the same rows can be halved. */
-  static Range halvable(Range.Matching rows, Optional<Key> key) {
+  /**
+   * Returns a range for one statement, if indexes narrow the filter to at most one batch. If the
+   * key's own index does so, a read with no limit gets a key range, which can be halved.
+   */
+  Optional<Range> lookup(long batchRows, boolean limited) {
+    return matching(batchRows).map(rows -> !limited && answeredByKey(rows) ? Range.Keys.ALL : rows);
+  }
+
+  private boolean answeredByKey(Range.Matching rows) {
     List<List<KeyPredicate>> arms = rows.alternatives();
-    boolean ofKey =
-        arms.size() == 1
-            && key.filter(found -> found.narrowing().containsAll(arms.get(0))).isPresent();
-    return ofKey ? Range.Keys.ALL : rows;
+    return arms.size() == 1
+        && path.key().filter(key -> key.narrowing().containsAll(arms.get(0))).isPresent();
   }
 
-  /** The range of one statement, if indexes answer the filter with at most a batch of rows. */
-  Optional<Range.Matching> lookup(long batchRows) {
+  private Optional<Range.Matching> matching(long batchRows) {
     if (path.source().distinct() || path.target().options().get(Option.STRATEGY).equals("pages")) {
       return Optional.empty();
     }
-    Optional<List<KeyPredicate>> direct = few(path.bounds(), batchRows);
+    Optional<List<KeyPredicate>> direct = selectiveTerms(path.bounds(), batchRows);
     if (direct.isPresent() || path.alternatives().size() < 2) {
       return direct.map(terms -> new Range.Matching(List.of(terms)));
     }
-    List<List<KeyPredicate>> arms =
-        path.alternatives().stream()
-            .map(arm -> few(arm, batchRows / path.alternatives().size()))
-            .takeWhile(Optional::isPresent)
-            .map(Optional::orElseThrow)
-            .toList();
-    return arms.size() == path.alternatives().size()
-        ? Optional.of(new Range.Matching(arms))
-        : Optional.empty();
+    List<List<KeyPredicate>> arms = new ArrayList<>();
+    for (List<ColumnConstraint> arm : path.alternatives()) {
+      Optional<List<KeyPredicate>> terms =
+          selectiveTerms(arm, batchRows / path.alternatives().size());
+      if (terms.isEmpty()) {
+        return Optional.empty();
+      }
+      arms.add(terms.get());
+    }
+    return Optional.of(new Range.Matching(arms));
   }
 
-  /** The values in batches of that many rows. Empty if one value, or all, have too many rows. */
+  /** Groups the values into batches. Empty if one value, or all together, have too many rows. */
   Optional<List<Range.Values>> batches(Range.Values values, boolean unique, long batchRows) {
     long affordable = affordable(batchRows);
     List<Range.Values> batches = new ArrayList<>();
     Deque<Range.Values> pending = new ArrayDeque<>();
     int keys = (int) Math.min(batchRows, LookupKey.KEYS_EACH);
-    for (int from = 0; from < values.keys().size(); from += keys) {
-      pending.add(
-          new Range.Values(
-              values.lookupKey(),
-              List.copyOf(
-                  values.keys().subList(from, Math.min(values.keys().size(), from + keys)))));
+    for (List<List<String>> part : ListUtils.partition(values.keys(), keys)) {
+      pending.add(new Range.Values(values.lookupKey(), List.copyOf(part)));
     }
     long found = unique ? values.keys().size() : 0;
     while (!pending.isEmpty() && found <= affordable) {
@@ -102,41 +104,33 @@ record IndexProbes(Session session, AccessPath path, Table table) {
     return found <= affordable ? Optional.of(batches) : Optional.empty();
   }
 
-  /** The most rows that are worth fetching by their keys. */
+  /** Returns the most rows that are cheaper to fetch by their keys than by a walk. */
   long affordable(long batchRows) {
     return Math.max(batchRows, table.rows() / LOOKUP_COST);
   }
 
-  /** Whether neither the values nor their rows are more than a batch. */
+  /** Returns whether both the values and their rows fit in one batch. */
   boolean fitOneBatch(Range.Values values, boolean unique, long batchRows) {
     return values.keys().size() <= batchRows
         && (unique || values.keys().isEmpty() || count(values, batchRows + 1) <= batchRows);
   }
 
   private long count(Range.Values values, long most) {
-    return session
-        .rows(path.target().walkSettings(), new ValuesSql(path.source()).count(values, most))
-        .get(0)
-        .number("rows");
+    String query = new ValuesSql(path.source()).count(values, most);
+    return session.rows(path.target().walkSettings(), query).get(0).number("rows");
   }
 
-  /**
-   * For each set of bounds, a query that returns a row if the key's first column has such a value.
-   */
-  List<String> within(List<List<ColumnConstraint>> sets) {
+  /** Builds, for each set of bounds, a query that finds a row whose first key column meets it. */
+  List<String> queriesFor(List<List<ColumnConstraint>> sets) {
+    Key key = path.key().orElseThrow();
+    Source source = path.source().narrowed(path.source().batchOnly(), List.of());
     return sets.stream()
-        .map(
-            bounds -> {
-              Key key = path.key().orElseThrow();
-              List<KeyPredicate> terms = new ArrayList<>(key.pinned());
-              terms.addAll(new Narrowing(table, bounds).terms(key.first()));
-              Source source = path.source();
-              return WalkSql.exceeds(source.narrowed(source.batchOnly(), List.of()), terms, 0);
-            })
+        .map(bounds -> new Narrowing(table, bounds).terms(key.first()))
+        .map(terms -> WalkSql.exceeds(source, ListUtils.union(key.pinned(), terms), 0))
         .toList();
   }
 
-  /** The path's bounds as plain conditions, for PostgreSQL to do its best with. */
+  /** Returns the path's bounds on these columns as plain conditions, tied to no index. */
   List<KeyPredicate> plainTerms(Predicate<String> onColumn) {
     Narrowing narrowing = new Narrowing(table, path.bounds());
     return table.columns().stream()
@@ -145,18 +139,19 @@ record IndexProbes(Session session, AccessPath path, Table table) {
         .toList();
   }
 
-  private Optional<List<KeyPredicate>> few(List<ColumnConstraint> bounds, long rows) {
+  /** Returns the terms of the first index that narrows these bounds to at most that many rows. */
+  private Optional<List<KeyPredicate>> selectiveTerms(List<ColumnConstraint> bounds, long rows) {
     Narrowing narrowing = new Narrowing(table, bounds);
     return table.indexes().stream()
         .sorted(Index.STRICTEST_FIRST)
         .map(index -> terms(narrowing, index))
         .filter(terms -> !terms.isEmpty())
         .distinct()
-        .filter(terms -> !exceeds(terms, rows))
+        .filter(terms -> !finds(WalkSql.exceeds(path.source(), terms, rows)))
         .findFirst();
   }
 
-  /** A partial index serves only with the bounds that imply its predicate, as EXPLAIN confirms. */
+  /** A partial index serves only if the bounds imply its predicate, which EXPLAIN confirms. */
   private List<KeyPredicate> terms(Narrowing narrowing, Index index) {
     List<KeyPredicate> terms = new ArrayList<>(narrowing.lookup(index));
     if (terms.isEmpty() || !index.partial()) {
@@ -172,10 +167,7 @@ record IndexProbes(Session session, AccessPath path, Table table) {
     return plan.onlyIndexes() ? terms : List.of();
   }
 
-  private boolean exceeds(List<KeyPredicate> terms, long rows) {
-    return finds(WalkSql.exceeds(path.source(), terms, rows));
-  }
-
+  /** Returns whether the query has a row. A timeout counts as yes, which is the cautious answer. */
   boolean finds(String query) {
     try {
       return !session.rows(path.target().walkSettings(), query).isEmpty();

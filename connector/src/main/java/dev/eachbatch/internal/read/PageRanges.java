@@ -13,7 +13,7 @@ import java.util.Optional;
 import java.util.Set;
 import org.apache.commons.collections4.ListUtils;
 
-/** Cuts leaves into batches of pages. Small ones share a batch, as far as their locks allow. */
+/** Cuts leaves into batches of pages. Small leaves share a batch, as far as locks allow. */
 public final class PageRanges {
   private PageRanges() {}
 
@@ -39,7 +39,7 @@ public final class PageRanges {
     return small.isEmpty() ? batches : ListUtils.union(batches, List.of(range(small)));
   }
 
-  /** The most that a statement on one of them takes: it also locks those that it cannot prune. */
+  /** Returns the most locks of one batch. Leaves that pruning cannot tell apart are all locked. */
   public static long locks(List<Leaf> leaves) {
     return leaves.stream()
         .filter(leaf -> !leaf.direct())
@@ -53,7 +53,7 @@ public final class PageRanges {
 
   private static boolean joins(List<Leaf> small, Leaf next, long batchRows) {
     List<Leaf> all = ListUtils.union(small, List.of(next));
-    // Those that no constraint tells apart are locked together anyway.
+    // Leaves with the same constraint are locked together anyway.
     Set<String> constraints =
         all.stream().map(leaf -> leaf.direct() ? leaf.sql() : leaf.constraint()).collect(toSet());
     return Leaf.rows(all) <= batchRows

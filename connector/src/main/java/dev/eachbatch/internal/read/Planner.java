@@ -3,6 +3,8 @@ package dev.eachbatch.internal.read;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.Key;
+import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.options.Option;
@@ -17,19 +19,21 @@ import dev.eachbatch.internal.plan.walk.Walker;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.sql.BatchSql;
+import dev.eachbatch.internal.postgres.sql.Settings;
 import dev.eachbatch.internal.postgres.sql.Source;
 import dev.eachbatch.internal.throttle.RowRate;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
-import org.apache.commons.collections4.ListUtils;
 
-/** Turns a request into partitions, by walking as much as it takes. */
+/**
+ * Turns a read request into partitions, on the driver. It tries the cheapest shape first: one
+ * statement, then branch by branch for a partitioned table, then ranges of pages or of keys.
+ */
 public final class Planner {
-  /** About 128 MiB, as Spark gives a task that reads files. */
-  private static final long BATCHES_EACH = 32;
+  /** A task gets about 128 MiB, as Spark gives a task that reads files. */
+  private static final long BATCHES_PER_TASK = 32;
 
   private final Session session;
   private final ReadRequest request;
@@ -38,139 +42,125 @@ public final class Planner {
   private final RowRate rate;
   private final long batchRows;
 
-  /** The most rows that a statement fetches by another index, where each may cost a page. */
-  private final long soughtRows;
+  /** The most rows that one statement looks up in an index, where each row may cost a page. */
+  private final long lookupRows;
 
-  /** The last argument is how many tasks Spark runs at once. */
+  /** The parallelism is how many tasks Spark runs at once. */
   public Planner(Session session, ReadRequest request, int parallelism) {
     this.session = session;
     this.request = request;
     this.parallelism = parallelism;
     this.target = request.path().target();
-    this.rate =
-        RowRate.among(target.options(), target.options().get(Option.NUM_PARTITIONS), parallelism);
+    Options options = target.options();
+    this.rate = RowRate.among(options, options.get(Option.NUM_PARTITIONS), parallelism);
     this.batchRows = rate.cap(request.batchRows());
-    this.soughtRows = rate.cap(target.batchRows());
+    this.lookupRows = rate.cap(target.batchRows());
+  }
+
+  public long batchRows() {
+    return batchRows;
   }
 
   public ReadPlan plan() {
     return planning(
-        () -> plan(ReadScope.pruned(session, request).unspoiled(session, request.misplaced())));
+        () ->
+            plan(
+                ReadScope.pruned(session, request).withCheckedLimit(session, request.misplaced())));
   }
 
   private ReadPlan plan(ReadScope scope) {
     AccessPath path = scope.path();
     IndexProbes probes = new IndexProbes(session, path);
-    Optional<Range> single = Optional.empty();
     if (path.strategy() == Strategy.SINGLE) {
-      single = Optional.of(new Range.Matching(List.of(probes.plainTerms(column -> true))));
+      return planOf(scope, one(new Range.Matching(List.of(probes.plainTerms(column -> true)))));
     } else if (needsNoSnapshot(scope)) {
-      return planned(
-          scope, one(path.key().isPresent() ? Range.Keys.ALL : Range.Matching.ALL), true);
-    } else if (!scope.crowded()) {
-      single =
-          probes
-              .lookup(soughtRows)
-              .map(rows -> scope.limited() ? rows : IndexProbes.halvable(rows, path.key()));
+      return indivisible(scope, one(path.key().isPresent() ? Range.Keys.ALL : Range.Matching.ALL));
     }
-    if (single.isPresent()) {
-      return planned(scope, one(single.get()), false);
+    Optional<Range> lookup =
+        scope.crowded() ? Optional.empty() : probes.lookup(lookupRows, scope.limited());
+    if (lookup.isPresent()) {
+      return planOf(scope, one(lookup.get()));
     } else if (scope.byLeaf()) {
-      return branches(scope);
+      return byBranches(scope);
     }
-    return path.strategy() == Strategy.PAGES ? pages(scope) : keys(scope);
+    return path.strategy() == Strategy.PAGES ? byPages(scope) : byKeys(scope);
   }
 
-  /** The plan for batches that a caller has walked, at {@link #batchRows}. */
+  /** Plans batches that the caller has already cut to {@link #batchRows}. */
   public ReadPlan plan(List<? extends Range> batches) {
     ReadScope scope = ReadScope.everything(request);
-    long locks =
-        batches.stream()
-            .mapToLong(batch -> batch.onlyLeaves().map(Leaf::locks).orElseGet(scope::locks))
-            .max()
-            .orElse(0);
-    return planned(scope, Partition.group(batches, mostTasks(locks)), false);
+    long locks = 0;
+    for (Range batch : batches) {
+      locks = Math.max(locks, batch.onlyLeaves().map(Leaf::locks).orElseGet(scope::locks));
+    }
+    return planOf(scope, Partition.group(batches, mostTasks(locks)));
   }
 
   /**
-   * The plan that fetches these values, if an index finds their rows in few enough batches to beat
-   * a walk. Unless they are values of the key, an update could move a row from one batch to
-   * another: then one statement must do, or a snapshot.
+   * Plans to fetch only these values of a column, if an index makes that cheaper than a walk. An
+   * update could move a row between two batches, so several are allowed only under a snapshot, or
+   * if the column is part of the key.
    */
   public Optional<ReadPlan> plan(Range.Values values, boolean unique) {
+    return planning(() -> plan(ReadScope.pruned(session, request), values, unique));
+  }
+
+  private Optional<ReadPlan> plan(ReadScope scope, Range.Values values, boolean unique) {
     String column = values.lookupKey().parts().get(0).column().name();
-    boolean steady =
-        target.underSnapshot()
-            || target.key().stream()
-                .flatMap(key -> key.columns().stream())
-                .anyMatch(c -> c.name().equals(column));
-    return planning(
-        () -> {
-          ReadScope scope = ReadScope.pruned(session, request);
-          IndexProbes probes = new IndexProbes(session, scope.path());
-          if (scope.crowded()) {
-            Optional<List<Partition>> partitions =
-                steady
-                    ? new BranchPlanner(session, scope, soughtRows)
-                        .values(values, unique, mostTasks(branchLocks(scope)))
-                    : Optional.empty();
-            return partitions.map(found -> planned(scope, found, false));
-          } else if (steady) {
-            return probes
-                .batches(values, unique, soughtRows)
-                .map(
-                    batches ->
-                        planned(scope, Partition.group(batches, mostTasks(scope.locks())), false));
-          }
-          // A batch of the table's usual size beats a walk of all of it in smaller ones.
-          long most =
-              rate.limited() ? soughtRows : Math.max(soughtRows, target.table().batchRows());
-          return probes.fitOneBatch(values, unique, Math.min(most, probes.affordable(soughtRows)))
-              ? Optional.of(planned(scope, values.keys().isEmpty() ? List.of() : one(values), true))
-              : Optional.empty();
-        });
+    List<KeyColumn> key = target.key().map(Key::columns).orElse(List.of());
+    boolean divisible =
+        target.underSnapshot() || key.stream().anyMatch(c -> c.name().equals(column));
+    IndexProbes probes = new IndexProbes(session, scope.path());
+    if (divisible) {
+      boolean crowded = scope.crowded();
+      long tasks = mostTasks(crowded ? scope.branchLocks() : scope.locks());
+      Optional<? extends List<? extends Range>> batches =
+          crowded
+              ? new BranchPlanner(session, scope, lookupRows).forValues(values, unique)
+              : probes.batches(values, unique, lookupRows);
+      return batches.map(found -> planOf(scope, Partition.group(found, tasks)));
+    }
+    // One batch of the table's default size is cheaper than walking it all in smaller ones.
+    long most = rate.limited() ? lookupRows : Math.max(lookupRows, target.table().batchRows());
+    if (scope.crowded()
+        || !probes.fitOneBatch(values, unique, Math.min(most, probes.affordable(lookupRows)))) {
+      return Optional.empty();
+    }
+    return Optional.of(indivisible(scope, values.keys().isEmpty() ? List.of() : one(values)));
   }
 
-  /** The plan of one statement, if all of the key fits a batch. */
-  public Optional<ReadPlan> planWhole() {
+  /** Plans a single statement, if the whole key fits in one batch. */
+  public Optional<ReadPlan> planOneStatement() {
     ReadScope scope = ReadScope.everything(request);
-    return planning(
-        () ->
-            scope.crowded()
-                    || walk(scope).walker(session).cut(Range.Keys.ALL, batchRows).rest().isPresent()
-                ? Optional.empty()
-                : Optional.of(planned(scope, one(Range.Keys.ALL), true)));
+    boolean fits =
+        !scope.crowded()
+            && planning(() -> walk(scope).walker(session).cut(Range.Keys.ALL, batchRows))
+                .rest()
+                .isEmpty();
+    return fits ? Optional.of(indivisible(scope, one(Range.Keys.ALL))) : Optional.empty();
   }
 
-  /** For each of that many tasks, which are given their ranges later. */
+  /** Returns the spec for that many tasks, which are given their ranges later. */
   public ReadSpec spec(long tasks) {
     Pruning none = Pruning.none(target.table());
+    Settings settings = target.batchSettings().sorting();
     return spec(
-        new ReadScope(
-            request.path(), target.batchSettings().sorting(), none, List.of(), request.limit()),
-        tasks,
-        false);
+        new ReadScope(request.path(), settings, none, List.of(), request.limit()), tasks, false);
   }
 
-  /** A batch from the middle of a plan. */
-  public Range typical(ReadPlan planned) {
-    Partition middle = planned.partitions().get(planned.partitions().size() / 2);
-    Range first = middle.batches().get(0);
+  /** Returns a batch from the middle of a plan, to show to the user. */
+  public Range typical(ReadPlan plan) {
+    Range first = plan.partitions().get(plan.partitions().size() / 2).batches().get(0);
     boolean walked =
-        first instanceof Range.InBranch part ? part.walked() : planned.sampledRows().isEmpty();
+        first instanceof Range.InBranch part ? part.walked() : plan.sampledRows().isEmpty();
     if (walked || !(first.inner() instanceof Range.Keys keys)) {
       return first;
     }
-    BatchSql sql = planned.spec().sql().in(first);
-    Range.Keys batch =
-        new Walker(session, target.walkSettings(), sql.source(), requireNonNull(sql.key()))
-            .cut(keys, batchRows)
-            .batch();
+    BatchSql sql = plan.spec().sql().in(first);
+    Walker walker =
+        new Walker(session, target.walkSettings(), sql.source(), requireNonNull(sql.key()));
+    Range.Keys batch = walker.cut(keys, batchRows).batch();
     return first instanceof Range.InBranch part ? part.with(batch) : batch;
-  }
-
-  public long batchRows() {
-    return batchRows;
   }
 
   private <T> T planning(Supplier<T> work) {
@@ -181,88 +171,29 @@ public final class Planner {
     }
   }
 
-  /** One statement shows one moment by itself. A user's SQL may be slow, and must stay halvable. */
+  /**
+   * A tiny table is read by one statement, which needs no snapshot to be consistent. That does not
+   * apply with the user's SQL, which may be slow and so must remain halvable.
+   */
   private boolean needsNoSnapshot(ReadScope scope) {
     Options options = target.options();
-    return target.tiny()
-        && target.opensSnapshot()
-        && !options.asksForSnapshot()
-        && !options.get(Option.STRATEGY).equals("pages")
-        && !scope.source().hasUserSql();
+    boolean asked = options.asksForSnapshot() || options.get(Option.STRATEGY).equals("pages");
+    return target.tiny() && target.opensSnapshot() && !asked && !scope.source().hasUserSql();
   }
 
-  private ReadPlan branches(ReadScope scope) {
+  private ReadPlan byBranches(ReadScope scope) {
     BranchPlanner planner = new BranchPlanner(session, scope, batchRows);
-    long locks = branchLocks(scope);
+    long locks = scope.branchLocks();
     boolean few = scope.limit() <= batchRows || (scope.limited() && request.select().ordered());
-    long batches =
-        Leaf.rows(scope.leaves()) / batchRows + scope.pruning().kept().split().groups().size();
-    ReadPlan planned =
-        planned(
-            scope, few ? planner.few() : planner.all(tasksFor(batches, mostTasks(locks))), false);
-    return advised(
-        planned,
-        target.lockAdvice(
-            locks,
-            "To read them one at a time, grant SELECT on the partitions of a hash, and on the columns that the table is partitioned by."));
-  }
-
-  private long branchLocks(ReadScope scope) {
-    return scope.pruning().kept().split().mostLocks();
-  }
-
-  private ReadPlan keys(ReadScope scope) {
-    if (scope.limit() <= batchRows) {
-      return planned(scope, List.of(Partition.unwalked(Range.Keys.ALL)), false);
-    } else if (target.tiny()) {
-      return planned(scope, one(Range.Keys.ALL), false);
-    }
-    KeySplit split = split(scope, walk(scope));
-    ReadSpec spec = spec(scope, split.partitions().size(), false);
+    long batches = Leaf.rows(scope.leaves()) / batchRows + scope.groups().size();
+    List<Partition> partitions =
+        few ? planner.forFewRows() : planner.forAllRows(tasksFor(batches, mostTasks(locks)));
     String remedy =
-        target.table().hasHeirs()
-            ? "strategy=pages reads one heir at a time."
-            : "A filter on the columns that it is partitioned by spares the others.";
-    List<String> advice =
-        Stream.of(
-                scope.path().advice(),
-                scope.path().oversized(split, batchRows),
-                target.lockAdvice(scope.locks(), remedy))
-            .flatMap(List::stream)
-            .toList();
-    return new ReadPlan(spec, split.partitions(), advice, split.sampledRows());
+        "To read them one at a time, grant SELECT on the partitions of a hash, and on the columns that the table is partitioned by.";
+    return planOf(scope, partitions).withAdvice(target.lockAdvice(locks, remedy));
   }
 
-  private KeySplit split(ReadScope scope, WalkSpec walk) {
-    long most = mostTasks(scope.locks());
-    if (scope.limited() && !walk.source().hasUserSql() && request.select().filters().isEmpty()) {
-      // The walk goes only as far as the limit. The last task makes up for rows that vanish.
-      long batches = (scope.limit() - 1) / batchRows + 1;
-      return KeySplit.of(walk.walker(session).batches(Range.Keys.ALL, batchRows, batches), most);
-    }
-    long sampled = tasksFor(target.table().rows() / batchRows + 1, most);
-    return KeySplit.of(
-        session,
-        target.table(),
-        scope.leaves(),
-        walk,
-        Range.Keys.ALL,
-        KeySplit.Sizes.of(walk, batchRows, sampled, most));
-  }
-
-  /** Left to choose, it makes whole rounds of tasks, each worth its connection. */
-  private long tasksFor(long batches, long most) {
-    Options options = target.options();
-    boolean free = !options.has(Option.NUM_PARTITIONS) && !options.has(Option.BATCH_ROWS);
-    long rounds = Math.max(1, batches / BATCHES_EACH / parallelism);
-    return Math.max(1, Math.min(most, free ? Math.min(batches, rounds * parallelism) : batches));
-  }
-
-  private long mostTasks(long locksEach) {
-    return target.mostTasks(rate.tasks(), locksEach);
-  }
-
-  private ReadPlan pages(ReadScope scope) {
+  private ReadPlan byPages(ReadScope scope) {
     List<Leaf> leaves = scope.leaves();
     long locks = PageRanges.locks(leaves);
     List<Partition> partitions;
@@ -274,43 +205,76 @@ public final class Planner {
     } else {
       partitions = Partition.group(PageRanges.of(leaves, batchRows), mostTasks(locks));
     }
-    return advised(
-        planned(scope, partitions, false),
-        target.lockAdvice(locks, "To read them one at a time, grant SELECT on each."));
+    String remedy = "To read them one at a time, grant SELECT on each.";
+    return planOf(scope, partitions).withAdvice(target.lockAdvice(locks, remedy));
+  }
+
+  private ReadPlan byKeys(ReadScope scope) {
+    if (scope.limit() <= batchRows) {
+      return planOf(scope, List.of(Partition.unwalked(Range.Keys.ALL)));
+    } else if (target.tiny()) {
+      return planOf(scope, one(Range.Keys.ALL));
+    }
+    KeySplit split = split(scope, walk(scope));
+    ReadSpec spec = spec(scope, split.partitions().size(), false);
+    String remedy =
+        target.table().hasHeirs()
+            ? "strategy=pages reads one heir at a time."
+            : "A filter on the columns that it is partitioned by spares the others.";
+    return new ReadPlan(spec, split.partitions(), scope.path().advice(), split.sampledRows())
+        .withAdvice(scope.path().oversized(split, batchRows))
+        .withAdvice(target.lockAdvice(scope.locks(), remedy));
+  }
+
+  private KeySplit split(ReadScope scope, WalkSpec walk) {
+    long most = mostTasks(scope.locks());
+    if (scope.limited() && !walk.source().hasUserSql() && request.select().filters().isEmpty()) {
+      // The walk goes only as far as the limit. The last task makes up for rows that vanish.
+      long batches = (scope.limit() - 1) / batchRows + 1;
+      return KeySplit.of(walk.walker(session).batches(Range.Keys.ALL, batchRows, batches), most);
+    }
+    long sampled = tasksFor(target.table().rows() / batchRows + 1, most);
+    KeySplit.Sizes sizes = KeySplit.Sizes.of(walk, batchRows, sampled, most);
+    return KeySplit.of(session, target.table(), scope.leaves(), walk, Range.Keys.ALL, sizes);
+  }
+
+  /** Unless the user has sized the work, tasks come in whole rounds, each worth its connection. */
+  private long tasksFor(long batches, long most) {
+    Options options = target.options();
+    boolean free = !options.has(Option.NUM_PARTITIONS) && !options.has(Option.BATCH_ROWS);
+    long rounds = Math.max(1, batches / BATCHES_PER_TASK / parallelism);
+    return Math.max(1, Math.min(most, free ? Math.min(batches, rounds * parallelism) : batches));
+  }
+
+  private long mostTasks(long locksEach) {
+    return target.mostTasks(rate.tasks(), locksEach);
   }
 
   private WalkSpec walk(ReadScope scope) {
-    return new WalkSpec(
-        target.table().name(),
-        scope.source(),
-        scope.path().key().orElseThrow(),
-        target.walkSettings());
+    Key key = scope.path().key().orElseThrow();
+    return new WalkSpec(target.table().name(), scope.source(), key, target.walkSettings());
   }
 
   private static List<Partition> one(Range range) {
     return List.of(new Partition(List.of(range), true));
   }
 
-  private static ReadPlan advised(ReadPlan planned, List<String> more) {
-    return new ReadPlan(
-        planned.spec(),
-        planned.partitions(),
-        ListUtils.union(planned.advice(), more),
-        planned.sampledRows());
+  private ReadPlan planOf(ReadScope scope, List<Partition> partitions) {
+    ReadSpec spec = spec(scope, partitions.size(), false);
+    return new ReadPlan(spec, partitions, scope.path().advice(), Optional.empty());
   }
 
-  private ReadPlan planned(ReadScope scope, List<Partition> partitions, boolean whole) {
-    return new ReadPlan(
-        spec(scope, partitions.size(), whole), partitions, scope.path().advice(), Optional.empty());
+  private ReadPlan indivisible(ReadScope scope, List<Partition> partitions) {
+    ReadSpec spec = spec(scope, partitions.size(), true);
+    return new ReadPlan(spec, partitions, scope.path().advice(), Optional.empty());
   }
 
-  private ReadSpec spec(ReadScope scope, long tasks, boolean whole) {
+  private ReadSpec spec(ReadScope scope, long tasks, boolean indivisible) {
     AccessPath path = scope.path();
     List<String> names = new ArrayList<>(request.columns().stream().map(Column::name).toList());
     if (request.select().ordered()) {
-      path.key().orElseThrow().columns().stream()
-          .filter(c -> !c.expression())
-          .forEach(c -> names.add(c.name()));
+      List<KeyColumn> key = path.key().orElseThrow().columns();
+      key.stream().filter(column -> !column.expression()).map(KeyColumn::name).forEach(names::add);
     }
     Source needed = scope.source().needing(names);
     return new ReadSpec(
@@ -321,9 +285,9 @@ public final class Planner {
         scope.settings(),
         batchRows,
         scope.limit(),
-        scope.spoilers(),
+        scope.limitProbes(),
         ReadChecks.of(path, needed, request.columns(), scope.leaves()),
-        whole,
+        indivisible,
         RowRate.of(target.options(), tasks));
   }
 }

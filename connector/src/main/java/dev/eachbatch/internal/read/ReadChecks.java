@@ -11,6 +11,7 @@ import dev.eachbatch.internal.model.LookupKey;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.plan.range.Strategy;
 import dev.eachbatch.internal.plan.resolve.ChangeToken;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
@@ -24,16 +25,18 @@ import dev.eachbatch.internal.postgres.sql.SinceSql;
 import dev.eachbatch.internal.postgres.sql.Source;
 import dev.eachbatch.internal.snapshot.DependencyFinder;
 import java.io.Serializable;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.commons.collections4.ListUtils;
 
 /**
- * What a task must find unchanged since its read was planned.
+ * The checks by which a task finds that its table is still as it was planned.
  *
- * @param columns a query whose columns must have the types {@code oids}
+ * @param columns a query whose result columns must have the types {@code oids}
  * @param oneLeaf whether every range of the table takes the same locks
- * @param guards statements that fail if the key has changed, or the server under changedSince
+ * @param guards statements that fail if the key has changed, or under changedSince the timeline
  */
 record ReadChecks(
     BatchSql columns,
@@ -41,47 +44,41 @@ record ReadChecks(
     boolean oneLeaf,
     List<String> guards,
     IndexCheck index,
-    CatalogDependencies footprint)
+    CatalogDependencies dependencies)
     implements Serializable {
-  /** For a path whose statements use these columns of its rows. */
+  /** Returns the checks for a path whose statements use these columns. */
   static ReadChecks of(AccessPath path, Source source, List<Column> columns, List<Leaf> leaves) {
     Table table = path.target().table();
     boolean plain = table.kind() == Table.Kind.PLAIN && !table.rowSecurity();
     var constraints = ListUtils.union(List.of(path.bounds()), path.alternatives());
     boolean pages = path.strategy() == Strategy.PAGES;
+    Options options = path.target().options();
+    List<String> guards = new ArrayList<>();
+    path.key().ifPresent(key -> guards.addAll(KeySql.unchanged(table, key)));
+    Optional<ChangeToken> since = options.find(Option.CHANGED_SINCE).map(ChangeToken::parse);
+    since.ifPresent(token -> guards.add(SinceSql.sameTimeline(token.moment())));
     return new ReadChecks(
         new BatchSql(source, path.key().orElse(null), Select.ofColumns(columns)),
         columns.stream().map(Column::oid).toList(),
         plain && !source.hasUserSql() && source.indexed().isEmpty(),
-        ListUtils.union(
-            path.key().map(key -> KeySql.unchanged(table, key)).orElse(List.of()),
-            path
-                .target()
-                .options()
-                .find(Option.CHANGED_SINCE)
-                .map(text -> SinceSql.sameTimeline(ChangeToken.parse(text).moment()))
-                .stream()
-                .toList()),
-        IndexCheck.of(table, path.target().options()).on(leaves),
+        guards,
+        IndexCheck.of(table, options).on(leaves),
         DependencyFinder.of(
             table, path.target().source(), path.key(), columns, constraints, pages));
   }
 
-  /** The statements that come before a batch, and take its locks. */
+  /** Returns the statements that run before a batch, in its transaction, and take its locks. */
   List<String> before(Range batch, boolean underSnapshot) {
-    // Under a snapshot, waiting for a lock cannot change what the batch sees.
+    // COPY takes its snapshot before it waits for locks, and would see a reloaded table as empty.
+    // So the locks are taken first, unless the snapshot is fixed anyway.
     String first = oneLeaf || underSnapshot ? columns.describe() : columns.locking(batch);
-    List<String> attached = PartitionSql.attached(footprint.name(), batch.confinedTo());
-    return Stream.of(
-            List.of(first),
-            guards,
-            attached,
-            batch.onlyLeaves().map(index::on).orElse(index).statements(indexed(batch)))
-        .flatMap(List::stream)
-        .toList();
+    List<String> attached = PartitionSql.attached(dependencies.name(), batch.confinedTo());
+    List<String> indexes =
+        batch.onlyLeaves().map(index::on).orElse(index).statements(indexed(batch));
+    return Stream.of(List.of(first), guards, attached, indexes).flatMap(List::stream).toList();
   }
 
-  /** The columns whose index the batch needs. One statement for all the rows can do without. */
+  /** Returns the columns whose index the batch needs. A statement for all rows needs none. */
   private List<KeyColumn> indexed(Range batch) {
     if (batch.inner() instanceof Range.Values values) {
       return values.lookupKey().parts().stream().map(LookupKey.KeyField::column).toList();
@@ -90,7 +87,7 @@ record ReadChecks(
     return part ? requireNonNull(columns.in(batch).key()).indexColumns().toList() : List.of();
   }
 
-  /** Takes the answers to {@link #before}. */
+  /** Fails if the answers to {@link #before} show that a column's type has changed. */
   void verify(List<QueryResult> answers) {
     if (!answers.get(0).oids().equals(oids)) {
       throw PostgresException.permanent(

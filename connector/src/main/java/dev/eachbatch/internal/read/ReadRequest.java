@@ -12,11 +12,12 @@ import dev.eachbatch.internal.postgres.sql.Source;
 import java.util.List;
 
 /**
- * One read, with all that Spark pushed into it.
+ * One read, with everything that Spark has pushed into it.
  *
- * @param columns those that the select refers to
+ * @param columns the columns that the select refers to
  * @param limit how many rows are enough
- * @param misplaced for a top-N: values of the key's first column that Spark sorts elsewhere
+ * @param misplaced for a top-N, the values of the key's first column that Spark sorts differently
+ *     from PostgreSQL, such as a NaN that is read as null
  */
 public record ReadRequest(
     AccessPath path,
@@ -25,33 +26,33 @@ public record ReadRequest(
     long limit,
     List<List<ColumnConstraint>> misplaced) {
 
-  /** Every row and column of a target. */
+  /** Creates a request with no limit. */
+  public ReadRequest(AccessPath path, Select select, List<Column> columns) {
+    this(path, select, columns, BatchSql.NO_LIMIT, List.of());
+  }
+
+  /** Returns the request for every row and column of a table. */
   public static ReadRequest all(ResolvedTable target) {
-    return new ReadRequest(
-        AccessPath.of(target).cheapestFor(target.columns()),
-        Select.ofColumns(target.columns()),
-        target.columns(),
-        BatchSql.NO_LIMIT,
-        List.of());
+    List<Column> all = target.columns();
+    return new ReadRequest(AccessPath.of(target).cheapestFor(all), Select.ofColumns(all), all);
   }
 
-  /**
-   * Pushed filters need no subquery to keep them off their own indexes, if nothing else is in the
-   * statement.
-   */
+  /** Drops the subquery around pushed filters if the statement is simple enough to do without. */
   Select selectFrom(Source source) {
-    boolean plain =
-        path.target().table().stored()
-            && !source.hasUserSql()
-            && source.indexed().isEmpty()
-            && !source.distinct()
-            && limit == BatchSql.NO_LIMIT;
-    return plain ? select.unfenced() : select;
+    return path.target().table().stored() && isPlain(source) ? select.unfenced() : select;
+  }
+
+  private boolean isPlain(Source source) {
+    return !source.hasUserSql()
+        && source.indexed().isEmpty()
+        && !source.distinct()
+        && limit == BatchSql.NO_LIMIT;
   }
 
   /**
-   * A batch has more rows if it uses little of each. Not by a key that jumps about the disk or
-   * skips rows, where each row may cost a page; nor with a user's SQL, which may do anything.
+   * Sizes a batch, which has more rows if the read needs little of each. That does not apply where
+   * each row may cost a page (a key that skips rows or jumps about the disk), or with the user's
+   * SQL.
    */
   long batchRows() {
     ResolvedTable target = path.target();
@@ -60,20 +61,15 @@ public record ReadRequest(
         select.groups() == 0
             || (!select.filters().isEmpty() && path.bounds().stream().anyMatch(this::thinsABatch));
     boolean little = selective || columns.size() < target.columns().size();
-    return !little
-            || target.options().has(Option.BATCH_ROWS)
-            || path.source().hasUserSql()
-            || path.source().distinct()
-            || limit != BatchSql.NO_LIMIT
-            || !path.source().indexed().isEmpty()
-            || path.key()
-                .filter(key -> !key.pinned().isEmpty() || table.scattered(key.first()))
-                .isPresent()
-        ? target.batchRows()
-        : table.batchRows(columns, selective);
+    boolean jumps =
+        path.key().stream()
+            .anyMatch(key -> !key.pinned().isEmpty() || table.scattered(key.first()));
+    return little && !jumps && isPlain(path.source()) && !target.options().has(Option.BATCH_ROWS)
+        ? table.batchRows(columns, selective)
+        : target.batchRows();
   }
 
-  /** One that the index or the choice of partitions applies holds for every row of a batch. */
+  /** A bound that the index or partition pruning applies removes no rows from a batch. */
   private boolean thinsABatch(ColumnConstraint bound) {
     Table table = path.target().table();
     return bound.op() == Op.EQ

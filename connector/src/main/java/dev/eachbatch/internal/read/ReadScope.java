@@ -6,25 +6,26 @@ import dev.eachbatch.internal.model.KeyPredicate;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.plan.branch.Pruning;
+import dev.eachbatch.internal.plan.branch.Subtrees;
 import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.sql.BatchSql;
 import dev.eachbatch.internal.postgres.sql.Conditions;
 import dev.eachbatch.internal.postgres.sql.Settings;
 import dev.eachbatch.internal.postgres.sql.Source;
+import java.util.ArrayList;
 import java.util.List;
 import org.apache.commons.collections4.ListUtils;
 
 /**
- * How much of a table a read has to cover.
+ * The part of a table that a read has to cover, after partition pruning.
  *
- * @param path whose source prunes partitions
- * @param settings for its batches
- * @param spoilers queries for rows that void the limit
+ * @param path the request's path, with the conditions that prune partitions
+ * @param limitProbes queries that void a top-N's limit if they find a row
  * @param limit how many rows are enough
  */
 record ReadScope(
-    AccessPath path, Settings settings, Pruning pruning, List<String> spoilers, long limit) {
+    AccessPath path, Settings settings, Pruning pruning, List<String> limitProbes, long limit) {
   static ReadScope everything(ReadRequest request) {
     ResolvedTable target = request.path().target();
     return new ReadScope(
@@ -35,7 +36,7 @@ record ReadScope(
         request.limit());
   }
 
-  /** Only the leaves that the filters allow. */
+  /** Returns the scope with only the leaves that the filters allow. */
   static ReadScope pruned(Session session, ReadRequest request) {
     AccessPath path = request.path();
     ResolvedTable target = path.target();
@@ -51,23 +52,19 @@ record ReadScope(
             ? target.batchSettings()
             : target.batchSettings().off("enable_bitmapscan");
     ReadScope scope = new ReadScope(path, settings, pruning, List.of(), request.limit());
-    // The walk gets the bounds of those leaves, which unlike the filters are true of every row that
-    // it meets, so that each step stays bounded. A branch has its own.
+    // The walk gets the kept leaves' bounds, not the filters: every row meets the bounds, so each
+    // step stays bounded. A branch has bounds of its own.
     boolean whole = !scope.crowded() && !pruning.pruned().all().isEmpty();
-    List<String> onWalk =
-        ListUtils.union(
-            pruning.onWalk(),
-            whole ? List.of(Conditions.pruning(pruning.kept().condition(), terms)) : List.of());
-    // An order holds a batch of keys to its index, and nothing holds one of pages to those.
+    List<String> onWalk = new ArrayList<>(pruning.onWalk());
+    if (whole) {
+      onWalk.add(Conditions.pruning(pruning.kept().condition(), terms));
+    }
+    // Filters could draw in another index. ORDER BY prevents that for keys, but not for pages.
     List<String> onBatches =
         ListUtils.union(
             pruning.byBounds(), path.key().isPresent() ? pruning.byFilters() : List.of());
-    return new ReadScope(
-        path.through(path.source().narrowed(onWalk, onBatches)),
-        settings,
-        pruning,
-        List.of(),
-        request.limit());
+    AccessPath narrowed = path.withSource(path.source().narrowed(onWalk, onBatches));
+    return new ReadScope(narrowed, settings, pruning, List.of(), request.limit());
   }
 
   Source source() {
@@ -83,14 +80,21 @@ record ReadScope(
     return table.subtrees().isEmpty() ? table.leaves() : pruning.kept().leaves();
   }
 
-  /** What one statement on all of it takes. */
+  /** Returns the locks that one statement on the whole scope takes. */
   long locks() {
     return path.target().table().stored() ? Leaf.locks(leaves()) : path.target().locks();
   }
 
-  /**
-   * Whether it is read branch by branch. A few leaves are not, if one batch or one order will do.
-   */
+  /** Returns the kept partitions, in groups of few locks each. */
+  List<Subtrees> groups() {
+    return pruning.kept().split().groups();
+  }
+
+  long branchLocks() {
+    return pruning.kept().split().mostLocks();
+  }
+
+  /** Returns whether to read branch by branch. A small or limited read does so only if crowded. */
   boolean byLeaf() {
     ResolvedTable target = path.target();
     boolean worthIt =
@@ -98,33 +102,27 @@ record ReadScope(
     return crowded() || (target.byLeaf() && worthIt);
   }
 
-  /** Whether no statement may touch all of it. */
+  /** Returns whether the scope has too many leaves for one statement to lock. */
   boolean crowded() {
     return locks() > Branch.CROWDED && path.target().byLeaf();
   }
 
-  /** With the limit, unless there is a row that Spark would sort elsewhere than the key does. */
-  ReadScope unspoiled(Session session, List<List<ColumnConstraint>> misplaced) {
+  /** Drops a top-N's limit if the table has a value that Spark sorts differently from the key. */
+  ReadScope withCheckedLimit(Session session, List<List<ColumnConstraint>> misplaced) {
     if (misplaced.isEmpty()) {
       return this;
     }
     IndexProbes probes = new IndexProbes(session, path);
+    List<IndexProbes> parts =
+        byLeaf() ? branches().stream().map(b -> probes.in(b, List.of())).toList() : List.of(probes);
     List<String> queries =
-        byLeaf()
-            ? branches().stream()
-                .flatMap(branch -> probes.in(branch, List.of()).within(misplaced).stream())
-                .toList()
-            : probes.within(misplaced);
-    boolean spoiled = queries.stream().anyMatch(probes::finds);
-    return new ReadScope(
-        path,
-        settings,
-        pruning,
-        spoiled ? List.of() : queries,
-        spoiled ? BatchSql.NO_LIMIT : limit);
+        parts.stream().flatMap(each -> each.queriesFor(misplaced).stream()).toList();
+    return queries.stream().anyMatch(probes::finds)
+        ? new ReadScope(path, settings, pruning, List.of(), BatchSql.NO_LIMIT)
+        : new ReadScope(path, settings, pruning, queries, limit);
   }
 
-  /** Branches of few locks that hold every wanted row, whatever is attached later. */
+  /** Returns branches of few locks each that cover every wanted row, even of later partitions. */
   List<Branch> branches() {
     return ListUtils.union(pruning.kept().split().branches(), pruning.pruned().branches());
   }

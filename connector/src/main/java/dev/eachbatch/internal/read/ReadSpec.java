@@ -10,10 +10,10 @@ import java.io.Serializable;
 import java.util.List;
 
 /**
- * All that a task needs to read a partition.
+ * Everything that a task needs to read a partition.
  *
- * @param spoilers queries for rows that Spark sorts elsewhere than the key, which void the limit
- * @param whole whether each range must be read by one statement, and so is never halved
+ * @param limitProbes queries that void a top-N's limit if they find a row
+ * @param indivisible whether each range must be read by one statement, and so is never halved
  */
 public record ReadSpec(
     Options options,
@@ -23,21 +23,31 @@ public record ReadSpec(
     Settings batchSettings,
     long batchRows,
     long limit,
-    List<String> spoilers,
+    List<String> limitProbes,
     ReadChecks checks,
-    boolean whole,
+    boolean indivisible,
     RowRate rate)
     implements Serializable {
 
-  /** For one task that reads {@link #everything} by one streamed statement. */
-  public ReadSpec alone() {
+  /** Returns the spec for one task that reads {@link #wholeTable} with one streamed statement. */
+  public ReadSpec asOneStatement() {
     Settings single = batchSettings.asSingle(options);
     RowRate all = RowRate.of(options, 1);
     return new ReadSpec(
-        options, table, sql, walkSettings, single, batchRows, limit, spoilers, checks, true, all);
+        options,
+        table,
+        sql,
+        walkSettings,
+        single,
+        batchRows,
+        limit,
+        limitProbes,
+        checks,
+        true,
+        all);
   }
 
-  /** The same checks, around another statement and batches of another size. */
+  /** Returns a spec with the same checks, but another statement and another batch size. */
   public ReadSpec asking(BatchSql other, long rows) {
     return new ReadSpec(
         options,
@@ -47,13 +57,13 @@ public record ReadSpec(
         batchSettings,
         rows,
         limit,
-        spoilers,
+        limitProbes,
         checks,
-        whole,
+        indivisible,
         rate);
   }
 
-  public Partition everything() {
+  public Partition wholeTable() {
     return new Partition(List.of(sql.key() == null ? Range.Matching.ALL : Range.Keys.ALL), true);
   }
 }

@@ -5,30 +5,30 @@ import dev.eachbatch.internal.common.Errors;
 
 /** Takes the messages of a binary COPY, and holds their rows until they are handed on. */
 public interface RowSink {
-  /** Starts on a new statement's output, forgetting all rows. */
+  /** Forgets all rows, and starts on the output of a new statement. */
   void start();
 
-  /** Names the table and the batch of the rows that follow, for an error about a value. */
+  /** Names the table and the batch of the rows that follow, for errors about their values. */
   void from(String origin);
 
-  /** The message is the sink's to keep. */
+  /** Takes one message. The sink may keep the array. */
   void accept(byte[] message);
 
-  /** Fails unless the output was complete. */
+  /** Fails unless the statement's output was complete. */
   void finish();
 
-  /** The rows held. */
+  /** Returns how many rows the sink holds. */
   long rows();
 
-  /** The size of the messages that those rows came in. */
+  /** Returns the size of the messages that the held rows came in. */
   long bytes();
 
-  /** The same error, told with the origin of the rows that it is about. */
+  /** Adds the table and the batch to an error about a value. */
   static EachBatchException unreadable(String origin, EachBatchException error) {
     return Errors.reworded(error, "Cannot read " + origin + ": " + error.getMessage());
   }
 
-  /** In place of an OutOfMemoryError. With that as its cause, Spark would exit. */
+  /** Replaces an OutOfMemoryError. Spark would stop the executor if it saw one, even as a cause. */
   static EachBatchException rowTooLarge() {
     return Errors.data(
         "a row is too large for the %d MB heap. Give Spark more memory, or leave its largest column out.",

@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.snapshot;
 
 import dev.eachbatch.internal.model.CatalogAssertion;
+import dev.eachbatch.internal.model.CatalogAssertion.Test;
 import dev.eachbatch.internal.model.CatalogDependencies;
 import dev.eachbatch.internal.postgres.sql.CatalogSql;
 import dev.eachbatch.internal.postgres.sql.Quote;
@@ -13,19 +14,20 @@ import java.util.StringJoiner;
 import java.util.TreeMap;
 
 /**
- * Finds out whether the catalog still gives a snapshot's rows the meaning that they had. Under a
- * snapshot, catalog tables show the past, while queries and the catalog functions use the present.
+ * Builds the queries that record what the catalog said at a snapshot, and test it later. Under a
+ * snapshot, catalog tables show the past, while the planner and the catalog functions use the
+ * present. So one statement can compare the two.
  */
 final class CatalogAssertionSql {
-  /** The tables and views that this transaction has used, also inside functions. */
+  /** Lists the tables and views that this transaction has locked, also inside functions. */
   static final String USED =
       """
       SELECT DISTINCT relation FROM pg_locks WHERE pid = pg_backend_pid() AND relation >= 16384
         AND (pg_identify_object('pg_class'::regclass, relation, 0)).type ~ '^(foreign )?table|view$'""";
 
   /**
-   * Whether the catalog row c has been updated or deleted since the snapshot. Its xmax lacks the
-   * epoch, and may be that of a transaction that was rolled back.
+   * Tests whether the catalog row {@code c} was updated or deleted after the snapshot. The row's
+   * xmax has no epoch, and may belong to a transaction that was rolled back.
    */
   private static final String REPLACED =
       """
@@ -35,7 +37,10 @@ final class CatalogAssertionSql {
           LATERAL (SELECT (c.xmax::text::int8 - base) & 4294967295) x (ahead)
         WHERE ahead < 2147483648) END""";
 
-  /** Begins a query that has the relation {@code used}: all that the roots lead to, in the past. */
+  /**
+   * Defines two CTEs, as of the snapshot: {@code used} has every object that the given relations
+   * and functions depend on, and {@code relations} has the tables and views among those.
+   */
   private static final String CLOSURE =
       """
       WITH RECURSIVE used (kind, oid) AS (
@@ -69,24 +74,25 @@ final class CatalogAssertionSql {
       )
       """;
 
-  /** The words of the body of the function p. PostgreSQL does not record what that refers to. */
+  /** Splits the body of function {@code p} into words, since pg_depend does not cover it. */
   private static final String BODY =
       "regexp_split_to_array(lower(p.prosrc), '[^[:alnum:]_]+')::name[]";
 
   private CatalogAssertionSql() {}
 
   /**
-   * The facts of a read that uses these relations. OFFSET 0 keeps it from scanning a whole catalog.
+   * Selects the assertions for a read that uses these relations. OFFSET 0 keeps the planner from
+   * scanning a whole catalog table.
    */
-  static String facts(CatalogDependencies read, Collection<Long> roots) {
+  static String assertions(CatalogDependencies read, Collection<Long> roots) {
     String sensitive =
         "%b OR a.attrelid <> '%d' OR a.attname = ANY (%s)"
             .formatted(read.wholeRow(), read.table(), Quote.array(read.mentioned(), "name"));
     String selected = Quote.array(read.selected().keySet(), "name");
     return CLOSURE.formatted(
             Quote.array(roots, "oid"),
-            called(Quote.array(read.words(), "name")),
-            called(BODY),
+            mayCall(Quote.array(read.words(), "name")),
+            mayCall(BODY),
             sensitive,
             selected)
         + """
@@ -125,14 +131,14 @@ final class CatalogAssertionSql {
                 Quote.array(read.selected().values(), "oid"),
                 read.table(),
                 BODY,
-                meaning(CatalogAssertion.Test.COLUMN, read, "r.oid", "a.attnum"),
-                meaning(CatalogAssertion.Test.CHECKS, read, "r.oid", ""),
-                meaning(CatalogAssertion.Test.ADDITIONS, read, "r.oid", ""),
+                guarantees(Test.COLUMN, read, "r.oid", "a.attnum"),
+                guarantees(Test.CHECKS, read, "r.oid", ""),
+                guarantees(Test.ADDITIONS, read, "r.oid", ""),
                 !read.words().isEmpty());
   }
 
-  /** As facts that have failed: the differences between a plan's leaves and the snapshot's. */
-  static String unplanned(long table, Map<Long, String> leaves) {
+  /** Selects a FAILED assertion for each leaf on which the plan and the snapshot disagree. */
+  static String unplannedLeaves(long table, Map<Long, String> leaves) {
     return CatalogSql.tree("'" + table + "'::oid")
         + """
         , past AS (
@@ -147,41 +153,38 @@ final class CatalogAssertionSql {
             .formatted(Quote.array(leaves.keySet(), "oid"), Quote.array(leaves.values(), "text"));
   }
 
-  /** Returns the position of each of these facts that no longer holds. */
-  static String failing(Map<Integer, CatalogAssertion> facts) {
+  /** Selects the map key of each assertion that no longer holds. */
+  static String failing(Map<Integer, CatalogAssertion> assertions) {
     Map<String, Map<Integer, CatalogAssertion>> byCondition = new LinkedHashMap<>();
-    facts.forEach(
-        (place, fact) ->
-            byCondition
-                .computeIfAbsent(fails(fact.test()), unused -> new TreeMap<>())
-                .put(place, fact));
+    for (Map.Entry<Integer, CatalogAssertion> each : assertions.entrySet()) {
+      String condition = fails(each.getValue().test());
+      byCondition
+          .computeIfAbsent(condition, unused -> new TreeMap<>())
+          .put(each.getKey(), each.getValue());
+    }
     StringJoiner union = new StringJoiner(" UNION ALL ").setEmptyValue("SELECT WHERE false");
     byCondition.forEach((condition, alike) -> union.add(where(alike, condition)));
     return union.toString();
   }
 
-  /** Returns the place of each of these facts for which the catalog has more than expected. */
-  static String exceeded(CatalogDependencies read, Map<Integer, CatalogAssertion> facts) {
+  /** Selects the map key of each assertion whose relation has gained a guarantee. */
+  static String exceeded(CatalogDependencies read, Map<Integer, CatalogAssertion> assertions) {
     StringJoiner union = new StringJoiner(" UNION ALL ");
-    for (CatalogAssertion.Test test :
-        facts.values().stream().map(CatalogAssertion::test).distinct().toList()) {
-      Map<Integer, CatalogAssertion> alike = new TreeMap<>(facts);
-      alike.values().removeIf(fact -> fact.test() != test);
-      union.add(
-          where(
-              alike,
-              "NOT %s::text[] <@ f.expected::text[]"
-                  .formatted(meaning(test, read, "f.oid", "f.number"))));
+    for (Test test : assertions.values().stream().map(CatalogAssertion::test).distinct().toList()) {
+      Map<Integer, CatalogAssertion> alike = new TreeMap<>(assertions);
+      alike.values().removeIf(assertion -> assertion.test() != test);
+      String present = guarantees(test, read, "f.oid", "f.number");
+      union.add(where(alike, "NOT " + present + "::text[] <@ f.expected::text[]"));
     }
     return union.toString();
   }
 
   /**
-   * The text of an array of what the planner may rely on. It skips a table by a constraint, and a
-   * join by a unique index, that the snapshot's rows need not meet.
+   * Lists, as the text of an array, the guarantees that the planner may rely on. A new constraint
+   * lets it skip a table, and a new unique index a join, though the snapshot's rows may violate
+   * them.
    */
-  private static String meaning(
-      CatalogAssertion.Test test, CatalogDependencies read, String oid, String number) {
+  private static String guarantees(Test test, CatalogDependencies read, String oid, String number) {
     String rows =
         switch (test) {
           case COLUMN ->
@@ -199,25 +202,30 @@ final class CatalogAssertionSql {
     return "ARRAY(" + rows.formatted(oid, number, Quote.array(read.words(), "name")) + ")::text";
   }
 
-  private static String where(Map<Integer, CatalogAssertion> facts, String condition) {
+  private static String where(Map<Integer, CatalogAssertion> assertions, String condition) {
     List<List<String>> rows = new ArrayList<>();
-    facts.forEach(
-        (place, fact) ->
-            rows.add(List.of("" + place, "" + fact.oid(), "" + fact.number(), fact.expected())));
+    assertions.forEach(
+        (place, assertion) ->
+            rows.add(
+                List.of(
+                    "" + place,
+                    "" + assertion.oid(),
+                    "" + assertion.number(),
+                    assertion.expected())));
     List<String> arrays = Quote.columns(rows, 4).stream().map(Quote::text).toList();
     return "SELECT place FROM unnest(%s::int[], %s::oid[], %s::int[], %s::text[]) f (place, oid, number, expected) WHERE %s"
         .formatted(arrays.get(0), arrays.get(1), arrays.get(2), arrays.get(3), condition);
   }
 
-  /** Whether these words may name the function f. */
-  private static String called(String words) {
+  /** Tests whether one of these words could be a call of the user-defined function {@code f}. */
+  private static String mayCall(String words) {
     return """
         f.proname = ANY (%1$s) AND f.oid >= 16384 AND f.pronamespace IN (
           SELECT oid FROM pg_namespace WHERE nspname = ANY (current_schemas(true) || %1$s))"""
         .formatted(words);
   }
 
-  private static String fails(CatalogAssertion.Test test) {
+  private static String fails(Test test) {
     return switch (test) {
       case NAME, PART_NAME ->
           "(pg_identify_object('pg_class'::regclass, f.oid, f.number)).identity IS DISTINCT FROM f.expected";

@@ -18,13 +18,16 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Collectors;
-import org.apache.commons.collections4.ListUtils;
 
-/** Works out what a read takes from the catalog, for {@link SnapshotGuard} to watch. */
+/** Works out what a read relies on in the catalog, for {@link SnapshotGuard} to watch. */
 public final class DependencyFinder {
   private DependencyFinder() {}
 
-  /** For statements that use these columns and constraints, and may read by {@code pages}. */
+  /**
+   * Returns the dependencies of a read's statements.
+   *
+   * @param pages whether the statements read ranges of pages, and not of keys
+   */
   public static CatalogDependencies of(
       Table table,
       Source source,
@@ -33,15 +36,15 @@ public final class DependencyFinder {
       List<List<ColumnConstraint>> constraints,
       boolean pages) {
     Set<String> words = new HashSet<>(SqlText.names(source.batchQuery()));
-    ListUtils.union(source.indexed(), source.filters())
-        .forEach(sql -> words.addAll(SqlText.names(sql)));
+    source.indexed().forEach(sql -> words.addAll(SqlText.names(sql)));
+    source.filters().forEach(sql -> words.addAll(SqlText.names(sql)));
     if (table.kind() == Table.Kind.QUERY) {
       words.addAll(SqlText.names(table.sql()));
-      // A star may stand for them.
+      // The query may select these columns with a star, and so never name them.
       columns.forEach(column -> words.add(column.name()));
     }
     Set<String> mentioned = new HashSet<>(words);
-    // From PostgreSQL 17, a NOT NULL that has been added since makes IS NULL false.
+    // From PostgreSQL 17, the planner folds IS NULL to false once a column is NOT NULL.
     constraints.stream()
         .flatMap(List::stream)
         .filter(bound -> bound.op() == Op.IS_NULL)

@@ -21,33 +21,38 @@ import org.slf4j.LoggerFactory;
 public final class HeldSnapshot implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(HeldSnapshot.class);
 
-  /** Under load, at least one try in forty finds no transaction open on a standby's primary. */
+  /** How long to try for a safe snapshot on a standby. Under load, one try in forty gets one. */
   private static final Duration PATIENCE = Duration.ofSeconds(3);
 
-  /** Its statements take no time, but may wait their turn in a pooler. */
+  /** The holder's statements are instant, but may have to queue in a connection pooler. */
   private static final Duration TIMEOUT = Duration.ofSeconds(15);
 
-  private static final Duration BRIEF = Duration.ofSeconds(3);
+  private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(3);
 
-  /** How long a pool may be merely busy. A link waits twice this. */
-  private static final Duration TURN = Duration.ofSeconds(8);
+  /** A connection waits twice this long for a pool before we take the pool to be full. */
+  private static final Duration POOL_TIMEOUT = Duration.ofSeconds(8);
 
   private static final Duration PAUSE = Duration.ofMillis(5);
 
   private final Session session;
   private final String id;
-  private final String shows;
+  private final String visibility;
   private final Future<?> expiry;
   private boolean closed;
 
-  private HeldSnapshot(Session session, String id, String shows, Duration maxAge) {
+  private HeldSnapshot(Session session, String id, String visibility, Duration maxAge) {
     this.session = session;
     this.id = id;
-    this.shows = shows;
+    this.visibility = visibility;
     this.expiry = Timer.after(maxAge, this::expire);
   }
 
-  /** Opens one, under that label in pg_stat_activity. Empty if a standby has no safe one. */
+  /**
+   * Exports a snapshot. The result is empty if the server is a standby that has no safe one.
+   *
+   * @param label names the snapshot in pg_stat_activity
+   * @param firstContact whether to fail quickly if the server cannot be reached
+   */
   public static Optional<HeldSnapshot> open(Options options, String label, boolean firstContact) {
     Session session = Sessions.of(options).open("snapshot " + label, () -> false);
     if (firstContact) {
@@ -59,10 +64,15 @@ public final class HeldSnapshot implements AutoCloseable {
     return held;
   }
 
-  /** The snapshot keeps one of a pooler's connections, and its readers would wait for another. */
+  /** Exports a snapshot that the user has asked for, and fails if a standby has no safe one. */
+  public static HeldSnapshot require(Options options, String label) {
+    return open(options, label, true).orElseThrow(() -> SnapshotErrors.noneSafe(options));
+  }
+
+  /** Fails if the snapshot has taken a pooler's last connection, so that readers would hang. */
   private void requireRoomInPool() {
     try (Session reader = Sessions.of(session.options()).open("catalog", () -> false)) {
-      reader.link().expect(reader.basic().limitedTo(TURN));
+      reader.link().expect(reader.basic().limitedTo(POOL_TIMEOUT));
       reader.link().pooled();
     } catch (PostgresException failure) {
       close();
@@ -98,23 +108,23 @@ public final class HeldSnapshot implements AutoCloseable {
     return id;
   }
 
-  /** The transactions that it shows. Two snapshots with the same text show the same rows. */
-  public String shows() {
-    return shows;
+  /** Returns pg_current_snapshot() as text. Snapshots with equal text show the same rows. */
+  public String visibility() {
+    return visibility;
   }
 
   public synchronized boolean closed() {
     return closed;
   }
 
-  /** The server has let go of the snapshot when this returns, if it can be reached. */
+  /** Releases the snapshot, and waits until the server has done so, if it can be reached. */
   @Override
   public synchronized void close() {
     if (!closed) {
       closed = true;
       expiry.cancel(false);
       try (session) {
-        session.link().expect(session.basic().limitedTo(BRIEF));
+        session.link().expect(session.basic().limitedTo(CLOSE_TIMEOUT));
         session.end(List.of());
       } catch (PostgresException lost) {
         LOG.debug("Snapshot {} has lost its connection.", id, lost);

@@ -5,11 +5,14 @@ import dev.eachbatch.internal.postgres.sql.Quote;
 import java.util.Collection;
 import java.util.List;
 
-/** Finds out whether relations that were created after a snapshot change what it shows. */
+/** Builds the queries that tell whether relations newer than a snapshot change what it shows. */
 final class NewRelationsSql {
   private NewRelationsSql() {}
 
-  /** Describes relations that are newer than the snapshot. COPY FREEZE fills the visibility map. */
+  /**
+   * Describes new relations. COPY FREEZE writes rows that even an older snapshot sees, and gives
+   * itself away by filling the visibility map.
+   */
   static String describe(Collection<Long> relations) {
     return """
         SELECT o.identity, parts[2] AS relname,
@@ -22,12 +25,12 @@ final class NewRelationsSql {
         .formatted(Quote.array(relations, "oid"));
   }
 
-  /** Returns a row if the first page of the table shows one. */
+  /** Selects a row if the snapshot sees any on the table's first page. */
   static String firstPage(String table) {
     return "SELECT FROM ONLY " + table + " WHERE ctid < '(1,0)' LIMIT 1";
   }
 
-  /** The default partitions, not empty, whose bounds these new partitions have narrowed. */
+  /** Selects the non-empty default partitions whose bounds these new partitions have narrowed. */
   static String defaults(Collection<Long> relations) {
     return """
         SELECT DISTINCT format('%%I.%%I', n.nspname, c.relname) AS name, pg_get_partition_constraintdef(c.oid) AS bounds,
@@ -38,7 +41,7 @@ final class NewRelationsSql {
         .formatted(Quote.array(relations, "oid"));
   }
 
-  /** Returns a row if the partition shows one outside its bounds, where no query would look. */
+  /** Selects a row if the snapshot sees one outside the partition's bounds. Pruning hides it. */
   static String outside(String partition, String bounds) {
     return "SELECT FROM %s WHERE NOT %s LIMIT 1"
         .formatted(partition, Conditions.opaque(List.of(bounds)));

@@ -6,11 +6,11 @@ import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 
-/** Words the failures of snapshots. */
+/** The errors that snapshots cause. */
 public final class SnapshotErrors {
   private SnapshotErrors() {}
 
-  /** For work that one statement cannot do. */
+  /** Returns the error for work that needs a snapshot, on a standby that has no safe one. */
   public static EachBatchException noneSafe(Options options) {
     return Errors.unavailable(
         "%s is a standby, and has no snapshot that is safe to share while a transaction that writes is open on its primary. Until that ends, an action can read only one table at one moment. Try again later, or read from the primary.",

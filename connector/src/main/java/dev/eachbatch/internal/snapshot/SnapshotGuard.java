@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.model.CatalogAssertion;
+import dev.eachbatch.internal.model.CatalogAssertion.Test;
 import dev.eachbatch.internal.model.CatalogDependencies;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.options.SqlText;
@@ -30,14 +31,15 @@ import org.apache.commons.collections4.ListUtils;
 import org.apache.commons.collections4.map.LRUMap;
 
 /**
- * Fails a read once its snapshot no longer shows the rows truly. PostgreSQL itself would give no
- * rows, moved rows or another column's values, and no error.
+ * Fails a read when DDL has made its snapshot show wrong rows. After a rewrite, a DETACH or a
+ * renamed column, PostgreSQL returns no rows, moved rows or another column's values, with no error.
  *
- * <p>It learns once what the catalog said at the snapshot's moment. After each statement, while
- * that still has its locks, it tests those facts, and looks for relations that it has not yet met.
+ * <p>The guard first records what the catalog said at the snapshot, as {@link CatalogAssertion}s.
+ * After each query, while the transaction still has its locks, the guard tests those assertions and
+ * inspects any relation that it has not seen before.
  */
 public final class SnapshotGuard {
-  /** The past does not change, so the tasks of a read that run in one JVM ask for it once. */
+  /** Assertions describe the past, so the tasks of one read in one JVM load them only once. */
   private static final Map<List<Object>, List<CatalogAssertion>> LEARNED =
       Collections.synchronizedMap(new LRUMap<>(32));
 
@@ -46,17 +48,20 @@ public final class SnapshotGuard {
   private final CatalogDependencies read;
   private final Settings settings;
   private final Set<Long> roots = new LinkedHashSet<>();
-  private final Set<Long> known = new HashSet<>();
+  private final Set<Long> knownOids = new HashSet<>();
   private final Set<List<String>> knownNames = new HashSet<>();
-  private List<CatalogAssertion> facts = List.of();
+  private List<CatalogAssertion> assertions = List.of();
   private boolean learned;
-  private boolean reachesFurther;
+  private boolean usesFunctions;
   private Optional<Set<Long>> focus = Optional.empty();
 
-  /** EXPLAIN shows neither views nor what functions read. pg_locks does, at a higher price. */
-  private boolean asksLocks;
+  /**
+   * If this is set, a query's relations are looked up in pg_locks. EXPLAIN is cheaper, but shows
+   * neither views nor what functions read.
+   */
+  private boolean readsPgLocks;
 
-  /** Empty unless the session is under a snapshot. */
+  /** Returns a guard if the session reads under a snapshot. */
   public static Optional<SnapshotGuard> of(Session session, CatalogDependencies read) {
     return session.snapshotId().map(id -> new SnapshotGuard(session, read));
   }
@@ -65,101 +70,99 @@ public final class SnapshotGuard {
     this.session = session;
     this.read = read;
     this.settings = session.basic().off("enable_seqscan");
-    this.asksLocks = !read.words().isEmpty();
+    this.readsPgLocks = !read.words().isEmpty();
     if (read.table() != 0) {
       roots.add(read.table());
     }
   }
 
   /**
-   * Says which leaves the next queries read, if not all. The facts of the others are then left to
-   * their own batches, or the work would grow with the square of the leaves.
+   * Names the leaves that the next queries read, or all leaves if empty. The other leaves are
+   * tested by their own batches, or else the work would grow with the square of their number.
    */
   public void focus(Optional<List<Leaf>> leaves) {
     focus = leaves.map(some -> some.stream().map(Leaf::oid).collect(toSet()));
   }
 
-  /** The statements to run after a query, in its transaction. Call it before that begins. */
+  /**
+   * Returns the statements to run after a query, in its transaction. Call this before that
+   * transaction begins, since it may run queries of its own.
+   */
   public List<String> checks(String query) {
     if (!learned) {
       learn();
     }
-    return List.of(tests(), asksLocks ? CatalogAssertionSql.USED : CatalogSql.explain(query));
+    return List.of(
+        failingSql(), readsPgLocks ? CatalogAssertionSql.USED : CatalogSql.explain(query));
   }
 
-  private String tests() {
+  private String failingSql() {
     // A subquery or a function may read any leaf.
-    boolean narrow = focus.isPresent() && !read.words().contains("select") && !reachesFurther;
+    boolean narrow = focus.isPresent() && !read.words().contains("select") && !usesFunctions;
     Map<Integer, CatalogAssertion> tested = new TreeMap<>();
-    for (int place = 0; place < facts.size(); place++) {
-      long oid = facts.get(place).oid();
+    for (int place = 0; place < assertions.size(); place++) {
+      long oid = assertions.get(place).oid();
       boolean elsewhere =
           narrow
               && oid != read.table()
               && read.leaves().containsKey(oid)
               && !focus.get().contains(oid);
-      if (!elsewhere || facts.get(place).test() == CatalogAssertion.Test.FAILED) {
-        tested.put(place, facts.get(place));
+      if (!elsewhere || assertions.get(place).test() == Test.FAILED) {
+        tested.put(place, assertions.get(place));
       }
     }
     return CatalogAssertionSql.failing(tested);
   }
 
-  /** Takes answers that end with those to the {@link #checks}. */
+  /** Fails if the snapshot is outdated. The answers must end with those to {@link #checks}. */
   public void verify(String query, List<QueryResult> answers) {
     require(answers.get(answers.size() - 2).rows());
     List<TextRow> used = QueryResult.last(answers).rows();
-    if (asksLocks) {
-      asksLocks = callsFunctions();
-      meet(used);
+    if (readsPgLocks) {
+      readsPgLocks = callsFunctions();
+      inspect(used);
       return;
     }
     Set<List<String>> scanned = QueryPlan.parse(used.get(0).text(0)).relationNames();
     if (!knownNames.containsAll(scanned)) {
-      meet(
-          QueryResult.last(
-                  session.results(
-                      settings, List.of(CatalogSql.explain(query), CatalogAssertionSql.USED)))
-              .rows());
+      List<String> locking = List.of(CatalogSql.explain(query), CatalogAssertionSql.USED);
+      inspect(QueryResult.last(session.results(settings, locking)).rows());
       knownNames.addAll(scanned);
     }
   }
 
-  /** Checks before a query whose first rows are handed on while it still runs. */
+  /** Runs the checks first, for a query whose rows are handed on before it has ended. */
   public void verifyAhead(String query) {
-    verify(
-        query,
-        session.results(
-            settings, ListUtils.union(List.of(CatalogSql.explain(query)), checks(query))));
+    List<String> statements = ListUtils.union(List.of(CatalogSql.explain(query)), checks(query));
+    verify(query, session.results(settings, statements));
   }
 
-  private void meet(List<TextRow> used) {
-    Set<Long> met = new HashSet<>();
-    used.stream()
-        .map(row -> row.number("relation"))
-        .filter(oid -> !known.contains(oid))
-        .forEach(met::add);
-    if (met.isEmpty()) {
+  /** Extends the assertions to relations that a query has used for the first time. */
+  private void inspect(List<TextRow> used) {
+    Set<Long> unseen = new HashSet<>();
+    used.forEach(row -> unseen.add(row.number("relation")));
+    unseen.removeAll(knownOids);
+    if (unseen.isEmpty()) {
       return;
     }
-    roots.addAll(met);
+    roots.addAll(unseen);
     learn();
-    require(session.rows(settings, tests()));
-    met.removeAll(known);
-    if (!met.isEmpty()) {
-      session.rows(settings, NewRelationsSql.describe(met)).forEach(this::admit);
-      session.rows(settings, NewRelationsSql.defaults(met)).forEach(this::requireWithinBounds);
-      known.addAll(met);
+    require(session.rows(settings, failingSql()));
+    unseen.removeAll(knownOids);
+    if (!unseen.isEmpty()) {
+      session.rows(settings, NewRelationsSql.describe(unseen)).forEach(this::requireHarmless);
+      session.rows(settings, NewRelationsSql.defaults(unseen)).forEach(this::requireWithinBounds);
+      knownOids.addAll(unseen);
     }
   }
 
-  /** A new partition or heir does no harm, as long as the snapshot shows none of its rows. */
-  private void admit(TextRow newcomer) {
-    String name = newcomer.text("identity");
-    if (newcomer.flag("replaces") || read.words().contains(newcomer.text("relname"))) {
+  /** A new partition or child table is harmless, as long as the snapshot sees none of its rows. */
+  private void requireHarmless(TextRow relation) {
+    String name = relation.text("identity");
+    if (relation.flag("replaces") || read.words().contains(relation.text("relname"))) {
       throw SnapshotErrors.outdated(name + " was created, replaced or dropped");
-    } else if (newcomer.flag("maybe_frozen")
-        && !(newcomer.flag("readable")
+    } else if (relation.flag("maybe_frozen")
+        && !(relation.flag("readable")
             && session.rows(settings, NewRelationsSql.firstPage(name)).isEmpty())) {
       throw SnapshotErrors.outdated(name + " was created and filled with frozen rows");
     }
@@ -167,41 +170,35 @@ public final class SnapshotGuard {
 
   private void requireWithinBounds(TextRow partition) {
     String name = partition.text("name");
-    if (!partition.flag("readable")
-        || !session
-            .rows(settings, NewRelationsSql.outside(name, partition.find("bounds").orElse("true")))
-            .isEmpty()) {
+    String strays = NewRelationsSql.outside(name, partition.find("bounds").orElse("true"));
+    if (!partition.flag("readable") || !session.rows(settings, strays).isEmpty()) {
       throw SnapshotErrors.outdated("a new partition took over a part of " + name);
     }
   }
 
   private void learn() {
     List<Object> key = List.of(read.id(), session.snapshotId(), Set.copyOf(roots));
-    facts = Objects.requireNonNullElseGet(LEARNED.get(key), this::ask);
-    LEARNED.put(key, facts);
-    List<CatalogAssertion> relations =
-        facts.stream()
-            .filter(
-                fact ->
-                    fact.number() == 0
-                        && (fact.test() == CatalogAssertion.Test.NAME
-                            || fact.test() == CatalogAssertion.Test.PART_NAME))
-            .toList();
-    if (read.table() != 0
-        && relations.stream()
-            .noneMatch(fact -> fact.oid() == read.table() && fact.expected().equals(read.name()))) {
+    assertions = Objects.requireNonNullElseGet(LEARNED.get(key), this::loadAssertions);
+    LEARNED.put(key, assertions);
+    boolean tableFound = read.table() == 0;
+    for (CatalogAssertion assertion : assertions) {
+      if (assertion.number() == 0
+          && (assertion.test() == Test.NAME || assertion.test() == Test.PART_NAME)) {
+        knownOids.add(assertion.oid());
+        knownNames.add(SqlText.path(assertion.expected()));
+        tableFound |= assertion.oid() == read.table() && assertion.expected().equals(read.name());
+      }
+    }
+    if (!tableFound) {
+
       throw SnapshotErrors.outdated(read.name() + " was created, replaced or dropped");
     }
-    for (CatalogAssertion relation : relations) {
-      known.add(relation.oid());
-      knownNames.add(SqlText.path(relation.expected()));
-    }
-    reachesFurther = callsFunctions();
-    asksLocks |= reachesFurther;
+    usesFunctions = callsFunctions();
+    readsPgLocks |= usesFunctions;
     learned = true;
   }
 
-  private List<CatalogAssertion> ask() {
+  private List<CatalogAssertion> loadAssertions() {
     if (read.ownPages() != null
         && QueryPlan.of(session, session.basic(), read.ownPages()).needsExtension()) {
       throw PostgresException.permanent(
@@ -209,36 +206,36 @@ public final class SnapshotGuard {
           "an extension now keeps some of its rows outside its own pages. Load the table again",
           null);
     }
-    List<String> queries = new ArrayList<>(List.of(CatalogAssertionSql.facts(read, roots)));
+    List<String> queries = new ArrayList<>(List.of(CatalogAssertionSql.assertions(read, roots)));
     if (read.pages()) {
-      queries.add(CatalogAssertionSql.unplanned(read.table(), read.leaves()));
+      queries.add(CatalogAssertionSql.unplannedLeaves(read.table(), read.leaves()));
     }
     return session.results(settings, queries).stream()
         .flatMap(answer -> answer.rows().stream())
-        .map(SnapshotGuard::fact)
+        .map(SnapshotGuard::parse)
         .sorted(Comparator.comparing(CatalogAssertion::test))
         .toList();
   }
 
   private boolean callsFunctions() {
-    return facts.stream()
+    return assertions.stream()
         .anyMatch(
-            fact ->
-                fact.test() == CatalogAssertion.Test.FUNCTION
-                    && !fact.expected().matches("c|internal"));
+            assertion ->
+                assertion.test() == Test.FUNCTION && !assertion.expected().matches("c|internal"));
   }
 
+  /**
+   * Fails on the first broken assertion. Some only raise a suspicion, which the present catalog
+   * must confirm, since a harmless ALTER also replaces their catalog row.
+   */
   private void require(List<TextRow> failing) {
     NavigableMap<Integer, CatalogAssertion> failed = byPlace(failing);
     NavigableMap<Integer, CatalogAssertion> suspects = new TreeMap<>(failed);
-    suspects.values().removeIf(fact -> !fact.test().suspects());
+    suspects.values().removeIf(assertion -> !assertion.test().suspects());
     if (!suspects.isEmpty()) {
       failed.keySet().removeAll(suspects.keySet());
-      failed.putAll(
-          byPlace(
-              session
-                  .under(Optional.empty())
-                  .rows(settings, CatalogAssertionSql.exceeded(read, suspects))));
+      String confirming = CatalogAssertionSql.exceeded(read, suspects);
+      failed.putAll(byPlace(session.under(Optional.empty()).rows(settings, confirming)));
     }
     if (!failed.isEmpty()) {
       throw SnapshotErrors.outdated(failed.firstEntry().getValue().change());
@@ -246,16 +243,17 @@ public final class SnapshotGuard {
   }
 
   private NavigableMap<Integer, CatalogAssertion> byPlace(List<TextRow> rows) {
-    NavigableMap<Integer, CatalogAssertion> found = new TreeMap<>();
-    rows.stream()
-        .map(row -> (int) row.number("place"))
-        .forEach(place -> found.put(place, facts.get(place)));
-    return found;
+    NavigableMap<Integer, CatalogAssertion> byPlace = new TreeMap<>();
+    for (TextRow row : rows) {
+      int place = (int) row.number("place");
+      byPlace.put(place, assertions.get(place));
+    }
+    return byPlace;
   }
 
-  private static CatalogAssertion fact(TextRow row) {
+  private static CatalogAssertion parse(TextRow row) {
     return new CatalogAssertion(
-        CatalogAssertion.Test.valueOf(row.text("test")),
+        Test.valueOf(row.text("test")),
         row.number("oid"),
         (int) row.number("number"),
         row.text("expected"),

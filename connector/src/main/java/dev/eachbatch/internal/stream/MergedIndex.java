@@ -25,8 +25,8 @@ import java.util.Optional;
 import java.util.function.Function;
 
 /**
- * A key's index, as one order across a table's partitions. Where they are too many to lock at once,
- * each branch is asked in a transaction of its own, and PostgreSQL sorts their answers.
+ * A key's index, seen as one order across all partitions of a table. If they are too many to lock
+ * at once, each branch is queried in its own transaction, and PostgreSQL sorts the answers.
  */
 public final class MergedIndex {
   private final Session session;
@@ -36,7 +36,7 @@ public final class MergedIndex {
   private final List<Branch> branches;
   private final KeyQueries queries;
 
-  /** One for each branch, or one for the whole table. */
+  /** There is a scan and a walker for each branch, or one of each for the whole table. */
   private final List<WalkSql> scans;
 
   private final List<Walker> walkers;
@@ -56,14 +56,14 @@ public final class MergedIndex {
         scans.stream().map(scan -> new Walker(session, settings, scan.source(), key)).toList();
   }
 
-  /** None, if the table is taken whole. They hold every row, whatever is attached later. */
+  /** Returns branches that cover every row, even of later partitions; none if one scan will do. */
   private static List<Branch> branches(ResolvedTable target) {
     return target.table().crowded() && target.byLeaf()
         ? Subtrees.of(target.table()).branches()
         : List.of();
   }
 
-  /** About the most locks that one of a stream's statements takes. */
+  /** Estimates the most locks that one statement of a stream takes. */
   public static long locks(ResolvedTable target) {
     return branches(target).stream()
         .mapToLong(branch -> Leaf.locks(branch.leaves()))
@@ -71,10 +71,10 @@ public final class MergedIndex {
         .orElse(target.locks());
   }
 
-  /** The batches of a run of keys, and where it ends. */
+  /** A range of keys, and the batches that cover it. */
   public record Run(Range.Keys keys, List<Range> batches) {}
 
-  /** The start of a range, with at most {@code mostRows} rows. */
+  /** Cuts a prefix of at most {@code mostRows} rows off the range, and splits it into batches. */
   public Run run(Range.Keys range, long batchRows, long mostRows) {
     List<Range> batches = new ArrayList<>();
     if (branches.isEmpty()) {
@@ -99,8 +99,9 @@ public final class MergedIndex {
   }
 
   /**
-   * Merges the branches in steps. Each has its next step's end found ahead, and the least of those
-   * is taken. Up to there, every other branch has less than one step beyond those that were taken.
+   * Finds a prefix with at most {@code mostRows} rows, by a k-way merge in steps. Each branch looks
+   * one step ahead, and the lowest of those keys is taken. Up to that key every other branch has
+   * less than one step that is not yet counted, and room is left for those.
    */
   private Range.Keys start(Range.Keys range, long batchRows, long mostRows) {
     long step = Math.max(1, Math.min(batchRows, mostRows / 4 / walkers.size()));
@@ -117,9 +118,8 @@ public final class MergedIndex {
         return new Range.Keys(range.from(), end);
       }
       ahead.remove(walker);
-      walker
-          .at(new Range.Keys(end, range.to()), step - 1)
-          .ifPresent(next -> ahead.put(walker, next));
+      Range.Keys rest = new Range.Keys(end, range.to());
+      walker.at(rest, step - 1).ifPresent(next -> ahead.put(walker, next));
     }
     return range;
   }
@@ -129,8 +129,8 @@ public final class MergedIndex {
   }
 
   /**
-   * The least key that some branch has after {@code offset} of its own rows. So no branch has more
-   * rows than that before it.
+   * Skips {@code offset} rows in each branch, and returns the lowest key that comes next. So no
+   * branch has more than that many rows before the key.
    */
   Optional<RangeEnd.Boundary> least(Range.Keys range, long offset) {
     List<RangeEnd.Boundary> found =
@@ -141,26 +141,17 @@ public final class MergedIndex {
     return sorted(found, boundary -> boundary, 1).stream().findFirst();
   }
 
-  /**
-   * The first rows of a range: each has its key, and then whether it meets the condition, as {@code
-   * met}.
-   */
+  /** Returns the keys of a range's first rows. The column {@code met} has the condition's value. */
   List<TextRow> rows(Range.Keys range, int most, String condition) {
-    List<TextRow> found =
-        scans.stream()
-            .flatMap(
-                scan ->
-                    queries
-                        .rows(
-                            query -> session.rows(settings, query),
-                            StreamSql.last(scan, range, most, ", " + condition + " AS met"),
-                            "met")
-                        .stream())
-            .toList();
+    List<TextRow> found = new ArrayList<>();
+    for (WalkSql scan : scans) {
+      String query = StreamSql.last(scan, range, most, ", " + condition + " AS met");
+      found.addAll(queries.rows(sql -> session.rows(settings, sql), query, "met"));
+    }
     return sorted(found, row -> row.boundary(key.columns().size()), most);
   }
 
-  /** Counts the rows of a range, up to about {@code most} in each branch. */
+  /** Counts the rows of a range, but stops at about {@code most} in each branch. */
   long count(Range.Keys range, long most) {
     return scans.stream()
         .mapToLong(scan -> session.rows(settings, scan.count(range, most)).get(0).number("rows"))
@@ -171,11 +162,8 @@ public final class MergedIndex {
     if (branches.isEmpty() || items.size() < 2) {
       return items;
     }
-    return session
-        .rows(
-            settings.sorting(),
-            KeyOrderSql.first(source, key, items.stream().map(keys).toList(), most))
-        .stream()
+    String query = KeyOrderSql.first(source, key, items.stream().map(keys).toList(), most);
+    return session.rows(settings.sorting(), query).stream()
         .map(row -> items.get((int) row.number("place")))
         .toList();
   }

@@ -12,14 +12,14 @@ import dev.eachbatch.internal.postgres.sql.WalkSql;
 import java.util.List;
 import java.util.stream.IntStream;
 
-/** Finds what could still commit a row below a key that a stream has seen, or already has. */
+/** Builds the queries that find what could commit a row behind a stream, or already has. */
 final class StreamSql {
 
   private StreamSql() {}
 
   /**
-   * The sequence that fills a column, as a default or an identity, and its state. It is plain if
-   * its values are the keys as they are.
+   * Selects the sequence that fills a column, as a default or an identity. The flag {@code plain}
+   * says that the column stores the sequence's values unchanged.
    */
   static String sequence(String table, String column) {
     return """
@@ -42,8 +42,8 @@ final class StreamSql {
   }
 
   /**
-   * The open transactions that have drawn from the sequence or written to the table: each holds a
-   * RowExclusiveLock from then to its end.
+   * Selects the open transactions that have drawn from the sequence or written to the table. Each
+   * of them holds a RowExclusiveLock until it ends.
    */
   static String writers(String table, long sequence) {
     return CatalogSql.tree(Quote.text(table) + "::regclass::oid")
@@ -56,8 +56,8 @@ final class StreamSql {
   }
 
   /**
-   * The open transactions of the database's users. One that has written nothing yet counts too,
-   * since its now() is already fixed; and only pg_locks shows it to every role.
+   * Selects all open transactions of the database's users. A transaction counts before it has
+   * written anything, since its now() is already fixed. Only pg_locks shows those to every role.
    */
   static String everyone() {
     return """
@@ -74,7 +74,7 @@ final class StreamSql {
     return "SELECT transaction::text AS id, gid FROM pg_prepared_xacts WHERE database = current_database() AND NOT pg_is_in_recovery()";
   }
 
-  /** The table that has the name now, and whether logical replication fills it. */
+  /** Selects the oid that the table's name has now, and whether logical replication fills it. */
   static String state(String table) {
     String oid = Quote.text(table) + "::regclass::oid";
     return CatalogSql.tree(oid)
@@ -85,9 +85,9 @@ final class StreamSql {
   }
 
   /**
-   * The first keys of a range of the backward key.
+   * Selects the first keys of a range, in the order of the walk.
    *
-   * @param also more of the select list, starting with a comma
+   * @param also more select-list items, starting with a comma
    */
   static String last(WalkSql backward, Range.Keys range, int rows, String also) {
     return "SELECT * FROM (%s) pieces%s LIMIT %d"
@@ -97,12 +97,12 @@ final class StreamSql {
             rows);
   }
 
-  /** Whether a row was written by this transaction or a later one. */
+  /** Tests whether a row was written by the given transaction or a later one. */
   static String writtenSince(long xid) {
     return "age(xmin) BETWEEN 0 AND age('%d'::xid8::xid)".formatted(xid);
   }
 
-  /** The values, as PostgreSQL writes them. */
+  /** Selects the key values, to get them in PostgreSQL's own spelling. */
   static String normalize(Key key, List<String> values) {
     return IntStream.range(0, values.size())
         .mapToObj(i -> Quote.value(values.get(i), key.columns().get(i).type()))

@@ -51,7 +51,9 @@ class LoadersIT extends InSchema {
     Optional.ofNullable(opened).ifPresent(Loaders::close);
   }
 
-  /** On the test's own thread: loaders end when the thread that opened them is interrupted. */
+  /**
+   * Opens loaders on the test's thread, since they end when their opening thread is interrupted.
+   */
   private Loaders loaders() {
     if (opened == null) {
       opened = Loaders.open(Map.of("url", db.url()));
@@ -257,7 +259,7 @@ class LoadersIT extends InSchema {
     assertThat(batches).containsExactly(Set.of(1), Set.of(2), Set.of(1));
   }
 
-  /** Four tasks, two at a time, which each know nothing of the others. */
+  /** Four tasks run two at a time, and none of them knows of the others. */
   @Test
   void mapPartitionsSharesOneRateAmongItsTasks() {
 
@@ -272,7 +274,7 @@ class LoadersIT extends InSchema {
                         own.table("users").find(id).map(row -> row.orElseThrow().getLong(0))),
                 Encoders.LONG());
     assertEachOnce(found.collectAsList(), 800);
-    // A slow machine only raises this.
+    // A slow machine only makes the elapsed time longer, so this cannot fail by chance.
     assertThat(db.number("SELECT (1000 * extract(epoch FROM now()))::bigint") - began)
         .isGreaterThanOrEqualTo(1400);
   }

@@ -27,7 +27,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class LookupIT extends InSchema {
-  /** A PostgreSQL type, its values, and Spark SQL for the keys to look up. */
+  /** Each entry has a PostgreSQL type, its stored values, and Spark SQL for the keys to look up. */
   private static final List<List<String>> KINDS =
       List.of(
           List.of("int8", "'1', '2', '9223372036854775807'", "1, 2, 3"),

@@ -16,7 +16,7 @@ import org.apache.spark.sql.SparkSession;
  * other Parquet copies that Spark's own JDBC source made.
  */
 public final class Engines {
-  /** Small tables that are Parquet in both sessions. */
+  /** The names of two small tables that are Parquet in both sessions. */
   static final String FEW = "few";
 
   static final String SOME = "some_more";
@@ -45,11 +45,14 @@ public final class Engines {
     parquet.conf().set("spark.sql.autoBroadcastJoinThreshold", -1);
   }
 
-  /** An isolated session asks the driver for each class name that generated code might mean. */
+  /**
+   * Turns isolation off, or generated code would ask the driver about every possible class name.
+   */
   private static SparkSession session() {
     SparkSession session = spark().newSession();
     session.conf().set("spark.sql.artifact.isolation.enabled", false);
-    // This rule moves a scalar subquery's join between an ORDER BY and its LIMIT, over Parquet too.
+    // This rule moves a scalar subquery's join between an ORDER BY and its LIMIT, even over
+    // Parquet.
     String rule = "org.apache.spark.sql.catalyst.optimizer.PushProjectionThroughLimit";
     session.conf().set("spark.sql.optimizer.excludedRules", rule + "," + rule + "AndOffset");
     return session;
@@ -59,7 +62,7 @@ public final class Engines {
     connector.read().parquet(copy(name, rows)).createOrReplaceTempView(name);
   }
 
-  /** The oracle reads each copy only once, since to open Parquet takes longer than a query here. */
+  /** The oracle reads each copy only once, since opening Parquet takes longer than a query here. */
   private String copy(String name, String rows) {
     String path = directory.resolve(name).toString();
     Dataset<Row> copy =
@@ -112,7 +115,7 @@ public final class Engines {
     return parquet.sql(query.sql().replace(Query.CATALOG, ""));
   }
 
-  /** Gives the query's DataFrame to some actions. */
+  /** Passes the query's DataFrame over PostgreSQL to the actions. */
   public void overPostgres(
       Query query, Map<String, String> settings, Consumer<Dataset<Row>> actions) {
     SparkSession.setActiveSession(connector);
@@ -135,7 +138,7 @@ public final class Engines {
     }
   }
 
-  /** The catalog needs Spark 4, so before that the views stand in for it. */
+  /** The catalog needs Spark 4, so on Spark 3 temporary views stand in for it. */
   private Dataset<Row> sql(String sql) {
     String prefix = isSpark3() ? "" : "pg." + db.name() + ".";
     return connector.sql(sql.replace(Query.CATALOG, prefix));

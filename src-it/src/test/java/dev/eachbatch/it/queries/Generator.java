@@ -17,13 +17,13 @@ import java.util.Set;
 public final class Generator {
   private static final List<String> COLUMNS = List.of(Table.COLUMNS.split(", ", -1));
 
-  /** A SELECT, and an ORDER BY under which only identical rows of it tie. */
+  /** A SELECT, and an ORDER BY under which only identical rows tie. */
   private record Rows(String sql, String totalOrder) {
     Rows(String sql) {
       this(sql, Table.COLUMNS);
     }
 
-    /** The column that is likeliest to have an index. */
+    /** Returns the column that is likeliest to have an index. */
     String key() {
       return totalOrder.split(",", -1)[0];
     }
@@ -96,7 +96,7 @@ public final class Generator {
         table.totalOrder());
   }
 
-  /** Spark makes a runtime filter only of a join's side that has a selective filter. */
+  /** Spark makes a runtime filter only from a join side that has a selective filter. */
   private Rows small() {
     return new Rows(
         "SELECT * FROM %s WHERE %s"
@@ -144,8 +144,9 @@ public final class Generator {
   }
 
   /**
-   * Mostly on the column that the outer rows have an index on, which a runtime filter needs. With
-   * an expression on the inner side, Spark copies the outer plan when it decorrelates a subquery.
+   * Builds a join condition, mostly on the outer rows' indexed column, which a runtime filter
+   * needs. An expression on the inner side makes Spark copy the outer plan when it decorrelates a
+   * subquery.
    */
   private String match(Rows rows, String outer, String inner) {
     String column = random.nextInt(4) == 0 ? pick("id", "ref", "name") : rows.key();
@@ -199,7 +200,7 @@ public final class Generator {
                 input.as(outer)));
   }
 
-  /** What a subquery reads. */
+  /** Returns the rows that a subquery reads. */
   private Rows subject(int depth) {
     return random.nextInt(4) == 0 ? rows(depth - 2) : small();
   }
@@ -213,7 +214,7 @@ public final class Generator {
                 right.sql()));
   }
 
-  /** Two uses of the same rows, of which one may be narrowed and the other must not be. */
+  /** Uses the same rows twice, so that one use may be narrowed while the other must not be. */
   private Rows twice(Rows input) {
     Rows other =
         switch (random.nextInt(4)) {
@@ -239,7 +240,7 @@ public final class Generator {
     return twice(new Rows("SELECT * FROM " + Query.CACHED));
   }
 
-  /** Each function gives rows that tie the same value, so their order does not matter. */
+  /** Each window function gives tied rows the same value, so their order does not matter. */
   private Rows window(Rows input) {
     return new Rows(
         "SELECT id, ref, name, int(%s OVER (PARTITION BY %s ORDER BY %s) %% 50) AS v, tag, price FROM %s"

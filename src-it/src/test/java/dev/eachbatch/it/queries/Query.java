@@ -4,12 +4,12 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * A query in Spark's SQL, with one right answer. A table that is read through the catalog has
+ * A query in Spark SQL that has one right answer. A table that is read through the catalog has
  * {@link #CATALOG} before its name.
  *
- * @param cached the query behind the view {@link #CACHED}, if that is used
+ * @param cached the query behind the view {@link #CACHED}, if that view is used
  * @param ordered whether the order of the rows is part of the answer
- * @param tables the PostgreSQL tables that it names
+ * @param tables the PostgreSQL tables that the query names
  */
 public record Query(String sql, Optional<String> cached, boolean ordered, Set<Table> tables) {
   static final String CATALOG = "pg.";

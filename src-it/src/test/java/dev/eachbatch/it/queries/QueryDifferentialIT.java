@@ -25,14 +25,14 @@ class QueryDifferentialIT extends InSchema {
   private static final int MOST_FAILURES = 10;
   private static final String ON_UNREPRESENTABLE = "spark.datasource.eachbatch.onUnrepresentable";
 
-  /** What can happen in a case, and the least percentage of cases in which it must. */
+  /** Something that can happen in a case, with the least percentage of cases that must show it. */
   private enum Event {
     SOME_ROWS_COMPARED(60),
     FILTER_PUSHED(12),
     AGGREGATE_PUSHED(5),
     LIMIT_PUSHED(5),
     RUNTIME_FILTER_USED(15),
-    /** Only counted: a short soak may well meet none. */
+    /** This event is counted but not required, since a short run may never meet it. */
     NAN_REFUSED(0);
 
     private final int leastPercent;
@@ -92,7 +92,7 @@ class QueryDifferentialIT extends InSchema {
     settings.put("spark.datasource.eachbatch.batchRows", "" + (40 + random.nextInt(120)));
     settings.put("spark.datasource.eachbatch.numPartitions", "" + (1 + random.nextInt(2)));
     if (random.nextInt(5) == 0) {
-      // With no broadcast to take its keys from, a runtime filter is a subquery of its own.
+      // With no broadcast to take its keys from, a runtime filter runs as a subquery of its own.
       settings.put("spark.sql.autoBroadcastJoinThreshold", "-1");
       settings.put("spark.sql.optimizer.dynamicPartitionPruning.reuseBroadcastOnly", "false");
     }
@@ -149,18 +149,18 @@ class QueryDifferentialIT extends InSchema {
     return query.ordered() ? lines : lines.stream().sorted().toList();
   }
 
-  /** By the statements that the server ran: a plan also shows what was offered and never used. */
+  /** Counts pushdown in the server's statements, since Spark's plan also shows unused offers. */
   private void countPushdown(Query query) {
     String batches =
         String.join(
             "\n",
             db.column(
                 "SELECT query FROM extensions.pg_stat_statements WHERE query LIKE 'COPY%' AND rows > 0"));
-    // No index has these columns, so no range of a walk does.
+    // These columns have no index, so a condition on them cannot be a walk's range.
     count(Event.FILTER_PUSHED, has(batches, "\"(v|tag|price)\"\\S*( COLLATE \\S+)? ([<=>]|IN )"));
     count(Event.AGGREGATE_PUSHED, has(batches, "\\b(count|sum|max)\\(|GROUP BY"));
     count(Event.LIMIT_PUSHED, has(batches, "LIMIT \\S+\\) TO STDOUT"));
-    // A list of keys that the query does not have can only be a join's.
+    // A list of keys that is not in the query can only have come from a join.
     count(
         Event.RUNTIME_FILTER_USED,
         has(batches, "= ANY|eachbatch_keys") && !has(query.toString(), "(id|ref) IN \\(\\d"));

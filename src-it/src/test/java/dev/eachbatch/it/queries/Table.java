@@ -36,7 +36,7 @@ public enum Table {
   PLAIN_INDEX(
       "nullif(g % 150, 9)",
       Table.COLUMNS, "INSERT INTO @ SELECT * FROM @ WHERE id < 10; CREATE INDEX ON @ (id)"),
-  /** Holds a value that Spark cannot. */
+  /** This table holds a value that Spark's decimal cannot. */
   WITH_NAN(
       "g", "id", "UPDATE @ SET price = 'NaN' WHERE id = 150; ALTER TABLE @ ADD PRIMARY KEY (id)");
 
@@ -56,7 +56,7 @@ public enum Table {
     return name().toLowerCase(Locale.ROOT);
   }
 
-  /** An ORDER BY under which only identical rows tie. */
+  /** Returns an ORDER BY under which only identical rows tie. */
   String totalOrder() {
     return totalOrder;
   }
@@ -69,7 +69,7 @@ public enum Table {
         "VACUUM ANALYZE " + sqlName());
   }
 
-  /** A query for rows that repeat values, and have NULLs in each column but the id. */
+  /** Returns a query for rows with repeated values, and with NULLs in every column but the id. */
   static String rows(String id, int count, int salt) {
     return """
         SELECT g AS place, %1$s AS id,

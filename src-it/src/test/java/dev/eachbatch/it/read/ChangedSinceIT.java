@@ -32,11 +32,11 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class ChangedSinceIT extends InSchema {
-  /** Of version 1, from another server. */
+  /** A change token in format version 1, from another server. */
   private static final String SAMPLE =
       "eyJ2ZXJzaW9uIjoxLCJzb3VyY2UiOnsic3lzdGVtIjoiNzU4OTAxMjM0NTY3ODkwMTIzNCIsImRhdGFiYXNlIjoic2hvcCIsIm9pZCI6MTYzODR9LCJtb21lbnQiOnsic25hcHNob3QiOiI4MTI6ODE1OjgxMiw4MTMiLCJ0aW1lbGluZSI6MSwidGltZSI6IjIwMjYtMTItMjlUMDU6MDA6MDAuMTIzNDU2KzAwOjAwIn0sIm5ld2VzdFNjaGVtYSI6MTMyMDQsInNjaGVtYXMiOiI1ZDQxNDAyYWJjNGIyYTc2In0";
 
-  /** The same, of version 2. */
+  /** A change token in format version 2, from another server. */
   private static final String SECOND_SAMPLE =
       "eyJ2ZXJzaW9uIjoyLCJzb3VyY2UiOnsic3lzdGVtIjoiNzU4OTAxMjM0NTY3ODkwMTIzNCIsImRhdGFiYXNlIjoic2hvcCIsIm9pZCI6MTYzODR9LCJtb21lbnQiOnsic25hcHNob3QiOiI4MTI6ODE1OjgxMiw4MTMiLCJ0aW1lbGluZSI6MSwidGltZSI6IjIwMjYtMTItMjlUMDU6MDA6MDAuMTIzNDU2KzAwOjAwIiwicnVubmluZ1NpbmNlIjoxNzk4MDAwMDAwMDAwMDAwLCJzdGFuZGJ5IjpmYWxzZX0sIm5ld2VzdFNjaGVtYSI6MTMyMDQsInNjaGVtYXMiOiI1ZDQxNDAyYWJjNGIyYTc2In0";
 
@@ -90,7 +90,7 @@ class ChangedSinceIT extends InSchema {
     }
   }
 
-  /** The batch's transaction has fixed its measure of ages before the row is written again. */
+  /** age() fixes its reference xid when the batch begins, and the row is written after that. */
   @Test
   void missesNoRowThatIsWrittenAgainAsItsBatchBegins() throws Exception {
     db.numbers(10);

@@ -13,12 +13,12 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** What a query's columns mean for the size of its batches, and for its way through the table. */
+/** Tests how the columns that a query uses decide its batch size and its access path. */
 class CheapestWayIT {
   private static final int ROWS = 40_000;
   private static Schema db;
 
-  /** 20 MB of pages, and as much in TOAST. */
+  /** The table has 20 MB of heap pages, and as much again in TOAST. */
   @BeforeAll
   static void create() {
     db = new Schema();

@@ -19,7 +19,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class CountIT extends InSchema {
-  /** A token as version 1 wrote it, 30 rows counted, up to the key 31. */
+  /** A count token in format version 1, with 30 rows counted up to the key 31. */
   private static final String VERSION_1 =
       "{\"position\":{\"version\":1,\"table\":\"%s.t\",\"key\":\"n\",\"values\":[\"31\"],\"after\":false},\"rows\":\"e2a40307-66d5-3587-b9d8-ff11e0a260f3\",\"count\":30,\"done\":false}";
 

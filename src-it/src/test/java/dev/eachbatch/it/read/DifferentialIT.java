@@ -20,7 +20,7 @@ import org.junit.jupiter.api.Test;
 
 /** Random queries over edge values give the same rows with pushdown on and off. */
 class DifferentialIT {
-  /** An indexed column: its stored values, and further Spark literals to compare it with. */
+  /** An indexed column, with its stored values and further Spark literals to compare it with. */
   private record Col(
       String name, String type, String literal, List<String> stored, List<String> others) {
     Col(String name, String type, String literal, String stored, String others) {
@@ -138,10 +138,11 @@ class DifferentialIT {
       }
       db.run(sql.toString());
     }
-    // So that a sum of bigints overflows a batch or two, but not in all.
+    // This makes a sum of bigints overflow within a batch or two, but not over the whole table.
     db.run("UPDATE t SET i8 = 0 WHERE abs(i8) > 2 AND n > 1", "VACUUM ANALYZE t");
-    // By default a value that Spark cannot hold is not NULL, and lies beyond every other. So a
-    // query that does not fail must answer as if one that Spark can hold stood there.
+    // By default, a value that Spark cannot hold is not NULL and sorts beyond every other. So a
+    // query that does not fail must answer as if an extreme value that Spark can hold stood in its
+    // place.
     db.run(
         """
         CREATE TABLE stand_ins AS TABLE t;
@@ -197,7 +198,7 @@ class DifferentialIT {
     }
   }
 
-  /** Checks one query's answer; or returns false, if it met a value that Spark cannot hold. */
+  /** Checks one query's answer. Returns false if the query met a value that Spark cannot hold. */
   private static boolean answers(long seed, String onUnrepresentable, String oracle) {
     Random random = new Random(seed);
     Col focus = pick(random, COLUMNS);
@@ -270,8 +271,7 @@ class DifferentialIT {
   }
 
   /**
-   * A number with too many places has no stand-in, so there it is rounded; and in half of the other
-   * cases.
+   * Rounds against stand-ins, which cannot imitate too many places, and in half the other cases.
    */
   private static String rounding(String oracle, boolean ntz) {
     return oracle.equals("t") && ntz ? "customSchema=" : "customSchema=bare DECIMAL(38,18)";
@@ -338,7 +338,7 @@ class DifferentialIT {
             "avg(" + pick(random, List.of("i2", "i4", "price", "bare")) + "), sum(price), max(n)"));
   }
 
-  /** Which of 0.0 and -0.0 stands for both depends on the order of rows, even within Spark. */
+  /** Whether 0.0 or -0.0 stands for both depends on the order of the rows, even within Spark. */
   private static String shown(Col column, String value) {
     return column.name().matches("f\\d")
         ? value + " + 0"

@@ -49,7 +49,7 @@ class JdbcMigrationIT extends InSchema {
         ALTER TABLE t ADD PRIMARY KEY (id)""");
     Map<String, String> options = db.options(job.split("\\|", -1));
     options.putIfAbsent("preferTimestampNTZ", "false");
-    // JDBC's text of a range of instants is in the JVM's zone.
+    // JDBC prints a range of instants in the JVM's zone.
     options.putIfAbsent("sessionInitStatement", "SET TIME ZONE 'Europe/Berlin'");
     Dataset<Row> ours = spark().read().format("eachbatch").options(options).load();
     if (job.contains("TEMP TABLE")) {

@@ -29,7 +29,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Reads that hold no snapshot, while a table is reloaded or altered. */
+/** Tests reads that hold no snapshot, while their table is reloaded or altered. */
 class ReloadIT extends InSchema {
   private static final int ROWS = 2000;
 
@@ -49,7 +49,7 @@ class ReloadIT extends InSchema {
         ANALYZE t, plain""");
   }
 
-  /** The first action plans, so that the second meets the lock in a batch. */
+  /** The first action makes the plan, so that the second meets the lock inside a batch. */
   @ParameterizedTest
   @ValueSource(
       strings = {
@@ -66,7 +66,7 @@ class ReloadIT extends InSchema {
 
   @ParameterizedTest
   @CsvSource({"t, t1", "plain, plain"})
-  void soHasALookup(String table, String reloaded) throws Exception {
+  void aLookupThatWaitedForAReloadHasEveryRow(String table, String reloaded) throws Exception {
     Dataset<Row> found =
         db.table("dbtable=" + table).lookup(spark().range(1, ROWS + 1)).on("id", "n").inner();
     assertEachOnce(duringReload(reloaded, () -> numbers(found)), ROWS);
@@ -74,7 +74,7 @@ class ReloadIT extends InSchema {
 
   @ParameterizedTest
   @CsvSource({"t, t1", "plain, plain"})
-  void soHasALoader(String table, String reloaded) throws Exception {
+  void aLoaderThatWaitedForAReloadHasEveryRow(String table, String reloaded) throws Exception {
     try (Loaders loaders = Loaders.open(Map.of("url", db.url()))) {
       assertThat(loaders.table(table).find(1).get()).isPresent();
       assertThat(duringReload(reloaded, () -> loaders.table(table).find(1500).get())).isPresent();
@@ -82,7 +82,7 @@ class ReloadIT extends InSchema {
   }
 
   @Test
-  void soHasARuntimeFilter() throws Exception {
+  void aRuntimeFilterThatWaitedForAReloadHasEveryRow() throws Exception {
     String small = directory.resolve("small").toString();
     spark().sql("SELECT int(id) AS n, id % 100 AS tag FROM range(1, 2001)").write().parquet(small);
     Dataset<Row> joined = db.read().join(spark().read().parquet(small).where("tag = 7"), "n");
@@ -92,7 +92,7 @@ class ReloadIT extends InSchema {
 
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
-  void soHaveAStreamAndAnAggregate(boolean stream) throws Exception {
+  void aStreamAndAnAggregateThatWaitedForAReloadHaveEveryRow(boolean stream) throws Exception {
     String[] options = {Gate.at(1), "batchRows=250", "numPartitions=1"};
     try (Gate gate = new Gate(db)) {
       FutureTask<Long> count =
@@ -109,7 +109,7 @@ class ReloadIT extends InSchema {
     }
   }
 
-  /** Boundaries that were found in one order would lose and repeat rows in another. */
+  /** Boundaries that were found in one sort order would lose and repeat rows in another. */
   @ParameterizedTest
   @ValueSource(
       strings = {
@@ -151,7 +151,7 @@ class ReloadIT extends InSchema {
     assertThat(lines(found)).containsExactlyInAnyOrder("sad | 1", "glad | 2");
   }
 
-  /** Commits the same rows anew, once the work waits for them. */
+  /** Reloads the table with the same rows, and commits once the work is waiting for its lock. */
   private <T> T duringReload(String table, Callable<T> work) throws Exception {
     try (Connection loader = db.connect()) {
       Schema.column(

@@ -38,7 +38,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import scala.Tuple2;
 
-/** Each action has one moment, which is neither an earlier action's nor a mix of two. */
+/** Each action sees one moment of the database, which is neither stale nor a mix of two. */
 class ActionsIT extends InSchema {
   private static final int ROWS = 4000;
   private static final String MOVE = "UPDATE t SET v = v + 1 WHERE n <= 500 OR n > 3900";
@@ -120,7 +120,7 @@ class ActionsIT extends InSchema {
   }
 
   @Test
-  void soHasACachedRdd() {
+  void aCachedRddThatTwoActionsFillHasOneMoment() {
     JavaRDD<Row> rows = db.read("batchRows=1000").javaRDD().cache();
     rows.take(1);
     db.run(MOVE);
@@ -184,7 +184,7 @@ class ActionsIT extends InSchema {
   }
 
   @Test
-  void aSecondActionFindsAValueThatSpoilsItsTopN() {
+  void aSecondActionFindsAValueThatVoidsTheLimitOfItsTopN() {
     db.run(
         "CREATE TABLE prices (price numeric(5, 2) PRIMARY KEY); INSERT INTO prices VALUES (1), (2)");
     Dataset<Row> least =

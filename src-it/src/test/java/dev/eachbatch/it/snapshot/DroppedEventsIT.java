@@ -12,7 +12,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class DroppedEventsIT extends InSchema {
-  /** Spark drops what comes after it, once the queue is full. Until then it is only late. */
+  /** Blocks a listener queue. Later events are delayed, and dropped once the queue is full. */
   private static final class Stuck extends SparkListener {
     private final Semaphore gate = new Semaphore(0);
 

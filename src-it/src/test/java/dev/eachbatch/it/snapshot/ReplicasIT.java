@@ -29,7 +29,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Servers that show another server's transactions: a standby, and a logical subscriber. */
+/** Tests reads from servers that replay another's transactions: standbys and subscribers. */
 class ReplicasIT {
   private static Cluster primary;
   private static Cluster standby;
@@ -117,7 +117,7 @@ class ReplicasIT {
   }
 
   @Test
-  void withNoneOpenASnapshotServesSeveralTables() throws Exception {
+  void withNoOpenTransactionASnapshotServesSeveralTables() throws Exception {
     try (Snapshot snapshot = EachBatch.snapshot(spark(), db.options("url=" + onStandby))) {
       db.run("DELETE FROM t; DELETE FROM heap");
       primary.awaitReplay(standby);

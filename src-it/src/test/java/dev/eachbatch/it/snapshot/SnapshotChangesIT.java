@@ -96,7 +96,7 @@ class SnapshotChangesIT extends InSchema {
 
   @ParameterizedTest
   @ValueSource(strings = {"snapshot=true", "strategy=pages"})
-  void soItIsBetweenTwoTasks(String option) {
+  void aChangeBetweenTwoTasksIsAnError(String option) {
     db.run("INSERT INTO t SELECT generate_series(41, 2000)");
     Dataset<Row> rows = db.read(option, "batchRows=300").select("n", "price");
     assertThat(failure(() -> linesAround(rows, () -> db.run(MIGRATION))))
@@ -104,7 +104,7 @@ class SnapshotChangesIT extends InSchema {
   }
 
   @Test
-  void andBetweenTwoBatchesOfACount() {
+  void aChangeBetweenTwoBatchesOfACountIsAnError() {
     Count count =
         db.table("snapshot=true", "batchRows=10", "where=price > 0")
             .count()
@@ -197,7 +197,7 @@ class SnapshotChangesIT extends InSchema {
     assertEachOnce(db.read("dbtable=parts", "strategy=pages"), 0);
   }
 
-  /** The handler is the heap's under another name, which is as much as the catalog can tell. */
+  /** The access method is the heap under another name, which the catalog cannot tell. */
   @Test
   void pagesAreOnlyForRowsThatAreProvablyInAHeap() {
     String method = db.name() + "_method";

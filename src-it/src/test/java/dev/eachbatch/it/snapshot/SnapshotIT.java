@@ -52,7 +52,7 @@ class SnapshotIT extends InSchema {
         sum += each.next().getInt(1);
       }
       assertThat(sum).isZero();
-      // Two tables, and several stages, of one action.
+      // This one action has two tables and several stages.
       assertThat(
               rows.as("a")
                   .join(db.read(option, "batchRows=900").as("b"), "n")
@@ -66,7 +66,7 @@ class SnapshotIT extends InSchema {
   }
 
   @Test
-  void explainOpensNone() {
+  void explainOpensNoSnapshot() {
     db.numbers(10);
     Cost.of(db, () -> assertThat(explain(db.read("snapshot=true"))).contains("(snapshot "));
     String exports =
@@ -77,7 +77,7 @@ class SnapshotIT extends InSchema {
   }
 
   @Test
-  void tablesAndActionsShareOneThatHoldsNoLock() {
+  void tablesAndActionsShareASnapshotThatHoldsNoLock() {
     db.numbers(100);
     db.run("CREATE TABLE heap AS TABLE t");
     try (Snapshot snapshot = EachBatch.snapshot(spark(), Map.of("url", db.url()))) {
@@ -122,7 +122,7 @@ class SnapshotIT extends InSchema {
         "ALTER TABLE t ATTACH PARTITION spare FOR VALUES FROM (2000) TO (3000) | spare was attached or detached",
         "ALTER TABLE t RENAME TO old; ALTER TABLE spare RENAME TO t | was created, replaced or dropped"
       })
-  void aTableChangedUnderItIsAnError(String change, String expected) {
+  void aTableThatChangesUnderASnapshotIsAnError(String change, String expected) {
     partitions();
     try (Snapshot snapshot = EachBatch.snapshot(spark(), db.options())) {
       db.run(

@@ -42,13 +42,13 @@ public class StreamIT extends InSchema {
         .start(directory.resolve("out").toString());
   }
 
-  /** Runs to the end, and returns all that has been exported so far. */
+  /** Runs the stream to its end, and returns all rows that it has written so far. */
   public static Dataset<Row> export(Schema db, Path directory, String... options) throws Exception {
     start(db, directory, Trigger.AvailableNow(), options).awaitTermination();
     return exported(directory);
   }
 
-  /** Puts other JSON in place of the end of the first micro-batch. */
+  /** Replaces the end offset of the first micro-batch with this JSON. */
   static void replaceCheckpoint(Path directory, String json) throws IOException {
     Path offsets = directory.resolve("checkpoint/offsets/0");
     Files.deleteIfExists(offsets.resolveSibling(".0.crc"));
@@ -93,8 +93,7 @@ public class StreamIT extends InSchema {
   }
 
   /**
-   * The slow transaction draws its key, or fixes its time, and writes only after a later row is
-   * visible.
+   * The slow transaction draws its key or its now(), and writes only after a later row is visible.
    */
   @ParameterizedTest
   @CsvSource(

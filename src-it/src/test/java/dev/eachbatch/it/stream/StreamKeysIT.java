@@ -25,20 +25,20 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The ways in which a row can fall behind a stream's checkpoint. */
+/** Tests the ways in which a row can fall behind a stream's checkpoint. */
 class StreamKeysIT extends InSchema {
-  /** As version 1 wrote it after the key 10. */
+  /** A checkpoint in format version 1, after the key 10. */
   private static final String VERSION_1 =
       "{\"version\":1,\"table\":\"%s.t\",\"key\":\"n\",\"values\":[\"10\"],\"after\":true}";
 
-  /** As version 2 wrote it after the keys 1 to 3. */
+  /** A checkpoint in format version 2, after the keys 1 to 3. */
   private static final String VERSION_2 =
       """
       {"version":2,"table":"%s.t","key":"n","values":["3"],"after":true,"oid":%d,"order":"<","trail":{\
       "startAfter":null,"rows":223132457,"hashes":[396320466,375207141,337349308],"hashedFrom":null,"types":"int4",\
       "count":3,"countedFrom":null,"xmin":750,"sequence":null}}""";
 
-  /** What version 3 added to that. */
+  /** A checkpoint in format version 3, which adds the columns' types. */
   private static final String VERSION_3 =
       VERSION_2
           .replace("\"version\":2", "\"version\":3")
@@ -68,7 +68,7 @@ class StreamKeysIT extends InSchema {
     assertEachOnce(export("key=updated_at, n"), 30);
   }
 
-  /** The second transaction has the first one's now(), and begins only when that has ended. */
+  /** The second transaction shares the first one's now(), yet begins only when that has ended. */
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
   void twoTransactionsInOneMessageAreBothAwaited(boolean superuser) throws Exception {
@@ -120,7 +120,7 @@ class StreamKeysIT extends InSchema {
   }
 
   @Test
-  void withIndexWhereItIsANewRowAndNotOneThatComesToMatch() throws Exception {
+  void withIndexWhereOnlyANewRowBehindTheCheckpointIsAnError() throws Exception {
     serial();
     db.run(
         "CREATE INDEX ON t (n) WHERE v > 50; INSERT INTO t VALUES (1000000, 99); GRANT SELECT ON t TO PUBLIC");
@@ -133,7 +133,7 @@ class StreamKeysIT extends InSchema {
   }
 
   @Test
-  void soIsAnUpdateBehindATimeInTheFuture() throws Exception {
+  void anUpdateBehindATimeInTheFutureIsAnError() throws Exception {
     db.run(
         "CREATE TABLE t (n int, at timestamptz DEFAULT now(), PRIMARY KEY (at, n))",
         "INSERT INTO t VALUES (1, DEFAULT), (2, '2999-01-01')");
@@ -143,7 +143,7 @@ class StreamKeysIT extends InSchema {
   }
 
   @Test
-  void ordinaryUpkeepIsNone() throws Exception {
+  void ordinaryUpkeepIsNoError() throws Exception {
     serial();
     assertEachOnce(export(), 100);
     int rows = 100;
@@ -183,7 +183,7 @@ class StreamKeysIT extends InSchema {
   }
 
   @Test
-  void aCheckpointOfVersion2GoesOnWithItsTrail() throws Exception {
+  void aCheckpointOfVersion2GoesOnWithItsFingerprint() throws Exception {
     db.numbers(3);
     export();
     String sample = VERSION_2.formatted(db.name(), db.number("SELECT 't'::regclass::oid"));
@@ -217,8 +217,18 @@ class StreamKeysIT extends InSchema {
     db.run("CREATE TABLE t (n int PRIMARY KEY, v numeric); INSERT INTO t VALUES (1, 1)");
     export();
     db.run("INSERT INTO t VALUES (2, 1 / 3.0)");
-    assertThat(failure(this::export)).contains("v from decimal(38,18) to decimal(38,20)");
+    String keeping = "v decimal(38,18) COMMENT 'exact'";
+    assertThat(failure(this::export))
+        .contains("v from decimal(38,18) to decimal(38,20)", "customSchema=\"" + keeping + "\"");
+    assertThat(failure(() -> export("customSchema=" + keeping)))
+        .as("1/3 is not rounded to fit")
+        .contains("0.33333333333333333333");
     assertEachOnce(export("customSchema=v DECIMAL(38,20)"), 2);
+
+    db.run("DELETE FROM t WHERE n = 2; INSERT INTO t VALUES (3, 0.5)");
+    assertEachOnce(export("customSchema=v DECIMAL(38,20) COMMENT 'exact'"), 3);
+    assertThat(failure(() -> export("customSchema=v DECIMAL(10,2) COMMENT 'exact'")))
+        .contains("as an exact decimal(10,2)");
   }
 
   @Test

@@ -6,17 +6,17 @@ import java.sql.SQLException;
 import java.util.Random;
 
 /**
- * The tables of one case, and what every transaction keeps true of them.
+ * The tables of one torture case, and the invariants that every transaction keeps.
  *
- * <p>In t, the rows 1 to {@link #ROWS} keep their id, and {@link #MOVERS} more move among higher
- * ids. A row's tag is 7 times its first id, its mirror the negative of that, and the balances add
- * up to 0. The view v shows the same by a detour. The table log only grows.
+ * <p>In the table t, the rows 1 to {@link #ROWS} keep their id, and {@link #MOVERS} more move among
+ * higher ids. A row's tag is 7 times its first id, its mirror is the negated tag, and the balances
+ * add up to 0. The view v shows the same rows indirectly. The table log only grows.
  */
 record Bank(Schema db, Shape shape) {
   static final int ROWS = 2000;
   static final int MOVERS = 20;
 
-  /** The first rows have a place from 1 to this, and the others a higher one. */
+  /** The first rows have a place from 1 to this number, and all others have a higher one. */
   static final int FRONT = 60;
 
   static final String COLUMNS =
@@ -28,7 +28,7 @@ record Bank(Schema db, Shape shape) {
     INHERITED,
     NO_INDEX,
     ONLY_A_MOVING_KEY,
-    /** With more indexes than one statement may lock, so it is read partition by partition. */
+    /** This shape has more indexes than one statement may lock, so it is read by partition. */
     CROWDED;
 
     boolean partitioned() {
@@ -87,7 +87,7 @@ record Bank(Schema db, Shape shape) {
         ANALYZE t, log""");
   }
 
-  /** Right as long as shifted is that much above tag. */
+  /** Defines the view, which is right as long as shifted equals tag plus the shift. */
   static String view(int shift) {
     return "CREATE OR REPLACE VIEW v AS SELECT id, shifted - %d AS tag, balance FROM t"
         .formatted(shift);
@@ -106,7 +106,7 @@ record Bank(Schema db, Shape shape) {
         : "ALTER TABLE " + table + " NO INHERIT t";
   }
 
-  /** One of the application's transactions on t. */
+  /** Returns a random application transaction on the table t. */
   static String traffic(Random random) {
     return switch (random.nextInt(4)) {
       case 0 ->
@@ -121,7 +121,7 @@ record Bank(Schema db, Shape shape) {
     };
   }
 
-  /** It keeps the sum of the balances. */
+  /** Returns a transfer between two rows, which keeps the sum of the balances. */
   static String transfer(Random random) {
     int from = 1 + random.nextInt(ROWS / 2);
     return """
@@ -135,7 +135,7 @@ record Bank(Schema db, Shape shape) {
             random.nextInt(8) == 0 ? "ROLLBACK" : "COMMIT");
   }
 
-  /** One on log, which may commit after a later one. */
+  /** Returns a transaction that appends to the log, and may commit after a later one. */
   static String entry(Random random) {
     return "BEGIN; INSERT INTO log DEFAULT VALUES; SELECT pg_sleep(0.0%d); COMMIT"
         .formatted(random.nextInt(3));

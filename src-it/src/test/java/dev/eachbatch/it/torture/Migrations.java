@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.stream.Stream;
 
-/** Changes to a {@link Bank}'s catalog, each of which keeps its invariants. */
+/** Changes to a {@link Bank}'s catalog, each of which keeps the bank's invariants. */
 final class Migrations {
   enum Kind {
     RELOAD,
@@ -21,14 +21,14 @@ final class Migrations {
     REPLACE_VIEW
   }
 
-  /** An open transaction's statements, and what follows once the read is over. */
+  /** The statements of an open transaction, and those that follow once the read is over. */
   record Change(Kind kind, String sql, String afterward) {
     Change(Kind kind, String sql) {
       this(kind, sql, "SELECT 1");
     }
   }
 
-  /** The reads without a snapshot have most to fear from a reload, and the others from the rest. */
+  /** Reloads are drawn more often, as they are the main danger to reads without a snapshot. */
   private static final List<Kind> KINDS =
       Stream.concat(
               Stream.of(Kind.values()),
@@ -99,7 +99,7 @@ final class Migrations {
     return "UPDATE t SET shifted = tag + " + shift + "; " + Bank.view(shift);
   }
 
-  /** An heir that declared the column itself keeps it when its parent drops it. */
+  /** A child table that declared the column itself keeps it when its parent drops it. */
   private String dropFromHeirs() {
     return bank.shape() == Bank.Shape.INHERITED
         ? "ALTER TABLE t0 DROP IF EXISTS tag; ALTER TABLE t1 DROP IF EXISTS tag; ALTER TABLE t2 DROP IF EXISTS tag; "
@@ -114,7 +114,7 @@ final class Migrations {
             .get(0);
   }
 
-  /** The spare is older than any snapshot. */
+  /** Swaps a leaf for a spare table, which was created before any snapshot. */
   private String replaceLeaf(int number) {
     String columns = "id, tag, mirror, balance, place, shifted";
     return String.join(

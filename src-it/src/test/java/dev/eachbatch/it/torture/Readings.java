@@ -28,7 +28,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.streaming.Trigger;
 
-/** Every way of reading a {@link Bank}. Each asserts that its answer is right. */
+/** Reads a {@link Bank} in every way, and asserts that each answer is right. */
 final class Readings {
   enum Way {
     PLAIN,
@@ -57,7 +57,7 @@ final class Readings {
 
   private int runtimeFilters;
 
-  /** The front is a Parquet table of the numbers up to {@link Bank#FRONT}, behind a filter. */
+  /** {@code front} is a filtered Parquet table of the numbers up to {@link Bank#FRONT}. */
   Readings(Schema db, Random random, Path checkpoint, Dataset<Row> front) {
     this.db = db;
     this.random = random;
@@ -70,12 +70,12 @@ final class Readings {
     db.run("UPDATE t SET tag = tag WHERE id <= " + Bank.FRONT);
   }
 
-  /** How many of its joins have been given one. */
+  /** Returns how many joins have been given a runtime filter. */
   int runtimeFilters() {
     return runtimeFilters;
   }
 
-  /** It calls {@code ready} once the catalog may change. */
+  /** Runs one read, and calls {@code ready} once the catalog may be changed. */
   void run(Way way, String url, boolean standby, Runnable ready) throws Exception {
     List<String> options =
         List.of(
@@ -146,8 +146,8 @@ final class Readings {
   }
 
   /**
-   * Each is a refresh of the one before. Heirs are tables of their own. A migration may bring in
-   * one that was left out.
+   * Each export refreshes the one before. Child tables are exported as tables of their own, and a
+   * migration may bring in a table that was left out.
    */
   private void export(String[] options) {
     Path dir = checkpoint.resolveSibling(db.name() + "-export");
@@ -157,7 +157,7 @@ final class Readings {
     assertOneMoment(Exports.copy(db, dir, "t*"));
   }
 
-  /** The oracle is the server's own answer under the snapshot, before the catalog changes. */
+  /** The oracle is the server's own answer under the snapshot, taken before the catalog changes. */
   private void shared(String url, String[] options, Runnable ready) throws SQLException {
     try (Snapshot snapshot = EachBatch.snapshot(spark(), Map.of("url", url));
         Connection oracle = DriverManager.getConnection(url)) {
@@ -179,7 +179,7 @@ final class Readings {
     }
   }
 
-  /** All that was committed before it began has arrived, and nothing twice. */
+  /** Asserts that every row committed before the stream began has arrived, and none twice. */
   private void stream(String[] options) throws Exception {
     List<Long> committed = db.column("SELECT id FROM log").stream().map(Long::valueOf).toList();
     VoidFunction2<Dataset<Row>, Long> sink = (batch, id) -> microBatches.put(id, numbers(batch));

@@ -133,7 +133,7 @@ class TortureIT {
               e);
         }
       }
-      // A snapshot is rightly refused under most changes, and how often depends on timing.
+      // Most changes rightly outdate a snapshot, and how often that happens depends on timing.
       for (Readings.Way way : List.of(Readings.Way.SHARED_SNAPSHOT, Readings.Way.EXPORT)) {
         if (!outcomes.containsKey(way + " right")) {
           new Round(db, way, false, Optional.empty(), false, seed).run(readings);
@@ -154,7 +154,7 @@ class TortureIT {
     private final CountDownLatch ready = new CountDownLatch(1);
     private volatile boolean over;
 
-    /** An early change meets the planning, and any other the tasks. */
+    /** An early change races with the planning, and any other change with the tasks. */
     Round(
         Schema db,
         Readings.Way way,
@@ -225,7 +225,7 @@ class TortureIT {
           });
     }
 
-    /** Keeps its locks until the read waits for one, which is when a read is most at risk. */
+    /** Runs the migration, and keeps its locks until the read waits for one: the riskiest time. */
     private boolean migrate() throws Exception {
       if (change.isEmpty()) {
         return false;

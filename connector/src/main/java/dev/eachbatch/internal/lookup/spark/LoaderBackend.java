@@ -1,17 +1,23 @@
 package dev.eachbatch.internal.lookup.spark;
 
+import static dev.eachbatch.internal.options.Option.CHANGED_SINCE;
+import static dev.eachbatch.internal.options.Option.CUSTOM_SCHEMA;
+import static dev.eachbatch.internal.options.Option.INDEX_WHERE;
+import static dev.eachbatch.internal.options.Option.KEY;
+import static dev.eachbatch.internal.options.Option.QUERY;
+import static dev.eachbatch.internal.options.Option.WHERE;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.lookup.LoadRequest;
+import dev.eachbatch.internal.lookup.LoaderSettings;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.KeyColumn;
 import dev.eachbatch.internal.model.Ordering;
 import dev.eachbatch.internal.model.Table;
-import dev.eachbatch.internal.options.KeyPart;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.plan.resolve.ColumnResolver;
 import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.postgres.catalog.ForeignKey;
@@ -23,6 +29,7 @@ import java.math.BigDecimal;
 import java.math.RoundingMode;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -43,17 +50,9 @@ import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
-/** The connection of a set of loaders, and what they have learnt of each table. */
+/** The database side of a set of loaders: their connection, and their cache of the catalog. */
 public final class LoaderBackend implements AutoCloseable {
   private static final int QUERIES_KEPT_WHOLE = 1000;
-
-  /** A loader's settings, as the user wrote them. */
-  public record LoaderSettings(
-      String table, List<String> key, List<String> selection, String order, List<String> preload) {}
-
-  /** What a queue fetches, in the catalog's names, so that spelling makes no difference. */
-  public record LoadRequest(
-      String table, List<String> key, List<String> selection, List<KeyColumn> order) {}
 
   private final Options options;
   private final Session session;
@@ -62,25 +61,18 @@ public final class LoaderBackend implements AutoCloseable {
   private final Map<LoaderSettings, LoadRequest> requests = new HashMap<>();
   private final Map<List<String>, ForeignKey> foreignKeys = new HashMap<>();
   private final Map<LoadRequest, KeyedRead> reads = new HashMap<>();
-  private final Map<LoadRequest, KeyedRead.Open> open = new HashMap<>();
+  private final Map<LoadRequest, KeyedReader> readers = new HashMap<>();
   private final List<String> queries = new ArrayList<>();
   private boolean closed;
 
-  /** In a task, the rate is that of all the job's tasks together. */
+  /** The rate is present in a Spark task, where it is shared with the job's other tasks. */
   public LoaderBackend(Options given, Optional<SharedRate> rate) {
     this.rate = rate;
-    this.options = KeyedRead.keysEach(given);
-    if (Stream.of(
-            Option.QUERY,
-            Option.WHERE,
-            Option.INDEX_WHERE,
-            Option.CHANGED_SINCE,
-            Option.KEY,
-            Option.CUSTOM_SCHEMA)
-        .anyMatch(options::has)) {
-      throw Errors.configuration(
-          "Loaders serve many tables, so they take no query, where, indexWhere, changedSince, key or customSchema. Remove it, or use a custom loader.");
-    }
+    this.options = KeyedRead.withDefaults(given);
+    Errors.refuse(
+        Stream.of(QUERY, WHERE, INDEX_WHERE, CHANGED_SINCE, KEY, CUSTOM_SCHEMA)
+            .anyMatch(options::has),
+        "Loaders serve many tables, so they take no query, where, indexWhere, changedSince, key or customSchema. Remove it, or use a custom loader.");
     TaskContext task = TaskContext.get();
     Sessions sessions = Sessions.of(options).underGivenSnapshot();
     this.session =
@@ -108,21 +100,20 @@ public final class LoaderBackend implements AutoCloseable {
             ForeignKey.named(session.beside(options), relation(table).target().table(), name));
   }
 
-  /** Whether the key that it refers to holds texts equal that Spark does not, as citext does. */
+  /** Returns whether the referenced key equates texts that Spark tells apart, as citext does. */
   public boolean comparesLoosely(ForeignKey foreign) {
     ResolvedTable target = relation(foreign.table()).target();
-    return target
-        .requireMatch(new ColumnResolver(target).columns("Key column", foreign.referenced()))
-        .columns()
-        .stream()
-        .anyMatch(
-            column ->
-                column.type().name().equals("citext")
-                    || (column.type().is("text", "varchar", "bpchar")
-                        && !column.ordering().has(Ordering.Trait.DETERMINISTIC)));
+    List<Column> key = new ColumnResolver(target).columns("Key column", foreign.referenced());
+    return target.requireMatch(key).columns().stream().anyMatch(LoaderBackend::comparesLoosely);
   }
 
-  /** Checks it against the catalog, the first time. */
+  private static boolean comparesLoosely(KeyColumn column) {
+    boolean text = column.type().is("text", "varchar", "bpchar");
+    return column.type().name().equals("citext")
+        || (text && !column.ordering().has(Ordering.Trait.DETERMINISTIC));
+  }
+
+  /** Returns the request for these settings, which are checked against the catalog only once. */
   public LoadRequest request(LoaderSettings settings) {
     return requests.computeIfAbsent(settings, this::resolve);
   }
@@ -131,78 +122,73 @@ public final class LoaderBackend implements AutoCloseable {
     Relation relation = relation(settings.table());
     Table table = relation.target().table();
     ColumnResolver names = new ColumnResolver(relation.target());
-    List<Column> by =
+    List<Column> key =
         names.columns("Key column", settings.key().isEmpty() ? table.primaryKey() : settings.key());
     Errors.refuse(
-        by.isEmpty(), "%s has no primary key. Name an indexed column with by().", table.name());
+        key.isEmpty(), "%s has no primary key. Name an indexed column with by().", table.name());
     List<Column> given = names.columns("Selected column", settings.selection());
     Set<Column> selected = new LinkedHashSet<>(given.isEmpty() ? names.columns() : given);
     for (String name : settings.preload()) {
       selected.addAll(
           names.columns("Foreign key column", foreignKey(settings.table(), name).columns()));
     }
-    LoadRequest request =
-        new LoadRequest(
-            table.name(),
-            by.stream().map(Column::name).toList(),
-            selected.stream().map(Column::name).toList(),
-            order(names, settings.order()));
+    List<KeyColumn> order = settings.order(names);
+    LoadRequest request = new LoadRequest(table.name(), names(key), names(selected), order);
     reads.computeIfAbsent(
         request,
-        same -> KeyedRead.of(session, relation, by, List.copyOf(selected), request.order(), 1, 1));
+        unused -> KeyedRead.of(session, relation, key, List.copyOf(selected), order, 1, 1));
     return request;
   }
 
-  /** Empty if no row can have it: it has a null, or a number that its column cannot hold. */
+  private static List<String> names(Collection<Column> columns) {
+    return columns.stream().map(Column::name).toList();
+  }
+
+  /** Converts a user's key. Empty if no row can have it, as it has a null or is out of range. */
   public Optional<List<Object>> key(LoadRequest request, @Nullable Object[] values) {
-    List<DataType> types = requireNonNull(reads.get(request)).keyTypes();
-    if (values.length != types.size()) {
-      throw Errors.configuration(
-          "The key of %s is %s, and %d values were given. Give one for each column.",
-          request.table(), request.key(), values.length);
-    }
+    List<DataType> types = read(request).keyTypes();
+    Errors.refuse(
+        values.length != types.size(),
+        "The key of %s is %s, and %d values were given. Give one for each column.",
+        request.table(),
+        request.key(),
+        values.length);
     try {
       Stream<?> key =
-          IntStream.range(0, values.length).mapToObj(i -> fitted(values[i], types.get(i)));
-      return open(request).key(RowFactory.create(key.toArray()));
+          IntStream.range(0, values.length).mapToObj(i -> converted(values[i], types.get(i)));
+      return reader(request).key(RowFactory.create(key.toArray()));
     } catch (ArithmeticException outOfRange) {
       return Optional.empty();
     } catch (IllegalArgumentException wrongType) {
+      List<String> wanted = types.stream().map(DataType::simpleString).toList();
       throw new EachBatchException(
           "The key %s of %s takes %s, which %s is not."
-              .formatted(
-                  request.key(),
-                  request.table(),
-                  types.stream().map(DataType::simpleString).toList(),
-                  Arrays.toString(values)),
+              .formatted(request.key(), request.table(), wanted, Arrays.toString(values)),
           wrongType);
     }
   }
 
   public Map<List<Object>, List<Row>> fetch(LoadRequest request, Set<List<Object>> keys) {
     requireOpen();
-    StructType schema = requireNonNull(reads.get(request)).schema();
+    StructType schema = read(request).schema();
     Map<List<Object>, List<Row>> rows = new HashMap<>();
-    KeyedRead.Open read = open(request);
+    KeyedReader reader = reader(request);
     try {
-      read.ask(keys);
-      for (Optional<KeyedRead.RowsByKey> next = read.next(); next.isPresent(); next = read.next()) {
+      reader.request(keys);
+      for (var next = reader.next(); next.isPresent(); next = reader.next()) {
         Row row =
             Rows.of(schema, IntStream.range(0, schema.size()).mapToObj(next.get().row()::get));
         rows.computeIfAbsent(next.get().key(), key -> new ArrayList<>()).add(row);
       }
     } catch (RuntimeException failure) {
-      // It would go on from the batch that failed.
-      open.remove(request);
-      read.close();
+      // If the reader were kept, the next fetch would begin with the batch that has failed.
+      readers.remove(request);
+      reader.close();
       session.close();
       throw failure;
     }
-    rate.ifPresent(
-        shared ->
-            session
-                .link()
-                .pause(shared.charge(rows.values().stream().mapToLong(List::size).sum())));
+    long fetched = rows.values().stream().mapToLong(List::size).sum();
+    rate.ifPresent(shared -> session.link().pause(shared.charge(fetched)));
     rows.replaceAll((key, found) -> List.copyOf(found));
     return rows;
   }
@@ -213,49 +199,42 @@ public final class LoaderBackend implements AutoCloseable {
     session.close();
   }
 
-  private KeyedRead.Open open(LoadRequest request) {
-    return open.computeIfAbsent(
-        request,
-        unused -> {
-          String brief = "SELECT .. FROM " + request.table();
-          return requireNonNull(reads.get(request))
-              .open(session, sql -> queries.add(queries.size() < QUERIES_KEPT_WHOLE ? sql : brief));
-        });
+  private KeyedRead read(LoadRequest request) {
+    return requireNonNull(reads.get(request));
+  }
+
+  private KeyedReader reader(LoadRequest request) {
+    return readers.computeIfAbsent(
+        request, unused -> new KeyedReader(read(request), session, sql -> log(request, sql)));
+  }
+
+  private void log(LoadRequest request, String sql) {
+    queries.add(queries.size() < QUERIES_KEPT_WHOLE ? sql : "SELECT .. FROM " + request.table());
   }
 
   private Relation relation(String table) {
-    return relations.computeIfAbsent(
-        table,
-        unused -> {
-          requireOpen();
-          Session catalog = session.beside(options.with(Option.DBTABLE, table.strip()));
-          ResolvedTable target = ResolvedTable.load(catalog.firstContact());
-          target.advice().forEach(LoggerFactory.getLogger(LoaderBackend.class)::warn);
-          return Relation.of(catalog, target);
-        });
+    return relations.computeIfAbsent(table, this::load);
+  }
+
+  private Relation load(String table) {
+    requireOpen();
+    Session catalog = session.beside(options.with(Option.DBTABLE, table.strip()));
+    ResolvedTable target = ResolvedTable.load(catalog.firstContact());
+    target.advice().forEach(LoggerFactory.getLogger(LoaderBackend.class)::warn);
+    return Relation.of(catalog, target);
   }
 
   private void requireOpen() {
-    if (closed) {
-      throw Errors.configuration("These loaders are closed. Force each value before close().");
-    }
+    Errors.refuse(closed, "These loaders are closed. Force each value before close().");
   }
 
-  private static List<KeyColumn> order(ColumnResolver names, String order) {
-    List<KeyColumn> columns = new ArrayList<>();
-    try {
-      for (KeyPart part : order.isBlank() ? List.<KeyPart>of() : KeyPart.parse(order)) {
-        Column column = names.column("Order column", SqlText.fold(part.sql()));
-        columns.add(column.plain().ordered(part.descending(), part.nullsFirst()));
-      }
-      return columns;
-    } catch (IllegalArgumentException e) {
-      throw Errors.configuration("orderBy is \"%s\": %s.", order, e.getMessage());
-    }
-  }
-
-  /** Spark's converters take only the exact Java class of a number, and no UUID. */
-  private static @Nullable Object fitted(@Nullable Object value, DataType type) {
+  /**
+   * Gives a value the class that Spark's converters expect, as they take no other number or UUID.
+   *
+   * @throws ArithmeticException if the type cannot hold the number exactly
+   * @throws IllegalArgumentException if the value is of another kind altogether
+   */
+  static @Nullable Object converted(@Nullable Object value, DataType type) {
     if (value == null || !(type instanceof NumericType)) {
       if (value != null && type.equals(DataTypes.BinaryType) != value instanceof byte[]) {
         throw new IllegalArgumentException();

@@ -2,6 +2,7 @@ package dev.eachbatch.internal.lookup.spark;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.eachbatch.internal.lookup.spark.KeyedReader.KeyedRow;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
 import dev.eachbatch.internal.spark.compat.SqlSettings;
@@ -23,9 +24,9 @@ import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Joins a partition's rows, which end in their key, a window at a time. The window is the hash
- * table and the table's rows stream past it, so a key with many rows needs no more memory than one
- * with few.
+ * Joins one partition of a DataFrame with a table. Each input row ends with its key columns. A
+ * window of input rows is the hash table and the table's rows stream past it, so a key with many
+ * matches needs no more memory than a key with few.
  */
 record LookupJoin(KeyedRead read, boolean left, String applicationId)
     implements MapPartitionsFunction<Row, Row> {
@@ -39,7 +40,7 @@ record LookupJoin(KeyedRead read, boolean left, String applicationId)
             .inTask(context.partitionId())
             .underGivenSnapshot()
             .open("lookup " + read.spec().table(), context::isInterrupted);
-    KeyedRead.Open table = SqlSettings.withJavaTime(() -> read.open(session, sql -> {}));
+    KeyedReader table = SqlSettings.withJavaTime(() -> new KeyedReader(read, session, sql -> {}));
     context.addTaskCompletionListener(
         (TaskCompletionListener)
             ended -> {
@@ -51,7 +52,7 @@ record LookupJoin(KeyedRead read, boolean left, String applicationId)
 
   private static final class Joined implements Iterator<Row> {
     private final LookupJoin join;
-    private final KeyedRead.Open table;
+    private final KeyedReader table;
     private final Iterator<Row> input;
     private final int keyColumns;
     private final int added;
@@ -60,7 +61,7 @@ record LookupJoin(KeyedRead read, boolean left, String applicationId)
     private Iterator<Row> inputs = Collections.emptyIterator();
     private @Nullable Row match;
 
-    Joined(LookupJoin join, KeyedRead.Open table, Iterator<Row> input) {
+    Joined(LookupJoin join, KeyedReader table, Iterator<Row> input) {
       this.join = join;
       this.table = table;
       this.input = input;
@@ -71,17 +72,15 @@ record LookupJoin(KeyedRead read, boolean left, String applicationId)
     @Override
     public boolean hasNext() {
       while (!inputs.hasNext()) {
-        Optional<KeyedRead.RowsByKey> found = table.next();
-        match = found.map(KeyedRead.RowsByKey::row).orElse(null);
+        Optional<KeyedRow> found = table.next();
+        match = found.map(KeyedRow::row).orElse(null);
         if (found.isPresent()) {
           unmatched.remove(found.get().key());
           inputs = requireNonNull(window.get(found.get().key())).iterator();
         } else if (join.left && !unmatched.isEmpty()) {
-          inputs =
-              unmatched.stream()
-                  .flatMap(key -> requireNonNull(window.get(key)).stream())
-                  .toList()
-                  .iterator();
+          List<Row> alone = new ArrayList<>();
+          unmatched.forEach(key -> alone.addAll(requireNonNull(window.get(key))));
+          inputs = alone.iterator();
           unmatched.clear();
         } else if (input.hasNext()) {
           fill();
@@ -109,23 +108,21 @@ record LookupJoin(KeyedRead read, boolean left, String applicationId)
       return RowFactory.create(values);
     }
 
-    /** Rows whose key has a null are kept under the empty key. */
+    /** Starts the next window. Rows with a null in their key are kept under the empty key. */
     private void fill() {
       window.clear();
-      for (long bytes = 0;
-          input.hasNext()
-              && window.size() < join.read.spec().batchRows()
-              && bytes < WINDOW_BYTES; ) {
+      long mostKeys = join.read.spec().batchRows();
+      for (long bytes = 0; input.hasNext() && window.size() < mostKeys && bytes < WINDOW_BYTES; ) {
         Row row = input.next();
         window.computeIfAbsent(table.key(row).orElse(List.of()), key -> new ArrayList<>()).add(row);
         bytes += bytes(row);
       }
       unmatched.clear();
       unmatched.addAll(window.keySet());
-      table.ask(window.keySet().stream().filter(key -> !key.isEmpty()).toList());
+      table.request(window.keySet().stream().filter(key -> !key.isEmpty()).toList());
     }
 
-    /** Roughly. Spark's SizeEstimator would walk the schema for each row. */
+    /** Estimates a value's size. Spark's SizeEstimator would walk the schema for every row. */
     private static long bytes(@Nullable Object value) {
       long bytes = 24;
       if (value instanceof String text) {

@@ -13,13 +13,15 @@ import dev.eachbatch.internal.read.spark.pushdown.Relation;
 import dev.eachbatch.internal.spark.compat.SqlSettings;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.stream.IntStream;
+import org.apache.commons.collections4.ListUtils;
+import org.apache.spark.SparkContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoder;
 import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.NumericType;
@@ -28,37 +30,48 @@ import org.apache.spark.sql.types.StructType;
 import org.slf4j.LoggerFactory;
 
 /**
- * A lookup as the user has described it, which becomes a DataFrame.
+ * A lookup as the user has described it, from which {@link #join} builds a DataFrame.
  *
- * @param ours the DataFrame's columns that hold the key
- * @param theirs the table's columns that they equal
+ * @param keys pairs of a DataFrame column and the table column that it must equal
  */
 public record LookupPlan(
-    SparkSession spark,
     Options options,
     Dataset<Row> rows,
-    List<String> ours,
-    List<String> theirs,
+    List<Map.Entry<String, String>> keys,
     Optional<List<String>> selection,
     String prefix) {
 
-  /** Rows with no match are kept if it is a {@code left} join. */
+  public LookupPlan on(String column, String tableColumn) {
+    var more = ListUtils.union(keys, List.of(Map.entry(column, tableColumn)));
+    return new LookupPlan(options, rows, more, selection, prefix);
+  }
+
+  public LookupPlan withSelection(List<String> columns) {
+    return new LookupPlan(options, rows, keys, Optional.of(columns), prefix);
+  }
+
+  public LookupPlan withPrefix(String text) {
+    return new LookupPlan(options, rows, keys, selection, text);
+  }
+
+  /** Checks the lookup against the catalog, and returns a left or an inner join. */
   public Dataset<Row> join(boolean left) {
-    KeyedRead read = read();
+    SparkContext context = rows.sparkSession().sparkContext();
+    KeyedRead read = read(context.defaultParallelism());
     List<String> names = new ArrayList<>(List.of(rows.columns()));
     StructType output = rows.toDF(positions(names.size())).schema();
-    // By position from here on, since a DataFrame's names may repeat.
+    // Columns are named by position from here on, since a DataFrame's names may repeat.
     List<String> inputs = new ArrayList<>(List.of(positions(names.size())));
-    for (int i = 0; i < ours.size(); i++) {
-      inputs.add(key(ours.get(i), read.keyTypes().get(i), read.spec().table()) + " AS k" + i);
+    for (int i = 0; i < keys.size(); i++) {
+      String key = key(keys.get(i).getKey(), read.keyTypes().get(i), read.spec().table());
+      inputs.add(key + " AS k" + i);
     }
     for (StructField field : read.schema().fields()) {
       String name = prefix + field.name();
-      if (names.stream().anyMatch(name::equalsIgnoreCase)) {
-        throw Errors.configuration(
-            "The DataFrame already has a column \"%s\". Give the lookup a prefix(), or leave it out of select().",
-            name);
-      }
+      Errors.refuse(
+          names.stream().anyMatch(name::equalsIgnoreCase),
+          "The DataFrame already has a column \"%s\". Give the lookup a prefix(), or leave it out of select().",
+          name);
       output = output.add("c" + names.size(), field.dataType(), true);
       names.add(name);
     }
@@ -69,43 +82,41 @@ public record LookupPlan(
             .coalesce((int) read.spec().rate().tasks());
     return keyed
         .as(encoder(keyed.schema()))
-        .mapPartitions(new LookupJoin(read, left, spark.sparkContext().applicationId()), joined)
+        .mapPartitions(new LookupJoin(read, left, context.applicationId()), joined)
         .toDF(names.toArray(String[]::new));
   }
 
-  private KeyedRead read() {
-    if (ours.isEmpty()) {
-      throw Errors.configuration("A lookup needs a key. Call on(column, tableColumn).");
-    }
-    try (Session session = Sessions.of(KeyedRead.keysEach(options)).open("catalog")) {
+  private KeyedRead read(int parallelism) {
+    Errors.refuse(keys.isEmpty(), "A lookup needs a key. Call on(column, tableColumn).");
+    try (Session session = Sessions.of(KeyedRead.withDefaults(options)).open("catalog")) {
       ResolvedTable now = ResolvedTable.load(session);
       now.advice().forEach(LoggerFactory.getLogger(LookupPlan.class)::warn);
       ColumnResolver names = new ColumnResolver(now);
-      List<Column> key = names.columns("Lookup column", theirs);
+      List<Column> key =
+          names.columns("Lookup column", keys.stream().map(Map.Entry::getValue).toList());
       List<Column> others = now.columns().stream().filter(column -> !key.contains(column)).toList();
       List<Column> added =
           selection.map(given -> names.columns("Selected column", given)).orElse(others);
-      return KeyedRead.of(
-          session,
-          Relation.of(session, now),
-          key,
-          added,
-          List.of(),
-          options.get(Option.NUM_PARTITIONS),
-          spark.sparkContext().defaultParallelism());
+      Relation relation = Relation.of(session, now);
+      long mostTasks = options.get(Option.NUM_PARTITIONS);
+
+      return KeyedRead.of(session, relation, key, added, List.of(), mostTasks, parallelism);
     }
   }
 
-  /** Spark SQL for the one value of the table's type that equals the column, if there is one. */
+  /**
+   * Returns Spark SQL that casts a column to the key's type, or gives null if the cast is lossy.
+   */
   private String key(String name, DataType wanted, String table) {
     List<String> names = List.of(rows.columns());
     List<Integer> found =
         AnyCase.matches(IntStream.range(0, names.size()).boxed().toList(), names::get, name);
-    if (found.size() != 1) {
-      throw Errors.configuration(
-          "The DataFrame has %s column \"%s\". Its columns are: %s.",
-          found.isEmpty() ? "no" : "more than one", name, String.join(", ", names));
-    }
+    Errors.refuse(
+        found.size() != 1,
+        "The DataFrame has %s column \"%s\". Its columns are: %s.",
+        found.isEmpty() ? "no" : "more than one",
+        name,
+        String.join(", ", names));
     String column = "c" + found.get(0);
     DataType type = rows.schema().fields()[found.get(0)].dataType();
     if (type.equals(wanted)) {

@@ -12,17 +12,16 @@ import java.util.UUID;
 import org.apache.commons.collections4.map.LRUMap;
 
 /**
- * maxRowsPerSecond for tasks whose number we neither choose nor know. The driver keeps the account.
- *
- * @param id of that account
+ * Enforces maxRowsPerSecond across tasks whose number we do not know. The driver keeps an account
+ * for each rate, and tells each task how long to wait.
  */
 public record SharedRate(String id, long perSecond) implements Serializable {
   private static final String ENDPOINT = "eachbatch-rates";
 
-  /** By id, the moment up to which rows have been paid for. */
+  /** For each account, the nanoTime until which its rate is used up. */
   private static final Map<Object, Long> PAID = new LRUMap<>(1000);
 
-  /** On the driver. Empty if the options set no rate, or Spark has not started. */
+  /** Opens an account on the driver. Empty if the options set no rate, or Spark is not running. */
   public static Optional<SharedRate> of(Options options) {
     Optional<Long> rate =
         options.find(Option.MAX_ROWS_PER_SECOND).filter(unused -> DriverEndpoint.sparkRuns());
@@ -30,10 +29,10 @@ public record SharedRate(String id, long perSecond) implements Serializable {
     return rate.map(perSecond -> new SharedRate(UUID.randomUUID().toString(), perSecond));
   }
 
-  /** In a task: returns how long to wait for rows that it has fetched. */
+  /** Reports the rows that a task has fetched, and returns how long the task must wait. */
   Duration charge(long rows) {
-    return Duration.ofNanos(
-        (Long) DriverEndpoint.ask(ENDPOINT, List.of(id, rows * 1_000_000_000L / perSecond)).get(0));
+    List<?> request = List.of(id, rows * 1_000_000_000L / perSecond);
+    return Duration.ofNanos((Long) DriverEndpoint.ask(ENDPOINT, request).get(0));
   }
 
   private static synchronized List<?> account(List<?> request) {

@@ -1,2 +1,2 @@
-/** Fetches rows by key, for lookups and loaders. */
+/** Fetches rows by key as Spark rows, for lookup joins and for loaders. */
 package dev.eachbatch.internal.lookup.spark;

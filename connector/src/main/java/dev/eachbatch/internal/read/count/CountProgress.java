@@ -13,18 +13,19 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.plan.walk.Position;
+import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
-import org.apache.commons.collections4.ListUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
- * How far a count has come. Its JSON, in URL-safe Base64, is the released format of a token.
+ * How far a count has come. A count token is this record's JSON in URL-safe Base64, so the names
+ * are a released format.
  *
- * @param rows a digest of the options that say which rows count, which may be long or private
- * @param leaves present if it goes from partition to partition; the position is then within those
+ * @param rows a digest of the options that choose the rows, which may be long or private
+ * @param leaves the partitions that the position lies in, if the count takes a few at a time
  */
 public record CountProgress(
     Position position,
@@ -36,12 +37,11 @@ public record CountProgress(
     return new CountProgress(to, rows, count + more, finished, leaves);
   }
 
-  /** At the start of these partitions; or done, if there are no more. */
+  /** Moves to the start of the next partitions, or finishes if there are none. */
   CountProgress entering(ResolvedTable target, Optional<LeafOrder.Place> next) {
-    return next.map(
-            place ->
-                new CountProgress(Position.of(target, RangeEnd.OPEN), rows, count, false, place))
-        .orElse(advanced(position, 0, true));
+    return next.isEmpty()
+        ? advanced(position, 0, true)
+        : new CountProgress(Position.of(target, RangeEnd.OPEN), rows, count, false, next.get());
   }
 
   static CountProgress start(ResolvedTable target) {
@@ -49,45 +49,40 @@ public record CountProgress(
   }
 
   static CountProgress resume(ResolvedTable target, String token) {
-    JsonNode json =
-        decode(token.strip())
-            .flatMap(text -> Json.read(text, JsonNode.class))
-            .orElse(MissingNode.getInstance());
+    JsonNode json = decode(token.strip()).orElse(MissingNode.getInstance());
     Errors.refuse(
         !json.hasNonNull("position"),
         "\"%s\" is not a count token. Pass the token() of an earlier count, whole.",
         token);
     Position position = Position.parse(json.get("position"), Position.Use.TOKEN);
-    CountProgress progress =
-        new CountProgress(
-            position,
-            json.path("rows").asText(),
-            json.path("count").asLong(-1),
-            json.path("done").asBoolean(),
-            json.has("leaves")
-                ? Json.read(json.get("leaves").toString(), LeafOrder.Place.class)
-                    .orElseThrow(() -> Position.Use.TOKEN.damaged("its partitions are unreadable"))
-                : null);
+    LeafOrder.Place leaves = null;
+    if (json.has("leaves")) {
+      leaves =
+          Json.read(json.get("leaves").toString(), LeafOrder.Place.class)
+              .orElseThrow(() -> Position.Use.TOKEN.damaged("its partitions are unreadable"));
+    }
+    long count = json.path("count").asLong(-1);
+    boolean done = json.path("done").asBoolean();
     boolean atStart = position.edge(target, Position.Use.TOKEN).equals(RangeEnd.OPEN);
-    if (progress.count < 0
+    if (count < 0
         || !json.path("done").isBoolean()
-        || (atStart && progress.count > 0 && !progress.done && progress.leaves == null)) {
+        || (atStart && count > 0 && !done && leaves == null)) {
       throw Position.Use.TOKEN.damaged("its count is missing, or does not fit its place");
     }
-    if (!digest(target).equals(progress.rows)) {
-      throw Errors.configuration(
-          "The count token was made with another query, where, indexWhere or distinctKeys. Restore the options, or start anew without it.");
-    }
-    return progress;
+    String rows = digest(target);
+    Errors.refuse(
+        !rows.equals(json.path("rows").asText()),
+        "The count token was made with another query, where, indexWhere or distinctKeys. Restore the options, or start anew without it.");
+    return new CountProgress(position, rows, count, done, leaves);
   }
 
   public String token() {
     return Base64.getUrlEncoder().withoutPadding().encodeToString(Json.write(this).getBytes(UTF_8));
   }
 
-  private static Optional<String> decode(String token) {
+  private static Optional<JsonNode> decode(String token) {
     try {
-      return Optional.of(new String(Base64.getUrlDecoder().decode(token), UTF_8));
+      return Json.read(new String(Base64.getUrlDecoder().decode(token), UTF_8), JsonNode.class);
     } catch (IllegalArgumentException e) {
       return Optional.empty();
     }
@@ -99,14 +94,11 @@ public record CountProgress(
         target.table().kind() == Table.Kind.QUERY
             ? options.find(Option.QUERY).orElseGet(() -> options.get(Option.DBTABLE))
             : "";
-    List<Object> choosing =
-        List.of(
-            query,
-            options.find(Option.INDEX_WHERE).orElse(""),
-            options.find(Option.WHERE).orElse(""),
-            options.get(Option.DISTINCT_KEYS));
-    List<Object> since = List.copyOf(options.find(Option.CHANGED_SINCE).stream().toList());
-    return UUID.nameUUIDFromBytes(Json.write(ListUtils.union(choosing, since)).getBytes(UTF_8))
-        .toString();
+    List<Object> parts = new ArrayList<>(List.of(query));
+    parts.add(options.find(Option.INDEX_WHERE).orElse(""));
+    parts.add(options.find(Option.WHERE).orElse(""));
+    parts.add(options.get(Option.DISTINCT_KEYS));
+    options.find(Option.CHANGED_SINCE).ifPresent(parts::add);
+    return UUID.nameUUIDFromBytes(Json.write(parts).getBytes(UTF_8)).toString();
   }
 }

@@ -16,12 +16,13 @@ import dev.eachbatch.internal.postgres.sql.WalkSql;
 import java.util.List;
 import java.util.Map;
 
-/** A step of the walk that also counts the rows that it passes. */
+/** Builds a count's statements, each of which finds a batch's end and counts its rows at once. */
 record CountSql(Source source, Key key) {
 
   /**
-   * Scans {@code rows + 1} rows and returns the last: its key, its position, whether its key is
-   * also the first row's, and how many wanted rows have a smaller key, and a key up to its own.
+   * Scans {@code rows + 1} rows and selects the key of the last, with these columns: {@code place}
+   * is its row number, and {@code repeats} says that the first row has the same key. {@code
+   * before_key} and {@code through_key} count the wanted rows below that key, and up to it.
    */
   String step(Range.Keys range, long rows) {
     List<KeyColumn> keys = KeySql.renamed(key.columns(), "k");
@@ -45,10 +46,10 @@ record CountSql(Source source, Key key) {
     return new BatchSql(source, key, count).query(range, BatchSql.NO_LIMIT);
   }
 
-  /** The keys, and whether the filters want each row. As an output, a filter uses no index. */
+  /** Selects each key with the filters' verdict. In the select list, a filter uses no index. */
   private String marked(Range.Keys range, long limit) {
     String filters = Conditions.all(source.filters());
-    // Only in a WHERE can IN (SELECT ..) become a join, and so use the other table's index.
+    // Only in a WHERE clause can IN (SELECT ..) become a join, and use the other table's index.
     String wanted =
         (SqlText.names(filters).contains("select") && !source.distinct()
                 ? "EXISTS (SELECT FROM (SELECT %s OFFSET 0) %s WHERE %s OFFSET 0)"

@@ -2,6 +2,7 @@ package dev.eachbatch.internal.read.count;
 
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Branch;
+import dev.eachbatch.internal.model.CatalogDependencies;
 import dev.eachbatch.internal.model.Key;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.RangeEnd;
@@ -26,15 +27,15 @@ import dev.eachbatch.internal.snapshot.HeldSnapshot;
 import dev.eachbatch.internal.snapshot.SnapshotGuard;
 import dev.eachbatch.internal.throttle.RowRate;
 import dev.eachbatch.internal.throttle.RowRateLimiter;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.Predicate;
-import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 
-/** Counts a target's rows, one statement for each batch. */
+/** Counts a table's rows on the driver, with one statement for each batch. */
 public final class Counter {
   private final Session session;
   private final ResolvedTable target;
@@ -50,28 +51,32 @@ public final class Counter {
   private final IndexCheck index;
   private final Optional<SnapshotGuard> guard;
 
-  /** Counts from a token, or from the start, until it is done or a batch makes it {@code over}. */
+  /** Counts from a token, or from the start, until it is done or {@code shouldStop} is true. */
   public static CountProgress run(
       Sessions sessions,
       Optional<String> token,
       BooleanSupplier cancelled,
-      Predicate<CountProgress> over) {
+      Predicate<CountProgress> shouldStop) {
     ResolvedTable target = ResolvedTable.reload(sessions.options());
     target.advice().forEach(LoggerFactory.getLogger(Counter.class)::warn);
-    boolean own = target.opensSnapshot() && target.key().isPresent();
+    boolean needsSnapshot = target.opensSnapshot() && target.key().isPresent();
     try (HeldSnapshot held =
-            own ? HeldSnapshot.open(target.options(), "count", false).orElse(null) : null;
+            needsSnapshot
+                ? HeldSnapshot.open(target.options(), "count", false).orElse(null)
+                : null;
         Session session =
             (held == null ? sessions : sessions.under(Optional.of(held.id())))
                 .open("count", cancelled)) {
       Counter counter = new Counter(session, target);
-      boolean alone = own && held == null;
-      CountProgress progress = token.map(counter::resume).orElseGet(() -> counter.start(!alone));
-      for (boolean stops = progress.done();
-          !stops;
-          stops = over.test(progress) || progress.done()) {
-        progress =
-            alone && progress.leaves() == null ? counter.finish(progress) : counter.step(progress);
+      boolean oneStatement = needsSnapshot && held == null;
+      CountProgress progress =
+          token.map(counter::resume).orElseGet(() -> counter.start(!oneStatement));
+      while (!progress.done()) {
+        boolean atOnce = oneStatement && progress.leaves() == null;
+        progress = atOnce ? counter.finish(progress) : counter.step(progress);
+        if (shouldStop.test(progress)) {
+          break;
+        }
       }
       return progress;
     } catch (PostgresException failure) {
@@ -81,10 +86,9 @@ public final class Counter {
 
   private Counter(Session session, ResolvedTable target) {
     Options options = target.options();
-    if (options.has(Option.BATCH_QUERY)) {
-      throw Errors.configuration(
-          "count() counts the table's rows, not those of batchQuery. Remove it, or count the DataFrame.");
-    }
+    Errors.refuse(
+        options.has(Option.BATCH_QUERY),
+        "count() counts the table's rows, not those of batchQuery. Remove it, or count the DataFrame.");
     this.session = session;
     this.target = target;
     this.key = target.requireKey("count()");
@@ -102,11 +106,10 @@ public final class Counter {
     this.rateLimiter = new RowRateLimiter(rate, session.link());
     this.batchRows = rate.cap(target.batchRows());
     this.keyChecks = KeySql.unchanged(target.table(), key);
-    this.guard =
-        SnapshotGuard.of(
-            session,
-            DependencyFinder.of(
-                target.table(), target.source(), target.key(), List.of(), List.of(), false));
+    CatalogDependencies dependencies =
+        DependencyFinder.of(
+            target.table(), target.source(), target.key(), List.of(), List.of(), false);
+    this.guard = SnapshotGuard.of(session, dependencies);
   }
 
   private CountProgress start(boolean mayGoByLeaf) {
@@ -117,9 +120,9 @@ public final class Counter {
 
   private CountProgress resume(String token) {
     CountProgress progress = CountProgress.resume(target, token);
-    Optional.ofNullable(progress.leaves())
-        .filter(place -> !progress.done())
-        .ifPresent(order::verify);
+    if (progress.leaves() != null && !progress.done()) {
+      order.verify(progress.leaves());
+    }
     return progress;
   }
 
@@ -132,19 +135,21 @@ public final class Counter {
     return next.done() && place != null ? next.entering(target, order.after(place)) : next;
   }
 
-  /** Counts all the rest by one statement, which has one moment without a snapshot. */
+  /** Counts all the rest with one statement, which is consistent even without a snapshot. */
   private CountProgress finish(CountProgress progress) {
     Settings single = target.batchSettings().asSingle(target.options());
-    long rest =
-        Long.parseLong(rows(progress, single, sql -> sql.all(rest(progress))).get(0).text(0));
-    return progress.advanced(progress.position(), rest, true);
+    return progress.advanced(progress.position(), countAll(progress, single, rest(progress)), true);
+  }
+
+  private long countAll(CountProgress progress, Settings under, Range.Keys range) {
+    return Long.parseLong(rows(progress, under, sql -> sql.all(range)).get(0).text(0));
   }
 
   private Range.Keys rest(CountProgress progress) {
     return new Range.Keys(progress.position().edge(target, Position.Use.TOKEN), RangeEnd.OPEN);
   }
 
-  /** The checks follow the query in its transaction, so they see the table that it saw. */
+  /** Runs a query and then the checks in one transaction, so that both see the same table. */
   private List<TextRow> rows(
       CountProgress progress, Settings under, Function<CountSql, String> statement) {
     Optional<Branch> branch =
@@ -152,15 +157,11 @@ public final class Counter {
     String query =
         statement.apply(new CountSql(branch.map(target.source()::in).orElse(target.source()), key));
     guard.ifPresent(g -> g.focus(branch.map(Branch::leaves)));
-    List<String> statements =
-        Stream.of(
-                List.of(query),
-                keyChecks,
-                PartitionSql.attached(target.table().name(), branch),
-                branch.map(Branch::leaves).map(index::on).orElse(index).statements(key),
-                guard.map(g -> g.checks(query)).orElse(List.of()))
-            .flatMap(List::stream)
-            .toList();
+    List<String> statements = new ArrayList<>(List.of(query));
+    statements.addAll(keyChecks);
+    statements.addAll(PartitionSql.attached(target.table().name(), branch));
+    statements.addAll(branch.map(Branch::leaves).map(index::on).orElse(index).statements(key));
+    guard.ifPresent(g -> statements.addAll(g.checks(query)));
     List<QueryResult> answers = session.results(under, statements);
     guard.ifPresent(g -> g.verify(query, answers));
     return answers.get(0).rows();
@@ -169,17 +170,8 @@ public final class Counter {
   private CountProgress count(CountProgress progress, long rows) {
     List<TextRow> answer;
     try {
-      answer =
-          rows(
-              progress,
-              settings,
-              sql ->
-                  queries.sql(
-                      sql.step(rest(progress), rows),
-                      "place",
-                      "repeats",
-                      "before_key",
-                      "through_key"));
+      String[] counts = {"place", "repeats", "before_key", "through_key"};
+      answer = rows(progress, settings, sql -> queries.sql(sql.step(rest(progress), rows), counts));
     } catch (PostgresException failure) {
       if (queries.learns(failure)) {
         return count(progress, rows);
@@ -192,18 +184,12 @@ public final class Counter {
     }
     TextRow last = answer.get(0);
     RangeEnd.Boundary boundary = last.boundary(key.columns().size());
-    boolean oversized = last.flag("repeats");
+    if (!last.flag("repeats")) {
+      return progress.advanced(Position.of(target, boundary), last.number("before_key"), false);
+    }
+    // One value of the key has more rows than a batch, and a value is never split.
     long counted =
-        oversized
-            ? Long.parseLong(
-                rows(
-                        progress,
-                        target.batchSettings(),
-                        sql -> sql.all(new Range.Keys(boundary, boundary.past())))
-                    .get(0)
-                    .text(0))
-            : last.number("before_key");
-    return progress.advanced(
-        Position.of(target, oversized ? boundary.past() : boundary), counted, false);
+        countAll(progress, target.batchSettings(), new Range.Keys(boundary, boundary.past()));
+    return progress.advanced(Position.of(target, boundary.past()), counted, false);
   }
 }

@@ -17,17 +17,18 @@ import java.util.Set;
 import java.util.UUID;
 
 /**
- * The order in which a count takes a table's partitions: by oid, which stays as others are added or
- * dropped. A default partition comes first, since each new sibling changes it.
+ * The order in which a count takes a table's partitions. They are ranked by oid, which stays the
+ * same when others are added or dropped. A default partition comes first, since each new sibling
+ * changes it.
  */
 final class LeafOrder {
   /**
-   * How far a count has come among them. The JSON names are a released format.
+   * A count's place among the partitions. The JSON names are a released format.
    *
-   * @param from the rank of the first partition that it is counting; those before are done
-   * @param through that of the last that it is counting with it
-   * @param last that of the last there was at the start
-   * @param digest of those that are left
+   * @param from the rank of the first partition being counted; those before it are done
+   * @param through the rank of the last partition being counted
+   * @param last the highest rank when the count began
+   * @param digest a digest of the partitions that are not yet done
    */
   record Place(long from, long through, long last, String digest) {}
 
@@ -54,7 +55,7 @@ final class LeafOrder {
     return from(place.through + 1, place.last);
   }
 
-  /** Fails if rows may have left the partitions that a resumed count has yet to meet. */
+  /** Fails if rows may have left the partitions that a resumed count has not finished. */
   void verify(Place place) {
     if (!digest(place.from, place.last).equals(place.digest)
         || wanted(place.from, place.through).all().isEmpty()) {
@@ -69,14 +70,14 @@ final class LeafOrder {
   }
 
   private Optional<Place> from(long from, long last) {
-    return wanted(from, last).groups().stream()
-        .findFirst()
-        .map(Subtrees::all)
-        .map(
-            group -> {
-              long first = rank(group.get(0));
-              return new Place(first, rank(group.get(group.size() - 1)), last, digest(first, last));
-            });
+    List<Subtrees> groups = wanted(from, last).groups();
+    if (groups.isEmpty()) {
+      return Optional.empty();
+    }
+    List<Subtree> group = groups.get(0).all();
+    long first = rank(group.get(0));
+    long through = rank(group.get(group.size() - 1));
+    return Optional.of(new Place(first, through, last, digest(first, last)));
   }
 
   private Subtrees wanted(long from, long through) {

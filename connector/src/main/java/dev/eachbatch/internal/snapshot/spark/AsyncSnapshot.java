@@ -16,7 +16,9 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 
-/** A snapshot that is opened on another thread, and closed when its last user is done. */
+/**
+ * A reference-counted snapshot. It opens and closes on another thread, so as to block no listener.
+ */
 final class AsyncSnapshot {
   private final Options options;
   private final CompletableFuture<Optional<HeldSnapshot>> snapshot;
@@ -37,38 +39,37 @@ final class AsyncSnapshot {
 
   synchronized void release() {
     if (--users == 0) {
-      CompletableFuture<?> unused =
+      var unused =
           snapshot.thenAcceptAsync(held -> held.ifPresent(HeldSnapshot::close), Timer::now);
     }
   }
 
-  /** The id for a task of these scans; or empty, if each may be read by one statement instead. */
-  Optional<String> id(SnapshotRequest request, Collection<Integer> scanRdds) {
-    Optional<String> id = held().map(HeldSnapshot::id);
+  /**
+   * Waits for the snapshot's id. The result is empty if a standby has no safe snapshot, and one
+   * statement for each scan gives the consistency that was asked for.
+   */
+  Optional<String> id(SnapshotClaim claim, Collection<Integer> scanRdds) {
+    Optional<String> id = await().map(HeldSnapshot::id);
     synchronized (this) {
       scans.addAll(scanRdds);
-      shared |= request.shared();
-      if (id.isEmpty() && shared && (scans.size() > 1 || request.statements() > 1)) {
+      shared |= claim.shared();
+      if (id.isEmpty() && shared && (scans.size() > 1 || claim.statements() > 1)) {
         throw SnapshotErrors.noneSafe(options);
       }
     }
     return id;
   }
 
-  /** Whether no transaction has ended between the two, or the earlier one never opened. */
+  /** Returns whether no transaction has ended between the two, or the earlier one never opened. */
   boolean agreesWith(AsyncSnapshot earlier) {
-    Optional<String> shows = held().map(HeldSnapshot::shows);
-    return equals(earlier)
-        || earlier
-            .snapshot
-            .handle(
-                (other, failed) ->
-                    failed != null
-                        || (shows.isPresent() && shows.equals(other.map(HeldSnapshot::shows))))
-            .join();
+    Optional<String> own = await().map(HeldSnapshot::visibility);
+    var same =
+        earlier.snapshot.thenApply(
+            other -> own.isPresent() && own.equals(other.map(HeldSnapshot::visibility)));
+    return equals(earlier) || same.exceptionally(neverOpened -> true).join();
   }
 
-  private Optional<HeldSnapshot> held() {
+  private Optional<HeldSnapshot> await() {
     try {
       return snapshot.join();
     } catch (CompletionException e) {

@@ -11,9 +11,9 @@ import java.util.concurrent.Future;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * A cached RDD that a scan feeds. Its partitions may be filled by different actions, and must all
- * show one moment. So while it is partly filled it keeps its snapshot for the next action; if none
- * comes soon, it is emptied.
+ * The snapshot from which a cached RDD is filled. Different actions may fill its partitions, yet
+ * all must show one moment. So a partly filled cache keeps its snapshot for the next action, and is
+ * emptied if none comes soon.
  */
 final class CacheSnapshot {
   private static final Duration LINGER = Duration.ofSeconds(3);
@@ -24,7 +24,7 @@ final class CacheSnapshot {
   private final int rdd;
   private final int partitions;
   private final Set<Integer> fillingStages = new HashSet<>();
-  private final Set<AsyncSnapshot> shown = new HashSet<>();
+  private final Set<AsyncSnapshot> filledFrom = new HashSet<>();
   private Optional<AsyncSnapshot> held = Optional.empty();
   private long emptiedAt = Long.MIN_VALUE;
   private long stagesEnded;
@@ -42,51 +42,52 @@ final class CacheSnapshot {
     return held.isPresent();
   }
 
-  /** The moment that it is being filled from, for the caller to release. */
+  /** Returns the snapshot that the cache is being filled from. The caller must release it. */
   synchronized Optional<AsyncSnapshot> retain() {
     return held.map(AsyncSnapshot::retain);
   }
 
-  /** Returns the moments of all the partitions that the stage may find in it. */
+  /** Notes that a stage fills the cache, and returns the snapshots of all rows that it may find. */
   synchronized Set<AsyncSnapshot> fill(SubmittedStage stage, AsyncSnapshot from) {
     if (held.isEmpty() && filled() == 0 && emptiedAt < stage.submitted()) {
-      shown.clear();
+      filledFrom.clear();
     }
     from.retain();
-    letGo();
+    release();
     held = Optional.of(from);
-    shown.add(from);
+    filledFrom.add(from);
     fillingStages.add(stage.id());
-    return Set.copyOf(shown);
+    return Set.copyOf(filledFrom);
   }
 
-  synchronized void ended(int stage) {
+  synchronized void stageEnded(int stage) {
     if (fillingStages.remove(stage)) {
       long turn = ++stagesEnded;
-      Timer.now(() -> settle(turn, false));
-      Future<?> unused = Timer.after(LINGER, () -> settle(turn, true));
+      Timer.now(() -> releaseIfIdle(turn, false));
+      Future<?> unused = Timer.after(LINGER, () -> releaseIfIdle(turn, true));
     }
   }
 
-  /** Spark fills it anew when it is next used. */
+  /** Removes the cached partitions. Spark fills them again when the RDD is next used. */
   void empty() {
     remove();
     awaitRemoval();
   }
 
-  synchronized void letGo() {
+  synchronized void release() {
     held.ifPresent(AsyncSnapshot::release);
     held = Optional.empty();
   }
 
-  private void settle(long turn, boolean late) {
+  /** Releases a full cache's snapshot, and empties a partial cache that has lingered unused. */
+  private void releaseIfIdle(long turn, boolean lingered) {
     synchronized (this) {
       if (held.isEmpty() || turn != stagesEnded || !fillingStages.isEmpty()) {
         return;
       } else if (full()) {
-        letGo();
+        release();
         return;
-      } else if (!late) {
+      } else if (!lingered) {
         return;
       }
       remove();
@@ -95,7 +96,7 @@ final class CacheSnapshot {
   }
 
   private synchronized void remove() {
-    letGo();
+    release();
     emptiedAt = Long.MAX_VALUE;
     blocks.uncache(rdd, partitions);
   }

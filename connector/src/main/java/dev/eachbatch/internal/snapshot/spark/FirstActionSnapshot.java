@@ -9,52 +9,51 @@ import java.util.Set;
 import java.util.concurrent.Future;
 
 /**
- * The first action on a DataFrame whose tables must share a moment. Whatever runs it later reuses
- * its shuffles and broadcasts; and toLocalIterator() reads its last stage only after it has ended.
+ * The snapshot of the first action on a DataFrame whose tables must share one moment. It matters
+ * after that action has ended: later actions reuse its shuffles and broadcasts, and
+ * toLocalIterator() runs its last stage only then.
  */
 final class FirstActionSnapshot {
-  /** How long the snapshot waits for scans that the action has left unread. */
+  /** How long the snapshot stays open for scans that the action has not read. */
   private static final Duration LINGER = Duration.ofSeconds(3);
 
   private final long execution;
-  private final AsyncSnapshot moment;
-  private final Set<Integer> unread;
+  private final AsyncSnapshot snapshot;
+  private final Set<Integer> unreadScans;
   private final Set<Integer> readRdds = new HashSet<>();
   private boolean held = true;
 
-  FirstActionSnapshot(long execution, AsyncSnapshot moment, Set<Integer> scans) {
+  FirstActionSnapshot(long execution, AsyncSnapshot snapshot, Set<Integer> scans) {
     this.execution = execution;
-    this.moment = moment.retain();
-    this.unread = new HashSet<>(scans);
+    this.snapshot = snapshot.retain();
+    this.unreadScans = new HashSet<>(scans);
   }
 
-  synchronized void reads(long inExecution, int scan, List<Integer> rdds) {
+  synchronized void noteRead(long inExecution, int scan, List<Integer> rdds) {
     if (inExecution == execution) {
-      unread.remove(scan);
+      unreadScans.remove(scan);
       readRdds.addAll(rdds);
     }
   }
 
-  /** Its moment, for the caller to release, if that is still held for this scan. */
+  /** Returns the snapshot if it is still waiting for this scan. The caller must release it. */
   synchronized Optional<AsyncSnapshot> retainFor(int scan) {
-    return Optional.of(moment)
-        .filter(unused -> held && unread.remove(scan))
-        .map(AsyncSnapshot::retain);
+    return held && unreadScans.remove(scan) ? Optional.of(snapshot.retain()) : Optional.empty();
   }
 
-  /** Its moment, if it read anything but these RDDs, which Spark has then kept. */
+  /** Returns the snapshot if the action also read other RDDs, whose rows Spark has then kept. */
   synchronized Optional<AsyncSnapshot> keptBeside(List<Integer> rdds) {
-    return Optional.of(moment).filter(unused -> !rdds.containsAll(readRdds));
+    return rdds.containsAll(readRdds) ? Optional.empty() : Optional.of(snapshot);
   }
 
   synchronized void ended() {
-    Future<?> unused = Timer.after(unread.isEmpty() ? Duration.ZERO : LINGER, this::letGo);
+    Future<?> unused = Timer.after(unreadScans.isEmpty() ? Duration.ZERO : LINGER, this::release);
   }
 
-  private synchronized void letGo() {
+  private synchronized void release() {
     if (held) {
       held = false;
-      moment.release();
+      snapshot.release();
     }
   }
 }

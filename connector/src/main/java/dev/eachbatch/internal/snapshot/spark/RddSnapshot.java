@@ -10,24 +10,23 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
-import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One pass over an RDD's partitions, outside any SQL execution. It may take many jobs:
- * toLocalIterator() runs one for each partition, and says nothing when it is abandoned.
+ * The snapshot of one pass over an RDD's partitions, outside any SQL query. A pass may take many
+ * jobs: toLocalIterator() runs one for each partition, and gives no sign when it is abandoned.
  */
 final class RddSnapshot {
-  /** How long the snapshot waits for the pass's next job. */
+  /** How long the snapshot stays open for the next job of the pass. */
   private static final Duration LINGER = Duration.ofMinutes(10);
 
   private final int partitions;
-  private final Set<Integer> read = new HashSet<>();
-  private Optional<Integer> job = Optional.empty();
+  private final Set<Integer> readPartitions = new HashSet<>();
+  private Optional<Integer> runningJob = Optional.empty();
   private int unread;
   private Future<?> expiry = CompletableFuture.completedFuture(null);
-  private @Nullable AsyncSnapshot moment;
+  private @Nullable AsyncSnapshot snapshot;
   private boolean held;
 
   RddSnapshot(int partitions) {
@@ -35,54 +34,54 @@ final class RddSnapshot {
     this.unread = partitions;
   }
 
-  /** Whether a stage that reads this partition is its next, and not the first of another pass. */
-  synchronized boolean goesOnWith(SubmittedStage stage, int partition) {
-    return stage.partitions() == partitions && !read.contains(partition);
+  /** Returns whether a stage that reads this partition continues the pass, or begins another. */
+  synchronized boolean continuesWith(SubmittedStage stage, int partition) {
+    return stage.partitions() == partitions && !readPartitions.contains(partition);
   }
 
   /**
-   * Returns the stage's moment. If the pass has let go of its snapshot, it takes a fresh one, and
-   * gives the earlier one to be compared with that.
+   * Adds a stage to the pass, and returns its snapshot. If the pass has released its snapshot, it
+   * takes a fresh one, and the rows that it has returned so far count as kept.
    */
   synchronized AsyncSnapshot add(
-      SubmittedStage stage, Supplier<AsyncSnapshot> fresh, Consumer<AsyncSnapshot> earlier) {
+      SubmittedStage stage, Supplier<AsyncSnapshot> fresh, KeptRows kept) {
     expiry.cancel(false);
-    job = Optional.of(stage.job());
+    runningJob = Optional.of(stage.job());
     unread -= stage.info().numTasks();
     if (!held) {
-      Optional.ofNullable(moment).ifPresent(earlier);
-      moment = fresh.get().retain();
+      Optional.ofNullable(snapshot).ifPresent(kept::addPermanent);
+      snapshot = fresh.get().retain();
       held = true;
     }
-    return requireNonNull(moment);
+    return requireNonNull(snapshot);
   }
 
-  synchronized void reads(int jobId, int partition) {
-    if (job.equals(Optional.of(jobId))) {
-      read.add(partition);
+  synchronized void noteRead(int job, int partition) {
+    if (runningJob.equals(Optional.of(job))) {
+      readPartitions.add(partition);
     }
   }
 
-  /** Takes note that a job has ended. Returns whether the pass is over. */
-  synchronized boolean ended(int jobId, boolean failed) {
-    if (!job.equals(Optional.of(jobId))) {
+  /** Notes that a job has ended, and returns whether that ends the pass. */
+  synchronized boolean jobEnded(int job, boolean failed) {
+    if (!runningJob.equals(Optional.of(job))) {
       return false;
     }
-    job = Optional.empty();
+    runningJob = Optional.empty();
     boolean over = failed || unread <= 0;
-    expiry = Timer.after(over ? Duration.ZERO : LINGER, this::close);
+    expiry = Timer.after(over ? Duration.ZERO : LINGER, this::release);
     return over;
   }
 
   synchronized boolean idle() {
-    return job.isEmpty();
+    return runningJob.isEmpty();
   }
 
-  synchronized void close() {
+  synchronized void release() {
     expiry.cancel(false);
     if (held) {
       held = false;
-      requireNonNull(moment).release();
+      requireNonNull(snapshot).release();
     }
   }
 }

@@ -6,18 +6,19 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.spark.TaskContext;
 
 /**
- * A scan's claim to its action's snapshot.
+ * What a scan's tasks present to the driver to get the snapshot of their action.
  *
- * @param table its table's name, as Spark shows it
- * @param scan a number of its own
- * @param shared whether the user asked for all the action's tables to have one moment
- * @param statements how many it needs if it gets no snapshot
+ * @param tag the database's tag, from {@link ActionSnapshots}
+ * @param table the table's name, as Spark shows it
+ * @param scan a number that identifies the scan
+ * @param shared whether the user asked that all tables of the action show one moment
+ * @param statements how many statements the scan needs if it gets no snapshot
  */
 public record SnapshotClaim(String tag, String table, int scan, boolean shared, int statements)
     implements Serializable {
   private static final AtomicInteger SCANS = new AtomicInteger();
 
-  /** A scan that may have one. */
+  /** A scan that may have a claim. */
   public interface Bearer {
     Optional<SnapshotClaim> claim();
   }
@@ -27,11 +28,10 @@ public record SnapshotClaim(String tag, String table, int scan, boolean shared, 
   }
 
   /**
-   * On an executor: the id of the snapshot of the task's action. Empty if a standby has no safe
-   * one, and one statement must do.
+   * Asks the driver for the id of the snapshot that this task's action reads. The result is empty
+   * if a standby has no safe snapshot, so that the scan must be one statement.
    */
   public Optional<String> snapshotId(TaskContext task) {
-    return new SnapshotRequest(task.stageId(), task.partitionId(), table, scan, shared, statements)
-        .ask(tag);
+    return new SnapshotRequest(task.stageId(), task.partitionId(), this).send();
   }
 }

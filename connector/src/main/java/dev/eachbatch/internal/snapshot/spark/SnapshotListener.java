@@ -1,7 +1,6 @@
 package dev.eachbatch.internal.snapshot.spark;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Option;
@@ -14,6 +13,7 @@ import dev.eachbatch.internal.spark.compat.SubmittedStage;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -33,34 +33,43 @@ import org.apache.spark.scheduler.SparkListenerJobStart;
 import org.apache.spark.scheduler.SparkListenerStageSubmitted;
 import org.apache.spark.scheduler.SparkListenerUnpersistRDD;
 
-/** Follows Spark's jobs and stages, for the {@link StageSnapshots} of each database. */
+/** Follows Spark's jobs and stages, and reports them to each database's {@link StageSnapshots}. */
 final class SnapshotListener extends SparkListener {
-  /** Events arrive on a thread of their own, so a task may ask before its stage is known. */
+  /** How long a task waits for the event of its own stage, which arrives on another thread. */
   private static final Duration PATIENCE = Duration.ofSeconds(60);
 
-  private static final Duration SWEEP = Duration.ofSeconds(1);
+  private static final Duration SWEEP_INTERVAL = Duration.ofSeconds(1);
 
   private final Map<List<Object>, String> tags = new HashMap<>();
   private final List<StageSnapshots> databases = new ArrayList<>();
   private final Map<Integer, Set<Integer>> jobsByStage = new HashMap<>();
   private final Map<Integer, SubmittedStage> stages = new HashMap<>();
 
+  static SnapshotListener start(SparkContext context) {
+    SnapshotListener listener = new SnapshotListener();
+    Events.listen(context, listener);
+    listener.sweep(context, Set.of());
+    return listener;
+  }
+
   synchronized String tag(Options options) {
-    return tags.computeIfAbsent(
-        List.of(options.endpoint(), options.get(Option.SNAPSHOT_MAX_AGE)),
-        unused -> {
-          String tag = UUID.randomUUID().toString().substring(0, 8);
-          StageSnapshots moments = new StageSnapshots(tag, options);
-          databases.add(moments);
-          SnapshotRequest.answer(tag, request -> choose(moments, request).get());
-          return tag;
-        });
+    List<Object> database = List.of(options.endpoint(), options.get(Option.SNAPSHOT_MAX_AGE));
+    return tags.computeIfAbsent(database, unused -> register(options));
+  }
+
+  private String register(Options options) {
+    String tag = UUID.randomUUID().toString().substring(0, 8);
+    StageSnapshots database = new StageSnapshots(tag, options);
+    databases.add(database);
+    SnapshotRequest.serve(tag, request -> choose(database, request).get());
+    return tag;
   }
 
   @Override
   public synchronized void onJobStart(SparkListenerJobStart job) {
-    Seqs.of(job, "stageIds", Integer.class)
-        .forEach(id -> jobsByStage.computeIfAbsent(id, unused -> new TreeSet<>()).add(job.jobId()));
+    for (int stage : Seqs.of(job, "stageIds", Integer.class)) {
+      jobsByStage.computeIfAbsent(stage, unused -> new TreeSet<>()).add(job.jobId());
+    }
   }
 
   @Override
@@ -77,25 +86,20 @@ final class SnapshotListener extends SparkListener {
   }
 
   /**
-   * Spark drops events under load, so what has ended is also looked for, for as long as it runs.
+   * Ends the jobs and queries whose events Spark has dropped, and schedules the next sweep. A job
+   * counts as ended once two sweeps in a row have missed it.
    */
-  synchronized void sweep(SparkContext context, Set<Integer> missedBefore) {
+  private synchronized void sweep(SparkContext context, Set<Integer> missedBefore) {
     if (context.isStopped()) {
       databases.forEach(StageSnapshots::close);
       return;
     }
-    Set<Integer> missed =
-        jobsByStage.values().stream()
-            .flatMap(Set::stream)
-            .filter(job -> !Events.jobRuns(context, job))
-            .collect(toSet());
+    Set<Integer> missed = new HashSet<>();
+    jobsByStage.values().forEach(missed::addAll);
+    missed.removeIf(job -> Events.jobRuns(context, job));
     missed.stream().filter(missedBefore::contains).forEach(job -> jobEnded(job, false));
-    for (StageSnapshots moments : databases) {
-      moments.executions().stream()
-          .filter(id -> !Events.executionRuns(id))
-          .forEach(moments::executionEnded);
-    }
-    Future<?> unused = Timer.after(SWEEP, () -> sweep(context, missed));
+    databases.forEach(StageSnapshots::endFinishedExecutions);
+    Future<?> unused = Timer.after(SWEEP_INTERVAL, () -> sweep(context, missed));
   }
 
   @Override
@@ -104,23 +108,23 @@ final class SnapshotListener extends SparkListener {
   }
 
   private void jobEnded(int job, boolean failed) {
-    // A stage that two jobs share goes on until both have ended.
+    // A stage that two jobs share runs until both have ended.
     jobsByStage.values().forEach(jobs -> jobs.remove(job));
     jobsByStage.values().removeIf(Set::isEmpty);
-    List<Integer> over =
+    List<Integer> ended =
         stages.keySet().stream().filter(id -> !jobsByStage.containsKey(id)).toList();
-    over.forEach(stages::remove);
+    ended.forEach(stages::remove);
     stages.replaceAll(
         (id, stage) -> new SubmittedStage(stage.info(), firstJob(id), stage.execution()));
-    for (StageSnapshots moments : databases) {
-      over.forEach(moments::stageEnded);
-      moments.jobEnded(job, failed);
+    for (StageSnapshots database : databases) {
+      ended.forEach(database::stageEnded);
+      database.jobEnded(job, failed);
     }
   }
 
   @Override
   public synchronized void onUnpersistRDD(SparkListenerUnpersistRDD event) {
-    databases.forEach(moments -> moments.unpersisted(event.rddId()));
+    databases.forEach(database -> database.unpersisted(event.rddId()));
   }
 
   @Override
@@ -137,8 +141,9 @@ final class SnapshotListener extends SparkListener {
     return requireNonNull(jobsByStage.get(stage)).iterator().next();
   }
 
+  /** Waits until the request's stage is known, and chooses its snapshot under this lock. */
   private synchronized Supplier<Optional<String>> choose(
-      StageSnapshots moments, SnapshotRequest request) {
+      StageSnapshots database, SnapshotRequest request) {
     long deadline = System.nanoTime() + PATIENCE.toNanos();
     try {
       while (!stages.containsKey(request.stage()) && System.nanoTime() < deadline) {
@@ -152,6 +157,6 @@ final class SnapshotListener extends SparkListener {
       throw Errors.unavailable(
           "The driver cannot open this action's snapshot, as Spark's listeners have not heard of its stage. See the driver's log for dropped events, and run the action again.");
     }
-    return moments.answer(stage, request);
+    return database.answer(stage, request);
   }
 }

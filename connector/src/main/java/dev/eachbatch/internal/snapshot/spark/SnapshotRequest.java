@@ -5,34 +5,32 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
 
-/** What a task tells the driver when it asks for its snapshot. */
-record SnapshotRequest(
-    int stage, int partition, String table, int scan, boolean shared, int statements) {
-  /** In a task. */
-  Optional<String> ask(String tag) {
-    return DriverEndpoint.ask(
-            endpoint(tag), List.of(stage, partition, table, scan, shared, statements))
-        .stream()
-        .map(String.class::cast)
-        .findFirst();
+/** A task's request for its snapshot. It travels to the driver as a list of JDK values. */
+record SnapshotRequest(int stage, int partition, SnapshotClaim claim) {
+  private static final String ENDPOINT = "eachbatch-snapshots-";
+
+  Optional<String> send() {
+    List<?> parts =
+        List.of(stage, partition, claim.table(), claim.scan(), claim.shared(), claim.statements());
+    return DriverEndpoint.ask(ENDPOINT + claim.tag(), parts).stream()
+        .findFirst()
+        .map(String.class::cast);
   }
 
-  /** On the driver, from now on. */
-  static void answer(String tag, Function<SnapshotRequest, Optional<String>> answers) {
-    new DriverEndpoint(parts -> answers.apply(of(parts)).stream().toList()).start(endpoint(tag));
+  /** Starts answering the requests with this tag, on the driver. */
+  static void serve(String tag, Function<SnapshotRequest, Optional<String>> answers) {
+    new DriverEndpoint(parts -> answers.apply(of(tag, parts)).stream().toList())
+        .start(ENDPOINT + tag);
   }
 
-  private static SnapshotRequest of(List<?> parts) {
-    return new SnapshotRequest(
-        (Integer) parts.get(0),
-        (Integer) parts.get(1),
-        (String) parts.get(2),
-        (Integer) parts.get(3),
-        (Boolean) parts.get(4),
-        (Integer) parts.get(5));
-  }
-
-  private static String endpoint(String tag) {
-    return "eachbatch-snapshots-" + tag;
+  private static SnapshotRequest of(String tag, List<?> parts) {
+    SnapshotClaim claim =
+        new SnapshotClaim(
+            tag,
+            (String) parts.get(2),
+            (int) parts.get(3),
+            (boolean) parts.get(4),
+            (int) parts.get(5));
+    return new SnapshotRequest((int) parts.get(0), (int) parts.get(1), claim);
   }
 }

@@ -20,9 +20,9 @@ import org.apache.spark.api.java.function.VoidFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Tells work on the driver that its thread was interrupted or its Spark jobs were cancelled. Spark
- * cancels only jobs that exist, so one stands in for the work. Its one task waits for the work's
- * end.
+ * Tells work on the driver that its thread was interrupted, or that its Spark jobs were cancelled.
+ * Spark can cancel only jobs that exist, so a stand-in job runs whose one task waits for the work
+ * to end.
  */
 public final class Cancellation implements BooleanSupplier, AutoCloseable {
   private static final String ENDPOINT = "eachbatch-driver-work";
@@ -30,7 +30,7 @@ public final class Cancellation implements BooleanSupplier, AutoCloseable {
   private static final List<String> PROPERTIES =
       List.of(GROUP, "spark.job.tags", "spark.scheduler.pool");
 
-  /** Outside a job group, quick work is spared the job. */
+  /** Outside a job group, work that ends within this time gets no stand-in job. */
   private static final Duration QUICK = Duration.ofSeconds(2);
 
   private static final Map<Object, CountDownLatch> WORKING = new ConcurrentHashMap<>();
@@ -56,9 +56,7 @@ public final class Cancellation implements BooleanSupplier, AutoCloseable {
     return new Cancellation(context, work, QUICK);
   }
 
-  /**
-   * For long work, which is worth one of Spark's slots only to a caller who has set a job group.
-   */
+  /** Watches long work, which is worth a task slot only if the caller has set a job group. */
   public static Cancellation ofGroup(SparkContext context, String work) {
     return new Cancellation(context, work, Duration.ofNanos(Long.MAX_VALUE));
   }
@@ -76,12 +74,12 @@ public final class Cancellation implements BooleanSupplier, AutoCloseable {
         || (!closed && job != null && job.isDone() && cancelled(job));
   }
 
-  /** For a thread that has taken its interruption, and still waits for the work. */
+  /** Cancels the work for a thread that has caught its InterruptedException and keeps waiting. */
   public void interrupt() {
     interrupted = true;
   }
 
-  /** From now on, only an interruption counts. */
+  /** Ends the stand-in job. After this, only an interruption cancels the work. */
   @Override
   public synchronized void close() {
     closed = true;
@@ -103,7 +101,7 @@ public final class Cancellation implements BooleanSupplier, AutoCloseable {
     }
   }
 
-  /** A lost executor is no reason to stop. */
+  /** Tells a cancelled job from one that failed, as a lost executor is no reason to stop. */
   private static boolean cancelled(Future<?> ended) {
     try {
       ended.get();
@@ -116,7 +114,7 @@ public final class Cancellation implements BooleanSupplier, AutoCloseable {
     }
   }
 
-  /** Answers within a moment: with the request, if the work goes on. */
+  /** Waits briefly for the work's end, and echoes the request if the work is still running. */
   private static List<?> awaitEnd(List<?> request) {
     CountDownLatch end = WORKING.get(request.get(0));
     try {

@@ -9,11 +9,11 @@ import org.apache.commons.lang3.reflect.MethodUtils;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.catalog.CatalogPlugin;
 
-/** A session's catalogs, by name. The class that has them differs among Spark's versions. */
+/** Reaches a session's catalogs by reflection, since their classes differ among Spark versions. */
 public final class Catalogs {
   private Catalogs() {}
 
-  /** The parts of a name as in Spark's SQL; none, if it is no name. */
+  /** Splits a name as Spark SQL does. The result is empty if the text is not a valid name. */
   public static List<String> parse(SparkSession spark, String name) {
     try {
       return Seqs.items(
@@ -29,7 +29,9 @@ public final class Catalogs {
         call(call(call(spark, "sessionState"), "catalogManager"), "catalog", name);
   }
 
-  /** A session with the same settings, which can be changed apart from those. */
+  /**
+   * Returns a copy of the session, whose settings can be changed without affecting the original.
+   */
   public static SparkSession cloneOf(SparkSession spark) {
     return (SparkSession) call(spark, "cloneSession");
   }

@@ -19,8 +19,8 @@ import scala.reflect.ClassTag;
 import scala.runtime.BoxedUnit;
 
 /**
- * Answers tasks on the driver, over Spark's own RPC. That may not see our classes, so questions and
- * answers are lists of the JDK's.
+ * Answers tasks on the driver, over Spark's own RPC. The RPC layer may not see our classes, so
+ * requests and answers are lists of JDK values.
  */
 public final class DriverEndpoint implements RpcEndpoint {
   private static final Map<SparkEnv, Set<String>> STARTED = new WeakHashMap<>();
@@ -28,17 +28,17 @@ public final class DriverEndpoint implements RpcEndpoint {
   private final RpcEnv env = SparkEnv.get().rpcEnv();
   private final UnaryOperator<List<?>> answers;
 
-  /** The function may block, and may throw an EachBatchException, which the task then throws. */
+  /** The function may block. If it throws an EachBatchException, the asking task throws that. */
   public DriverEndpoint(UnaryOperator<List<?>> answers) {
     this.answers = answers;
   }
 
-  /** Answers under this name until {@link #stop}. */
+  /** Starts answering under this name, until {@link #stop}. */
   public void start(String name) {
     env.setupEndpoint(name, this);
   }
 
-  /** Likewise for as long as this Spark runs, unless that has been done. */
+  /** Starts an endpoint that lasts as long as Spark runs, unless this name already has one. */
   public static void startOnce(String name, UnaryOperator<List<?>> answers) {
     synchronized (STARTED) {
       if (STARTED.computeIfAbsent(SparkEnv.get(), env -> new HashSet<>()).add(name)) {
@@ -51,7 +51,7 @@ public final class DriverEndpoint implements RpcEndpoint {
     return SparkEnv.get() != null;
   }
 
-  /** In a task. */
+  /** Sends a request from a task to the driver, and waits for the answer. */
   public static List<?> ask(String name, List<?> request) {
     SparkEnv spark = SparkEnv.get();
     Object answer =

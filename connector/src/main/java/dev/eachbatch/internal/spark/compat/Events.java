@@ -8,19 +8,19 @@ import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerEvent;
 import org.apache.spark.sql.execution.SQLExecution;
 
-/** What Spark's listeners are told, and what is so even if they were not. */
+/** Listens to Spark's events, and asks the scheduler directly in case one was dropped. */
 public final class Events {
   private static final Pattern CONNECT_TAG =
       Pattern.compile("SparkConnect_OperationTag_.*?_Session_([^_,]+)_Operation_");
 
   private Events() {}
 
-  /** In a queue of our own, since Spark drops the events of one that another listener holds up. */
+  /** Adds a listener on our own queue, since Spark drops events when a slow listener fills one. */
   public static void listen(SparkContext context, SparkListener listener) {
     context.listenerBus().addToQueue(listener, "eachbatch");
   }
 
-  /** It reads the scheduler's state without its lock, so ask twice before you believe a no. */
+  /** Reads the scheduler's state without its lock, so ask twice before trusting a false. */
   public static boolean jobRuns(SparkContext context, int job) {
     return context.dagScheduler().jobIdToActiveJob().contains(job);
   }
@@ -29,7 +29,7 @@ public final class Events {
     return SQLExecution.getQueryExecution(execution) != null;
   }
 
-  /** The id of the Spark Connect session that this thread works for. */
+  /** Returns the id of the Spark Connect session that this thread works for, if any. */
   public static Optional<String> connectSession(SparkContext context) {
     return CONNECT_TAG
         .matcher(Objects.toString(context.getLocalProperty("spark.job.tags"), ""))
@@ -38,7 +38,10 @@ public final class Events {
         .findFirst();
   }
 
-  /** The id of the one whose end this event tells of. Its class comes only with Spark Connect. */
+  /**
+   * Returns the id of the Spark Connect session whose end the event reports, if it does. The event
+   * is matched by name, because its class is present only with Spark Connect.
+   */
   public static Optional<String> connectSessionClosed(SparkListenerEvent event) {
     return event.getClass().getSimpleName().equals("SparkListenerConnectSessionClosed")
             && event instanceof scala.Product fields

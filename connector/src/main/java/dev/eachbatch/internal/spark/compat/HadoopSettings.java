@@ -3,7 +3,7 @@ package dev.eachbatch.internal.spark.compat;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.spark.sql.SparkSession;
 
-/** The settings with which Spark itself would read and write files. */
+/** Gives the Hadoop configuration with which Spark itself would read and write files. */
 public final class HadoopSettings {
   private HadoopSettings() {}
 

@@ -6,7 +6,7 @@ import org.apache.spark.MapOutputTrackerMaster;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.storage.RDDBlockId;
 
-/** On the driver, the partitions that Spark has cached and the shuffles that it has written. */
+/** Inspects and discards Spark's cached partitions and shuffle output, on the driver. */
 public final class KeptBlocks {
   private final SparkEnv spark = SparkEnv.get();
 
@@ -14,7 +14,9 @@ public final class KeptBlocks {
     return blocks(rdd, partitions).size();
   }
 
-  /** Block by block: removing the RDD would wait for the tasks that are waiting for us. */
+  /**
+   * Removes each block, since unpersisting the RDD would wait for tasks that are waiting for us.
+   */
   public void uncache(int rdd, int partitions) {
     blocks(rdd, partitions).forEach(spark.blockManager().master()::removeBlock);
   }

@@ -11,7 +11,7 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
-/** Converts between the values that users see and those that Spark holds inside. */
+/** Converts between the values that users see and Catalyst's internal ones. */
 public final class Rows {
   private Rows() {}
 
@@ -23,7 +23,9 @@ public final class Rows {
     return new GenericInternalRow(values);
   }
 
-  /** Dates and timestamps are Java's as Spark's settings are now. */
+  /**
+   * Returns a converter to users' values. Spark's current settings pick the date and time classes.
+   */
   public static UnaryOperator<Object> outward(DataType type) {
     return CatalystTypeConverters.createToScalaConverter(type)::apply;
   }

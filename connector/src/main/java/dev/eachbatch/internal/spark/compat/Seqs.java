@@ -3,7 +3,7 @@ package dev.eachbatch.internal.spark.compat;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Calls by name a method that returns a Seq, which is another class in Scala 2.12 than in 2.13. */
+/** Calls a method that returns a Seq by reflection, as Scala 2.12 and 2.13 differ in that class. */
 public final class Seqs {
   private Seqs() {}
 

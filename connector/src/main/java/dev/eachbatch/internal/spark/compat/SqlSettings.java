@@ -5,7 +5,7 @@ import java.util.function.Supplier;
 import org.apache.spark.sql.catalyst.util.DateTimeUtils;
 import org.apache.spark.sql.internal.SQLConf;
 
-/** The settings of this thread's Spark session, on the driver or in a task. */
+/** Reads the SQL settings of this thread's Spark session, on the driver or in a task. */
 public final class SqlSettings {
   private SqlSettings() {}
 
@@ -13,12 +13,14 @@ public final class SqlSettings {
     return SQLConf.get().getConfString(name);
   }
 
-  /** The zone in which the session shows an instant. */
+  /** Returns the session time zone, in which Spark shows an instant. */
   public static ZoneId zone() {
     return DateTimeUtils.getZoneId(SQLConf.get().sessionLocalTimeZone());
   }
 
-  /** A round trip through java.sql's dates would move the days that the Julian calendar lacks. */
+  /**
+   * Runs work with java.time values, as java.sql's shift the days that the Julian calendar lacks.
+   */
   public static <T> T withJavaTime(Supplier<T> work) {
     SQLConf settings = new SQLConf();
     settings.setConfString("spark.sql.datetime.java8API.enabled", "true");

@@ -18,14 +18,14 @@ import org.apache.spark.sql.execution.datasources.v2.DataSourceV2ScanRelation;
 import org.apache.spark.storage.RDDInfo;
 
 /**
- * A stage that has been submitted.
+ * A stage that Spark's scheduler has submitted.
  *
- * @param execution the id of the SQL execution that its thread was in, or had inherited
+ * @param execution the id of the SQL execution that the submitting thread was in, or inherited
  */
 public record SubmittedStage(StageInfo info, int job, Optional<Long> execution) {
   private static final String SCAN = "BatchScan ";
 
-  /** An RDD that is one of our scans, and the partition count of each cached RDD that it feeds. */
+  /** The RDD of one of our scans, and the partition count of each cached RDD that it feeds. */
   public record ScanRdd(int rdd, Map<Integer, Integer> caches) {}
 
   public int id() {
@@ -40,7 +40,7 @@ public record SubmittedStage(StageInfo info, int job, Optional<Long> execution) 
     return rdds().get(0).numPartitions();
   }
 
-  /** Whether it leaves some of its partitions to other jobs. */
+  /** Returns whether the stage runs only some of its partitions. */
   public boolean partial() {
     return info.numTasks() < partitions();
   }
@@ -52,8 +52,8 @@ public record SubmittedStage(StageInfo info, int job, Optional<Long> execution) 
   }
 
   /**
-   * Whether it is part of the action of a query that is still running. A micro-batch that runs
-   * foreachBatch is no action: the user's code has actions of its own.
+   * Returns whether the stage belongs to a SQL query that is still running. A micro-batch of
+   * foreachBatch does not count, because the user's code runs actions of its own.
    */
   public boolean inQuery() {
     return query().isPresent();
@@ -63,7 +63,7 @@ public record SubmittedStage(StageInfo info, int job, Optional<Long> execution) 
     return execution.map(SQLExecution::getQueryExecution).filter(query -> !runsUserCode(query));
   }
 
-  /** All the scans of that query, in whichever stage. */
+  /** Returns all scans of the stage's query, including those of other stages. */
   public Stream<Scan> queryScans() {
     return query().stream()
         .flatMap(
@@ -73,18 +73,18 @@ public record SubmittedStage(StageInfo info, int job, Optional<Long> execution) 
         .map(DataSourceV2ScanRelation::scan);
   }
 
-  /** Its scans of the tables that have such a name in Spark. */
+  /** Returns the stage's scans of the tables whose name in Spark passes the test. */
   public List<ScanRdd> scans(Predicate<String> table) {
     return rdds().stream()
         .filter(rdd -> rdd.scope().isDefined() && rdd.scope().get().name().startsWith(SCAN))
         .filter(rdd -> table.test(rdd.scope().get().name().substring(SCAN.length())))
-        // A scan's node may add RDDs on top of the one that reads.
+        // A scan's plan node may add further RDDs on top of the one that reads.
         .filter(rdd -> Seqs.of(rdd, "parentIds", Integer.class).isEmpty())
         .map(rdd -> new ScanRdd(rdd.id(), caches(rdd.id())))
         .toList();
   }
 
-  /** An RDD is made after its parents, so one pass by id finds all that a scan feeds. */
+  /** An RDD has a higher id than its parents, so one pass by id finds all that a scan feeds. */
   private Map<Integer, Integer> caches(int scan) {
     Set<Integer> fed = new HashSet<>(Set.of(scan));
     Map<Integer, Integer> caches = new LinkedHashMap<>();

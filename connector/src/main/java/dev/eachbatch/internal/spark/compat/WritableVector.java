@@ -10,7 +10,10 @@ import org.apache.spark.sql.types.MapType;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnVector;
 
-/** Spark's own vector, which it reads fastest. As the only ColumnSlots, its calls are inlined. */
+/**
+ * Wraps Spark's on-heap vector, which Spark reads fastest. Keep this the only implementation of
+ * ColumnSlots, so that the JIT inlines its calls.
+ */
 public final class WritableVector implements ColumnSlots {
   private final WritableColumnVector vector;
   private final WritableVector[] children;
@@ -32,7 +35,7 @@ public final class WritableVector implements ColumnSlots {
             .toArray(WritableVector[]::new);
   }
 
-  /** Of one that Spark would read: where the elements of a row's array or map begin. */
+  /** Returns where the elements of a row's array or map begin, in a vector from {@link #reset}. */
   public static int firstElement(ColumnVector vector, int row) {
     return ((WritableColumnVector) vector).getArrayOffset(row);
   }
@@ -41,7 +44,7 @@ public final class WritableVector implements ColumnSlots {
     return ((WritableColumnVector) vector).getArrayLength(row);
   }
 
-  /** Empties it, and returns the vector that Spark will read. */
+  /** Empties the vector, and returns the view of it that Spark reads. */
   public ColumnVector reset() {
     vector.reset();
     return vector;
@@ -113,7 +116,7 @@ public final class WritableVector implements ColumnSlots {
     return children[ordinal];
   }
 
-  /** A struct does not grow its fields by itself. */
+  /** Reserves room recursively, since a struct vector does not grow its fields by itself. */
   private void reserve(int slots) {
     vector.reserve(slots);
     for (int i = 0; vector.dataType() instanceof StructType && i < children.length; i++) {

@@ -3,9 +3,11 @@ package dev.eachbatch.internal.spark.procedure;
 import dev.eachbatch.EachBatch;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Durations;
+import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.QueryOptions;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.spark.catalog.CatalogConnection;
+import dev.eachbatch.internal.spark.table.SessionDefaults;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -21,7 +23,7 @@ import org.apache.spark.sql.types.MapType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
-/** The arguments of one call, by name. NULL counts as not given. */
+/** The arguments of one procedure call, by name. NULL counts as not given. */
 final class Arguments {
   private final String procedure;
   private final Map<String, Object> values = new HashMap<>();
@@ -49,15 +51,12 @@ final class Arguments {
       String name = map.keyArray().get(i, type.keyType()).toString().strip();
       QueryOptions.require(name, "The options of " + procedure);
       ArrayData given = map.valueArray();
-      options.put(
-          name,
-          given.isNullAt(i)
-              ? ""
-              : QueryOptions.unambiguous(name, given.get(i, type.valueType()).toString()));
+      Object value = given.isNullAt(i) ? "" : given.get(i, type.valueType());
+      options.put(name, QueryOptions.unambiguous(name, value.toString()));
     }
   }
 
-  /** The name is as PostgreSQL would have it, with or without the catalog's in front. */
+  /** Loads a table. Its name is written as in PostgreSQL, optionally after the catalog's name. */
   EachBatch table(String name) {
     List<String> words = SqlText.tokens(name);
     boolean prefixed =
@@ -66,9 +65,14 @@ final class Arguments {
     return EachBatch.table(SparkSession.active(), options);
   }
 
-  /** The catalog's options and the call's, by a name in any letter case. */
+  /** Returns the catalog's options, overridden by the call's. Names match in any letter case. */
   Map<String, String> options() {
     return options;
+  }
+
+  /** Returns {@link #options} parsed, on top of the Spark session's defaults. */
+  Options parsedOptions() {
+    return SessionDefaults.options(SparkSession.active(), options);
   }
 
   String catalog() {
@@ -86,12 +90,12 @@ final class Arguments {
     return find(name).get();
   }
 
-  /** The items of an array; none if it is not given. */
+  /** Returns the items of an array argument, or none if it is not given. */
   String[] texts(String name) {
     return values.get(name) instanceof ArrayData array ? texts(name, array) : new String[0];
   }
 
-  /** Likewise the entries of a map. */
+  /** Returns the entries of a map argument, or none if it is not given. */
   Map<String, String> pairs(String name) {
     Map<String, String> pairs = new LinkedHashMap<>();
     if (values.get(name) instanceof MapData map) {
@@ -103,17 +107,13 @@ final class Arguments {
   }
 
   private String[] texts(String name, ArrayData array) {
-    return IntStream.range(0, array.numElements())
-        .mapToObj(
-            i -> {
-              Errors.refuse(
-                  array.isNullAt(i),
-                  "Argument %s of %s has a NULL in it. Give text.",
-                  name,
-                  procedure);
-              return QueryOptions.unambiguous(name, array.getUTF8String(i).toString());
-            })
-        .toArray(String[]::new);
+    String[] texts = new String[array.numElements()];
+    for (int i = 0; i < texts.length; i++) {
+      Errors.refuse(
+          array.isNullAt(i), "Argument %s of %s has a NULL in it. Give text.", name, procedure);
+      texts[i] = QueryOptions.unambiguous(name, array.getUTF8String(i).toString());
+    }
+    return texts;
   }
 
   Optional<Boolean> flag(String name) {

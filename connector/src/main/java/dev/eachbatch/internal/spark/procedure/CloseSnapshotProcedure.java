@@ -13,10 +13,11 @@ final class CloseSnapshotProcedure extends Procedure {
   @Override
   ProcedureResult call(Arguments call) {
     String id = call.text("snapshot_id").strip().toUpperCase(Locale.ROOT);
-    if (!OpenSnapshots.of(SparkSession.active()).close(id)) {
-      throw Errors.configuration(
-          "Snapshot %s is not open. Give a snapshot_id that open_snapshot has returned.", id);
-    }
+    boolean wasOpen = OpenSnapshots.of(SparkSession.active()).close(id);
+    Errors.refuse(
+        !wasOpen,
+        "Snapshot %s is not open. Give a snapshot_id that open_snapshot has returned.",
+        id);
 
     return ProcedureResult.of("snapshot_id STRING", id);
   }

@@ -3,9 +3,7 @@ package dev.eachbatch.internal.spark.procedure;
 import dev.eachbatch.Count;
 import dev.eachbatch.CountResult;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.spark.table.SessionDefaults;
 import java.util.Optional;
-import org.apache.spark.sql.SparkSession;
 
 final class CountProcedure extends Procedure {
 
@@ -20,8 +18,7 @@ final class CountProcedure extends Procedure {
 
   @Override
   ProcedureResult call(Arguments call) {
-    Optional<String> earlier =
-        SessionDefaults.options(SparkSession.active(), call.options()).find(Option.WHERE);
+    Optional<String> earlier = call.parsedOptions().find(Option.WHERE);
     call.find("where_sql")
         .map(sql -> earlier.map(first -> "(" + first + "\n) AND (" + sql + "\n)").orElse(sql))
         .ifPresent(sql -> call.options().put("where", sql));

@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.spark.procedure;
 
-import dev.eachbatch.internal.spark.table.SessionDefaults;
 import org.apache.spark.sql.SparkSession;
 
 final class OpenSnapshotProcedure extends Procedure {
@@ -12,9 +11,7 @@ final class OpenSnapshotProcedure extends Procedure {
   @Override
   ProcedureResult call(Arguments call) {
     SparkSession spark = SparkSession.active();
-    return ProcedureResult.of(
-        "snapshot_id STRING",
-        OpenSnapshots.of(spark)
-            .open(spark, call.catalog(), SessionDefaults.options(spark, call.options())));
+    String id = OpenSnapshots.of(spark).open(spark, call.catalog(), call.parsedOptions());
+    return ProcedureResult.of("snapshot_id STRING", id);
   }
 }

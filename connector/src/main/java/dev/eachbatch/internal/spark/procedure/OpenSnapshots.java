@@ -4,7 +4,6 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.connection.Timer;
 import dev.eachbatch.internal.snapshot.HeldSnapshot;
-import dev.eachbatch.internal.snapshot.SnapshotErrors;
 import dev.eachbatch.internal.spark.compat.Events;
 import java.lang.ref.Cleaner;
 import java.time.Instant;
@@ -20,14 +19,10 @@ import org.apache.spark.scheduler.SparkListenerApplicationEnd;
 import org.apache.spark.scheduler.SparkListenerEvent;
 import org.apache.spark.sql.SparkSession;
 
-/** The snapshots that open_snapshot has opened. Each ends with its Spark session at the latest. */
+/** The snapshots that open_snapshot has opened. Each is closed when its Spark session ends. */
 final class OpenSnapshots extends SparkListener {
-  /**
-   * One of them.
-   *
-   * @param session the id of its Spark Connect session
-   */
-  record Open(
+  /** The session is the id of the Spark Connect session that opened the snapshot, if any. */
+  record OpenSnapshot(
       HeldSnapshot snapshot,
       String catalog,
       Instant opened,
@@ -36,52 +31,41 @@ final class OpenSnapshots extends SparkListener {
 
   private static final Map<SparkContext, OpenSnapshots> ALL = new WeakHashMap<>();
 
-  /** Any other session has no end but to be dropped. */
+  /** A classic session reports no end, so its snapshots close when it is garbage collected. */
   private static final Cleaner SESSIONS = Cleaner.create();
 
-  private final Map<String, Open> byId = new ConcurrentHashMap<>();
+  private final Map<String, OpenSnapshot> byId = new ConcurrentHashMap<>();
 
-  private OpenSnapshots() {}
+  private OpenSnapshots(SparkContext context) {
+    Events.listen(context, this);
+  }
 
   static synchronized OpenSnapshots of(SparkSession spark) {
-    return ALL.computeIfAbsent(
-        spark.sparkContext(),
-        context -> {
-          OpenSnapshots snapshots = new OpenSnapshots();
-          Events.listen(context, snapshots);
-          return snapshots;
-        });
+    return ALL.computeIfAbsent(spark.sparkContext(), OpenSnapshots::new);
   }
 
   String open(SparkSession spark, String catalog, Options options) {
-    HeldSnapshot snapshot =
-        HeldSnapshot.open(options, spark.sparkContext().applicationId(), true)
-            .orElseThrow(() -> SnapshotErrors.noneSafe(options));
+    HeldSnapshot snapshot = HeldSnapshot.require(options, spark.sparkContext().applicationId());
     Instant now = Instant.now();
-    byId.put(
-        snapshot.id(),
-        new Open(
-            snapshot,
-            catalog,
-            now,
-            now.plus(options.get(Option.SNAPSHOT_MAX_AGE)),
-            Events.connectSession(spark.sparkContext())));
+    Instant expires = now.plus(options.get(Option.SNAPSHOT_MAX_AGE));
+    Optional<String> session = Events.connectSession(spark.sparkContext());
+    byId.put(snapshot.id(), new OpenSnapshot(snapshot, catalog, now, expires, session));
     SESSIONS.register(spark, () -> Timer.now(snapshot::close));
     return snapshot.id();
   }
 
-  /** Any session may close one. Returns whether it was known. */
+  /** Closes a snapshot of any session, and returns whether the id was known. */
   boolean close(String id) {
-    Optional<Open> open = Optional.ofNullable(byId.remove(id));
+    Optional<OpenSnapshot> open = Optional.ofNullable(byId.remove(id));
     open.ifPresent(found -> found.snapshot().close());
     return open.isPresent();
   }
 
-  /** Oldest first. */
-  List<Open> list(String catalog) {
+  /** Returns a catalog's open snapshots, oldest first. */
+  List<OpenSnapshot> list(String catalog) {
     return byId.values().stream()
         .filter(open -> open.catalog().equals(catalog) && !open.snapshot().closed())
-        .sorted(Comparator.comparing(Open::opened))
+        .sorted(Comparator.comparing(OpenSnapshot::opened))
         .toList();
   }
 

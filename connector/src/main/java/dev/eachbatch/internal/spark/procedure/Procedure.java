@@ -2,7 +2,7 @@ package dev.eachbatch.internal.spark.procedure;
 
 import org.apache.spark.sql.types.StructType;
 
-/** A procedure of a catalog's namespace {@code system}: a thin adapter over the Java API. */
+/** A SQL procedure in a catalog's namespace {@code system}: a thin adapter over the Java API. */
 abstract class Procedure {
   static final String OPTIONS = "options MAP<STRING, STRING>";
 
@@ -10,7 +10,7 @@ abstract class Procedure {
   final String description;
   final StructType parameters;
 
-  /** The parameters are as in CREATE TABLE. Those that may be NULL are optional. */
+  /** The parameters are written as in CREATE TABLE. Those without NOT NULL are optional. */
   Procedure(String name, String description, String... parameters) {
     this.name = name;
     this.description = description;

@@ -10,10 +10,10 @@ import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
 /** The rows that a procedure returns. */
-@SuppressWarnings("ArrayRecordComponent") // Spark's interface.
+@SuppressWarnings("ArrayRecordComponent") // LocalScan requires an array.
 record ProcedureResult(StructType readSchema, InternalRow[] rows) implements LocalScan {
 
-  /** The columns as in CREATE TABLE, and a value for each. */
+  /** Returns one row. The columns are written as in CREATE TABLE, with one value for each. */
   static ProcedureResult of(String columns, @Nullable Object... values) {
     return ofRows(columns, List.of(RowFactory.create(values)));
   }

@@ -9,7 +9,7 @@ import java.util.List;
 import org.apache.spark.sql.connector.catalog.Identifier;
 import org.apache.spark.sql.connector.catalog.procedures.UnboundProcedure;
 
-/** The procedures of a catalog. */
+/** Lists and finds the procedures in a catalog's namespace {@code system}. */
 public record Procedures(CatalogConnection database) {
   private static final List<Procedure> ALL =
       List.of(

@@ -3,8 +3,6 @@ package dev.eachbatch.internal.spark.procedure;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.plan.resolve.ChangeToken;
-import dev.eachbatch.internal.spark.table.SessionDefaults;
-import org.apache.spark.sql.SparkSession;
 
 final class SnapshotTokenProcedure extends Procedure {
   SnapshotTokenProcedure() {
@@ -16,9 +14,7 @@ final class SnapshotTokenProcedure extends Procedure {
 
   @Override
   ProcedureResult call(Arguments call) {
-    Options options = SessionDefaults.options(SparkSession.active(), call.options());
-    return ProcedureResult.of(
-        "token STRING",
-        ChangeToken.of(options.with(Option.SNAPSHOT_ID, call.text("snapshot_id"))).text());
+    Options options = call.parsedOptions().with(Option.SNAPSHOT_ID, call.text("snapshot_id"));
+    return ProcedureResult.of("token STRING", ChangeToken.of(options).text());
   }
 }

@@ -4,19 +4,17 @@ import dev.eachbatch.internal.spark.catalog.CatalogConnection;
 import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
-import java.util.Optional;
-import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.catalog.procedures.BoundProcedure;
 import org.apache.spark.sql.connector.catalog.procedures.ProcedureParameter;
 import org.apache.spark.sql.connector.catalog.procedures.UnboundProcedure;
 import org.apache.spark.sql.connector.read.Scan;
-import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.MapType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
-/** A procedure as Spark calls it, on one catalog. */
+/** Adapts a procedure to Spark's interfaces, for one catalog. */
 record SparkProcedure(Procedure procedure, CatalogConnection database, StructType signature)
     implements UnboundProcedure, BoundProcedure {
   @Override
@@ -29,21 +27,22 @@ record SparkProcedure(Procedure procedure, CatalogConnection database, StructTyp
     return procedure.description;
   }
 
-  /** The options take the type given, since Spark would not cast {@code map('batchRows', 100)}. */
+  /** Gives {@code options} the caller's map type, as Spark would not cast {@code map('x', 100)}. */
   @Override
   public BoundProcedure bind(StructType given) {
-    Optional<DataType> map =
-        IntStream.range(0, given.size())
-            .filter(i -> isOptions(given.fields()[i].name(), i))
-            .mapToObj(i -> given.fields()[i].dataType())
-            .filter(MapType.class::isInstance)
-            .findFirst();
-    StructType bound = new StructType();
-    for (StructField field : signature.fields()) {
-      boolean options = field.name().equals("options") && map.isPresent();
-      bound = options ? bound.add(field.name(), map.get()) : bound.add(field);
+    StructField[] bound = signature.fields().clone();
+    int place = List.of(signature.fieldNames()).indexOf("options");
+    for (int i = 0; place >= 0 && i < given.size(); i++) {
+      StructField argument = given.fields()[i];
+      // Spark names the arguments that are given by position param0, param1 and so on.
+      boolean isOptions =
+          argument.name().equalsIgnoreCase("options")
+              || (i == place && argument.name().equals("param" + i));
+      if (isOptions && argument.dataType() instanceof MapType map) {
+        bound[place] = DataTypes.createStructField("options", map, true);
+      }
     }
-    return new SparkProcedure(procedure, database, bound);
+    return new SparkProcedure(procedure, database, new StructType(bound));
   }
 
   @Override
@@ -62,13 +61,6 @@ record SparkProcedure(Procedure procedure, CatalogConnection database, StructTyp
   public Iterator<Scan> call(InternalRow row) {
     return List.<Scan>of(procedure.call(new Arguments(database, name(), signature, row)))
         .iterator();
-  }
-
-  /** Spark calls an argument that is given by position param0, param1 and so on. */
-  private boolean isOptions(String name, int place) {
-    return name.equalsIgnoreCase("options")
-        || (name.equals("param" + place)
-            && List.of(signature.fieldNames()).indexOf("options") == place);
   }
 
   private static ProcedureParameter parameter(StructField field) {

@@ -1,2 +1,2 @@
-/** Spark's micro-batch stream. */
+/** Spark's micro-batch stream, whose offsets are positions in a key. */
 package dev.eachbatch.internal.stream.spark;

@@ -12,17 +12,17 @@ import org.apache.spark.sql.connector.expressions.Expression;
 import org.apache.spark.sql.connector.expressions.filter.Predicate;
 import org.apache.spark.unsafe.types.UTF8String;
 
-/** What Spark's predicates imply that an index can answer, whether or not they are pushed. */
+/** Derives from Spark's predicates, pushed or not, the constraints that an index can answer. */
 public record Bounds(Relation relation) {
-  /** Each alternative costs a probe of an index. */
+  /** Each alternative costs one probe of an index. */
   private static final int MOST_ALTERNATIVES = 16;
 
-  /** Bounds that hold for every row that passes all the predicates. */
+  /** Returns the constraints that hold for every row that passes all the predicates. */
   public List<ColumnConstraint> common(List<Predicate> predicates) {
     return predicates.stream().flatMap(predicate -> common(predicate).stream()).distinct().toList();
   }
 
-  /** Sets of bounds, one of which holds for each such row: from the first OR that gives any. */
+  /** Returns the constraints of each arm of the first OR whose arms all have some. */
   public List<List<ColumnConstraint>> alternatives(List<Predicate> predicates) {
     List<ColumnConstraint> common = common(predicates);
     return predicates.stream()
@@ -83,7 +83,9 @@ public record Bounds(Relation relation) {
     };
   }
 
-  /** The strings with a prefix lie from it up to the prefix with its last character one higher. */
+  /**
+   * Strings with a prefix sort from that prefix up to the prefix with its last character raised.
+   */
   private static List<ColumnConstraint> prefixed(MappedColumn mapped, UTF8String prefix) {
     List<ColumnConstraint> bounds =
         new ArrayList<>(mapped.mapping().bounds(mapped.name(), Op.GE, prefix));
@@ -98,7 +100,9 @@ public record Bounds(Relation relation) {
     return bounds;
   }
 
-  /** If each arm gives a column a list of values, the column has a value from one of them. */
+  /**
+   * Merges the arms of an OR: a column that each arm sets equal to some values gets all of them.
+   */
   private static List<ColumnConstraint> union(List<List<ColumnConstraint>> arms) {
     List<ColumnConstraint> union = new ArrayList<>();
     for (String column : arms.get(0).stream().map(ColumnConstraint::column).distinct().toList()) {

@@ -11,9 +11,9 @@ import org.apache.spark.sql.connector.expressions.Literal;
 import org.apache.spark.sql.connector.expressions.filter.Predicate;
 
 /**
- * A predicate that tests one column against literals of its own type.
+ * A predicate that tests one column against literals of the column's own type.
  *
- * @param name Spark's name for the test, as if the column came first
+ * @param name Spark's name for the test, mirrored if the literal came first
  * @param values the literals that are not NULL
  */
 record Comparison(MappedColumn mapped, String name, List<Object> values, boolean hasNull) {
@@ -36,7 +36,7 @@ record Comparison(MappedColumn mapped, String name, List<Object> values, boolean
     }
     List<Object> values = new ArrayList<>();
     for (Expression child : children.subList(1, children.size())) {
-      // A string with a collation is of another type, too.
+      // This also rejects a string with a collation, which Spark treats as another type.
       if (!(child instanceof Literal<?> literal)
           || !literal.dataType().equals(mapped.get().mapping().sparkType())) {
         return Optional.empty();

@@ -10,17 +10,15 @@ import org.apache.spark.sql.connector.expressions.filter.Predicate;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.unsafe.types.UTF8String;
 
-/** Spark's predicates as SQL that is true, false or NULL for exactly the same rows. */
+/** Translates Spark's predicates into SQL that is true, false or NULL for exactly the same rows. */
 public record Filters(Relation relation) {
 
-  /** Empty unless the translation is exact. */
+  /** Returns the predicate's SQL, or empty if no translation is exact. */
   public Optional<String> sql(Predicate predicate) {
     return switch (predicate.name()) {
       case "ALWAYS_TRUE" -> Optional.of("true");
       case "ALWAYS_FALSE" -> Optional.of("false");
-      case "AND", "OR" ->
-          all(Arrays.stream(predicate.children()).map(this::condition))
-              .map(parts -> "(" + String.join(" " + predicate.name() + " ", parts) + ")");
+      case "AND", "OR" -> junction(predicate.name(), predicate.children());
       case "NOT" -> condition(predicate.children()[0]).map(sql -> "NOT (" + sql + ")");
       case "BOOLEAN_EXPRESSION" -> condition(predicate.children()[0]);
       default ->
@@ -30,16 +28,17 @@ public record Filters(Relation relation) {
     };
   }
 
-  /** The columns that a predicate refers to. */
+  /** Returns the columns that an expression refers to. */
   public List<MappedColumn> mappedColumns(Expression expression) {
-    return relation
-        .mapped(expression)
-        .map(List::of)
-        .orElseGet(
-            () ->
-                Arrays.stream(expression.children())
-                    .flatMap(child -> mappedColumns(child).stream())
-                    .toList());
+    Optional<MappedColumn> column = relation.mapped(expression);
+    return column.isPresent()
+        ? List.of(column.get())
+        : Stream.of(expression.children()).flatMap(child -> mappedColumns(child).stream()).toList();
+  }
+
+  private Optional<String> junction(String operator, Expression[] children) {
+    return all(Stream.of(children).map(this::condition))
+        .map(parts -> "(" + String.join(" " + operator + " ", parts) + ")");
   }
 
   private Optional<String> condition(Expression expression) {
@@ -51,7 +50,7 @@ public record Filters(Relation relation) {
   private static Optional<String> sql(Comparison test) {
     MappedColumn mapped = test.mapped();
     String name = test.name();
-    // These two ask about the value itself, where IS NULL would look inside a composite.
+    // IS NULL would look inside a composite value, whereas IS DISTINCT FROM tests the value itself.
     if (name.equals("IS_NULL") || name.equals("IS_NOT_NULL")) {
       String sql = name.equals("IS_NULL") ? " IS NOT DISTINCT FROM NULL" : " IS DISTINCT FROM NULL";
       return mapped.mapping().nullness(mapped.sql()).map(value -> "(" + value + sql + ")");
@@ -60,22 +59,16 @@ public record Filters(Relation relation) {
     if (name.matches("STARTS_WITH|ENDS_WITH|CONTAINS")
         && mapped.mapping().sparkType().equals(DataTypes.StringType)) {
       values = values.map(value -> pattern(name, (UTF8String) value));
-    } else if (!(name.equals("IN")
-        ? listsAlike(test)
-        : Comparison.OPS.containsKey(name) || name.matches("<>|<=>"))) {
+    } else if (!(name.equals("IN") ? hasNoFloatZero(test) : isBinary(name))) {
       return Optional.empty();
     }
-    Optional<List<String>> literals =
-        all(
-            Stream.concat(
-                values.map(mapped.mapping()::literal),
-                test.hasNull() ? Stream.of(Optional.of("NULL")) : Stream.empty()));
-    return operand(mapped)
-        .flatMap(
-            left ->
-                literals
-                    .filter(list -> !list.isEmpty())
-                    .map(right -> compare(left, name, String.join(", ", right))));
+    Stream<Optional<String>> nulls =
+        test.hasNull() ? Stream.of(Optional.of("NULL")) : Stream.empty();
+    Optional<String> literals =
+        all(Stream.concat(values.map(mapped.mapping()::literal), nulls))
+            .filter(list -> !list.isEmpty())
+            .map(list -> String.join(", ", list));
+    return operand(mapped).flatMap(left -> literals.map(right -> compare(left, name, right)));
   }
 
   private Optional<String> betweenColumns(Predicate predicate) {
@@ -85,7 +78,7 @@ public record Filters(Relation relation) {
             .toList();
     String name = predicate.name();
     if (sides.size() != 2
-        || !(Comparison.OPS.containsKey(name) || name.matches("<>|<=>"))
+        || !isBinary(name)
         || !sides.get(0).mapping().sparkType().equals(sides.get(1).mapping().sparkType())
         || !sides.stream().allMatch(side -> side.mapping().comparesWithColumns())) {
       return Optional.empty();
@@ -99,6 +92,10 @@ public record Filters(Relation relation) {
         .map(both -> compare(both.get(0), name, both.get(1)));
   }
 
+  private static boolean isBinary(String name) {
+    return Comparison.OPS.containsKey(name) || name.matches("<>|<=>");
+  }
+
   private static String compare(String left, String name, String right) {
     return switch (name) {
       case "IN" -> "(%s IN (%s))".formatted(left, right);
@@ -108,15 +105,15 @@ public record Filters(Relation relation) {
     };
   }
 
-  /** Spark looks a long list up in a hash set, where -0.0 is not 0.0. */
-  private static boolean listsAlike(Comparison test) {
+  /** Spark tests a long IN list with a hash set, in which -0.0 does not equal 0.0. */
+  private static boolean hasNoFloatZero(Comparison test) {
     return test.values().stream()
         .noneMatch(
             v -> (v instanceof Double || v instanceof Float) && ((Number) v).doubleValue() == 0);
   }
 
   private static UTF8String pattern(String name, UTF8String text) {
-    // Latin-1 carries any bytes through unchanged.
+    // Latin-1 carries any bytes through a Java string unchanged.
     String escaped =
         new String(text.getBytes(), StandardCharsets.ISO_8859_1).replaceAll("[\\\\%_]", "\\\\$0");
     String pattern =
@@ -128,6 +125,7 @@ public record Filters(Relation relation) {
     return mapped.mapping().operand(mapped.sql());
   }
 
+  /** Returns all the values, or empty if any of them is absent. */
   static <T> Optional<List<T>> all(Stream<Optional<T>> parts) {
     List<Optional<T>> list = parts.toList();
     return list.stream().allMatch(Optional::isPresent)

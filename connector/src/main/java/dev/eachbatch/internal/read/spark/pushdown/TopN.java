@@ -15,9 +15,10 @@ import org.apache.spark.sql.connector.expressions.SortDirection;
 import org.apache.spark.sql.connector.expressions.SortOrder;
 
 /**
- * A path whose key puts rows in the order that Spark wants.
+ * A path whose key gives rows in the order that Spark's ORDER BY wants.
  *
- * @param misplaced values of the key's first column that would spoil it, to be looked for first
+ * @param misplaced values of the key's first column that Spark sorts differently from PostgreSQL.
+ *     The limit holds only if the table has none of them.
  */
 public record TopN(AccessPath path, List<List<ColumnConstraint>> misplaced) {
 
@@ -41,7 +42,7 @@ public record TopN(AccessPath path, List<List<ColumnConstraint>> misplaced) {
         .flatMap(way -> along(way, sorted));
   }
 
-  /** The path as it is, if its key begins with these columns and sorts them as Spark does. */
+  /** Accepts the path if its key begins with these columns, and sorts them as Spark does. */
   public static Optional<TopN> along(AccessPath path, List<MappedColumn> sorted) {
     List<KeyColumn> columns = path.key().map(Key::columns).orElse(List.of());
     if (!path.source().batchQuery().isEmpty() || columns.size() < sorted.size()) {
@@ -51,7 +52,7 @@ public record TopN(AccessPath path, List<List<ColumnConstraint>> misplaced) {
     for (int i = 0; i < sorted.size(); i++) {
       KeyColumn column = columns.get(i);
       Optional<List<List<ColumnConstraint>>> found = sorted.get(i).mapping().misplaced(column);
-      // Only in the first column can the index find the exceptions.
+      // The index can find misplaced values only in its first column.
       if (!is(column, sorted.get(i)) || found.isEmpty() || (i > 0 && !found.get().isEmpty())) {
         return Optional.empty();
       }

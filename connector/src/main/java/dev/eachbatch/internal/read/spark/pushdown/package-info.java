@@ -1,2 +1,2 @@
-/** Translates Spark's filters, aggregates and orders into SQL, where the answer stays the same. */
+/** Translates Spark's filters, aggregates and sort orders into SQL that gives the same answer. */
 package dev.eachbatch.internal.read.spark.pushdown;

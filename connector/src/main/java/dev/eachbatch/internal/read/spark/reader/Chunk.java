@@ -4,12 +4,12 @@ import dev.eachbatch.internal.postgres.types.CopyParser;
 import dev.eachbatch.internal.postgres.types.codec.ColumnSlots;
 import java.util.Arrays;
 
-/** Some rows of a batch, end to end, as PostgreSQL sent them. */
+/** Some rows of a batch, stored end to end as PostgreSQL sent them. */
 final class Chunk {
-  /** Only a single row makes a chunk larger. */
+  /** A chunk exceeds this size only if it holds a single row. */
   private static final int MOST_BYTES = 256 << 10;
 
-  /** Where each row begins, and the last one ends. */
+  /** The offset at which each row begins, followed by the end of the last row. */
   private final int[] edges;
 
   private byte[] bytes = {};
@@ -19,11 +19,11 @@ final class Chunk {
     this.edges = new int[capacity + 1];
   }
 
-  /** Takes the row that begins at {@code from}, if there is room. An empty chunk always has it. */
+  /** Adds the row that begins at {@code from}, if there is room. An empty chunk always has room. */
   boolean add(byte[] message, int from) {
     int length = message.length - from;
     if (rows == 0 && length > bytes.length) {
-      // Not copied, as it may be huge.
+      // The row may be huge, so the message is kept and not copied.
       bytes = message;
       edges[0] = from;
       edges[++rows] = message.length;
@@ -40,7 +40,7 @@ final class Chunk {
     return true;
   }
 
-  /** Decodes its rows into the first slots of the vectors, and returns their number. */
+  /** Decodes the rows into the first slots of the vectors, and returns their number. */
   int decode(CopyParser parser, ColumnSlots[] vectors) {
     for (int row = 0; row < rows; row++) {
       parser.decode(bytes, edges[row], edges[row + 1], vectors, row);
@@ -48,12 +48,11 @@ final class Chunk {
     return rows;
   }
 
-  /** In bytes. */
   int size() {
     return edges[rows] - edges[0];
   }
 
-  /** Forgets its rows, and keeps their room unless that is oversized. */
+  /** Forgets the rows, but keeps the buffer unless it is oversized. */
   void clear() {
     rows = 0;
     edges[0] = 0;

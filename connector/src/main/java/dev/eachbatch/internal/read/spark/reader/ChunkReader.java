@@ -11,7 +11,7 @@ import org.apache.spark.sql.connector.read.PartitionReader;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.jspecify.annotations.Nullable;
 
-/** Hands Spark the chunks of each batch. */
+/** Spark's partition reader, which hands on each batch as a series of columnar chunks. */
 public final class ChunkReader implements PartitionReader<ColumnarBatch> {
   private final BatchReader batchReader;
   private final boolean readsAhead;
@@ -19,7 +19,9 @@ public final class ChunkReader implements PartitionReader<ColumnarBatch> {
   private @Nullable ReadAhead ahead;
   private @Nullable ColumnarBatch current;
 
-  /** It reads ahead only after its first batch, so a query for a few rows costs no second one. */
+  /**
+   * Reading ahead begins after the first batch, so that a query for a few rows fetches only one.
+   */
   public ChunkReader(BatchReader batchReader, List<Field> fields, boolean readsAhead) {
     this.batchReader = batchReader;
     this.readsAhead = readsAhead;

@@ -9,9 +9,11 @@ import java.util.List;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.jspecify.annotations.Nullable;
 
-/** A batch's rows, in chunks that are decoded as Spark asks for them, and then reused. */
+/** Buffers a batch's rows in chunks, which are decoded as Spark asks for them and then reused. */
 final class Chunks implements RowSink {
-  /** A value is copied into a vector, a row and a sink's buffer, and each of those doubles. */
+  /**
+   * A value is copied into a vector, a row and a sink's buffer, each of which may double in size.
+   */
   private static final long MOST_FIELD_BYTES =
       Math.min(1L << 30, Runtime.getRuntime().maxMemory() / 8);
 
@@ -36,8 +38,8 @@ final class Chunks implements RowSink {
   }
 
   /**
-   * Others to fill while Spark reads these. They share the parser, since a streamed batch begins in
-   * the one and goes on in the other.
+   * Returns a second buffer, to fill while Spark reads this one. Both share a parser, since a
+   * streamed batch begins in one and continues in the other.
    */
   Chunks spare() {
     return new Chunks(parser, vectors);
@@ -85,7 +87,7 @@ final class Chunks implements RowSink {
     return bytes;
   }
 
-  /** Forgets the rows. */
+  /** Forgets the rows, and returns this buffer. */
   Chunks clear() {
     chunks.subList(handedOut, filled).forEach(Chunk::clear);
     filling = null;
@@ -100,7 +102,9 @@ final class Chunks implements RowSink {
     return handedOut < filled;
   }
 
-  /** The next chunk's rows, which are good until the next call, on these or on their spare. */
+  /**
+   * Decodes the next chunk. The result is valid until the next call on this buffer or its spare.
+   */
   ColumnarBatch next() {
     Chunk chunk = chunks.get(handedOut);
     try {

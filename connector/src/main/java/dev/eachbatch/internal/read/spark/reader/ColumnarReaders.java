@@ -5,7 +5,7 @@ import org.apache.spark.sql.connector.read.InputPartition;
 import org.apache.spark.sql.connector.read.PartitionReader;
 import org.apache.spark.sql.connector.read.PartitionReaderFactory;
 
-/** Makes readers that give only column vectors. */
+/** A reader factory whose readers give only column vectors, and never single rows. */
 public interface ColumnarReaders extends PartitionReaderFactory {
   @Override
   default boolean supportColumnarReads(InputPartition partition) {

@@ -5,7 +5,7 @@ import org.apache.spark.sql.connector.metric.CustomMetric;
 import org.apache.spark.sql.connector.metric.CustomSumMetric;
 import org.apache.spark.sql.connector.metric.CustomTaskMetric;
 
-/** What Spark's UI shows of a scan. */
+/** The metrics that Spark's UI shows for a scan. */
 public final class Metrics {
   private Metrics() {}
 
@@ -20,19 +20,19 @@ public final class Metrics {
 
   static CustomTaskMetric[] ofTask(BatchReader batchReader) {
     return new CustomTaskMetric[] {
-      new Value("batches", batchReader.batches()),
-      new Value("bytes", batchReader.bytes()),
-      new Value("repeats", batchReader.repeats())
+      new TaskMetric("batches", batchReader.batches()),
+      new TaskMetric("bytes", batchReader.bytes()),
+      new TaskMetric("repeats", batchReader.repeats())
     };
   }
 
   public static CustomTaskMetric[] ofDriver(long planningMillis) {
-    return new CustomTaskMetric[] {new Value("planningTime", planningMillis)};
+    return new CustomTaskMetric[] {new TaskMetric("planningTime", planningMillis)};
   }
 
-  private record Value(String name, long value) implements CustomTaskMetric {}
+  private record TaskMetric(String name, long value) implements CustomTaskMetric {}
 
-  /** Spark makes one by reflection, so it is public and needs no arguments. */
+  /** Spark instantiates this class by reflection, with no arguments, to add up the values. */
   static final class Sum extends CustomSumMetric {
     private final String name;
     private final String description;

@@ -10,11 +10,11 @@ import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Fetches batches on a thread of its own, one ahead of Spark and no more. So the server works while
- * Spark does, and a slow consumer still holds nothing open.
+ * Fetches batches on its own thread, at most one ahead of Spark. So the server works while Spark
+ * does, and a slow consumer still holds no transaction open.
  */
 final class ReadAhead {
-  /** Rows; or none, at the partition's end or after a failure. */
+  /** The outcome of one fetch. It has no rows at the partition's end, or after a failure. */
   private record Fetched(Optional<Chunks> rows, @Nullable Throwable failure) {}
 
   private final BlockingQueue<Chunks> empty = new LinkedBlockingQueue<>();
@@ -22,7 +22,7 @@ final class ReadAhead {
   private final BatchReader batchReader;
   private final Thread thread = new Thread(this::run, "eachbatch-read-ahead");
 
-  /** It takes the reader over, and closes it. */
+  /** Takes ownership of the reader, which the thread closes when it ends. */
   ReadAhead(BatchReader batchReader, Chunks spare) {
     this.batchReader = batchReader;
     empty.add(spare);
@@ -34,7 +34,7 @@ final class ReadAhead {
     return this;
   }
 
-  /** Takes back the rows that Spark has used up, and waits for the next. */
+  /** Takes back the buffer that Spark has used up, and waits for the next full one. */
   Optional<Chunks> exchange(Chunks used) {
     empty.add(used);
     try {

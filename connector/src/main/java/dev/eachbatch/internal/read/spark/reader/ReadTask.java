@@ -8,21 +8,23 @@ import java.util.stream.IntStream;
 import org.apache.spark.sql.connector.read.InputPartition;
 
 /**
- * One partition, with all that its task needs.
+ * One input partition, with everything that its task needs.
  *
- * @param first whether it is the one that reads all the rows, should one statement have to
+ * @param first whether this task reads all rows, should the read fall back to one statement
  */
 public record ReadTask(ReadSpec spec, Partition partition, boolean first)
     implements InputPartition {
-  public static List<ReadTask> all(ReadPlan planned) {
-    return IntStream.range(0, planned.partitions().size())
-        .mapToObj(i -> new ReadTask(planned.spec(), planned.partitions().get(i), i == 0))
+  public static List<ReadTask> all(ReadPlan plan) {
+    return IntStream.range(0, plan.partitions().size())
+        .mapToObj(i -> new ReadTask(plan.spec(), plan.partitions().get(i), i == 0))
         .toList();
   }
 
-  /** What is left of it when no snapshot is to be had. */
-  ReadTask alone() {
+  /**
+   * Returns the task for when no snapshot is available: the first reads all, the others nothing.
+   */
+  ReadTask asOneStatement() {
     return new ReadTask(
-        spec.alone(), first ? spec.everything() : new Partition(List.of(), true), first);
+        spec.asOneStatement(), first ? spec.wholeTable() : new Partition(List.of(), true), first);
   }
 }

@@ -7,6 +7,7 @@ import dev.eachbatch.internal.postgres.connection.Sessions;
 import dev.eachbatch.internal.postgres.sql.BatchSql;
 import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.read.BatchReader;
+import dev.eachbatch.internal.read.ReadSpec;
 import dev.eachbatch.internal.snapshot.spark.SnapshotClaim;
 import java.util.List;
 import java.util.Optional;
@@ -17,9 +18,10 @@ import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes the readers. Spark reuses it for later actions, so it holds no snapshot's id.
+ * Creates each task's reader. Spark reuses the factory for later actions, so it holds a claim to a
+ * snapshot, and never a snapshot's id.
  *
- * @param claim by which to get the action's snapshot, if it has one of its own
+ * @param claim null unless each action opens its own snapshot
  * @param primaryOnly whether a standby may lack rows that the plan counts on
  */
 public record ReaderFactory(
@@ -32,10 +34,10 @@ public record ReaderFactory(
     Options options = task.spec().options();
     TaskContext context = TaskContext.get();
     Optional<String> snapshotId = options.find(Option.SNAPSHOT_ID);
-    // One statement shows one moment by itself, unless other tables must share that.
-    if (claim != null && (claim.shared() || !task.spec().whole())) {
+    // A single statement is consistent by itself, unless other tables must share its snapshot.
+    if (claim != null && (claim.shared() || !task.spec().indivisible())) {
       snapshotId = claim.snapshotId(context);
-      task = snapshotId.isPresent() ? task : task.alone();
+      task = snapshotId.isPresent() ? task : task.asOneStatement();
     }
     Session session =
         Sessions.of(options, applicationId)
@@ -43,9 +45,12 @@ public record ReaderFactory(
             .under(snapshotId)
             .onlyOnPrimary(primaryOnly)
             .open(task.spec().table(), context::isInterrupted);
-    return new ChunkReader(
-        new BatchReader(session, task.spec(), task.partition()),
-        fields,
-        task.spec().limit() == BatchSql.NO_LIMIT && !task.spec().rate().limited());
+    ReadSpec spec = task.spec();
+    boolean readsAhead = spec.limit() == BatchSql.NO_LIMIT && !spec.rate().limited();
+    return new ChunkReader(new BatchReader(session, spec, task.partition()), fields, readsAhead);
+  }
+
+  public ReaderFactory onlyOnPrimary(boolean only) {
+    return new ReaderFactory(fields, applicationId, claim, only);
   }
 }

@@ -10,14 +10,14 @@ import org.apache.spark.sql.vectorized.ColumnVector;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 
 /**
- * The one set of vectors that a task decodes each chunk into, just before Spark reads it. So Spark
- * finds the values in the processor's cache.
+ * The one set of vectors that a task decodes into. Each chunk is decoded just before Spark reads
+ * it, so Spark finds the values in the processor's cache.
  */
 final class Vectors {
   private static final int MOST_ROWS = 1024;
   private static final int MOST_VALUES = 64 * MOST_ROWS;
 
-  /** Vectors keep the size that they have grown to, so after a larger chunk they are replaced. */
+  /** Vectors never shrink, so they are replaced after a chunk that is larger than this. */
   private static final int MOST_BYTES = 2 << 20;
 
   private final StructType schema;
@@ -30,12 +30,12 @@ final class Vectors {
     this.parser = parser;
   }
 
-  /** The most rows of a chunk. */
+  /** Returns the most rows that a chunk may have. */
   int capacity() {
     return Math.min(MOST_ROWS, MOST_VALUES / Math.max(1, schema.size()));
   }
 
-  /** The result is good until the next call. */
+  /** Decodes a chunk. The result is valid until the next call. */
   ColumnarBatch decode(Chunk chunk) {
     if (replace) {
       vectors =
@@ -49,7 +49,7 @@ final class Vectors {
     try {
       return new ColumnarBatch(columns, chunk.decode(parser, vectors));
     } catch (OutOfMemoryError | RuntimeException e) {
-      // A vector that cannot grow wraps the error.
+      // A Spark vector that cannot grow wraps the OutOfMemoryError in a RuntimeException.
       if (ExceptionUtils.indexOfType(e, OutOfMemoryError.class) >= 0) {
         throw RowSink.rowTooLarge();
       }

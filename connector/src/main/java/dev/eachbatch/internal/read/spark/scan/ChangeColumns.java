@@ -13,11 +13,11 @@ import java.util.Set;
 import java.util.function.Function;
 
 /**
- * What an UPDATE, a MERGE or a DELETE reads of its table: the columns that it needs, each row's
- * version, and once more the values that its writer compares.
+ * What an UPDATE, MERGE or DELETE reads of its table: the columns that it uses, each row's version,
+ * and a second copy of the values that its writer compares.
  *
- * @param loaded the table as Spark knows it
- * @param clauses none under EXPLAIN
+ * @param loaded the table as Spark has loaded it
+ * @param clauses the statement's clauses, which are unknown under EXPLAIN
  */
 public record ChangeColumns(Relation loaded, Optional<Clauses> clauses) {
   public static final String VERSION = RowVersion.COLUMN.name();
@@ -28,10 +28,8 @@ public record ChangeColumns(Relation loaded, Optional<Clauses> clauses) {
     if (name.equals(VERSION)) {
       return new SelectItem(Field.ofAscii(name), RowVersion.SELECT, RowVersion.COLUMNS);
     } else if (!name.equals(OLD)) {
-      return column(
-          name,
-          compared.contains(name) || clauses.map(known -> known.used().contains(name)).orElse(true),
-          current);
+      boolean used = clauses.map(known -> known.used().contains(name)).orElse(true);
+      return column(name, used || compared.contains(name), current);
     }
     List<SelectItem> parts =
         loaded.mappedColumns().stream()

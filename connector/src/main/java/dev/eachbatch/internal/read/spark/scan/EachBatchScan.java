@@ -31,7 +31,10 @@ import org.apache.spark.sql.connector.read.streaming.MicroBatchStream;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
-/** A scan. Nothing is walked until Spark asks for its partitions, so explain() is free. */
+/**
+ * A scan with its pushdown settled. It queries PostgreSQL only when Spark asks its {@link
+ * ScanBatch} for partitions, so explain() is free.
+ */
 final class EachBatchScan
     implements Scan,
         SupportsReportStatistics,
@@ -47,14 +50,14 @@ final class EachBatchScan
   private final ScanBatch unfiltered;
   private final StreamFactory streams;
 
-  /** By position, for the columns that a write is about to store. */
+  /** The guards of the columns that a write is about to store, by position. */
   final Map<Integer, ReadGuard> guards = new ConcurrentHashMap<>();
 
   /**
-   * Several plan nodes may hold this scan, on several threads. Each gives its runtime filter and
-   * then asks for a batch, which alone has that filter.
+   * The runtime filter for the next {@link #toBatch}. Several plan nodes may share this scan, on
+   * several threads. Each offers its filter and then asks for a batch, which alone gets the filter.
    */
-  @SuppressWarnings("ThreadLocalUsage") // It belongs to one scan, and is removed when it is used.
+  @SuppressWarnings("ThreadLocalUsage") // Each scan needs its own, and toBatch clears it.
   private final ThreadLocal<List<Predicate>> offered = ThreadLocal.withInitial(List::of);
 
   final AtomicLong planningMillis = new AtomicLong();
@@ -66,12 +69,15 @@ final class EachBatchScan
     this.context = spark.sparkContext();
     this.read = read;
     this.pushdown = pushdown;
-    boolean shared = options.get(Option.SNAPSHOT);
     this.claim =
-        Optional.of(options)
-            .filter(unused -> read.target().opensSnapshot())
-            .map(given -> ActionSnapshots.tag(context, given))
-            .map(tag -> new SnapshotClaim(tag, table, shared, read.requests().size()));
+        read.target().opensSnapshot()
+            ? Optional.of(
+                new SnapshotClaim(
+                    ActionSnapshots.tag(context, options),
+                    table,
+                    options.get(Option.SNAPSHOT),
+                    read.requests().size()))
+            : Optional.empty();
     this.unfiltered = new ScanBatch(this, List.of());
   }
 
@@ -126,20 +132,17 @@ final class EachBatchScan
   @Override
   public MicroBatchStream toMicroBatchStream(String checkpointLocation) {
 
-    // A micro-batch that goes from partition to partition needs a snapshot, as a read does. One
-    // statement for the whole table cannot take its place, so it fails where a standby has none.
+    // A micro-batch cannot fall back to one statement for the whole table. So it claims a shared
+    // snapshot for several statements, and fails on a standby that has none.
     SnapshotClaim each =
         claim
             .map(own -> new SnapshotClaim(own.tag(), own.table(), own.scan(), true, 2))
             .orElse(null);
-    return streams.create(
-        read.requests().get(0),
-        readSchema(),
-        primary -> new ReaderFactory(read.fields(), context.applicationId(), each, primary),
-        context);
+    ReaderFactory readers = new ReaderFactory(read.fields(), context.applicationId(), each, false);
+    return streams.create(read.requests().get(0), readers, context);
   }
 
-  /** Otherwise Spark plans the partitions just to ask each of them. */
+  /** Without this answer, Spark would plan the partitions just to ask each of them. */
   @Override
   public ColumnarSupportMode columnarSupportMode() {
     return ColumnarSupportMode.SUPPORTED;

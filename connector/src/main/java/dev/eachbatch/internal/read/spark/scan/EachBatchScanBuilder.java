@@ -28,7 +28,10 @@ import org.apache.spark.sql.connector.read.SupportsPushDownTopN;
 import org.apache.spark.sql.connector.read.SupportsPushDownV2Filters;
 import org.apache.spark.sql.types.StructType;
 
-/** Takes what Spark offers to push down. Each offer is taken exactly, or left to Spark. */
+/**
+ * Takes the filters, columns, aggregates and limits that Spark offers to push down. An offer is
+ * accepted only if PostgreSQL gives exactly Spark's answer, and is otherwise left to Spark.
+ */
 public final class EachBatchScanBuilder
     implements SupportsPushDownV2Filters,
         SupportsPushDownRequiredColumns,
@@ -41,7 +44,10 @@ public final class EachBatchScanBuilder
   private final Options options;
   private final String table;
   private final StreamFactory streams;
+
+  /** Even a predicate that is left to Spark can narrow the range of the index to walk. */
   private final List<Predicate> offered = new ArrayList<>();
+
   private final List<Predicate> pushed = new ArrayList<>();
   private StructType required;
   private Optional<Aggregates> aggregates = Optional.empty();
@@ -64,12 +70,13 @@ public final class EachBatchScanBuilder
     this.required = loaded;
   }
 
-  /** Makes it the scan of the rows that a statement changes. */
+  /** Makes this the scan of the rows that an UPDATE, MERGE or DELETE changes. */
   public EachBatchScanBuilder forChange(ChangeColumns columns) {
     changes = Optional.of(columns);
     return this;
   }
 
+  /** Takes the predicates that translate exactly, and returns those that Spark must evaluate. */
   @Override
   public Predicate[] pushPredicates(Predicate[] predicates) {
     if (!options.get(Option.PUSH_DOWN_PREDICATE)) {
@@ -113,7 +120,10 @@ public final class EachBatchScanBuilder
     return found.get();
   }
 
-  /** Never. But only this call shows an average before Spark makes it a sum and a count. */
+  /**
+   * Declines, since Spark must merge the batches. This is the only call that shows an average
+   * before Spark rewrites it as a sum and a count.
+   */
   @Override
   public boolean supportCompletePushDown(Aggregation aggregation) {
     averagesLongs |= Aggregates.averagesLongs(aggregation, relation);
@@ -141,6 +151,7 @@ public final class EachBatchScanBuilder
     return topN.isPresent();
   }
 
+  /** Each task applies the limit to its own rows, so Spark must still apply it to them all. */
   @Override
   public boolean isPartiallyPushed() {
     return true;

@@ -14,8 +14,8 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 
 /**
- * A scan's size, by which Spark decides to broadcast it. Too low a guess can crash a job, so none
- * is made of views.
+ * A scan's size, from which Spark decides whether to broadcast it. Too low a guess can crash a job,
+ * so views and queries get no estimate.
  */
 record Estimate(OptionalLong sizeInBytes, OptionalLong numRows) implements Statistics {
   private static final int ROW_OVERHEAD = 8;
@@ -23,7 +23,7 @@ record Estimate(OptionalLong sizeInBytes, OptionalLong numRows) implements Stati
   static Estimate of(ScanRequests read) {
     Table table = read.target().table();
     ReadRequest request = read.requests().get(0);
-    // A compressed chunk keeps its rows in another table.
+    // TimescaleDB keeps the rows of a compressed chunk in another table.
     if (!table.stored()
         || table.kind() == Table.Kind.HYPERTABLE
         || !read.path().source().batchQuery().isEmpty()) {
@@ -45,7 +45,7 @@ record Estimate(OptionalLong sizeInBytes, OptionalLong numRows) implements Stati
               || type.equals(DataTypes.StringType)
               || type.equals(DataTypes.BinaryType);
     }
-    // What the statistics do not account for, such as TOAST, may be in any varying column.
+    // Bytes that the statistics do not explain, such as TOAST, may be in any variable-width column.
     width += varying ? Math.max(0, onDisk - known) : 0;
     return new Estimate(OptionalLong.of((long) Math.max(1, rows * width)), OptionalLong.of(rows));
   }

@@ -21,7 +21,7 @@ import java.util.stream.Stream;
 import org.apache.commons.collections4.ListUtils;
 import org.apache.spark.sql.types.DataTypes;
 
-/** Pushed filters, and the cheapest read for each thing that Spark may ask of their rows. */
+/** A scan's pushed filters. It builds the cheapest requests for their rows, or for an aggregate. */
 record PushedFilters(List<String> filters, List<MappedColumn> filtered) {
 
   ScanRequests rows(List<SelectItem> outputs, AccessPath path, long limit, Optional<TopN> topN) {
@@ -30,38 +30,32 @@ record PushedFilters(List<String> filters, List<MappedColumn> filtered) {
         outputs.stream().map(SelectItem::field).toList());
   }
 
-  /** The argument of {@code paths} is whether to keep to the index. */
+  /** Builds an aggregate's requests. The function gives the path, with or without keepIndex. */
   ScanRequests aggregate(Aggregates aggregates, Function<Boolean, AccessPath> paths) {
     List<Field> fields = aggregates.outputs().stream().map(Aggregates.ResultColumn::field).toList();
     Optional<List<ReadRequest>> ends =
-        aggregates.extremesOf().flatMap(mapped -> ends(mapped, fields.size(), paths.apply(true)));
+        aggregates.extremesOf().flatMap(column -> ends(column, fields.size(), paths.apply(true)));
     if (ends.isPresent()) {
       return new ScanRequests(ends.get(), fields);
     }
     AccessPath usual = paths.apply(false);
-    AccessPath path =
+    List<MappedColumn> inputs = aggregates.inputs();
+    boolean maySkip =
         aggregates.distinct()
-                && Stream.concat(aggregates.inputs().stream(), filtered.stream())
-                    .noneMatch(PushedFilters::showsScale)
-            ? usual.distinct(names(aggregates.inputs()), names(filtered)).orElse(usual)
-            : usual;
-    List<Column> used = columns(aggregates.inputs().stream().map(MappedColumn::column));
+            && ListUtils.union(inputs, filtered).stream().noneMatch(PushedFilters::showsScale);
+    Optional<AccessPath> skipScan =
+        maySkip ? usual.distinct(names(inputs), names(filtered)) : Optional.empty();
+    List<Column> used = columns(inputs.stream().map(MappedColumn::column));
+    Select select = aggregates.select(filters);
     Function<AccessPath, ReadRequest> by =
-        way ->
-            new ReadRequest(
-                way.cheapestFor(used),
-                aggregates.select(filters),
-                used,
-                BatchSql.NO_LIMIT,
-                List.of());
-    boolean skips = path.source().distinct() && !usual.source().distinct();
-    return new ScanRequests(
-        List.of(by.apply(path)),
-        fields,
-        Optional.of(by.apply(usual)).filter(request -> skips && !usual.target().underSnapshot()));
+        way -> new ReadRequest(way.cheapestFor(used), select, used);
+    boolean needsFallback = skipScan.isPresent() && !usual.target().underSnapshot();
+    Optional<ReadRequest> fallback =
+        needsFallback ? Optional.of(by.apply(usual)) : Optional.empty();
+    return new ScanRequests(List.of(by.apply(skipScan.orElse(usual))), fields, fallback);
   }
 
-  /** The min and the max of the key's first column are in its first and last rows, NULLs aside. */
+  /** Reads the min and max of the key's first column from its first and last non-null rows. */
   private Optional<List<ReadRequest>> ends(MappedColumn mapped, int outputs, AccessPath path) {
 
     if (path.key().isEmpty()
@@ -69,43 +63,32 @@ record PushedFilters(List<String> filters, List<MappedColumn> filtered) {
         || !names(filtered).stream().allMatch(path::narrows)) {
       return Optional.empty();
     }
-    // The bound steers a walk; the filter also holds when an index lookup replaces the walk.
+    // The bound only steers a walk. The filter also holds if an index lookup replaces the walk.
     AccessPath values = path.withoutNulls();
     PushedFilters notNull =
         new PushedFilters(
             ListUtils.union(filters, List.of(mapped.sql() + " IS NOT NULL")), filtered);
     List<SelectItem> repeated = Collections.nCopies(outputs, SelectItem.of(mapped));
-    return TopN.along(values, List.of(mapped))
-        .map(
-            first ->
-                List.of(
-                    notNull.request(repeated, values, 1, Optional.of(first)),
-                    notNull.request(repeated, values.reversed(), 1, Optional.of(first))));
+    Optional<TopN> first = TopN.along(values, List.of(mapped));
+    Stream<ReadRequest> bothEnds =
+        Stream.of(values, values.reversed()).map(way -> notNull.request(repeated, way, 1, first));
+    return first.map(unused -> bothEnds.toList());
   }
 
   private ReadRequest request(
       List<SelectItem> outputs, AccessPath path, long limit, Optional<TopN> topN) {
-    Select select =
-        new Select(
-            outputs.stream().map(SelectItem::select).toList(),
-            filters,
-            Select.ROWS,
-            Map.of(),
-            topN.isPresent());
+    List<String> items = outputs.stream().map(SelectItem::select).toList();
+    Select select = new Select(items, filters, Select.ROWS, Map.of(), topN.isPresent());
     List<Column> used = columns(outputs.stream().flatMap(output -> output.columns().stream()));
-    return new ReadRequest(
-        limit == BatchSql.NO_LIMIT ? path.cheapestFor(used) : path,
-        select,
-        used,
-        limit,
-        topN.map(TopN::misplaced).orElse(List.of()));
+    AccessPath way = limit == BatchSql.NO_LIMIT ? path.cheapestFor(used) : path;
+    return new ReadRequest(way, select, used, limit, topN.map(TopN::misplaced).orElse(List.of()));
   }
 
   private List<Column> columns(Stream<Column> selected) {
     return Stream.concat(selected, filtered.stream().map(MappedColumn::column)).distinct().toList();
   }
 
-  /** As strings, 1.0 and 1.00 differ, though an index holds them equal. */
+  /** A numeric that is read as a string tells 1.0 from 1.00, which an index does not. */
   private static boolean showsScale(MappedColumn mapped) {
     return mapped.column().type().is("numeric")
         && mapped.mapping().sparkType().equals(DataTypes.StringType);

@@ -25,11 +25,11 @@ import org.apache.spark.sql.connector.expressions.NamedReference;
 import org.apache.spark.sql.connector.expressions.filter.Predicate;
 
 /**
- * The keys of a join's other side, which Spark offers just before a scan runs. The join still
- * checks each row.
+ * Uses the keys of a join's other side, which Spark offers just before a scan runs. The join still
+ * checks each row, so ignoring a filter is always safe.
  */
 record RuntimeFilters(ScanRequests read) {
-  private record Served(Field field, IndexMatch match, KeyEncoder encoder) {
+  private record IndexedField(Field field, IndexMatch match, KeyEncoder encoder) {
     Range.Values values(Set<List<Object>> keys) {
       LookupKey key = new LookupKey(List.of(encoder.part(match.columns().get(0))), List.of());
       return new Range.Values(key, KeyEncoder.keys(List.of(encoder), keys));
@@ -37,19 +37,19 @@ record RuntimeFilters(ScanRequests read) {
   }
 
   NamedReference[] columns() {
-    return served().stream()
-        .map(served -> Relation.reference(served.field().struct().name()))
+    return indexedFields().stream()
+        .map(indexed -> Relation.reference(indexed.field().struct().name()))
         .toArray(NamedReference[]::new);
   }
 
-  /** A plan that fetches only those keys, if there is one that beats the walk. */
+  /** Returns a plan that fetches only the offered keys, if that is cheaper than a walk. */
   Optional<ReadPlan> plan(Planner planner, List<Predicate> predicates) {
     for (Predicate predicate : predicates) {
-      for (Served served : served()) {
+      for (IndexedField indexed : indexedFields()) {
         Optional<ReadPlan> planned =
-            keys(predicate, served.field())
-                .map(served::values)
-                .flatMap(values -> planner.plan(values, served.match().unique()));
+            keys(predicate, indexed.field())
+                .map(indexed::values)
+                .flatMap(values -> planner.plan(values, indexed.match().unique()));
         if (planned.isPresent()) {
           return planned;
         }
@@ -58,7 +58,7 @@ record RuntimeFilters(ScanRequests read) {
     return Optional.empty();
   }
 
-  private List<Served> served() {
+  private List<IndexedField> indexedFields() {
     ReadRequest request = read.requests().get(0);
     ResolvedTable target = read.target();
     if (request.select().groups() != Select.ROWS
@@ -69,15 +69,15 @@ record RuntimeFilters(ScanRequests read) {
         || target.options().get(Option.STRATEGY).equals("pages")) {
       return List.of();
     }
-    List<Served> served = new ArrayList<>();
+    List<IndexedField> indexed = new ArrayList<>();
     for (Field field : read.fields()) {
       Optional<Column> column = target.table().column(field.struct().name());
       Optional<IndexMatch> match = column.flatMap(c -> IndexMatch.of(target.table(), List.of(c)));
       KeyEncoder.of(field.mapping())
           .filter(encoder -> match.isPresent() && encoder.total())
-          .ifPresent(encoder -> served.add(new Served(field, match.get(), encoder)));
+          .ifPresent(encoder -> indexed.add(new IndexedField(field, match.get(), encoder)));
     }
-    return served;
+    return indexed;
   }
 
   private static Optional<Set<List<Object>>> keys(Predicate predicate, Field field) {

@@ -12,6 +12,7 @@ import dev.eachbatch.internal.spark.compat.Cancellation;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import org.apache.spark.sql.connector.expressions.filter.Predicate;
 import org.apache.spark.sql.connector.read.Batch;
@@ -21,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A scan with one plan node's runtime filter, or with none. It is planned once, on demand. */
+/** A scan with one plan node's runtime filter, if any. It is planned once, on demand. */
 final class ScanBatch implements Batch {
   private static final Logger LOG = LoggerFactory.getLogger(ScanBatch.class);
 
@@ -87,10 +88,10 @@ final class ScanBatch implements Batch {
   private ReadPlan plan(Session session, ReadRequest request) {
     int parallelism = scan.context.defaultParallelism();
     Planner planner = new Planner(session, request, parallelism);
-    if (read.otherwise().isPresent()) {
-      return planner
-          .planWhole()
-          .orElseGet(() -> new Planner(session, read.otherwise().get(), parallelism).plan());
+    Optional<Planner> fallback =
+        read.fallback().map(other -> new Planner(session, other, parallelism));
+    if (fallback.isPresent()) {
+      return planner.planOneStatement().orElseGet(fallback.get()::plan);
     }
     return new RuntimeFilters(read).plan(planner, runtimeFilter).orElseGet(planner::plan);
   }

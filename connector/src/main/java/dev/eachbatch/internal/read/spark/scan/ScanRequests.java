@@ -14,16 +14,16 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import org.apache.spark.sql.types.StructField;
+import java.util.stream.Stream;
 
 /**
- * The requests whose rows, together, are a scan's, and the fields that those rows have.
+ * The requests whose rows together make up a scan, and the fields of those rows.
  *
- * @param otherwise takes the place of a skip scan that would need several statements and has no
- *     snapshot: between two, an update could move a row to a value that has been passed
+ * @param fallback replaces a skip scan that has no snapshot and needs several statements. Between
+ *     two statements, an update could move a row to a value that the scan has passed.
  */
 record ScanRequests(
-    List<ReadRequest> requests, List<Field> fields, Optional<ReadRequest> otherwise) {
+    List<ReadRequest> requests, List<Field> fields, Optional<ReadRequest> fallback) {
   ScanRequests(List<ReadRequest> requests, List<Field> fields) {
     this(requests, fields, Optional.empty());
   }
@@ -36,32 +36,30 @@ record ScanRequests(
     return path().target();
   }
 
-  /** Whether that field is an instant, made of a local time. */
+  /** Returns whether the field is an instant that is made from a local time in the JVM's zone. */
   boolean readsInJvmZone(int position) {
-    StructField field = fields.get(position).struct();
-    return field.dataType().simpleString().matches("(array<)*timestamp>*")
-        && target().columns().stream()
-            .anyMatch(
-                column ->
-                    column.name().equals(field.name())
-                        && column.type().scalar().is("timestamp", "time"));
+    return fields.get(position).struct().dataType().simpleString().matches("(array<)*timestamp>*")
+        && columnsAt(position).anyMatch(column -> column.type().scalar().is("timestamp", "time"));
   }
 
-  Optional<Integer> sampledPlaces(int position) {
+  private Stream<Column> columnsAt(int position) {
     String name = fields.get(position).struct().name();
-    List<Column> columns =
-        target().columns().stream()
-            .filter(column -> column.name().equals(name) && column.type().is("numeric"))
-            .toList();
+    return target().columns().stream().filter(column -> column.name().equals(name));
+  }
+
+  /** Samples a numeric field, and returns the most decimal places that the sample has. */
+  Optional<Integer> sampledPlaces(int position) {
+    List<Column> columns = columnsAt(position).filter(c -> c.type().is("numeric")).toList();
     try (Session session = Sessions.of(target().options()).underGivenSnapshot().open("catalog")) {
-      return Optional.ofNullable(NumericSample.of(session, target(), columns).get(name))
+      return NumericSample.of(session, target(), columns).values().stream()
+          .findFirst()
           .map(Digits::places);
     }
   }
 
   /**
-   * Its fields under these guards. The old values of a MERGE must compare with the guarded new
-   * ones.
+   * Returns the fields with their guards. A MERGE's old values get the same marks as the guarded
+   * new ones, so that the two compare.
    */
   List<Field> guarded(Map<Integer, ReadGuard> guards) {
     List<Field> guarded = new ArrayList<>();
@@ -75,14 +73,14 @@ record ScanRequests(
     return guarded;
   }
 
-  /** Whether both give the same rows, in the same way. */
+  /** Returns whether both scans give the same rows in the same way. */
   boolean same(ScanRequests other) {
     return target().options() == other.target().options()
         && Field.schema(fields).equals(Field.schema(other.fields))
         && asked().equals(other.asked());
   }
 
-  /** Without the target, whose sizes and statistics differ from one description to the next. */
+  /** Lists what makes scans equal. That omits the table, whose statistics vary between loads. */
   private List<Object> asked() {
     List<Object> asked = new ArrayList<>();
     for (ReadRequest request : requests) {

@@ -44,7 +44,7 @@ class ChunksTest {
         chunks.accept(message(sent.isEmpty() ? HEADER : new byte[0], isNull ? null : value));
         sent.add(isNull ? null : ByteBuffer.wrap(value));
         if (random.nextInt(2000) == 0) {
-          // As when a batch is streamed, and read ahead.
+          // The buffers swap midway, as they do when a streamed batch is read ahead.
           drain(chunks, received);
           Chunks used = chunks;
           chunks = spare.clear();
@@ -52,7 +52,7 @@ class ChunksTest {
         }
       }
       if (random.nextInt(4) == 0) {
-        // As when a statement fails, and is run again.
+        // The output breaks off, as it does when a statement fails and is run again.
         continue;
       }
       chunks.accept(new byte[] {-1, -1});

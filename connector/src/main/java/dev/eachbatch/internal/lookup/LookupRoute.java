@@ -1,4 +1,4 @@
-package dev.eachbatch.internal.lookup.spark;
+package dev.eachbatch.internal.lookup;
 
 import static java.util.stream.Collectors.toSet;
 
@@ -18,20 +18,21 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * How keys are looked up in a table that has too many partitions to lock at once.
+ * How a lookup keeps its locks few, in a table with too many partitions to lock at once.
  *
- * @param branches each is asked for all the keys; none, if one statement is
- * @param keysEach the most keys in a statement
- * @param moves whether an update could move a row of one key from branch to branch
- * @param locks the most that a statement takes
- * @param plannedAt in milliseconds
+ * @param branches the branches that are each asked for all keys; empty if the whole table is asked
+ * @param keysEach the most keys in one statement
+ * @param rowsMayMove whether an update could move a key's row from one branch to another
+ * @param locks the most locks that one statement takes
+ * @param plannedAt when the route was made, in epoch milliseconds
  */
-record LookupRoute(List<Branch> branches, long keysEach, boolean moves, long locks, long plannedAt)
+public record LookupRoute(
+    List<Branch> branches, long keysEach, boolean rowsMayMove, long locks, long plannedAt)
     implements Serializable {
-  /** Partitions that are added meanwhile all fall into one branch. */
+  /** A route is renewed after this time, since all newer partitions fall into one branch. */
   private static final Duration FRESH = Duration.ofMinutes(10);
 
-  static LookupRoute of(ResolvedTable target, LookupKey key) {
+  public static LookupRoute of(ResolvedTable target, LookupKey key) {
     Table table = target.table();
     Set<String> names = key.parts().stream().map(part -> part.column().name()).collect(toSet());
     boolean pinned = names.containsAll(table.partitionColumns());
@@ -39,22 +40,22 @@ record LookupRoute(List<Branch> branches, long keysEach, boolean moves, long loc
     if (target.locks() > Branch.CROWDED
         && key.isPlainList()
         && names.equals(table.partitionColumns())) {
-      // Each key prunes all but one leaf.
+      // Each key prunes all leaves but one, so few keys mean few locks.
       long each = table.leaves().stream().mapToLong(Leaf::locks).max().orElseThrow();
       return new LookupRoute(List.of(), Math.max(1, 2 * Branch.MOST_LOCKS / each), false, 0, now);
     } else if (!table.crowded() || (!pinned && !key.order().isEmpty())) {
-      // Only one statement can put a key's rows in order.
+      // An order needs one statement, if a key's rows may lie in several partitions.
       return new LookupRoute(List.of(), Long.MAX_VALUE, false, target.locks(), now);
     }
     Subtrees subtrees = Subtrees.of(table);
     return new LookupRoute(subtrees.branches(), Long.MAX_VALUE, !pinned, subtrees.mostLocks(), now);
   }
 
-  boolean stale() {
+  public boolean stale() {
     return !branches.isEmpty() && System.currentTimeMillis() - plannedAt > FRESH.toMillis();
   }
 
-  List<Range> ranges(Range.Values values) {
+  public List<Range> ranges(Range.Values values) {
     List<Range> ranges = new ArrayList<>();
     branches.forEach(branch -> ranges.add(new Range.InBranch(branch, null, values, false)));
     for (var rest = Optional.of(values).filter(all -> branches.isEmpty()); rest.isPresent(); ) {

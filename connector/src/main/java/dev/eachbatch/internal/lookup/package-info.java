@@ -1,0 +1,2 @@
+/** Describes lookups by key, and routes them through the partitions of a table. */
+package dev.eachbatch.internal.lookup;
