@@ -9,6 +9,7 @@ import dev.eachbatch.internal.spark.procedure.Procedures;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.sql.catalyst.analysis.NoSuchNamespaceException;
 import org.apache.spark.sql.catalyst.analysis.NoSuchTableException;
@@ -21,6 +22,7 @@ import org.apache.spark.sql.connector.catalog.SupportsNamespaces;
 import org.apache.spark.sql.connector.catalog.Table;
 import org.apache.spark.sql.connector.catalog.TableCatalog;
 import org.apache.spark.sql.connector.catalog.TableChange;
+import org.apache.spark.sql.connector.catalog.TableWritePrivilege;
 import org.apache.spark.sql.connector.catalog.procedures.UnboundProcedure;
 import org.apache.spark.sql.connector.expressions.Transform;
 import org.apache.spark.sql.types.StructType;
@@ -82,9 +84,16 @@ public final class EachBatchCatalog
 
   @Override
   public Table loadTable(Identifier identifier) throws NoSuchTableException {
+    return loadTable(identifier, Set.of());
+  }
+
+  @Override
+  public Table loadTable(Identifier identifier, Set<TableWritePrivilege> privileges)
+      throws NoSuchTableException {
     return Optional.of(identifier.namespace())
         .filter(namespace -> namespace.length == 1)
-        .flatMap(namespace -> database.table(namespace[0], identifier.name()))
+        .flatMap(
+            namespace -> database.table(namespace[0], identifier.name(), !privileges.isEmpty()))
         .orElseThrow(() -> new NoSuchTableException(identifier));
   }
 
@@ -93,13 +102,13 @@ public final class EachBatchCatalog
     return new Procedures(database).named(identifier);
   }
 
-  /** Part of the interface from Spark 4.1. */
+  /** ProcedureCatalog has this method from Spark 4.1 on. */
   public Identifier[] listProcedures(String[] namespace) {
     return new Procedures(database).in(namespace);
   }
 
   @Override
-  @SuppressWarnings("deprecation") // Each other form ends in this one.
+  @SuppressWarnings("deprecation") // Spark's newer overloads all call this one.
   public Table createTable(
       Identifier identifier,
       StructType schema,
@@ -110,7 +119,7 @@ public final class EachBatchCatalog
   }
 
   @Override
-  @SuppressWarnings("deprecation") // Likewise.
+  @SuppressWarnings("deprecation") // Spark's newer overloads all call this one.
   public StagedTable stageCreate(
       Identifier identifier,
       StructType schema,
@@ -127,7 +136,7 @@ public final class EachBatchCatalog
   }
 
   @Override
-  @SuppressWarnings("deprecation") // Likewise.
+  @SuppressWarnings("deprecation") // Spark's newer overloads all call this one.
   public StagedTable stageReplace(
       Identifier identifier,
       StructType schema,
@@ -139,7 +148,7 @@ public final class EachBatchCatalog
   }
 
   @Override
-  @SuppressWarnings("deprecation") // Likewise.
+  @SuppressWarnings("deprecation") // Spark's newer overloads all call this one.
   public StagedTable stageCreateOrReplace(
       Identifier identifier,
       StructType schema,
@@ -200,7 +209,8 @@ public final class EachBatchCatalog
   }
 
   /**
-   * The released methods of DDL declare no checked exception, so this and the next hide Spark's.
+   * The released DDL methods declare no checked exception, so this method and schemaName throw
+   * Spark's without declaring them.
    */
   private String table(Identifier identifier) {
     return database
@@ -218,7 +228,7 @@ public final class EachBatchCatalog
 
   private Table changed(Identifier identifier) {
     return database
-        .table(identifier.namespace()[0], identifier.name())
+        .table(identifier.namespace()[0], identifier.name(), false)
         .orElseThrow(() -> Errors.changed("%s was dropped or renamed meanwhile.", identifier));
   }
 

@@ -26,7 +26,10 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
-/** {@code format("eachbatch")}. Spark finds it by that name, so programs need not name it. */
+/**
+ * The source behind {@code format("eachbatch")}. Spark finds it by that name, so programs need not
+ * refer to it.
+ */
 public final class EachBatchSource
     implements SessionConfigSupport, DataSourceRegister, CreatableRelationProvider {
   /** Spark asks for the schema and then for the table. One look at the catalog answers both. */
@@ -44,7 +47,7 @@ public final class EachBatchSource
 
   @Override
   public StructType inferSchema(CaseInsensitiveStringMap options) {
-    if (Callers.save(getClass())) {
+    if (Callers.save()) {
       return new StructType();
     }
     EachBatchTable table = load(options.asCaseSensitiveMap());
@@ -55,8 +58,8 @@ public final class EachBatchSource
   @Override
   public Table getTable(
       StructType schema, Transform[] partitioning, Map<String, String> properties) {
-    if (Callers.save(getClass())) {
-      return Save.detour();
+    if (Callers.save()) {
+      return Save.table();
     }
     EachBatchTable table = inferred.remove(new CaseInsensitiveStringMap(properties));
     return table == null ? load(properties) : table;
@@ -82,7 +85,7 @@ public final class EachBatchSource
     };
   }
 
-  /** The write checks each type against its column. */
+  /** Every type is accepted here, since the write checks each against its column. */
   @Override
   public boolean supportsDataType(DataType type) {
     return true;
@@ -91,7 +94,8 @@ public final class EachBatchSource
   private static EachBatchTable load(Map<String, String> options) {
     SparkSession spark = SparkSession.active();
     Options checked = SessionDefaults.merged(spark, options);
-    // Spark would start the stream on another thread, and report what it lacks only there.
+    // A stream is checked now, since Spark would start it on another thread, and report what it
+    // lacks only there.
     return new EachBatchTable(
         spark,
         Callers.readStream() ? StreamKey.load(checked) : ResolvedTable.load(checked),

@@ -7,19 +7,22 @@ import dev.eachbatch.internal.postgres.sql.Quote;
 import dev.eachbatch.internal.postgres.sql.RaiseSql;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
+import java.util.function.BinaryOperator;
 
 /**
- * The stored values that Spark cannot tell from one that it sends, since a read gives both alike.
+ * The stored values of a column that Spark cannot tell from a value that it sends, since a read
+ * gives both alike. A write leaves such a value as it is, or fails.
  *
- * @param kinds those that a write leaves as they are
- * @param standIns the text of what a read gives for the infinities, if it is not known whether such
- *     a value means itself or an infinity; else none
+ * @param losses what a read may have dropped from the values that are sent
+ * @param standIns the text of what a read gives for -infinity and infinity, if it is not known
+ *     whether such a value means itself or the infinity; else none
  */
-public record Lookalikes(Column column, Set<Lookalikes.Kind> kinds, List<String> standIns) {
-  /** What a read drops. */
-  public enum Kind {
+public record Lookalikes(Column column, Set<Lookalikes.Loss> losses, List<String> standIns) {
+  static final List<String> INFINITIES = List.of("-infinity", "infinity");
+
+  /** A part of a stored value that a read drops. */
+  public enum Loss {
     /** The zeros at the end of a numeric that has no declared scale. */
     ZEROS,
     /** The offset of a timetz. */
@@ -28,43 +31,34 @@ public record Lookalikes(Column column, Set<Lookalikes.Kind> kinds, List<String>
     BOUNDS
   }
 
-  /** What to store: a value that comes back as it was read stays as it is. */
+  /** Returns the value to store. A value that comes back as it was read stays as it is. */
   String assigned(String stored, String incoming) {
     String checked =
         standIns.isEmpty()
             ? incoming
             : "CASE WHEN NOT (%s AND %s) IS TRUE THEN %s WHEN %s THEN %s END"
-                .formatted(infinite(stored), standsIn(incoming), incoming, raise(stored), incoming);
-    return kinds.isEmpty()
+                .formatted(
+                    among(column, stored, INFINITIES),
+                    standsIn(incoming),
+                    incoming,
+                    raise(column, stored),
+                    incoming);
+    return losses.isEmpty()
         ? checked
         : "CASE WHEN %s THEN %s ELSE %s END".formatted(same(stored, incoming), stored, checked);
   }
 
-  /** That the stored value stays. */
+  /** Returns the condition that the incoming value is what a read gives for the stored one. */
   String same(String stored, String incoming) {
-    List<String> ways = new ArrayList<>();
-    if (kinds.contains(Kind.ZEROS)) {
-      ways.add(stored + " = " + incoming);
-    }
-    if (kinds.contains(Kind.OFFSET)) {
-      ways.add(
-          (isArray()
-                  ? "ARRAY(SELECT eachbatch_time AT TIME ZONE 'UTC' FROM unnest(%s) eachbatch_time) = ARRAY(SELECT unnest(%s)::timetz)"
-                  : "(%s AT TIME ZONE 'UTC') = %s")
-              .formatted(stored, incoming));
-    }
-    if (kinds.contains(Kind.BOUNDS)) {
-      // A slice's lower bounds are 1.
-      ways.add(
-          "array_dims(%1$s) <> array_dims(%1$s[:]) AND %1$s[:]::text = %2$s::text"
-              .formatted(stored, incoming));
-    }
-    return Conditions.any(ways);
+    return Conditions.any(losses.stream().map(loss -> same(loss, stored, incoming)).toList());
   }
 
-  /** That a key finds the stored one. It fails where it may mean an infinity that is stored too. */
+  /**
+   * Returns the condition that a key finds the stored one. It fails if the key may mean an infinity
+   * that is stored.
+   */
   String finds(String stored, String incoming, String equal) {
-    if (standIns.isEmpty() || isArray()) {
+    if (standIns.isEmpty() || isArray(column)) {
       return equal;
     }
     String infinity =
@@ -75,59 +69,77 @@ public record Lookalikes(Column column, Set<Lookalikes.Kind> kinds, List<String>
                 Quote.text(standIns.get(1)),
                 column.type().sql());
     return "%s = ANY (ARRAY[%s, %s]) AND CASE WHEN %s THEN true ELSE %s END"
-        .formatted(stored, incoming, infinity, equal, raise(stored));
+        .formatted(stored, incoming, infinity, equal, raise(column, stored));
+  }
+
+  /** Returns the condition that a value is one of the {@link #standIns}. */
+  String standsIn(String incoming) {
+    return among(column, incoming, standIns);
+  }
+
+  /** Whether {@link #replacementChecks} has anything to check. Dropped zeros change no number. */
+  boolean mayReplace() {
+    return !standIns.isEmpty() || losses.stream().anyMatch(loss -> loss != Loss.ZEROS);
   }
 
   /**
-   * The statements that fail if those rows, with that value, may replace a lookalike in the table.
+   * Returns the statements that fail if staged rows hold a lookalike of a value that they replace.
+   *
+   * @param old a column of {@code table}, which need not have this column's name or type
+   * @param rows the FROM and WHERE clauses of the staged rows, which have the value {@code
+   *     incoming}
    */
-  List<String> overwriteChecks(String table, String incoming, String rows) {
-    String stored = "target." + Quote.name(column.name());
-    String check = "SELECT %s FROM %s AS target WHERE %s AND EXISTS (SELECT%s AND %s) LIMIT 1";
+  List<String> replacementChecks(Column old, String table, String incoming, String rows) {
+    String stored = "target." + Quote.name(old.name());
+    BinaryOperator<String> check =
+        (odd, alike) ->
+            "SELECT %s FROM %s AS target WHERE %s AND EXISTS (SELECT%s AND %s) LIMIT 1"
+                .formatted(raise(old, stored), table, odd, rows, alike);
     List<String> checks = new ArrayList<>();
-    if (!standIns.isEmpty()) {
-      checks.add(check.formatted(raise(stored), table, infinite(stored), rows, standsIn(incoming)));
+    if (!standIns.isEmpty() && old.type().scalar().is("date", "timestamp", "timestamptz")) {
+      checks.add(check.apply(among(old, stored, INFINITIES), standsIn(incoming)));
     }
-    Map.of(
-            Kind.OFFSET,
-            "%s::text ~ '[-+](?!00[,}]|00$)'",
-            Kind.BOUNDS,
-            "array_dims(%1$s) <> array_dims(%1$s[:])")
-        .forEach(
-            (kind, odd) -> {
-              if (kinds.contains(kind)) {
-                checks.add(
-                    check.formatted(
-                        raise(stored),
-                        table,
-                        odd.formatted(stored),
-                        rows,
-                        new Lookalikes(column, Set.of(kind), List.of()).same(stored, incoming)));
-              }
-            });
+    if (losses.contains(Loss.OFFSET) && old.type().equals(column.type())) {
+      checks.add(
+          check.apply(
+              stored + "::text ~ '[-+](?!00[,}]|00$)'", same(Loss.OFFSET, stored, incoming)));
+    }
+    if (losses.contains(Loss.BOUNDS) && isArray(old)) {
+      checks.add(check.apply(hasOtherBounds(stored), same(Loss.BOUNDS, stored, incoming)));
+    }
     return checks;
   }
 
-  private String infinite(String stored) {
-    return among(stored, List.of("-infinity", "infinity"));
+  private String same(Loss loss, String stored, String incoming) {
+    return switch (loss) {
+      case ZEROS -> stored + " = " + incoming;
+      case OFFSET ->
+          isArray(column)
+              ? "ARRAY(SELECT eachbatch_time AT TIME ZONE 'UTC' FROM unnest(%s) eachbatch_time) = ARRAY(SELECT unnest(%s)::timetz)"
+                  .formatted(stored, incoming)
+              : "(%s AT TIME ZONE 'UTC') = %s".formatted(stored, incoming);
+      case BOUNDS ->
+          "%s AND %s[:]::text = %s::text".formatted(hasOtherBounds(stored), stored, incoming);
+    };
   }
 
-  private String standsIn(String incoming) {
-    return among(incoming, standIns);
+  /** The lower bounds of a slice are always 1. */
+  private static String hasOtherBounds(String array) {
+    return "array_dims(%1$s) <> array_dims(%1$s[:])".formatted(array);
   }
 
-  private String among(String value, List<String> texts) {
-    String array = Quote.array(texts, column.type().scalar().sql());
-    return isArray()
-        ? "%s::%s[] && %s".formatted(value, column.type().scalar().sql(), array)
-        : "%s = ANY (%s)".formatted(value, array);
+  private static String among(Column column, String value, List<String> texts) {
+    String type = column.type().scalar().sql();
+    return isArray(column)
+        ? "%s::%s[] && %s".formatted(value, type, Quote.array(texts, type))
+        : "%s = ANY (%s)".formatted(value, Quote.array(texts, type));
   }
 
-  private boolean isArray() {
+  private static boolean isArray(Column column) {
     return column.type().element() != null;
   }
 
-  private String raise(String stored) {
+  private static String raise(Column column, String stored) {
     return RaiseSql.error(
         EachBatchException.Kind.DATA,
         Quote.text("column \"" + column.name() + "\" holds "),

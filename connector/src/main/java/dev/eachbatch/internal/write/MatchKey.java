@@ -27,14 +27,17 @@ final class MatchKey {
   private final Table table;
   private final Operation operation;
 
-  MatchKey(ResolvedTable target, TargetFacts facts) {
-    this.target = target;
-    this.facts = facts;
+  MatchKey(WriteTarget write) {
+    this.target = write.resolved();
+    this.facts = write.facts();
     this.options = target.options();
     this.table = target.table();
     this.operation = options.get(Option.OPERATION);
   }
 
+  /**
+   * Returns matchKey or the primary key, if the DataFrame has it. Only an insert can do without.
+   */
   List<Column> among(List<Column> given) {
     List<String> names = options.find(Option.MATCH_KEY).orElseGet(table::primaryKey);
     List<Column> key = new ColumnResolver(target).columns("matchKey column", names);
@@ -55,7 +58,8 @@ final class MatchKey {
     return List.of();
   }
 
-  List<KeyColumn> indexed(List<Column> key, List<Set<Column>> shapes) {
+  /** Returns the key as its index orders it. It refuses a key that no suitable index has. */
+  List<KeyColumn> indexed(List<Column> key, List<Set<Column>> defaults) {
     if (operation == Operation.INSERT) {
       return key.stream().map(Column::plain).toList();
     }
@@ -99,13 +103,13 @@ final class MatchKey {
     if (!match.unique() && !exactlyUnique) {
       LoggerFactory.getLogger(MatchKey.class)
           .warn(
-              "matchKey {} is not unique in {}: each row is written to all that it matches, in one transaction.",
+              "matchKey {} is not unique in {}: each row is written to all that it matches, however many those are.",
               names,
               table.name());
     }
     for (Column column : key) {
       Errors.refuse(
-          shapes.stream().anyMatch(shape -> shape.contains(column)),
+          defaults.stream().anyMatch(columns -> columns.contains(column)),
           "operation=%s finds rows by column \"%s\", which cannot be DEFAULT. Give its value, or insert those rows.",
           operation,
           column.name());

@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.write;
 
+import dev.eachbatch.internal.write.staging.AcceptedRows;
+import dev.eachbatch.internal.write.staging.StagingTable;
 import java.io.Serializable;
 import java.util.List;
 import java.util.OptionalLong;
@@ -14,12 +16,12 @@ import java.util.stream.LongStream;
 public record SequenceSql(int column, long oid, long increment, long cache, long limit)
     implements Serializable {
   /**
-   * Up to so many numbers are drawn one by one. A setval could go back, had the application drawn
-   * as many between our look at the sequence and that call.
+   * A sequence is moved by up to this many calls of nextval, and only further by setval. A setval
+   * would go back if the application had drawn as many numbers since we looked at the sequence.
    */
   private static final int MOST_DRAWN = 10_000;
 
-  /** A number that the sequence is always past. */
+  /** Returns a number that the sequence is always past. */
   public long beginning() {
     return increment > 0 ? Long.MIN_VALUE : Long.MAX_VALUE;
   }
@@ -32,20 +34,20 @@ public record SequenceSql(int column, long oid, long increment, long cache, long
     return past("(" + furthest.orElse(beginning()) + ")");
   }
 
-  List<String> past(StagingSql.Accepted staged) {
+  public List<String> past(AcceptedRows staged) {
     return past(
-        "(SELECT %1$s(c%2$d::numeric)%3$s AND c%2$d::numeric %4$s %5$d)"
+        "(SELECT %1$s(%2$s::numeric)%3$s AND %2$s::numeric %4$s %5$d)"
             .formatted(
                 increment > 0 ? "max" : "min",
-                column,
-                staged.rows(),
+                StagingTable.column(column),
+                staged.from(),
                 increment > 0 ? "<=" : ">=",
                 limit));
   }
 
   /**
-   * The lock keeps two of our tasks from undoing each other's move. One that was never used has no
-   * last value.
+   * The advisory lock keeps two tasks from undoing each other's move. A sequence that was never
+   * used has no last value, so one is drawn.
    */
   private List<String> past(String number) {
     String behind =

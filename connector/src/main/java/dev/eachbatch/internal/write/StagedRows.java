@@ -1,120 +1,139 @@
 package dev.eachbatch.internal.write;
 
-import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Operation;
-import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.plan.branch.Subtrees;
+import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Transaction;
+import dev.eachbatch.internal.postgres.sql.Conditions;
+import dev.eachbatch.internal.write.staging.AcceptedRows;
+import dev.eachbatch.internal.write.staging.StagedStatements;
 import java.util.List;
-import org.apache.commons.collections4.ListUtils;
+import java.util.Optional;
+import java.util.Set;
 
-/**
- * Publishes the rows of a DataFrame.
- *
- * @param shapes the statements for each shape of row, as for a batch
- */
-record StagedRows(
-    WriteSpec spec, Table target, List<WriteSql> shapes, boolean overwrites, boolean locks)
-    implements Publication.Step {
-  /** Whether another table refers to it. Refuses if deleting its rows would change that one. */
-  static boolean referredTo(List<TextRow> referrers, String table) {
-    boolean others = referrers.stream().anyMatch(row -> row.flag("other"));
-    referrers.stream()
-        .filter(row -> others && row.flag("cascades"))
-        .findFirst()
-        .ifPresent(
-            row -> {
-              throw Errors.configuration(
-                  "Cannot overwrite %s: deleting its rows would change those of %s, by a foreign key. Use operation=upsert; or set truncate and cascadeTruncate, which empty that table too.",
-                  table, row.text("name"));
-            });
-    return others;
-  }
+/** Publishes the staged rows of a DataFrame, by the statements that would write a batch of them. */
+final class StagedRows implements StagedStatements {
+  private static final String BY_NAME = "Writing to one partition by its name spares the others.";
 
-  static String referrers(Table table) {
-    return TargetSql.referrers(relations(table));
-  }
+  private final WriteTarget target;
+  private final Table table;
+  private final Operation operation;
+  private final List<WriteSql> statements;
+  private final Set<KeyFault> faults;
+  private final boolean locksFirst;
+  private final Optional<Overwrite> overwrite;
+  private final Optional<ReplacedValues> replaced;
 
-  private static List<Long> relations(Table table) {
-    return ListUtils.union(
-        List.of(table.oid()),
-        table.hasHeirs() ? List.of() : table.leaves().stream().map(Leaf::oid).toList());
+  /** Whether the staged keys tell which partitions of a crowded table the write touches. */
+  private final boolean prunes;
+
+  /**
+   * Refuses an overwrite that cannot work, and warns if every partition will be locked.
+   *
+   * @param faults those that fail the write if a key has them
+   * @param locksFirst whether the rows must be locked by a statement of their own
+   */
+  StagedRows(
+      Session session,
+      WriteTarget target,
+      List<WriteSql> statements,
+      Set<KeyFault> faults,
+      boolean locksFirst) {
+    this.target = target;
+    this.table = target.table();
+    this.operation = target.operation();
+    this.statements = statements;
+    this.faults = faults;
+    this.locksFirst = locksFirst;
+    MatchSql match = statements.get(0).match();
+    this.overwrite =
+        target.mode() instanceof WriteMode.Overwrite
+            ? Optional.of(Overwrite.of(session, table, target.options()))
+            : Optional.empty();
+    this.replaced = ReplacedValues.of(session, target, match.incoming().columns());
+    this.prunes =
+        target.crowded()
+            && operation != Operation.INSERT
+            && !KeyRouting.partitionColumns(table, match).isEmpty();
+    if (overwrite.isPresent()) {
+      target.adviseOnPublish(target.resolved().locks(), BY_NAME);
+    } else if (operation != Operation.INSERT && !prunes) {
+      target.adviseOnPublish(
+          target.resolved().locks(),
+          "Add the partition columns to matchKey, or leave out atomic=true. " + BY_NAME);
+    }
   }
 
   @Override
-  public long run(Transaction transaction, StagingSql.Accepted staged, long count) {
-    Operation operation = spec.operation();
-    WriteSql all = shapes.get(0).from(staged.rows());
+  public long run(Transaction transaction, AcceptedRows rows) {
     if (operation != Operation.INSERT) {
-      transaction.first(List.of("ANALYZE " + staged.table()));
+      transaction.first(List.of("ANALYZE " + rows.table()));
     }
-    if (operation.updates() && !all.rules().anyDuplicate()) {
-      transaction.bound(all.duplicate(), List.of()).stream()
-          .findFirst()
-          .ifPresent(
-              key -> {
-                throw spec.duplicate(key.values());
-              });
-    }
-    if (operation.needsRow() && spec.options().get(Option.ON_MISSING_ROW).equals("fail")) {
-      transaction.bound(all.missing(), List.of()).stream()
-          .findFirst()
-          .ifPresent(
-              key -> {
-                throw spec.missing(key.values());
-              });
-    }
-    transaction.first(overwrites ? all.overwriteChecks(own()) : List.of());
-    boolean deletes = overwrites && !empty(transaction);
-    // Only a sequence can tell the order, and a sort costs as much as the insert.
-    boolean ordered = operation == Operation.INSERT && spec.columns() < target.columns().size();
+    Scope scope = prunes ? touched(transaction, rows) : Scope.of(table.name(), "true");
+    MatchSql match = statements.get(0).match().staged(scope, rows.from());
+    faults.forEach(
+        fault ->
+            fault.refuse(
+                transaction.bound(match.first(fault), List.of()), operation, target.name()));
+    replaced.ifPresent(old -> transaction.first(old.checks(match.incoming())));
+    Optional<String> oldRows = overwrite.flatMap(old -> old.remove(transaction));
+    // Only a sequence can show the order of the rows, and a sort costs as much as the insert.
+    boolean ordered =
+        operation == Operation.INSERT && match.incoming().columns().size() < table.columns().size();
     long changed = 0;
-    for (int shape = 0; shape < shapes.size(); shape++) {
-      WriteSql sql = shapes.get(shape).from(staged.rows(shape, ordered));
-      if (locks) {
+    for (int i = 0; i < statements.size(); i++) {
+      WriteSql sql = statements.get(i).staged(scope, rows.from(i, ordered));
+      if (locksFirst) {
         transaction.bound(sql.lock(), List.of());
       }
       changed +=
           transaction.counted(
-              deletes && shape == 0 ? sql.insertInPlaceOf(own()) : sql.statement(operation),
+              oldRows.isPresent() && i == 0
+                  ? sql.insertInPlaceOf(oldRows.get())
+                  : sql.statement(operation),
               List.of());
     }
-    Errors.refuse(
-        overwrites
-            && !spec.options().get(Option.TRUNCATE)
-            && !transaction.rows(TargetSql.spared(relations(target), own(), count)).isEmpty(),
-        "Cannot overwrite %s, which is as it was: a trigger or a rule keeps its rows from being deleted. Set truncate=true.",
-        target.name());
-    Errors.refuse(
-        overwrites
-            && target.rowSecurity()
-            && target.hasCtid()
-            && !transaction.rows(TargetSql.olderRow(own())).isEmpty(),
-        "Cannot overwrite %s, which is as it was: row-level security lets this role see rows that it may not delete.",
-        target.name());
+    overwrite.ifPresent(old -> old.requireGone(transaction, rows.count()));
     return changed;
   }
 
-  /** Keeps other writers out, and removes the old rows; or returns false, if the insert must. */
-  private boolean empty(Transaction transaction) {
-    if (spec.options().get(Option.TRUNCATE)) {
-      transaction.first(
-          List.of(
-              "TRUNCATE "
-                  + own()
-                  + (spec.options().get(Option.CASCADE_TRUNCATE) ? " CASCADE" : "")));
-      return true;
-    }
-    transaction.first(List.of("LOCK TABLE " + own() + " IN SHARE ROW EXCLUSIVE MODE"));
-    boolean referred = referredTo(transaction.rows(referrers(target)), target.name());
-    transaction.first(referred ? List.of() : List.of("DELETE FROM " + own()));
-    return !referred;
-  }
-
-  /** As with JDBC, the tables that inherit from it keep their rows. */
-  private String own() {
-    return (target.kind() == Table.Kind.INHERITED ? Table.ONLY : "") + target.name();
+  /** Returns the branches that the staged keys belong in; or all, if a key may mean an infinity. */
+  private Scope touched(Transaction transaction, AcceptedRows rows) {
+    Scope all = Scope.of(table.name(), "true");
+    MatchSql match = statements.get(0).match().staged(all, rows.from());
+    List<Branch> branches = new Subtrees(table.subtrees()).branches();
+    String standsIn =
+        Conditions.any(
+            KeyRouting.partitionColumns(table, match).stream()
+                .filter(each -> !each.standIns().isEmpty())
+                .map(
+                    each ->
+                        match
+                            .incoming()
+                            .columns()
+                            .get(each.position())
+                            .lookalikes()
+                            .standsIn(match.incoming().value(each.position())))
+                .toList());
+    List<Branch> touched =
+        !transaction.rows("SELECT%s AND %s LIMIT 1".formatted(rows.from(), standsIn)).isEmpty()
+            ? branches
+            : transaction
+                .bound(
+                    "SELECT DISTINCT branch FROM (%s) routed ORDER BY 1"
+                        .formatted(KeyRouting.groupQuery(table, branches, match)),
+                    List.of())
+                .stream()
+                .map(row -> branches.get((int) row.number("branch")))
+                .toList();
+    target.adviseOnPublish(
+        touched.stream().mapToLong(branch -> Leaf.locks(branch.leaves())).sum(),
+        "Without atomic=true, each batch locks a few. " + BY_NAME);
+    return touched.size() == branches.size()
+        ? all
+        : all.where(Conditions.any(touched.stream().map(Scope::condition).toList()));
   }
 }

@@ -39,11 +39,11 @@ class SqlIT extends InSchema {
     SparkSession.setActiveSession(spark());
   }
 
-  /** With this test's schema for each $. */
+  /** Runs a statement, with this test's schema for each $. */
   private Dataset<Row> query(String sql) {
     assumeTrue(
         !sql.contains("pg") || !spark().version().startsWith("3."), "the catalog needs Spark 4");
-    // Not in configure(), which runs on another thread than the test.
+    // The session cannot be made active in configure(), which runs on another thread than the test.
     SparkSession.setActiveSession(session);
     return session.sql(sql.replace("$", db.name()));
   }

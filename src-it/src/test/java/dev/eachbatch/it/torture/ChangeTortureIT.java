@@ -56,7 +56,7 @@ class ChangeTortureIT {
         .containsAll(Stream.of(Way.values()).filter(ChangeTortureIT::supported).toList());
   }
 
-  /** Spark 3 has no catalog of ours. */
+  /** The ways that need the catalog do not work on Spark 3. */
   private static boolean supported(Way way) {
     return way == Way.BACKFILL || way == Way.ATOMIC_INSERT || !spark().version().startsWith("3.");
   }
@@ -174,7 +174,7 @@ class ChangeTortureIT {
         .isEqualTo(way == Way.BACKFILL ? db.table().backfill("mark").status().rows() : 0);
   }
 
-  /** It puts the rows back, for the next round. */
+  /** Checks a DELETE, and puts its rows back for the next round. */
   private void judgeDelete(Schema db, String chosen, Throwable thrown, String story) {
     assertThat(db.number("SELECT count(*) FROM t WHERE NOT (" + chosen + ")"))
         .as(story)

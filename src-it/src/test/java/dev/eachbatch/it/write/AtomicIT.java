@@ -125,7 +125,7 @@ class AtomicIT extends InWrite {
     assertThat(rows("t")).containsExactly("(2,0)");
   }
 
-  /** As a crash empties an unlogged table. */
+  /** The test empties the staging table, as a crash empties an unlogged table. */
   @Test
   void rowsThatVanishFromTheStagingTableFailTheWrite() throws Exception {
     db.numbers(1);
@@ -158,7 +158,8 @@ class AtomicIT extends InWrite {
           .option("checkpointLocation", checkpoint.toString())
           .start()
           .awaitTermination();
-      // As if Spark had died before it noted the end of the second micro-batch.
+      // Deleting the commit file makes it look as if Spark had died at the end of the second micro-
+      // batch.
       try (Stream<Path> files = Files.list(checkpoint.resolve("commits"))) {
         files
             .filter(file -> file.getFileName().toString().matches("\\.?1\\b.*"))

@@ -23,7 +23,10 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** An insert goes by binary COPY if each of its columns can, and stores what text would. */
 class BinaryInsertIT extends InSchema {
-  /** A column's type, and Spark SQL for its value. r is any long, and s one of any magnitude. */
+  /**
+   * Each line has a column's type, and Spark SQL for its value. In that, r is any long, and s a
+   * long of any magnitude.
+   */
   private static final List<String[]> COLUMNS =
       """
       int8: s
@@ -129,7 +132,10 @@ class BinaryInsertIT extends InSchema {
     assertThat(db.number("SELECT count(*) FROM t")).isZero();
   }
 
-  /** The client cannot turn INFO off: that batch times out, and is halved until it fits. */
+  /**
+   * The client cannot turn INFO off, so that batch times out, and is halved until its messages fit
+   * the socket.
+   */
   @ParameterizedTest
   @CsvSource({"NOTICE", "INFO"})
   @Timeout(120)

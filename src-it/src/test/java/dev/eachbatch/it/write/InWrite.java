@@ -5,6 +5,7 @@ import static dev.eachbatch.it.fixture.Sparks.spark;
 import dev.eachbatch.it.fixture.InSchema;
 import java.util.List;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.SparkSession;
 
 /** Writes to a test's schema. */
 abstract class InWrite extends InSchema {
@@ -20,9 +21,17 @@ abstract class InWrite extends InSchema {
     return db.column("SELECT r::text FROM " + table + " r ORDER BY 1");
   }
 
-  /** Those of the schema, by name. */
+  /** Returns the names of the schema's tables, in order. */
   List<String> tables() {
     return db.column(
         "SELECT relname FROM pg_class WHERE relnamespace = current_schema()::regnamespace AND relkind = 'r' ORDER BY 1");
+  }
+
+  /** Runs a statement through a catalog with that URL, with the table t for its $. */
+  void inCatalog(String url, String statement) {
+    SparkSession session = spark().newSession();
+    session.conf().set("spark.sql.catalog.pg", "dev.eachbatch.spark.EachBatchCatalog");
+    session.conf().set("spark.sql.catalog.pg.url", url);
+    session.sql(statement.replace("$", "pg." + db.name() + ".t"));
   }
 }

@@ -17,7 +17,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Which column each value of a statement goes to, and what DEFAULT stores. */
+/** Tests which column each value of a statement goes to, and what DEFAULT stores. */
 class InsertIntoIT extends InSchema {
   private SparkSession session;
   private String target = "v";
@@ -58,7 +58,7 @@ class InsertIntoIT extends InSchema {
     assumeFalse(spark().version().startsWith("3."), "it needs Spark 4");
   }
 
-  /** With the target for each $. */
+  /** Runs a statement, with the target's name for each $. */
   private List<String> sql(String sql) {
     return lines(session.sql(sql.replace("$", target)));
   }

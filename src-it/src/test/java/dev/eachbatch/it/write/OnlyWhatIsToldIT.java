@@ -122,12 +122,13 @@ class OnlyWhatIsToldIT extends InWrite {
 
   @Test
   void aRoleThatMayNotMoveTheSequenceIsWarned() {
-    db.run("CREATE TABLE t (n serial PRIMARY KEY)");
+    db.run("CREATE TABLE t (n serial PRIMARY KEY, day date)");
     String role = db.role("pw");
     db.run("GRANT SELECT, INSERT ON t TO " + db.name() + "_reader");
-    assertThat(Logs.during(() -> save("append", "SELECT 5 AS n", role)))
-        .contains("may not move the sequence", "GRANT USAGE, UPDATE ON SEQUENCE");
-    assertThat(rows("t")).containsExactly("(5)");
+    assertThat(Logs.during(() -> save("append", "SELECT 5 AS n, date(NULL) AS day", role)))
+        .containsOnlyOnce("may not move the sequence")
+        .contains("GRANT USAGE, UPDATE ON SEQUENCE");
+    assertThat(rows("t")).containsExactly("(5,)");
   }
 
   @Test
@@ -202,5 +203,25 @@ class OnlyWhatIsToldIT extends InWrite {
                   "SELECT relname || relpersistence::text FROM pg_class WHERE relnamespace = current_schema()::regnamespace"))
           .containsExactly("freshp");
     }
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "date | infinity | a",
+        "timestamptz | -infinity | a AS renamed",
+        "int[] | [0:1]={1,2} | a"
+      })
+  void aTableIsNotReplacedByWhatACacheHasMadeOfIt(String type, String value, String column) {
+    db.run(
+        "CREATE TABLE t (n int PRIMARY KEY, a %s); INSERT INTO t VALUES (1, '%s'), (2, NULL)"
+            .formatted(type, value));
+    Dataset<Row> cached = db.read().localCheckpoint().selectExpr("n", column, "0 AS added");
+    assertThat(failure(() -> save("overwrite", cached, "overwriteSchema=true")))
+        .contains("\"a\" holds " + value, "may mean either");
+    assertThat(db.column("SELECT a FROM t WHERE n = 1")).containsExactly(value);
+    save("overwrite", cached.where("n = 2"), "overwriteSchema=true");
+    assertThat(rows("t")).containsExactly("(2,,0)");
   }
 }

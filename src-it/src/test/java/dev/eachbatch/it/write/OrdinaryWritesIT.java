@@ -12,7 +12,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Tables and values that applications have. */
+/** Writes to the kinds of tables and values that applications have. */
 class OrdinaryWritesIT extends InWrite {
   @Test
   void anInsertKeepsItsOrderAndItsLimitOnConnections() {

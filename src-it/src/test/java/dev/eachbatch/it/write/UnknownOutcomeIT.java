@@ -1,7 +1,9 @@
 package dev.eachbatch.it.write;
 
 import static dev.eachbatch.it.fixture.Sparks.failure;
+import static dev.eachbatch.it.fixture.Sparks.spark;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import dev.eachbatch.it.fixture.CommitCutter;
 import dev.eachbatch.it.fixture.Database;
@@ -9,6 +11,7 @@ import dev.eachbatch.it.fixture.Logs;
 import dev.eachbatch.it.fixture.Schema;
 import java.io.IOException;
 import java.util.List;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -22,20 +25,8 @@ class UnknownOutcomeIT extends InWrite {
     "fresh, atomic=false, RENAME TO"
   })
   void itIsReportedAsUnknown(String table, String option, String marker) throws IOException {
-    String role = db.name() + "_reader";
-    db.role("pw");
-    db.run(
-        "CREATE TABLE t (n int PRIMARY KEY); GRANT ALL ON t TO %1$s; GRANT CREATE ON SCHEMA %2$s TO %1$s"
-            .formatted(role, db.name()));
-    Runnable lockOut =
-        () ->
-            db.run(
-                "ALTER ROLE " + role + " NOLOGIN",
-                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE state = 'idle' AND usename = '"
-                    + role
-                    + "'");
-    try (CommitCutter cutter = new CommitCutter(db, marker, 1, lockOut)) {
-      String url = "url=" + Database.with(cutter.url(), "user=" + role + "&password=pw");
+    try (CommitCutter cutter = cutAfter(marker)) {
+      String url = "url=" + url(cutter);
       String[] message = new String[1];
       String log =
           Logs.during(
@@ -51,5 +42,39 @@ class UnknownOutcomeIT extends InWrite {
           () -> db.column(question).equals(List.of("committed")));
       assertThat(rows(table)).containsExactly("(1)");
     }
+  }
+
+  @Test
+  void aRangedDeleteSaysSoToo() throws IOException {
+    assumeFalse(spark().version().startsWith("3."), "the catalog needs Spark 4");
+    try (CommitCutter cutter = cutAfter("DELETE FROM")) {
+      db.run("INSERT INTO t VALUES (1), (2)");
+      assertThat(failure(() -> inCatalog(url(cutter), "DELETE FROM $ WHERE n = 1")))
+          .contains("It is not known whether the last batch", "Run the DELETE again");
+    }
+  }
+
+  /**
+   * Makes the table t, and a proxy that cuts the COMMIT after that text and then locks the role
+   * out.
+   */
+  private CommitCutter cutAfter(String marker) throws IOException {
+    String role = db.name() + "_reader";
+    db.role("pw");
+    db.run(
+        "CREATE TABLE t (n int PRIMARY KEY); GRANT ALL ON t TO %1$s; GRANT CREATE ON SCHEMA %2$s TO %1$s"
+            .formatted(role, db.name()));
+    Runnable lockOut =
+        () ->
+            db.run(
+                "ALTER ROLE " + role + " NOLOGIN",
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE state = 'idle' AND usename = '"
+                    + role
+                    + "'");
+    return new CommitCutter(db, marker, 1, lockOut);
+  }
+
+  private String url(CommitCutter cutter) {
+    return Database.with(cutter.url(), "user=" + db.name() + "_reader&password=pw");
   }
 }

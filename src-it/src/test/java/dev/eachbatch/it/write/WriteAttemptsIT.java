@@ -29,7 +29,7 @@ import org.apache.spark.sql.streaming.Trigger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** What becomes of a write whose task fails. */
+/** Tests what becomes of a write whose task fails. */
 class WriteAttemptsIT extends InSchema {
   /** Writes the keys 1 to {@code last}, ten to a batch. */
   private static void write(Schema db, String operation, int last) {
@@ -91,7 +91,7 @@ class WriteAttemptsIT extends InSchema {
     Forked.finish(Forked.start(directory, Driver.class, "1g", Map.of(), Database.url()), directory);
   }
 
-  /** Only a Spark of its own can try a task more than once. */
+  /** Runs in a JVM of its own, since the shared Spark tries each task only once. */
   public static final class Driver {
     private static Schema db;
 
@@ -155,7 +155,10 @@ class WriteAttemptsIT extends InSchema {
       assertLeft(left);
     }
 
-    /** The change of one row fails, once. No index keeps an insert from repeating itself. */
+    /**
+     * Makes a table in which the change of one row fails, once. No index keeps an insert from
+     * repeating itself.
+     */
     private static void prepare(String operation, int rows, int failing) {
       db.run("DROP TABLE IF EXISTS t; DROP SEQUENCE IF EXISTS seen; CREATE SEQUENCE seen");
       db.numbers(rows);

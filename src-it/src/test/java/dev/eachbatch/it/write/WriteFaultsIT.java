@@ -15,7 +15,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Writes that a server's settings, or a column's idea of equality, could lead astray. */
+/** Tests the writes that a server's settings, or a column's idea of equality, could lead astray. */
 class WriteFaultsIT extends InSchema {
   private static final String GERMAN = "sessionInitStatement=SET lc_monetary = 'de_DE.UTF-8'";
 

@@ -2,7 +2,7 @@ package dev.eachbatch.internal.copy.selection;
 
 import dev.eachbatch.internal.postgres.sql.Quote;
 import dev.eachbatch.internal.postgres.sql.SnapshotSql;
-import dev.eachbatch.internal.write.StagingSql;
+import dev.eachbatch.internal.write.staging.StagingTable;
 import java.util.Collection;
 
 /** What a job on a whole database asks of the catalog. */
@@ -24,7 +24,7 @@ public final class DatabaseSql {
       FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
       WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^(pg_|information_schema$|_timescaledb_)'
       ORDER BY n.nspname, c.relname"""
-          .formatted(StagingSql.NAMES);
+          .formatted(StagingTable.NAMES);
 
   private DatabaseSql() {}
 

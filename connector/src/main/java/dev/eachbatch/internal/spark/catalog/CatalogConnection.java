@@ -19,7 +19,10 @@ import java.util.function.Function;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.catalog.Identifier;
 
-/** A catalog's name and options. Not a record, whose toString would print the password. */
+/**
+ * A catalog's name and options. This is not a record, since a record's toString would print the
+ * password.
+ */
 public final class CatalogConnection {
   private final String name;
   private final Map<String, String> options;
@@ -37,7 +40,10 @@ public final class CatalogConnection {
     return connected(options, session -> request.apply(new Listing(session)));
   }
 
-  public Optional<EachBatchTable> table(String schema, String table) {
+  /**
+   * Loads a table, if it exists. The table is {@code written} if it is the target of a statement.
+   */
+  public Optional<EachBatchTable> table(String schema, String table, boolean written) {
     SparkSession spark = SparkSession.active();
     return browse(
         listing ->
@@ -48,11 +54,15 @@ public final class CatalogConnection {
                       Options one =
                           SessionDefaults.options(spark, with(Map.of("dbtable", listed.sql())));
                       return new CatalogTable(
-                          spark, this, ResolvedTable.load(listing.session().beside(one)), listed);
+                          spark,
+                          this,
+                          ResolvedTable.load(listing.session().beside(one)),
+                          listed,
+                          written);
                     }));
   }
 
-  /** The qualified name of a table, if there is one. */
+  /** Returns the qualified name of a table, if the table exists. */
   public Optional<String> find(Identifier table) {
     return Optional.of(table.namespace())
         .filter(namespace -> namespace.length == 1)
@@ -60,7 +70,10 @@ public final class CatalogConnection {
         .map(Listing.ListedTable::sql);
   }
 
-  /** Only the catalog's own option counts: a query can set a session's defaults. */
+  /**
+   * Refuses DDL unless the catalog itself has allowDdl. A session's default does not count, since
+   * any query can set that.
+   */
   void requireDdl() {
     boolean given =
         !AnyCase.matches(options.keySet(), String::strip, Option.ALLOW_DDL.name()).isEmpty();
@@ -70,7 +83,7 @@ public final class CatalogConnection {
         name);
   }
 
-  /** The tables of a schema, if there is such a schema. */
+  /** Lists the tables of a schema, if the schema exists. */
   public Optional<List<Identifier>> tables(String schema) {
     return browse(
         listing ->
@@ -83,7 +96,7 @@ public final class CatalogConnection {
                             .toList()));
   }
 
-  /** The options, with these in place of any of the same name. */
+  /** Returns the catalog's options, with these in place of any that have the same name. */
   public Map<String, String> with(Map<String, String> more) {
     Map<String, String> all =
         new TreeMap<>(Comparator.comparing(String::strip, String.CASE_INSENSITIVE_ORDER));

@@ -13,8 +13,9 @@ import dev.eachbatch.internal.read.spark.scan.ChangeColumns;
 import dev.eachbatch.internal.spark.compat.Callers;
 import dev.eachbatch.internal.spark.compat.Cancellation;
 import dev.eachbatch.internal.spark.compat.Clauses;
+import dev.eachbatch.internal.spark.compat.DefaultCells;
 import dev.eachbatch.internal.spark.table.EachBatchTable;
-import dev.eachbatch.internal.write.RangeDelete;
+import dev.eachbatch.internal.write.dml.RangeDelete;
 import dev.eachbatch.internal.write.spark.ChangeWrite;
 import java.util.EnumSet;
 import java.util.List;
@@ -22,33 +23,39 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.connector.catalog.Column;
+import org.apache.spark.sql.connector.catalog.ColumnDefaultValue;
 import org.apache.spark.sql.connector.catalog.MetadataColumn;
 import org.apache.spark.sql.connector.catalog.SupportsDeleteV2;
 import org.apache.spark.sql.connector.catalog.SupportsMetadataColumns;
 import org.apache.spark.sql.connector.catalog.SupportsRowLevelOperations;
 import org.apache.spark.sql.connector.catalog.TableCapability;
+import org.apache.spark.sql.connector.expressions.Expressions;
 import org.apache.spark.sql.connector.expressions.filter.Predicate;
 import org.apache.spark.sql.connector.write.LogicalWriteInfo;
 import org.apache.spark.sql.connector.write.RowLevelOperationBuilder;
 import org.apache.spark.sql.connector.write.RowLevelOperationInfo;
 import org.apache.spark.sql.connector.write.WriteBuilder;
 import org.apache.spark.sql.types.DataTypes;
-import org.apache.spark.sql.types.StructType;
 
 /** A table of the catalog, whose rows SQL can update, merge and delete too. */
 final class CatalogTable extends EachBatchTable
     implements SupportsDeleteV2, SupportsRowLevelOperations, SupportsMetadataColumns {
   private final SparkSession spark;
   private final CatalogConnection database;
+  private final boolean written;
 
+  /** The table is {@code written} if Spark has loaded it as the target of a statement. */
   CatalogTable(
       SparkSession spark,
       CatalogConnection database,
       ResolvedTable target,
-      Listing.ListedTable listed) {
+      Listing.ListedTable listed,
+      boolean written) {
     super(spark, target, Optional.of(listed));
     this.spark = spark;
     this.database = database;
+    this.written = written;
   }
 
   @Override
@@ -62,13 +69,30 @@ final class CatalogTable extends EachBatchTable
     return super.newWriteBuilder(info);
   }
 
+  /** Gives each column of a statement's target the default {@link DefaultCells#MARKER}. */
   @Override
-  @SuppressWarnings("deprecation") // Each other form ends in this one.
-  public StructType schema() {
-    return Clauses.withDefaultsTold(super.schema());
+  public Column[] columns() {
+    ColumnDefaultValue marker =
+        new ColumnDefaultValue(DefaultCells.MARKER, Expressions.literal(null));
+    return !written
+        ? super.columns()
+        : Stream.of(super.columns())
+            .map(
+                column ->
+                    Column.create(
+                        column.name(),
+                        column.dataType(),
+                        column.nullable(),
+                        column.comment(),
+                        marker,
+                        column.metadataInJSON()))
+            .toArray(Column[]::new);
   }
 
-  /** Spark passes over an UPDATE or a MERGE of a table that accepts any schema. */
+  /**
+   * Spark leaves an UPDATE or a MERGE unresolved if its table accepts any schema, so it is not told
+   * then.
+   */
   @Override
   public Set<TableCapability> capabilities() {
     Set<TableCapability> all = EnumSet.copyOf(super.capabilities());

@@ -11,8 +11,8 @@ import dev.eachbatch.internal.postgres.connection.Sessions;
 import dev.eachbatch.internal.postgres.sql.Quote;
 import dev.eachbatch.internal.spark.table.NewColumns;
 import dev.eachbatch.internal.spark.table.SessionDefaults;
-import dev.eachbatch.internal.write.DdlSql;
-import dev.eachbatch.internal.write.NewTable;
+import dev.eachbatch.internal.write.staging.DdlSql;
+import dev.eachbatch.internal.write.staging.NewTable;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -28,11 +28,11 @@ import org.apache.spark.sql.connector.expressions.Transform;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * The catalog's DDL. Each statement of Spark's is one transaction, which gives way when it meets a
- * lock.
+ * Runs the catalog's DDL. Each statement of Spark's is one transaction, which gives way when it
+ * meets a lock.
  */
 public record Ddl(CatalogConnection database) {
-  /** Spark gives these to every table. */
+  /** Spark gives these properties to every table. */
   private static final Pattern FROM_SPARK =
       Pattern.compile("owner|provider|option\\..*|table_type");
 
@@ -40,7 +40,7 @@ public record Ddl(CatalogConnection database) {
     database.requireDdl();
   }
 
-  /** A table that appears, or takes the place of another, when it is committed. */
+  /** Begins a table that appears, or takes the place of another, when it is committed. */
   public StagedTable stage(
       String schema,
       String name,
@@ -78,9 +78,9 @@ public record Ddl(CatalogConnection database) {
             Sessions.of(options, spark.sparkContext().applicationId()).writable(),
             schema,
             name,
-            NewColumns.of(columns, options));
-    return new StagedCreation(
-        spark, options.with(Option.DBTABLE, table.staged()), table, columns, replaces);
+            NewColumns.of(columns, options),
+            replaces);
+    return new StagedCreation(spark, options, table, columns);
   }
 
   public void alter(String table, TableChange... changes) {
@@ -137,7 +137,7 @@ public record Ddl(CatalogConnection database) {
         List.of("DROP SCHEMA " + Quote.name(name) + (cascade ? " CASCADE" : "")));
   }
 
-  /** The subject says what the statements are to do. */
+  /** Runs statements in one transaction. The subject completes "Cannot .." in an error. */
   void run(String subject, List<String> statements) {
     CatalogConnection.connected(
         database.with(Map.of()),
@@ -154,29 +154,30 @@ public record Ddl(CatalogConnection database) {
   }
 
   private Stream<String> statements(String table, TableChange change) {
-    String column =
-        change instanceof TableChange.ColumnChange own && own.fieldNames().length == 1
-            ? own.fieldNames()[0]
-            : "";
-    String object = "COLUMN " + table + "." + Quote.name(column);
-    if (change instanceof TableChange.AddColumn add
-        && !column.isEmpty()
-        && add.position() == null
-        && add.defaultValue() == null) {
-      DdlSql.NewColumn added =
-          new DdlSql.NewColumn(
-              column, NewColumns.type(column, add.dataType()), add.isNullable(), Optional.empty());
-      return Stream.of(
-          DdlSql.addColumn(table, added),
-          DdlSql.comment(object, Optional.ofNullable(add.comment())));
-    } else if (change instanceof TableChange.DeleteColumn && !column.isEmpty()) {
-      return Stream.of(DdlSql.dropColumn(table, column));
-    } else if (change instanceof TableChange.RenameColumn rename && !column.isEmpty()) {
-      return Stream.of(DdlSql.renameColumn(table, column, rename.newName()));
-    } else if (change instanceof TableChange.UpdateColumnComment comment && !column.isEmpty()) {
-      return Stream.of(DdlSql.comment(object, Optional.of(comment.newComment())));
-    } else if (change instanceof TableChange.SetProperty set && set.property().equals("comment")) {
+    if (change instanceof TableChange.SetProperty set && set.property().equals("comment")) {
       return Stream.of(DdlSql.comment("TABLE " + table, Optional.of(set.value())));
+    } else if (change instanceof TableChange.ColumnChange own && own.fieldNames().length == 1) {
+      String column = own.fieldNames()[0];
+      String object = "COLUMN " + table + "." + Quote.name(column);
+      if (change instanceof TableChange.AddColumn add
+          && add.position() == null
+          && add.defaultValue() == null) {
+        DdlSql.NewColumn added =
+            new DdlSql.NewColumn(
+                column,
+                NewColumns.type(column, add.dataType()),
+                add.isNullable(),
+                Optional.empty());
+        return Stream.of(
+            DdlSql.addColumn(table, added),
+            DdlSql.comment(object, Optional.ofNullable(add.comment())));
+      } else if (change instanceof TableChange.DeleteColumn) {
+        return Stream.of(DdlSql.dropColumn(table, column));
+      } else if (change instanceof TableChange.RenameColumn rename) {
+        return Stream.of(DdlSql.renameColumn(table, column, rename.newName()));
+      } else if (change instanceof TableChange.UpdateColumnComment comment) {
+        return Stream.of(DdlSql.comment(object, Optional.of(comment.newComment())));
+      }
     }
     throw Errors.configuration(
         "Catalog %s adds columns at the end and without a default, drops and renames them, and sets comments. Make other changes to %s in PostgreSQL.",

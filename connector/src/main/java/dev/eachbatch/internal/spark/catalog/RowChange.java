@@ -24,7 +24,7 @@ final class RowChange implements SupportsDelta {
   private final CatalogTable table;
   private final Command command;
 
-  /** A column that only such a statement can read. */
+  /** A metadata column that only an UPDATE, a MERGE or a DELETE can read. */
   record Hidden(String name, DataType dataType, boolean isNullable) implements MetadataColumn {
     @Override
     public String comment() {

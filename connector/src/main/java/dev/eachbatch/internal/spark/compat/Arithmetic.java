@@ -31,22 +31,24 @@ import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.sql.types.NumericType;
 
 /**
- * Finds how many places the operands of a statement may have before Spark rounds its result. Spark
- * keeps 38 digits, so it multiplies two columns of decimal(38,18) to only 6 places.
+ * Finds how many decimal places the operands of a statement may have before Spark rounds its
+ * result. Spark keeps 38 digits, so it multiplies two columns of decimal(38,18) to only 6 places.
  */
 final class Arithmetic {
   private static final int ANY = 1000;
 
-  /** A result that has so many more places than are stored may itself be rounded. */
+  /** A result that has this many more places than are stored may itself be rounded. */
   private static final int SPARE_PLACES = 7;
 
-  /** Spark gives an average so many more places than its operand. */
+  /** Spark gives an average this many more places than its operand. */
   private static final int AVERAGE_PLACES = 4;
 
-  /** What a floating-point column is taken to keep. */
+  /** A floating-point column is taken to keep this many places. */
   private static final int FLOAT_PLACES = 6;
 
-  /** The column of another source cannot be checked, and is taken to have no more than these. */
+  /**
+   * A column of another source cannot be checked, and is taken to have at most this many places.
+   */
   private static final int TRUSTED_PLACES = 15;
 
   private final Derivations plan;
@@ -60,7 +62,7 @@ final class Arithmetic {
     this.plan = plan;
   }
 
-  /** Notes that the values go into that column. */
+  /** Limits the places of the operands behind values that are stored in a column. */
   void store(Attribute values, Column column) {
     target = column.name();
     PgType type = column.type();
@@ -72,7 +74,7 @@ final class Arithmetic {
   }
 
   /**
-   * Notes the columns that Spark casts to fewer places, to compare or unite them with others of 38
+   * Limits the columns that Spark casts to fewer places, to compare or unite them with others of 38
    * digits.
    */
   void coerce() {
@@ -89,7 +91,7 @@ final class Arithmetic {
     }
   }
 
-  /** The columns that a value is, under whichever names. */
+  /** Returns the columns that a value merely passes on, under whichever names. */
   private List<Attribute> passedOn(Expression value, Set<ExprId> visited) {
     return value instanceof Attribute column && visited.add(column.exprId())
         ? ListUtils.union(
@@ -100,7 +102,7 @@ final class Arithmetic {
         : List.of();
   }
 
-  /** The decimals that a value of another type is made of. */
+  /** Returns the decimals that a value of another type is computed from. */
   private List<Expression> decimals(Expression value, Set<ExprId> visited) {
     if (value.dataType() instanceof DecimalType) {
       return List.of(value);
@@ -112,12 +114,17 @@ final class Arithmetic {
     return parts.stream().flatMap(part -> decimals(part, visited).stream()).toList();
   }
 
-  /** Empty if all that its type holds will do. */
+  /**
+   * Returns the most places that a column's values may have. It is empty if all that its type holds
+   * will do.
+   */
   Optional<Integer> mostPlaces(Attribute column) {
     return Optional.ofNullable(mostPlaces.get(column.exprId()));
   }
 
-  /** Refuses the statement if it depends on few places in a column that nobody checks. */
+  /**
+   * Refuses the statement if it depends on few places in a column that no scan of ours can check.
+   */
   void trust(Attribute column) {
     if (mostPlaces(column).orElse(ANY) < TRUSTED_PLACES) {
       throw rounds(
@@ -164,7 +171,8 @@ final class Arithmetic {
   }
 
   /**
-   * The user's own round or cast; or Spark's cast to the column, which rounds as PostgreSQL would.
+   * Whether a value is the user's own round or cast, or Spark's cast to the column, which rounds as
+   * PostgreSQL would.
    */
   private static boolean isMeantToRound(Expression value, DecimalType type, int kept) {
     return value instanceof RoundBase
@@ -187,7 +195,8 @@ final class Arithmetic {
   }
 
   /**
-   * The right operand's share of the places: those that it is likely to need, and half of the rest.
+   * Returns the right operand's share of a product's places: those that it is likely to need, and
+   * half of the rest.
    */
   private int share(Expression left, Expression right, int places) {
     return Math.max(
@@ -217,10 +226,13 @@ final class Arithmetic {
             () -> value instanceof Multiply ? each.sum() : each.max().orElse(type.scale())));
   }
 
-  /** To divide by 8 is to multiply by 0.125. No number of places holds every other quotient. */
+  /**
+   * Limits the operands of a quotient. To divide by 8 is to multiply by 0.125, but no number of
+   * places holds a division by 3.
+   */
   private void divide(Expression left, Expression right, int places, int kept) {
-    // A quotient is no nearer to a tie than its divisor's digits allow, so with as many more places
-    // it rounds the same way.
+    // A quotient is no nearer to a tie than its divisor's digits allow. So with that many more
+    // places, Spark's quotient rounds the same way as the exact one.
     int divisorDigits =
         constant(right)
             .map(BigDecimal::precision)

@@ -23,8 +23,6 @@ import org.apache.spark.sql.catalyst.plans.logical.V2WriteCommand;
 import org.apache.spark.sql.catalyst.plans.logical.WriteDelta;
 import org.apache.spark.sql.catalyst.util.RowDeltaUtils;
 import org.apache.spark.sql.connector.write.RowLevelOperation;
-import org.apache.spark.sql.types.StructField;
-import org.apache.spark.sql.types.StructType;
 
 /**
  * What an UPDATE, a MERGE or a DELETE does with its table's columns. Spark tells a source none of
@@ -43,9 +41,10 @@ public record Clauses(
     }
   }
 
-  private static final String OWN_DEFAULT = "/* PostgreSQL's default */ NULL";
-
-  /** Of the running command that has this operation; none under EXPLAIN. */
+  /**
+   * Returns the clauses of the running command that has this operation. There is none under
+   * EXPLAIN.
+   */
   public static Optional<Clauses> of(SparkSession spark, RowLevelOperation operation) {
     return running(spark, WriteDelta.class)
         .filter(write -> write.operation() == operation)
@@ -54,8 +53,8 @@ public record Clauses(
   }
 
   /**
-   * Of a running MERGE that only inserts. Spark makes it an append, after an anti-join with the
-   * very node that it appends to.
+   * Returns the clauses of a running MERGE that only inserts. Spark turns such a MERGE into an
+   * append, after an anti-join with the very node that it appends to.
    */
   public static Optional<Clauses> ofAppend(SparkSession spark) {
     return running(spark, V2WriteCommand.class)
@@ -71,7 +70,7 @@ public record Clauses(
             write ->
                 new Clauses(
                     outputs(write.query()).stream()
-                        .map(row -> clause(columns(write), row, !Callers.mergeInto()))
+                        .map(row -> clause(columns(write), row, true))
                         .toList(),
                     List.of(),
                     false,
@@ -79,7 +78,8 @@ public record Clauses(
   }
 
   /**
-   * The columns that some updates assign and others keep. Only its old value tells which a row had.
+   * Returns the columns that some updates assign and others keep. Only a comparison with the old
+   * value tells which a row has had.
    */
   public Set<String> compared() {
     return updates.stream()
@@ -102,9 +102,8 @@ public record Clauses(
       } else {
         List<Expression> values = row.subList(1, 1 + columns.size());
         boolean updating = operation == RowDeltaUtils.UPDATE_OPERATION();
-        // An UPDATE has a default only where it says so. Any other such NULL is a parameter's.
-        boolean sparkDefaults = !Callers.mergeInto() && (!updating || DefaultCells.mayBeIn(write));
-        (updating ? updates : inserts).add(clause(columns, values, sparkDefaults));
+        (updating ? updates : inserts)
+            .add(clause(columns, values, !updating || DefaultCells.mayBeIn(write)));
         IntStream.range(0, columns.size())
             .filter(i -> !is(values.get(i), columns.get(i)))
             .forEach(i -> evaluated.add(values.get(i)));
@@ -138,7 +137,7 @@ public record Clauses(
         .toList();
   }
 
-  /** The node that makes the rows that are written. */
+  /** Returns the node that makes the rows that are written. */
   private static LogicalPlan top(LogicalPlan query) {
     return Nodes.of(query, LogicalPlan.class).stream()
         .filter(node -> node instanceof MergeRows || node instanceof Project)
@@ -146,7 +145,7 @@ public record Clauses(
         .orElseThrow();
   }
 
-  /** The expressions of each clause. */
+  /** Returns the expressions that each clause gives the columns of a row. */
   static List<List<Expression>> outputs(LogicalPlan query) {
     LogicalPlan top = top(query);
     Stream<List<Expression>> rows =
@@ -170,40 +169,13 @@ public record Clauses(
         .flatMap(name -> Seqs.of(node, name, MergeRows.Instruction.class).stream());
   }
 
-  /**
-   * A table's schema as the present statement should see it. Unlike SQL, mergeInto can give a NULL
-   * that looks just like Spark's default. So there each column gets a default that is known by its
-   * text.
-   */
-  public static StructType withDefaultsTold(StructType schema) {
-    return !Callers.mergeInto()
-        ? schema
-        : new StructType(
-            Stream.of(schema.fields())
-                .map(
-                    field ->
-                        field
-                            .withExistenceDefaultValue("NULL")
-                            .withCurrentDefaultValue(OWN_DEFAULT))
-                .toArray(StructField[]::new));
-  }
-
-  private static boolean isOwnDefault(Expression value) {
-    return value.origin().sqlText().contains(OWN_DEFAULT)
-        || Seqs.of(value, "children", Expression.class).stream().anyMatch(Clauses::isOwnDefault);
-  }
-
-  /** Spark's own default, if the clause can have one, is a NULL that has a type and no cast. */
   private static Clause clause(
-      List<Attribute> columns, List<Expression> values, boolean sparkDefaults) {
+      List<Attribute> columns, List<Expression> values, boolean mayHaveDefaults) {
     Clause clause = new Clause(new HashSet<>(), new HashSet<>());
     for (int i = 0; i < columns.size(); i++) {
       if (!is(values.get(i), columns.get(i))) {
         boolean isDefault =
-            isOwnDefault(values.get(i))
-                || (sparkDefaults
-                    && values.get(i) instanceof Literal literal
-                    && literal.value() == null);
+            DefaultCells.isDefaultOf(columns.get(i), values.get(i), mayHaveDefaults);
         (isDefault ? clause.defaults : clause.given).add(columns.get(i).name());
       }
     }

@@ -21,17 +21,21 @@ import org.apache.spark.sql.execution.datasources.LogicalRelation;
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation;
 import org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionEnd;
 
-/** Spark tells a write only its schema. The rest is in the plans of this thread's command. */
+/**
+ * Looks at the command that this thread runs. Spark tells a write only its schema, and the rest is
+ * in that command's plans.
+ */
 public final class Commands {
   /**
-   * What a command says of its write.
+   * What a command says of the rows that it appends.
    *
-   * @param shown the table's columns as it sees them. A view keeps those that it was made with.
-   * @param read the tables that its query reads
-   * @param readByJdbc the names of those that it reads with Spark's JDBC source
-   * @param readByRdd whether an RDD in it scans some table while the rows are written
+   * @param shown the table's columns as the command sees them; a view keeps those that it was made
+   *     with
+   * @param read the tables that the query reads
+   * @param readByJdbc the descriptions of the tables that the query reads with Spark's JDBC source
+   * @param readByRdd whether an RDD in the query scans some table while the rows are written
    */
-  public record Append(
+  public record RunningInsert(
       boolean byName,
       List<String> shown,
       DefaultCells defaults,
@@ -47,10 +51,10 @@ public final class Commands {
   }
 
   /**
-   * The append whose write is being built; none for a stream, or under EXPLAIN. Spark builds each
-   * of a statement's several under its place in the text.
+   * Returns the command whose write is being built. There is none for a stream, or under EXPLAIN.
+   * Where a statement has several, Spark builds each under its own place in the SQL text.
    */
-  public static Optional<Append> append(SparkSession spark) {
+  public static Optional<RunningInsert> insert(SparkSession spark) {
     List<V2WriteCommand> all =
         running(spark.sparkContext())
             .map(command -> Nodes.of(command.logical(), V2WriteCommand.class))
@@ -62,7 +66,7 @@ public final class Commands {
         .findFirst()
         .map(
             append ->
-                new Append(
+                new RunningInsert(
                     append.isByName(),
                     List.of(((LogicalPlan) append.table()).schema().fieldNames()),
                     DefaultCells.of(spark, append),
@@ -76,7 +80,10 @@ public final class Commands {
                     readsByRdd(append.query())));
   }
 
-  /** Such as one of {@code df.rdd()}. Only its scope tells a batch's scan from a stream's. */
+  /**
+   * Finds a scan behind an RDD such as {@code df.rdd()}. Only the RDD's scope tells a batch's scan
+   * from a stream's.
+   */
   private static boolean readsByRdd(LogicalPlan query) {
     return Stream.<RDD<?>>concat(
             Nodes.withSubqueries(query, LogicalRDD.class).stream().map(LogicalRDD::rdd),
@@ -92,7 +99,7 @@ public final class Commands {
     return CurrentOrigin.get().sqlText().isDefined();
   }
 
-  /** The id of the SQL execution whose end this event tells of, if it does. */
+  /** Returns the id of the SQL execution that has ended, if the event is such an end. */
   public static Optional<Long> ended(SparkListenerEvent event) {
     return Optional.ofNullable(
         event instanceof SparkListenerSQLExecutionEnd end ? end.executionId() : null);
@@ -104,7 +111,7 @@ public final class Commands {
         && one.sqlText().equals(other.sqlText());
   }
 
-  /** The optimized command that has this write. */
+  /** Returns the optimized command that has this write. */
   static Optional<V2WriteCommand> optimized(QueryExecution running, Write write) {
     return Nodes.of(running.optimizedPlan(), V2WriteCommand.class).stream()
         .filter(

@@ -5,11 +5,11 @@ import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.executor.CommitDeniedException;
 
-/** Spark's leave for one attempt at a partition to change something. */
+/** Asks Spark's commit coordinator for the sole right to write a partition. */
 public final class CommitRight {
   private CommitRight() {}
 
-  /** Fails if another attempt has it. Spark does not count that against the task. */
+  /** Fails if another attempt has the right. Spark does not count that failure against the task. */
   public static void claim(TaskContext task) throws IOException {
     int stage = task.stageId();
     int attempt = task.attemptNumber();

@@ -28,13 +28,20 @@ import org.apache.spark.sql.connector.write.Write;
 import org.apache.spark.sql.types.DataTypes;
 
 /**
- * Where an INSERT INTO says DEFAULT. Spark, which does not know PostgreSQL's defaults, has put NULL
- * there.
+ * The places where an INSERT INTO says DEFAULT. Spark does not know PostgreSQL's defaults, and has
+ * put NULL there. It evaluates VALUES before any source is asked, so those are parsed again.
  *
- * @param rows the ordinals of those columns, for each row of VALUES; or once, for all of a SELECT
+ * @param rows the ordinals of the DEFAULT columns, for each row of VALUES; or once, for all rows of
+ *     a SELECT
  */
 public record DefaultCells(List<Set<Integer>> rows) {
   public static final DefaultCells NONE = new DefaultCells(List.of(Set.of()));
+
+  /**
+   * The default that each column of a catalog's table has for a statement that writes. Spark copies
+   * it to wherever a default belongs, and its text tells it from a NULL that the user has given.
+   */
+  public static final String MARKER = "/* PostgreSQL's default */ NULL";
 
   static DefaultCells of(SparkSession spark, V2WriteCommand command) {
     LogicalPlan append = (LogicalPlan) command;
@@ -71,18 +78,46 @@ public record DefaultCells(List<Set<Integer>> rows) {
     return new DefaultCells(rows);
   }
 
-  /** False if the statement's text is known, and lacks the word. */
+  /** Returns false if the statement's text is known, and lacks the word DEFAULT. */
   static boolean mayBeIn(LogicalPlan statement) {
     return statement.origin().sqlText().isEmpty()
         || statement.origin().sqlText().get().toUpperCase(Locale.ROOT).contains("DEFAULT");
   }
 
-  /** The different sets of columns that are DEFAULT in a row. */
-  public List<Set<Integer>> shapes() {
+  /**
+   * Whether the value that an UPDATE or a MERGE gives a column is that column's default. A table
+   * that Spark has loaded for a read, and then reused, has no marker. There a typed NULL is taken
+   * for the default, if the clause can have one.
+   */
+  static boolean isDefaultOf(Attribute column, Expression value, boolean possible) {
+    return column.metadata().contains("CURRENT_DEFAULT")
+        ? isMarker(value)
+        : possible && isTypedNull(value);
+  }
+
+  private static boolean isMarker(Expression value) {
+    return value.origin().sqlText().contains(MARKER)
+        || Seqs.of(value, "children", Expression.class).stream().anyMatch(DefaultCells::isMarker);
+  }
+
+  /**
+   * For a column with no default, Spark puts a NULL that has a type and no cast, as no SQL could.
+   */
+  private static boolean isTypedNull(Expression value) {
+    return value instanceof Literal literal
+        && literal.value() == null
+        && !literal.dataType().equals(DataTypes.NullType);
+  }
+
+  /** Returns the different sets of columns that are DEFAULT in a row. */
+  public List<Set<Integer>> patterns() {
     return rows.stream().distinct().toList();
   }
 
-  /** The rows as the write will get them, in the order of {@link #rows}. Only once it runs. */
+  /**
+   * Returns the rows as the write will get them, in the order of {@link #rows}. The write must be
+   * running.
+   */
   public List<InternalRow> evaluated(SparkSession spark, Write write) {
     return Commands.running(spark.sparkContext()).stream()
         .flatMap(command -> Commands.optimized(command, write).stream())
@@ -96,7 +131,7 @@ public record DefaultCells(List<Set<Integer>> rows) {
         .orElseThrow(DefaultCells::unclear);
   }
 
-  /** What each column of the query is, behind its renamings. */
+  /** Returns the expression behind each column of the query, through any renaming. */
   private static List<Expression> sources(LogicalPlan query, List<LogicalPlan> nodes) {
     List<Expression> sources = Seqs.of(query, "output", Expression.class);
     for (LogicalPlan node : nodes) {
@@ -111,13 +146,11 @@ public record DefaultCells(List<Set<Integer>> rows) {
     return sources;
   }
 
-  /** In a SELECT it leaves its name, on a NULL that has a type and no cast, as no SQL could. */
+  /** A DEFAULT in a SELECT list stays as the name of the value that Spark puts there. */
   private static boolean wasDefault(Expression source) {
     return source instanceof Alias alias
         && alias.name().equalsIgnoreCase("DEFAULT")
-        && alias.child() instanceof Literal literal
-        && literal.value() == null
-        && !literal.dataType().equals(DataTypes.NullType);
+        && (isTypedNull(alias.child()) || isMarker(alias.child()));
   }
 
   /** Whether the nodes keep the rows as they are, and compute nothing from them. */
@@ -141,7 +174,7 @@ public record DefaultCells(List<Set<Integer>> rows) {
     return alias.child() instanceof Attribute;
   }
 
-  /** The rows of the statement's VALUES as they were written, if any has a DEFAULT. */
+  /** Returns the rows of the statement's VALUES as they were written, if any has a DEFAULT. */
   private static List<List<Expression>> values(SparkSession spark, LogicalPlan append) {
     LogicalPlan parsed;
     try {
@@ -167,7 +200,7 @@ public record DefaultCells(List<Set<Integer>> rows) {
         .orElse(List.of());
   }
 
-  /** Whether it is the statement of a script that has this append. */
+  /** Whether a node of a parsed script is the statement that has this append. */
   private static boolean holds(LogicalPlan node, LogicalPlan append) {
     return node.nodeName().equals("SingleStatement")
         && node.productElement(0) instanceof LogicalPlan statement

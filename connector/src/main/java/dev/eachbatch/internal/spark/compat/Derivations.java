@@ -28,14 +28,14 @@ import org.apache.spark.sql.catalyst.plans.logical.MergeRows;
 import org.apache.spark.sql.catalyst.plans.logical.Sort;
 import org.apache.spark.sql.catalyst.plans.logical.Union;
 
-/** How the columns of one of Spark's logical plans are made from other columns. */
+/** Tells how the columns of one of Spark's logical plans are made from other columns. */
 final class Derivations {
-  /** The nodes that hand on a column without looking at it, unless their expressions do. */
+  /** These nodes hand on a column without looking at it, unless their expressions do. */
   private static final Pattern PASSING_NODES =
       Pattern.compile(
           "Project|Filter|Join|Union|MergeRows|Sort|Window|Generate|Sample|Tail|Offset|(Local|Global)Limit|Repartition\\w*|RebalancePartitions|\\w+EvalPython|SubqueryAlias|Subquery|View");
 
-  /** The expressions that hand on an operand as it is, or ask only whether it is NULL. */
+  /** These expressions hand on an operand as it is, or ask only whether it is NULL. */
   private static final Pattern PASSING_EXPRESSIONS =
       Pattern.compile(
           "Alias|If|CaseWhen|Coalesce|Is(Not)?Null|Known(NotNull|Nullable)|AssertNotNull|Keep|Discard|Split");
@@ -48,17 +48,20 @@ final class Derivations {
     nodes.stream().filter(node -> !inputs(node).isEmpty()).forEach(this::define);
   }
 
-  /** The scans and the other nodes that have no input. */
+  /** Returns the scans, and the other nodes that have no input. */
   List<LogicalPlan> leaves() {
     return nodes.stream().filter(node -> inputs(node).isEmpty()).toList();
   }
 
-  /** The expressions that give a column its values; none if it comes straight from a leaf. */
+  /**
+   * Returns the expressions that give a column its values. A column that comes straight from a leaf
+   * has none.
+   */
   List<Expression> of(Attribute column) {
     return definitions.getOrDefault(column.exprId(), List.of());
   }
 
-  /** Every column whose values may end up in one of these expressions, changed or not. */
+  /** Returns every column whose values may end up in one of these expressions, changed or not. */
   Set<ExprId> behind(List<? extends Expression> expressions) {
     Set<ExprId> found = new HashSet<>();
     for (Deque<Expression> open = new ArrayDeque<>(expressions); !open.isEmpty(); ) {
@@ -72,7 +75,7 @@ final class Derivations {
     return found;
   }
 
-  /** Every column whose values Spark compares or computes with. */
+  /** Returns every column whose values Spark compares or computes with. */
   Set<ExprId> inspected() {
     List<Expression> operands = new ArrayList<>();
     for (LogicalPlan node : nodes) {
@@ -85,7 +88,7 @@ final class Derivations {
     return behind(operands);
   }
 
-  /** Both sides of each equality by which two columns are joined. */
+  /** Returns both sides of each equality by which two columns are joined. */
   List<Expression> joinKeys() {
     return nodes.stream()
         .filter(Join.class::isInstance)
@@ -98,7 +101,6 @@ final class Derivations {
         .toList();
   }
 
-  /** Every cast in the plan. */
   List<Cast> casts() {
     return nodes.stream()
         .flatMap(node -> expressions(node).stream())
@@ -108,7 +110,10 @@ final class Derivations {
         .toList();
   }
 
-  /** The children that an expression's value is made of, without the conditions that choose one. */
+  /**
+   * Returns the children that an expression's value is made of, without the conditions that choose
+   * among them.
+   */
   static List<Expression> operands(Expression expression) {
     List<Expression> children = children(expression);
     if (expression instanceof SubqueryExpression subquery) {

@@ -8,11 +8,11 @@ import org.apache.spark.sql.execution.datasources.jdbc.JdbcUtils;
 import org.apache.spark.sql.jdbc.JdbcDialects;
 import org.apache.spark.sql.types.DataType;
 
-/** What Spark's own JDBC writer would do, in this version of Spark. */
+/** Tells what Spark's own JDBC writer would do, in this version of Spark. */
 public final class JdbcWriter {
   private JdbcWriter() {}
 
-  /** The type of the column that it would create; or empty, if it knows none. */
+  /** Returns the type of the column that the JDBC writer would create, if it knows one. */
   public static Optional<String> columnType(DataType type) {
     try {
       return Optional.of(
@@ -23,7 +23,7 @@ public final class JdbcWriter {
     }
   }
 
-  /** The options of a write, in the letter case that they were given in. */
+  /** Returns the options of a V1 write, in the letter case that they were given in. */
   public static Map<String, String> options(scala.collection.immutable.Map<String, String> given) {
     Map<String, String> options = new HashMap<>();
     for (var all =
@@ -33,7 +33,7 @@ public final class JdbcWriter {
       scala.Tuple2<String, String> option = all.next();
       options.put(option._1(), option._2());
     }
-    // Spark's own note of partitionBy(), which JDBC ignores.
+    // Spark adds this option for partitionBy(), which the JDBC writer ignores.
     options.remove("__partition_columns");
     return options;
   }

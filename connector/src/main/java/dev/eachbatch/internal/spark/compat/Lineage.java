@@ -30,29 +30,35 @@ import org.apache.spark.sql.types.DataTypes;
  * PostgreSQL's values, so a scan of ours that feeds a write must carry those along, or fail.
  */
 public final class Lineage {
-  /** A scan of ours. Its columns are known by their positions. */
+  /** A scan of this connector. Its columns are known by their positions. */
   public interface Guardable {
     void guard(int position, ReadGuard guard);
 
-    /** Whether it gives rows, and not aggregates, in which PostgreSQL has replaced infinities. */
+    /**
+     * Whether the scan gives rows, and not aggregates, in which PostgreSQL has replaced the
+     * infinities.
+     */
     boolean givesRows();
 
-    /** Whether that column is a local time, which it takes in the JVM's zone. */
+    /** Whether a column is a local time that the scan takes in the JVM's time zone. */
     boolean readsInJvmZone(int position);
 
-    /** The most places that a sample of that numeric column has, if one can be taken. */
+    /**
+     * Returns the most decimal places in a sample of a numeric column, if a sample can be taken.
+     */
     Optional<Integer> sampledPlaces(int position);
   }
 
   /**
    * Where the values of one column come from.
    *
-   * @param exact whether each means what it says, and none may be the stand-in for an infinity
-   * @param inJvmZone whether some are local times that a read took in the JVM's zone
-   * @param ownRow whether some are those that the same column of the same row has
+   * @param exact whether each value means what it says, and none may be the stand-in for an
+   *     infinity
+   * @param inJvmZone whether some values are local times that a read took in the JVM's time zone
+   * @param ownRow whether some values come from the same column of the row that is updated
    */
   public record Origin(boolean exact, boolean inJvmZone, boolean ownRow) {
-    /** Of a stream, a file, a cache or an RDD. */
+    /** The origin of values from a stream, a file, a cache or an RDD. */
     public static final Origin UNKNOWN = new Origin(false, false, false);
   }
 
@@ -72,7 +78,7 @@ public final class Lineage {
     analyzed = new Derivations(asAnalyzed);
   }
 
-  /** Empty unless this thread is about to run that write. */
+  /** Returns the lineage of a write, if this thread is about to run it. */
   public static Optional<Lineage> of(SparkSession spark, Write write) {
     return Commands.running(spark.sparkContext())
         .flatMap(
@@ -154,9 +160,13 @@ public final class Lineage {
         (scan, position, alike) ->
             alike.forEach(
                 column -> samples.put(column.exprId(), () -> scan.sampledPlaces(position))));
+    Map<ExprId, Optional<Integer>> sampled = new HashMap<>();
     Arithmetic arithmetic =
         new Arithmetic(
-            analyzed, column -> samples.getOrDefault(column.exprId(), Optional::empty).get());
+            analyzed,
+            column ->
+                sampled.computeIfAbsent(
+                    column.exprId(), id -> samples.getOrDefault(id, Optional::empty).get()));
     targets.forEach((ordinal, target) -> arithmetic.store(columns.get(ordinal), target));
     optimized.leaves().stream()
         .filter(leaf -> scan(leaf).isEmpty())
@@ -171,7 +181,7 @@ public final class Lineage {
                 .ifPresent(most -> scan.guard(position, new ReadGuard.Places(most))));
   }
 
-  /** In an UPDATE or a MERGE, the old value of the column at that ordinal. */
+  /** Returns the old value of the column at an ordinal, in an UPDATE or a MERGE. */
   private Optional<ExprId> own(int ordinal) {
     return stored.stream().skip(ordinal).findFirst().map(Attribute::exprId);
   }
@@ -180,7 +190,10 @@ public final class Lineage {
     void accept(Guardable scan, int position, List<Attribute> alike);
   }
 
-  /** Spark may read once for several equal scans, so a column comes with its twins in those. */
+  /**
+   * Visits each column of our scans. Spark may read once for several equal scans, so a column comes
+   * with its twins in those.
+   */
   private void forEachScanned(ScannedColumn action) {
     List<LogicalPlan> ours =
         optimized.leaves().stream().filter(leaf -> scan(leaf).isPresent()).toList();
@@ -200,7 +213,7 @@ public final class Lineage {
     }
   }
 
-  /** Whether a column that Spark has worked out beforehand comes from literals alone. */
+  /** Whether a column that Spark has evaluated beforehand comes from literals alone. */
   private boolean spelledOut(Attribute column) {
     Set<ExprId> behind = analyzed.behind(List.of(column));
     return analyzed.leaves().stream()

@@ -8,7 +8,7 @@ import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 final class Nodes {
   private Nodes() {}
 
-  /** The plan's nodes of a class, each before its children. */
+  /** Returns the plan's nodes of a class, each before its children. */
   static <T> List<T> of(LogicalPlan plan, Class<T> type) {
     List<T> nodes = new ArrayList<>();
     if (type.isInstance(plan)) {
@@ -18,7 +18,7 @@ final class Nodes {
     return nodes;
   }
 
-  /** Likewise, with those of its subqueries. */
+  /** Returns the nodes of a class in the plan and in its subqueries. */
   static <T> List<T> withSubqueries(LogicalPlan plan, Class<T> type) {
     List<T> nodes = of(plan, type);
     Seqs.of(plan, "subqueriesAll", LogicalPlan.class)

@@ -9,13 +9,14 @@ import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 import scala.runtime.BoxedUnit;
 
 /**
- * Spark 3 cannot even load the catalog's class, and says only that some interface is missing. So
- * there, each session's settings are pointed at one that says why. Spark finds this by itself.
+ * Explains on Spark 3 that the catalog needs Spark 4. Spark 3 cannot even load the catalog's class,
+ * and says only that some interface is missing. So this extension, which Spark finds by itself,
+ * points each session's settings at a catalog that says why.
  */
 public final class Spark3Catalog implements SparkSessionExtensionsProvider {
   private static final String CATALOG = "dev.eachbatch.spark.EachBatchCatalog";
 
-  /** Spark makes it by reflection. */
+  /** The catalog that says why. Spark makes it by reflection. */
   public static final class Refusal implements CatalogPlugin {
     @Override
     public void initialize(String name, CaseInsensitiveStringMap options) {
@@ -33,7 +34,7 @@ public final class Spark3Catalog implements SparkSessionExtensionsProvider {
   @Override
   public BoxedUnit apply(SparkSessionExtensions extensions) {
     if (org.apache.spark.package$.MODULE$.SPARK_VERSION().startsWith("3.")) {
-      // Before a session's first query, and after each one.
+      // Spark builds the rule before a session's first query, and runs it after each one.
       extensions.injectCheckRule(
           session -> {
             replace(session);

@@ -9,7 +9,9 @@ import dev.eachbatch.internal.read.spark.pushdown.Relation;
 import dev.eachbatch.internal.read.spark.scan.EachBatchScanBuilder;
 import dev.eachbatch.internal.snapshot.spark.ActionSnapshots;
 import dev.eachbatch.internal.stream.spark.EachBatchStream;
+import dev.eachbatch.internal.write.WriteMode;
 import dev.eachbatch.internal.write.spark.EachBatchWrite;
+import dev.eachbatch.internal.write.spark.SelfReads;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -27,8 +29,11 @@ import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
-/** A table for Spark. It keeps its options: CREATE TABLE .. USING passes none to its scans. */
-public class EachBatchTable implements SupportsRead, SupportsWrite, EachBatchWrite.Described {
+/**
+ * A table for Spark to read and write. The table keeps its options, since CREATE TABLE .. USING
+ * passes none to its scans.
+ */
+public class EachBatchTable implements SupportsRead, SupportsWrite, SelfReads.Described {
   private static final Duration FRESH = Duration.ofSeconds(1);
 
   private final SparkSession spark;
@@ -38,7 +43,10 @@ public class EachBatchTable implements SupportsRead, SupportsWrite, EachBatchWri
   private final long loadedAt = System.nanoTime();
   private final AtomicBoolean scanned = new AtomicBoolean();
 
-  /** It is listed exactly if it is in a catalog. */
+  /**
+   * The table is {@code listed} if it is in the catalog, and not if it comes from
+   * format("eachbatch").
+   */
   public EachBatchTable(
       SparkSession spark, ResolvedTable target, Optional<Listing.ListedTable> listed) {
     this.spark = spark;
@@ -56,7 +64,7 @@ public class EachBatchTable implements SupportsRead, SupportsWrite, EachBatchWri
   }
 
   @Override
-  @SuppressWarnings("deprecation") // Spark 3.5 requires it.
+  @SuppressWarnings("deprecation") // Spark 3.5 requires this method.
   public StructType schema() {
     return new StructType(
         Arrays.stream(relation.schema().fields())
@@ -109,7 +117,7 @@ public class EachBatchTable implements SupportsRead, SupportsWrite, EachBatchWri
   @Override
   public WriteBuilder newWriteBuilder(LogicalWriteInfo info) {
     return new EachBatchWrite.Builder(
-        spark, options(info.options()), info.schema(), listed.isPresent(), info.queryId(), false);
+        spark, options(info.options()), info, new WriteMode.Append(), listed.isPresent());
   }
 
   @Override
@@ -121,7 +129,7 @@ public class EachBatchTable implements SupportsRead, SupportsWrite, EachBatchWri
     return relation;
   }
 
-  /** As it is now, with the columns that it was loaded with. */
+  /** Describes the table as it is now, with the columns that it was loaded with. */
   protected final Relation reloaded() {
     return relation.within(ResolvedTable.reload(relation.target().options()));
   }
@@ -131,7 +139,10 @@ public class EachBatchTable implements SupportsRead, SupportsWrite, EachBatchWri
     return relation.target().options().overridden(given.asCaseSensitiveMap());
   }
 
-  /** A DataFrame or a view can outlive its table's indexes, constraints and partitions. */
+  /**
+   * Describes the table again unless it is fresh, since a DataFrame or a view can outlive its
+   * table's indexes, constraints and partitions.
+   */
   private Relation current(Options options) {
     if (options.equals(relation.target().options())
         && !scanned.getAndSet(true)

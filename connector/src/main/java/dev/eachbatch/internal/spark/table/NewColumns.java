@@ -6,7 +6,7 @@ import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.spark.compat.JdbcWriter;
-import dev.eachbatch.internal.write.DdlSql;
+import dev.eachbatch.internal.write.staging.DdlSql;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -21,7 +21,7 @@ import org.apache.spark.sql.types.StructType;
  * writer, where that has one.
  */
 public final class NewColumns {
-  /** Where Spark keeps the declared type of a string. */
+  /** Spark keeps the declared type of a CHAR or a VARCHAR under this key of a field's metadata. */
   private static final String DECLARED = "__CHAR_VARCHAR_TYPE_STRING";
 
   private NewColumns() {}

@@ -15,15 +15,15 @@ import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import dev.eachbatch.internal.read.spark.pushdown.Relation;
 import dev.eachbatch.internal.spark.compat.Cancellation;
-import dev.eachbatch.internal.write.NewTable;
-import dev.eachbatch.internal.write.TargetSql;
+import dev.eachbatch.internal.write.WriteMode;
 import dev.eachbatch.internal.write.spark.PartialOverwrites;
-import java.util.HashMap;
+import dev.eachbatch.internal.write.staging.DdlSql;
+import dev.eachbatch.internal.write.staging.NewTable;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.apache.spark.sql.DataFrameWriter;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SaveMode;
@@ -34,41 +34,53 @@ import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * {@code write.save()} in each of its modes. Spark gives a V2 source only two of them, and no way
- * to create a table. So this takes the call as a V1 source, and sends the rows by V2.
+ * Runs {@code write.save()} in each of its modes. Spark gives a V2 source only two of the modes,
+ * and no way to create a table. So this takes the call as a V1 source, settles the target, and then
+ * sends the rows by a V2 write of its own.
  */
 public final class Save {
+  /**
+   * The table of the V2 write that this thread is starting. Spark's writer can pass on only
+   * strings.
+   */
+  private static final ThreadLocal<Table> SETTLED = new ThreadLocal<>();
+
   private final Dataset<Row> rows;
-  private final Map<String, String> given;
   private final SparkSession spark;
   private final Options options;
 
-  /** A table that cannot be written to, which makes Spark go the V1 way. */
-  public static Table detour() {
-    return new Table() {
-      @Override
-      public String name() {
-        return "eachbatch";
-      }
-
-      @Override
-      @SuppressWarnings("deprecation") // Spark 3.5 requires it.
-      public StructType schema() {
-        return new StructType();
-      }
-
-      @Override
-      public Set<TableCapability> capabilities() {
-        return Set.of();
-      }
-    };
-  }
-
   public Save(Dataset<Row> rows, Map<String, String> given) {
     this.rows = rows;
-    this.given = given;
     this.spark = rows.sparkSession();
     this.options = SessionDefaults.options(spark, given);
+  }
+
+  /**
+   * Returns the table for a save(). The user's own call gets one that cannot be written, so Spark
+   * goes the V1 way.
+   */
+  public static Table table() {
+    Table settled = SETTLED.get();
+    SETTLED.remove();
+    return settled != null
+        ? settled
+        : new Table() {
+          @Override
+          public String name() {
+            return "eachbatch";
+          }
+
+          @Override
+          @SuppressWarnings("deprecation") // Spark 3.5 requires this method.
+          public StructType schema() {
+            return new StructType();
+          }
+
+          @Override
+          public Set<TableCapability> capabilities() {
+            return Set.of();
+          }
+        };
   }
 
   public void run(SaveMode mode) {
@@ -76,57 +88,58 @@ public final class Save {
     Errors.refuse(
         options.has(Option.QUERY) || !Catalog.isName(options.get(Option.DBTABLE)),
         "A write needs a plain table name in dbtable, and cannot use query.");
-    String name = options.get(Option.DBTABLE);
-    TextRow found = find(name);
-    if (found.find("oid").isPresent()) {
+    TextRow found = find();
+    if (found.find("oid").isEmpty() && !options.get(Option.OPERATION).needsRow()) {
+      createMissing(found, mode);
+    } else if (found.find("oid").isEmpty()) {
+      // The write fails, and its error suggests the table that may be meant.
+      send(options, new WriteMode.Append());
+    } else if (overwrites && options.get(Option.OVERWRITE_SCHEMA)) {
+      overwriteSchema();
+    } else if (mode != SaveMode.Ignore) {
       Errors.refuse(
           mode == SaveMode.ErrorIfExists,
           "Table %s exists. Set the save mode to append, overwrite or ignore.",
-          name);
-      if (overwrites && options.get(Option.OVERWRITE_SCHEMA)) {
-        overwriteSchema();
-      } else if (mode != SaveMode.Ignore) {
-        send(Map.of(), overwrites ? SaveMode.Overwrite : SaveMode.Append);
-      }
-    } else if (options.get(Option.OPERATION).needsRow()) {
-      // It fails, and suggests a name.
-      send(Map.of(), SaveMode.Append);
-    } else {
-      Errors.refuse(
-          found.flag("standby"),
-          "Cannot write to %s, which is a standby. Give the primary's URL.",
-          options.endpoint());
-      List<String> path = SqlText.path(name);
-      String schema =
-          path.size() > 1
-              ? path.get(path.size() - 2)
-              : found
-                  .find("schema")
-                  .orElseThrow(
-                      () ->
-                          Errors.configuration(
-                              "No schema of the search path exists. Give one in dbtable."));
-      try {
-        create(schema, path.get(path.size() - 1), overwrites);
-      } catch (EachBatchException e) {
-        if (e.kind() != EachBatchException.Kind.CHANGED
-            || overwrites
-            || find(name).find("oid").isEmpty()) {
-          throw e;
-        }
-        // Another writer has created it first, and nothing of this one was written.
-        run(mode);
-      }
+          options.get(Option.DBTABLE));
+      send(options, overwrites ? new WriteMode.Overwrite() : new WriteMode.Append());
     }
   }
 
-  private TextRow find(String name) {
+  private TextRow find() {
     try (Session session = Sessions.of(options).open("catalog").firstContact()) {
-      return session.rows(TargetSql.find(name)).get(0);
+      return session.rows(DdlSql.find(options.get(Option.DBTABLE))).get(0);
     }
   }
 
-  /** It is kept if it is read with just the DataFrame's columns. */
+  private void createMissing(TextRow found, SaveMode mode) {
+    Errors.refuse(
+        found.flag("standby"),
+        "Cannot write to %s, which is a standby. Give the primary's URL.",
+        options.endpoint());
+    List<String> path = SqlText.path(options.get(Option.DBTABLE));
+    String schema =
+        path.size() > 1
+            ? path.get(path.size() - 2)
+            : found
+                .find("schema")
+                .orElseThrow(
+                    () ->
+                        Errors.configuration(
+                            "No schema of the search path exists. Give one in dbtable."));
+    try {
+      create(schema, path.get(path.size() - 1), mode == SaveMode.Overwrite);
+    } catch (EachBatchException e) {
+      if (e.kind() != EachBatchException.Kind.CHANGED
+          || mode == SaveMode.Overwrite
+          || find().find("oid").isEmpty()) {
+        throw e;
+      }
+      // Another writer has created the table first, and nothing of this write was published.
+      run(mode);
+    }
+  }
+
+  /** Replaces the table, unless a read of it gives just the DataFrame's columns. */
   private void overwriteSchema() {
     Relation table = Relation.of(ResolvedTable.load(options));
     if (table.mappedColumns().size() == rows.schema().size()
@@ -135,7 +148,7 @@ public final class Save {
                 column ->
                     Stream.of(rows.schema().fields())
                         .anyMatch(field -> isReadAs(table, column, field)))) {
-      send(Map.of(), SaveMode.Overwrite);
+      send(options, new WriteMode.Overwrite());
     } else {
       PartialOverwrites.refuse(options, true, table.target().table().kind() == Kind.PARTITIONED);
       List<String> path = SqlText.path(table.target().table().name());
@@ -144,7 +157,8 @@ public final class Save {
   }
 
   /**
-   * A local time may be read as either timestamp, and a wide numeric as any decimal of 38 digits.
+   * A local time may be read as either of Spark's timestamps, and a wide numeric as any decimal of
+   * 38 digits.
    */
   private static boolean isReadAs(Relation table, MappedColumn column, StructField field) {
     String open =
@@ -162,32 +176,29 @@ public final class Save {
             .equals(field.dataType().catalogString().replaceAll(open, ""));
   }
 
-  private void create(String schema, String name, boolean overwrites) {
+  private void create(String schema, String name, boolean replaces) {
     Sessions sessions = Sessions.of(options, spark.sparkContext().applicationId()).writable();
     try (NewTable table =
-        new NewTable(sessions, schema, name, NewColumns.of(rows.schema(), options))) {
-      // An overwrite is staged here too, so that a task can be tried again.
+        new NewTable(sessions, schema, name, NewColumns.of(rows.schema(), options), replaces)) {
       send(
-          Map.of(
-              "dbtable", table.staged(), "atomic", "" + (overwrites || options.get(Option.ATOMIC))),
-          SaveMode.Append);
+          options.with(Option.ATOMIC, "" + options.get(Option.ATOMIC)),
+          new WriteMode.Create(table));
       try (Cancellation cancelled = Cancellation.of(spark.sparkContext(), "publish of " + table)) {
-        table.publish(cancelled, overwrites);
+        table.publish(cancelled);
       }
     }
   }
 
-  private void send(Map<String, String> others, SaveMode mode) {
-    Map<String, String> all = new HashMap<>(given);
-    all.keySet().removeIf(name -> others.containsKey(name.strip().toLowerCase(Locale.ROOT)));
-    // As with JDBC, one writer takes the partitions in their order.
+  private void send(Options settled, WriteMode mode) {
+    // As with JDBC, a single writer takes the DataFrame's partitions in their order.
     boolean inOrder = options.writers() == 1 && options.get(Option.OPERATION) == Operation.INSERT;
-    (inOrder ? rows.coalesce(1) : rows)
-        .write()
-        .format("eachbatch")
-        .options(all)
-        .options(others)
-        .mode(mode)
-        .save();
+    DataFrameWriter<Row> writer =
+        (inOrder ? rows.coalesce(1) : rows).write().format("eachbatch").mode(SaveMode.Append);
+    SETTLED.set(new WriteOnlyTable(spark, settled, new StructType(), mode));
+    try {
+      writer.save();
+    } finally {
+      SETTLED.remove();
+    }
   }
 }

@@ -22,7 +22,7 @@ public final class SessionDefaults {
 
   private final Map<String, String> defaults = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
 
-  /** Those of the defaults that are another role's than the URL's. */
+  /** The defaults that belong to another role than the URL's, and must not be used with it. */
   private final Set<String> foreign = new TreeSet<>(String.CASE_INSENSITIVE_ORDER);
 
   private SessionDefaults(SparkSession spark, Map<String, ?> given) {
@@ -66,7 +66,10 @@ public final class SessionDefaults {
     return Connections.options(all);
   }
 
-  /** Once Spark has added the defaults. An option that equals its default is taken for that. */
+  /**
+   * Reads options to which Spark has added the defaults already. An option that equals its default
+   * is taken for the default.
+   */
   public static Options merged(SparkSession spark, Map<String, String> given) {
     SessionDefaults session = new SessionDefaults(spark, given);
     Map<String, String> all = new HashMap<>(given);

@@ -1,48 +1,48 @@
 package dev.eachbatch.internal.write.spark;
 
+import static java.util.stream.Collectors.toMap;
 import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
 import dev.eachbatch.internal.postgres.sql.RowVersion;
 import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.spark.compat.Clauses;
 import dev.eachbatch.internal.spark.compat.Lineage;
-import dev.eachbatch.internal.write.RowChangeSql;
-import dev.eachbatch.internal.write.WritePlanner;
-import dev.eachbatch.internal.write.spark.ColumnMatcher.MatchedColumn;
-import java.util.HashMap;
+import dev.eachbatch.internal.write.WriteMode;
+import dev.eachbatch.internal.write.WriteTarget;
+import dev.eachbatch.internal.write.WriteTarget.WritePlan;
+import dev.eachbatch.internal.write.dml.ChangeKind;
+import dev.eachbatch.internal.write.dml.StagedChanges;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.UUID;
-import java.util.function.Function;
-import org.apache.spark.SparkContext;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.write.DeltaBatchWrite;
 import org.apache.spark.sql.connector.write.DeltaWrite;
 import org.apache.spark.sql.connector.write.DeltaWriteBuilder;
 import org.apache.spark.sql.connector.write.DeltaWriterFactory;
 import org.apache.spark.sql.connector.write.PhysicalWriteInfo;
-import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
 /**
  * The write of an UPDATE, a MERGE, or a DELETE that PostgreSQL cannot run by itself. It is atomic.
  *
- * @param schema the table's, as Spark knows it
- * @param clauses none under EXPLAIN
+ * @param schema the table's columns, as Spark knows them
+ * @param clauses the statement's clauses; empty under EXPLAIN
  */
 public record ChangeWrite(
     SparkSession spark, Options options, StructType schema, Optional<Clauses> clauses)
     implements DeltaWrite, DeltaWriteBuilder {
-  /** The statement says all that these would, which a catalog may have for its inserts. */
+  /**
+   * A catalog may have these options for its inserts. Here the statement says all that they would.
+   */
   private static final List<Option<?>> OVERRULED =
       List.of(
           Option.OPERATION,
@@ -78,71 +78,55 @@ public record ChangeWrite(
       own = own.without(option);
     }
     try (Session session = Sessions.of(own).open("catalog")) {
-      return plan(session, WritePlanner.load(session), known);
+      return plan(
+          session,
+          WriteTarget.load(
+              session,
+              new WriteMode.Append(),
+              UUID.randomUUID().toString(),
+              spark.sparkContext().defaultParallelism()),
+          known);
     }
   }
 
-  private DeltaBatchWrite plan(Session session, ResolvedTable target, Clauses known) {
-    WritePlanner planner = new WritePlanner(session, target, UUID.randomUUID().toString());
-    List<RowChangeSql.Shape> shapes =
-        new ChangeShapes(target, planner.facts(), known, schema.size()).all();
-    Optional<Lineage> lineage = Lineage.of(spark, this);
-    ColumnEncodings sending = new ColumnEncodings(target, planner.facts(), lineage);
-    Map<Integer, Column> assigned = new HashMap<>();
+  private DeltaBatchWrite plan(Session session, WriteTarget target, Clauses known) {
+    List<ChangeKind> kinds = new ChangeKinds(target.facts(), schema.size()).of(known);
+    List<MatchedColumn> sent = new ArrayList<>();
     for (int i = 0; i < schema.size(); i++) {
-      StructField field = schema.fields()[i];
-      Optional<Column> column = target.table().column(field.name());
+      Optional<Column> column = target.table().column(schema.fields()[i].name());
       if (column.isPresent()
-          && shapes.stream().anyMatch(shape -> shape.given().contains(column.get()))) {
-        sending.add(new MatchedColumn(i, field, column.get()), false);
-        assigned.put(i, column.get());
+          && kinds.stream().anyMatch(kind -> kind.given().contains(column.get()))) {
+        sent.add(new MatchedColumn(i, schema.fields()[i], column.get()));
       }
     }
-    sending.add(
+    Map<Integer, Column> assigned =
+        sent.stream().collect(toMap(MatchedColumn::ordinal, MatchedColumn::column));
+    sent.add(
         new MatchedColumn(
-            schema.size(), Field.ofAscii(RowVersion.COLUMN.name()).struct(), RowVersion.COLUMN),
-        false);
-    sending.guardScans();
-    lineage.ifPresent(found -> found.guardArithmetic(assigned));
-    WritePlanner.Planned planned =
-        planner.plan(
-            new RowChangeSql(target.table().name(), sending.values(), shapes),
-            sending.binary(),
-            spark.sparkContext().defaultParallelism());
-    RowEncoder encoder = sending.encoder(planned.spec().table());
-    Function<Set<String>, List<RowEncoder.Input>> inputs =
-        names -> encoder.inputs().stream().filter(input -> names.contains(input.name())).toList();
-    List<ChangeWriter.Shape> sent =
-        shapes.stream()
+            schema.size(), Field.ofAscii(RowVersion.COLUMN.name()).struct(), RowVersion.COLUMN));
+    ColumnEncodings encodings = new ColumnEncodings(target, sent, 0, Lineage.of(spark, this));
+    encodings.guardScans(assigned);
+    RowEncoder encoder = encodings.encoder();
+    List<ChangeWriter.KindInputs> inputs =
+        kinds.stream()
             .map(
-                shape ->
-                    new ChangeWriter.Shape(
-                        shape.operation(),
-                        inputs.apply(shape.given().stream().map(Column::name).collect(toSet()))))
+                kind ->
+                    new ChangeWriter.KindInputs(
+                        kind.operation(),
+                        encoder.named(kind.given().stream().map(Column::name).collect(toSet()))))
             .toList();
-    return new Driver(
-        planned,
-        encoder,
-        writers ->
-            new ChangeWriter.Factory(writers, sent, inputs.apply(known.compared()), schema.size()),
-        spark.sparkContext());
-  }
 
-  private static final class Driver extends DriverWrite implements DeltaBatchWrite {
-    private final Function<WriterFactory, DeltaWriterFactory> factory;
+    final class DeltaDriver extends DriverWrite implements DeltaBatchWrite {
+      DeltaDriver(WritePlan plan) {
+        super(spark.sparkContext(), target.queryId(), plan, encoder, Map.of());
+      }
 
-    Driver(
-        WritePlanner.Planned planned,
-        RowEncoder encoder,
-        Function<WriterFactory, DeltaWriterFactory> factory,
-        SparkContext context) {
-      super(context, planned, "", () -> new WriterFactory.Rows(encoder, Map.of()));
-      this.factory = factory;
+      @Override
+      public DeltaWriterFactory createBatchWriterFactory(PhysicalWriteInfo info) {
+        return new ChangeWriter.Factory(
+            begin(info), inputs, encoder.named(known.compared()), schema.size());
+      }
     }
-
-    @Override
-    public DeltaWriterFactory createBatchWriterFactory(PhysicalWriteInfo info) {
-      return factory.apply(begin(info));
-    }
+    return new DeltaDriver(StagedChanges.plan(session, target, encodings.layout(), kinds));
   }
 }

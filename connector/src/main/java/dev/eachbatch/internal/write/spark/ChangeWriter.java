@@ -14,19 +14,22 @@ import org.apache.spark.sql.connector.write.WriterCommitMessage;
 import org.apache.spark.unsafe.types.UTF8String;
 import org.jspecify.annotations.Nullable;
 
-/** Stages the rows of an UPDATE, a MERGE or a DELETE, each with its shape and its version. */
-record ChangeWriter(Writer writer, Factory factory) implements DeltaWriter<InternalRow> {
-  /** One shape, and the columns that it sends. */
-  record Shape(Operation operation, List<RowEncoder.Input> inputs) implements Serializable {}
+/**
+ * Stages the rows of an UPDATE, a MERGE or a DELETE, each with its kind of change and its version.
+ */
+record ChangeWriter(TaskWriter writer, Factory factory) implements DeltaWriter<InternalRow> {
+  /** A {@link ChangeKind} as a task needs it, with the columns that it sends. */
+  record KindInputs(Operation operation, List<RowEncoder.Input> inputs) implements Serializable {}
 
   /**
    * Makes the writers.
    *
+   * @param kinds in the order of {@link ChangeKinds}: a delete is first, and an insert last
    * @param compared the columns that only some updates assign
    * @param width how many columns a row has; its version is sent after them
    */
   record Factory(
-      WriterFactory writers, List<Shape> shapes, List<RowEncoder.Input> compared, int width)
+      WriterFactory writers, List<KindInputs> kinds, List<RowEncoder.Input> compared, int width)
       implements DeltaWriterFactory {
     @Override
     public DeltaWriter<InternalRow> createWriter(int partition, long task) {
@@ -39,27 +42,28 @@ record ChangeWriter(Writer writer, Factory factory) implements DeltaWriter<Inter
     write(0, id, id.getUTF8String(0));
   }
 
+  /** Sends a row as the update with the fewest columns that has all those that have changed. */
   @Override
   public void update(InternalRow metadata, InternalRow id, InternalRow row) throws IOException {
+    RowEncoder encoder = factory.writers.encoder();
     List<RowEncoder.Input> changed = new ArrayList<>();
     for (RowEncoder.Input input : factory.compared) {
-      RowEncoder encoder = factory.writers.rows().encoder();
       if (!Objects.equals(
           encoder.text(row, input), encoder.text(metadata.getStruct(0, factory.width), input))) {
         changed.add(input);
       }
     }
-    int shape = 0;
-    while (factory.shapes.get(shape).operation != Operation.UPDATE
-        || !factory.shapes.get(shape).inputs.containsAll(changed)) {
-      shape++;
+    int kind = 0;
+    while (factory.kinds.get(kind).operation != Operation.UPDATE
+        || !factory.kinds.get(kind).inputs.containsAll(changed)) {
+      kind++;
     }
-    write(shape, row, id.getUTF8String(0));
+    write(kind, row, id.getUTF8String(0));
   }
 
   @Override
   public void insert(InternalRow row) throws IOException {
-    write(factory.shapes.size() - 1, row, null);
+    write(factory.kinds.size() - 1, row, null);
   }
 
   @Override
@@ -77,13 +81,13 @@ record ChangeWriter(Writer writer, Factory factory) implements DeltaWriter<Inter
     writer.close();
   }
 
-  private void write(int shape, InternalRow row, @Nullable UTF8String version) throws IOException {
+  private void write(int kind, InternalRow row, @Nullable UTF8String version) throws IOException {
     @Nullable Object[] values = new Object[factory.width + 1];
-    for (RowEncoder.Input input : factory.shapes.get(shape).inputs) {
+    for (RowEncoder.Input input : factory.kinds.get(kind).inputs) {
       values[input.ordinal()] =
           row.isNullAt(input.ordinal()) ? null : row.get(input.ordinal(), input.type());
     }
     values[factory.width] = version;
-    writer.write(Rows.internal(values), shape);
+    writer.write(Rows.internal(values), kind);
   }
 }

@@ -1,16 +1,18 @@
 package dev.eachbatch.internal.write.spark;
 
+import static java.util.stream.Collectors.toMap;
+
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
 import dev.eachbatch.internal.spark.compat.Cancellation;
-import dev.eachbatch.internal.write.Publication;
-import dev.eachbatch.internal.write.WritePlanner;
 import dev.eachbatch.internal.write.WriteSpec;
+import dev.eachbatch.internal.write.WriteTarget.WritePlan;
+import dev.eachbatch.internal.write.staging.MicroBatch;
+import dev.eachbatch.internal.write.staging.StagingLease;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
-import java.util.function.Supplier;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.spark.SparkContext;
 import org.apache.spark.sql.connector.write.BatchWrite;
@@ -19,31 +21,37 @@ import org.apache.spark.sql.connector.write.PhysicalWriteInfo;
 import org.apache.spark.sql.connector.write.WriterCommitMessage;
 import org.apache.spark.sql.connector.write.streaming.StreamingDataWriterFactory;
 import org.apache.spark.sql.connector.write.streaming.StreamingWrite;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The driver's part in a job or a micro-batch. It has something to commit only if the write is
- * atomic.
+ * The driver's part in every write, whether a job or a micro-batch. It has something to commit only
+ * if the rows are staged.
  */
 class DriverWrite implements BatchWrite, StreamingWrite {
+  private static final Logger LOG = LoggerFactory.getLogger(DriverWrite.class);
+
   private final SparkContext context;
-  private final WritePlanner.Planned planned;
-  private final String query;
-  private final Supplier<WriterFactory.Rows> rows;
-  private final Attempts attempts = new Attempts();
-  private Optional<WriteCoordinator> turns = Optional.empty();
-  private Optional<Publication.Open> staging = Optional.empty();
+  private final String queryId;
+  private final WritePlan plan;
+  private final RowEncoder encoder;
+  private final Map<List<@Nullable String>, List<Integer>> statementsByRow;
+  private Optional<WriteCoordinator> coordinator = Optional.empty();
+  private Optional<StagingLease> lease = Optional.empty();
 
   /** The query's id stays the same when a stream is restarted. */
   DriverWrite(
       SparkContext context,
-      WritePlanner.Planned planned,
-      String query,
-      Supplier<WriterFactory.Rows> rows) {
+      String queryId,
+      WritePlan plan,
+      RowEncoder encoder,
+      Map<List<@Nullable String>, List<Integer>> statementsByRow) {
     this.context = context;
-    this.planned = planned;
-    this.query = query;
-    this.rows = rows;
+    this.queryId = queryId;
+    this.plan = plan;
+    this.encoder = encoder;
+    this.statementsByRow = statementsByRow;
   }
 
   @Override
@@ -53,14 +61,16 @@ class DriverWrite implements BatchWrite, StreamingWrite {
 
   @Override
   public StreamingDataWriterFactory createStreamingWriterFactory(PhysicalWriteInfo info) {
-    // Its tasks would outlive the first commit, which ends the write.
+    // The tasks of a continuous stream would outlive the first commit, which ends the write.
     Errors.refuse(
         "true".equals(context.getLocalProperty("__is_continuous_processing")),
         "A stream cannot write with a continuous trigger. Use one that makes micro-batches.");
     return begin(info);
   }
 
-  /** Spark would ask it after the rows are written. A {@link Writer} asks before. */
+  /**
+   * Spark would ask its coordinator after the rows are written. A {@link TaskWriter} asks before.
+   */
   @Override
   public boolean useCommitCoordinator() {
     return false;
@@ -73,17 +83,13 @@ class DriverWrite implements BatchWrite, StreamingWrite {
 
   @Override
   public void commit(long epoch, WriterCommitMessage[] messages) {
-    commit(messages, Optional.of(new Publication.Epoch(query, epoch)));
+    commit(messages, Optional.of(new MicroBatch(queryId, epoch)));
   }
 
   @Override
   public void abort(WriterCommitMessage[] messages) {
-    turns
-        .map(WriteCoordinator::halt)
-        .ifPresent(
-            outcome ->
-                LoggerFactory.getLogger(DriverWrite.class)
-                    .warn("The write to {} has failed. {}", planned.spec().table(), outcome));
+    coordinator.ifPresent(
+        running -> LOG.warn("The write to {} has failed. {}", plan.spec().table(), running.halt()));
     end();
   }
 
@@ -93,59 +99,48 @@ class DriverWrite implements BatchWrite, StreamingWrite {
   }
 
   final WriterFactory begin(PhysicalWriteInfo info) {
-    WriterFactory.Rows encoding = rows.get();
-    WriteSpec spec = planned.spec().among(info.numPartitions());
+    WriteSpec spec = plan.spec().among(info.numPartitions());
     try (Session session = sessions().open("staging")) {
-      WritePlanner.clearUp(session);
+      StagingLease.dropOrphans(session);
     }
-    staging = planned.publication().map(publication -> publication.open(sessions()));
-    turns = Optional.of(new WriteCoordinator(context, spec));
-    // On a cluster the next task may run elsewhere, while the pool here keeps its connection.
+    lease = plan.commit().map(commit -> commit.open(sessions()));
+    coordinator = Optional.of(new WriteCoordinator(context, spec));
+    // On a cluster the next task may run elsewhere, while the pool here would keep its connection.
     boolean pools = context.isLocal() || info.numPartitions() <= spec.rate().tasks();
     return new WriterFactory(
-        spec,
-        encoding,
-        turns.get().start(),
-        spec.repeatable() || spec.staged() ? "" : attempts.start(),
-        pools,
-        context.applicationId());
+        spec, encoder, statementsByRow, coordinator.get().start(), pools, context.applicationId());
   }
 
-  private void commit(WriterCommitMessage[] messages, Optional<Publication.Epoch> epoch) {
-    try (Cancellation cancelled = Cancellation.of(context, "publish of " + planned.spec().table());
+  private void commit(WriterCommitMessage[] messages, Optional<MicroBatch> microBatch) {
+    try (Cancellation cancelled = Cancellation.of(context, "publish of " + plan.spec().table());
         Session session = sessions().open("publish", cancelled)) {
-      List<Writer.Done> done = Stream.of(messages).map(Writer.Done.class::cast).toList();
-      long given = done.stream().mapToLong(Writer.Done::given).sum();
+      List<TaskWriter.RowCounts> tasks =
+          Stream.of(messages).map(TaskWriter.RowCounts.class::cast).toList();
+      long given = tasks.stream().mapToLong(TaskWriter.RowCounts::given).sum();
+      Map<Long, Long> sent =
+          tasks.stream().collect(toMap(TaskWriter.RowCounts::attempt, TaskWriter.RowCounts::sent));
       long changed =
-          staging
-              .map(
-                  open ->
-                      open.publish(
-                          session,
-                          done.stream()
-                              .collect(Collectors.toMap(Writer.Done::attempt, Writer.Done::rows)),
-                          epoch))
-              .orElseGet(() -> done.stream().mapToLong(Writer.Done::changed).sum());
-      LoggerFactory.getLogger(DriverWrite.class)
-          .info(
-              "The write to {} was given {} rows: {} changed, {} skipped.",
-              planned.spec().table(),
-              given,
-              changed,
-              Math.max(0, given - changed));
+          plan.commit()
+              .map(commit -> commit.publish(session, sent, microBatch))
+              .orElseGet(() -> tasks.stream().mapToLong(TaskWriter.RowCounts::changed).sum());
+      LOG.info(
+          "The write to {} was given {} rows: {} changed, {} skipped.",
+          plan.spec().table(),
+          given,
+          changed,
+          Math.max(0, given - changed));
     } finally {
       end();
     }
   }
 
   private void end() {
-    attempts.stop();
-    turns.ifPresent(WriteCoordinator::stop);
-    turns = Optional.empty();
-    staging.ifPresent(Publication.Open::close);
+    coordinator.ifPresent(WriteCoordinator::stop);
+    coordinator = Optional.empty();
+    lease.ifPresent(StagingLease::close);
   }
 
   private Sessions sessions() {
-    return Sessions.of(planned.spec().options(), context.applicationId()).writable();
+    return Sessions.of(plan.spec().options(), context.applicationId()).writable();
   }
 }

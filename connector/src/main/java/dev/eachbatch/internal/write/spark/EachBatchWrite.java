@@ -2,37 +2,30 @@ package dev.eachbatch.internal.write.spark;
 
 import static java.util.stream.Collectors.toSet;
 
-import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Column;
-import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.options.SqlText;
-import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
 import dev.eachbatch.internal.read.spark.pushdown.Relation;
 import dev.eachbatch.internal.spark.compat.Commands;
 import dev.eachbatch.internal.spark.compat.DefaultCells;
 import dev.eachbatch.internal.spark.compat.Lineage;
-import dev.eachbatch.internal.spark.compat.SqlSettings;
 import dev.eachbatch.internal.spark.compat.TakesUpdates;
-import dev.eachbatch.internal.write.WritePlanner;
-import dev.eachbatch.internal.write.WriteSpec;
-import dev.eachbatch.internal.write.WriteSql;
-import dev.eachbatch.internal.write.spark.ColumnMatcher.MatchedColumn;
+import dev.eachbatch.internal.write.RowsPlanner;
+import dev.eachbatch.internal.write.WriteMode;
+import dev.eachbatch.internal.write.WriteTarget;
+import dev.eachbatch.internal.write.WriteTarget.WritePlan;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.BiPredicate;
-import java.util.function.Predicate;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -43,281 +36,216 @@ import org.apache.spark.sql.connector.expressions.Expressions;
 import org.apache.spark.sql.connector.expressions.SortDirection;
 import org.apache.spark.sql.connector.expressions.SortOrder;
 import org.apache.spark.sql.connector.write.BatchWrite;
+import org.apache.spark.sql.connector.write.LogicalWriteInfo;
 import org.apache.spark.sql.connector.write.RequiresDistributionAndOrdering;
 import org.apache.spark.sql.connector.write.SupportsTruncate;
 import org.apache.spark.sql.connector.write.Write;
 import org.apache.spark.sql.connector.write.WriteBuilder;
 import org.apache.spark.sql.connector.write.streaming.StreamingWrite;
 import org.apache.spark.sql.types.StringType;
-import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A write. To change rows, Spark deals them among the tasks by key and sorts them, which keeps
- * tasks from locking each other's rows, and brings the rows of one key together. An insert takes
- * them as they come.
+ * The write of a DataFrame or an INSERT. To change rows, Spark deals them among the tasks by key
+ * and sorts them. That keeps tasks from locking each other's rows, and brings the rows of one key
+ * together. An insert takes its rows as they come.
  */
 public final class EachBatchWrite implements Write, RequiresDistributionAndOrdering {
   private final SparkSession spark;
-  private final ResolvedTable target;
-  private final Mapped mapped;
-  private final boolean overwrites;
-  private final Prepared prepared;
-  private final WriteSpec spec;
-  private final String query;
-  private final boolean shuffles;
-
+  private final WriteTarget target;
   private final DefaultCells defaults;
-  private final List<String> key;
-  private final List<String> spread;
 
-  /** It comes from SQL whose plan was not found. That is as it should be only under EXPLAIN. */
-  private final boolean explained;
+  /**
+   * Whether the write comes from SQL whose plan was not found. That is right only under EXPLAIN.
+   */
+  private final boolean unplaced;
 
-  /** The columns that are sent, those of the key first, and the columns by which rows are found. */
-  private record Mapped(List<MatchedColumn> pairs, List<MatchedColumn> keys) {}
+  /** The columns that are sent, with those of the key first. */
+  private final List<MatchedColumn> sent;
 
-  private record Prepared(WritePlanner.Planned planned, RowEncoder encoder) {}
+  private final List<MatchedColumn> key;
+  private final RowsPlanner planner;
 
-  /** A table of ours, which a write's query may read. */
-  public interface Described {
-    ResolvedTable described();
-  }
+  /** The names of the columns by which Spark distributes the rows, and sorts them. */
+  private final List<String> distribution;
 
-  /** A stream in update mode gives the rows that changed, which is what an upsert wants. */
+  private final List<String> ordering;
+
+  /** How many tasks Spark shuffles the rows to; 0 if it does not. */
+  private final int tasks;
+
+  /**
+   * Builds the write. A stream in update mode gives the rows that have changed, which is what an
+   * upsert wants.
+   *
+   * @param byPosition whether columns may go by position when the command cannot be found
+   */
   public record Builder(
       SparkSession spark,
       Options options,
-      StructType schema,
-      boolean inCatalog,
-      String query,
-      boolean overwrites)
+      LogicalWriteInfo info,
+      WriteMode mode,
+      boolean byPosition)
       implements SupportsTruncate, TakesUpdates {
+    /** Spark also truncates the new table of a REPLACE TABLE, which is empty anyway. */
     @Override
     public WriteBuilder truncate() {
-      return new Builder(spark, options, schema, inCatalog, query, true);
+      return mode instanceof WriteMode.Create
+          ? this
+          : new Builder(spark, options, info, new WriteMode.Overwrite(), byPosition);
     }
 
     @Override
     public Write build() {
       try (Session session = Sessions.of(options).open("catalog")) {
-        return new EachBatchWrite(this, session, WritePlanner.load(session));
+        return new EachBatchWrite(
+            this,
+            session,
+            WriteTarget.load(
+                session, mode, info.queryId(), spark.sparkContext().defaultParallelism()));
       }
     }
   }
 
-  private EachBatchWrite(Builder builder, Session session, ResolvedTable target) {
-    if (builder.overwrites() || target.options().get(Option.OPERATION) == Operation.DELETE) {
-      PartialOverwrites.refuse(
-          target.options(), builder.overwrites(), target.table().kind() == Table.Kind.PARTITIONED);
-    }
-    ColumnMatcher columns = new ColumnMatcher(target, builder.schema());
+  private EachBatchWrite(Builder builder, Session session, WriteTarget target) {
     this.spark = builder.spark();
-
-    Optional<Commands.Append> append = Commands.append(spark);
-    this.explained = append.isEmpty() && Commands.fromSql();
-    this.query = builder.query();
-    List<MatchedColumn> all = pairs(columns, append, builder);
-    this.defaults = append.map(Commands.Append::defaults).orElse(DefaultCells.NONE);
-    boolean inserts = target.options().get(Option.OPERATION) == Operation.INSERT;
-    WritePlanner planner = new WritePlanner(session, target, query);
-    Predicate<MatchedColumn> stored =
-        pair -> planner.facts().generated(pair.column()) != WriteSql.Generated.COMPUTED;
-    List<MatchedColumn> given =
-        inserts ? ColumnMatcher.needed(all.stream().filter(stored).toList(), defaults) : all;
-    Errors.refuse(
-        given.isEmpty(), "The DataFrame has only generated columns of %s.", target.table().name());
-    List<Column> matched = planner.key(given.stream().map(MatchedColumn::column).toList());
-    List<MatchedColumn> keys =
-        matched.stream()
-            .flatMap(column -> given.stream().filter(pair -> pair.column().equals(column)))
-            .toList();
-    List<MatchedColumn> pairs =
-        target.options().get(Option.OPERATION) == Operation.DELETE
-            ? keys
-            : Stream.concat(keys.stream(), given.stream().filter(stored)).distinct().toList();
     this.target = target;
-    this.mapped = new Mapped(pairs, keys);
-    this.overwrites = builder.overwrites();
-    this.prepared = prepare(planner, Optional.empty());
-    this.spec = prepared.planned().spec();
-    // A shuffle also ends the read of the same table before the first new row could join it.
-    this.shuffles =
-        !inserts
-            || defaults.shapes().size() > 1
-            || target.options().get(Option.ON_DUPLICATE_KEY).equals("any")
-            || (!spec.staged()
-                && append.filter(command -> reads(command, target.table())).isPresent());
-
-    List<String> names = List.of(builder.schema().fieldNames());
-    List<String> unique = unique(names);
-    List<String> keyNames = keys.stream().map(pair -> pair.field().name()).toList();
-    if (!unique.containsAll(keyNames)
-        && (!inserts || target.options().get(Option.ON_DUPLICATE_KEY).equals("any"))) {
-      throw Errors.configuration(
-          "The columns %s do not have different names. Name each with AS.", names);
+    boolean overwrites = target.mode() instanceof WriteMode.Overwrite;
+    boolean inserts = target.operation() == Operation.INSERT;
+    if (overwrites || target.operation() == Operation.DELETE) {
+      PartialOverwrites.refuse(
+          target.options(), overwrites, target.table().kind() == Table.Kind.PARTITIONED);
     }
-    this.key = unique.containsAll(keyNames) ? keyNames : List.of();
-    this.spread = key.isEmpty() ? unique : key;
-  }
+    Optional<Commands.RunningInsert> command = Commands.insert(spark);
+    this.unplaced = command.isEmpty() && Commands.fromSql();
+    this.defaults = command.map(Commands.RunningInsert::defaults).orElse(DefaultCells.NONE);
+    ColumnMatcher matcher = new ColumnMatcher(target, builder.info().schema());
+    List<MatchedColumn> given = matcher.given(command, unplaced || builder.byPosition(), defaults);
+    this.key =
+        target.key(given.stream().map(MatchedColumn::column).toList()).stream()
+            .flatMap(column -> given.stream().filter(each -> each.column().equals(column)))
+            .toList();
+    this.sent =
+        target.operation() == Operation.DELETE
+            ? key
+            : Stream.concat(
+                    key.stream(),
+                    given.stream().filter(each -> !target.facts().isComputed(each.column())))
+                .distinct()
+                .toList();
+    this.planner =
+        new RowsPlanner(
+            session,
+            target,
+            encodings(Optional.empty()).layout(),
+            defaults.patterns().stream().map(this::columnsAt).toList(),
+            key.stream().anyMatch(EachBatchWrite::isLoose));
 
-  private Prepared prepare(WritePlanner planner, Optional<Lineage> lineage) {
-    boolean inserts = target.options().get(Option.OPERATION) == Operation.INSERT;
-    ColumnEncodings sending = new ColumnEncodings(target, planner.facts(), lineage);
-    mapped.pairs().forEach(pair -> sending.add(pair, !inserts && mapped.keys().contains(pair)));
-    sending.guardScans();
-    WritePlanner.Planned planned =
-        planner.plan(
-            sending.values(),
-            defaults.shapes().stream()
-                .map(shape -> ColumnMatcher.at(mapped.pairs(), shape))
-                .toList(),
-            mapped.keys().stream().map(MatchedColumn::column).toList(),
-            mapped.keys().stream().anyMatch(EachBatchWrite::loose),
-            sending.binary(),
-            overwrites,
-            spark.sparkContext().defaultParallelism());
-    return new Prepared(planned, sending.encoder(planned.spec().table()));
-  }
-
-  /** Only now that Spark has optimized the query is it known where its values come from. */
-  private Prepared traced() {
-    Optional<Lineage> lineage = explained ? Optional.empty() : Lineage.of(spark, this);
-    lineage.ifPresent(found -> found.guardArithmetic(Map.of()));
-    return lineage.isPresent()
-            && mapped.pairs().stream().anyMatch(pair -> ColumnEncodings.hasStandIns(pair.column()))
-        ? prepareAgain(target.options(), lineage)
-        : prepared;
-  }
-
-  private Prepared prepareAgain(Options options, Optional<Lineage> lineage) {
-    try (Session session = Sessions.of(options).open("catalog")) {
-      return prepare(new WritePlanner(session, target.under(options), query), lineage);
-    }
-  }
-
-  private List<MatchedColumn> pairs(
-      ColumnMatcher columns, Optional<Commands.Append> append, Builder builder) {
-    try {
-      return append.isPresent()
-          ? columns.pairs(append.get())
-          : columns.pairs(explained || builder.inCatalog());
-    } catch (EachBatchException e) {
-      throw builder.overwrites() && !Commands.fromSql()
-          ? Errors.reworded(e, e.getMessage() + " To replace the table, set overwriteSchema=true.")
-          : e;
-    }
-  }
-
-  /** Whether the query may read the table. Nobody knows what a view or an RDD reads. */
-  private static boolean reads(Commands.Append command, Table table) {
-    String name = SqlText.path(table.name()).get(1).toLowerCase(Locale.ROOT);
-    Set<Long> leaves = table.leaves().stream().map(Leaf::oid).collect(toSet());
-    return command.readByRdd()
-        || command.readByJdbc().stream()
-            .anyMatch(text -> text.toLowerCase(Locale.ROOT).contains(name))
-        || command.read().stream()
-            .filter(Described.class::isInstance)
-            .map(read -> ((Described) read).described())
-            .anyMatch(
-                read ->
-                    !read.table().stored()
-                        || !table.stored()
-                        || SqlText.names(read.source().batchQuery() + " " + read.source().filters())
-                            .contains(name)
-                        || read.table().oid() == table.oid()
-                        || read.table().leaves().stream()
-                            .map(Leaf::oid)
-                            .anyMatch(leaves::contains));
-  }
-
-  /** The names by which Spark can find one column. */
-  private static List<String> unique(List<String> names) {
-    BiPredicate<String, String> same =
-        Boolean.parseBoolean(SqlSettings.get("spark.sql.caseSensitive").strip())
-            ? String::equals
-            : String::equalsIgnoreCase;
-    return names.stream()
-        .filter(name -> names.stream().filter(other -> same.test(name, other)).count() == 1)
-        .toList();
-  }
-
-  private WriterFactory.Rows rows(RowEncoder encoder) {
-    Map<List<@Nullable String>, List<Integer>> byText = new HashMap<>();
-    List<Set<Integer>> shapes = defaults.shapes();
-    List<InternalRow> rows = shapes.size() == 1 ? List.of() : defaults.evaluated(spark, this);
-    for (int i = 0; i < rows.size(); i++) {
-      byText
-          .computeIfAbsent(encoder.texts(rows.get(i), spec.columns()), text -> new ArrayList<>())
-          .add(shapes.indexOf(defaults.rows().get(i)));
-    }
-    return new WriterFactory.Rows(encoder, byText);
-  }
-
-  /** Whether two values in Spark may be one key in PostgreSQL, as spellings of a uuid are. */
-  private static boolean loose(MatchedColumn pair) {
-    return !pair.column().type().is("int2", "int4", "int8", "date", "bool")
-        || pair.field().dataType() instanceof StringType;
+    boolean needsKey = !inserts || target.options().get(Option.ON_DUPLICATE_KEY).equals("any");
+    List<String> unique = matcher.uniqueNames();
+    List<String> keyNames = key.stream().map(each -> each.field().name()).toList();
+    Errors.refuse(
+        needsKey && !unique.containsAll(keyNames),
+        "The columns %s do not have different names. Name each with AS.",
+        List.of(builder.info().schema().fieldNames()));
+    // A shuffle also ends a read of the same table before the first new row could join that read.
+    boolean shuffles =
+        needsKey
+            || defaults.patterns().size() > 1
+            || (!planner.atomic()
+                && command.filter(insert -> SelfReads.mayRead(insert, target.table())).isPresent());
+    this.tasks = shuffles ? planner.tasks() : 0;
+    this.ordering = shuffles && unique.containsAll(keyNames) ? keyNames : List.of();
+    this.distribution = ordering.isEmpty() ? unique : ordering;
   }
 
   @Override
   public String description() {
-    return "eachbatch " + spec.operation() + " " + spec.table();
+    return "eachbatch " + target.operation() + " " + target.name();
   }
 
   @Override
   public Distribution requiredDistribution() {
-    return !shuffles
+    Expression[] columns =
+        distribution.stream().map(Relation::reference).toArray(Expression[]::new);
+    return tasks == 0
         ? Distributions.unspecified()
         : Distributions.clustered(
-            spread.isEmpty()
-                ? new Expression[] {Expressions.literal(0)}
-                : spread.stream().map(Relation::reference).toArray(Expression[]::new));
+            columns.length == 0 ? new Expression[] {Expressions.literal(0)} : columns);
   }
 
   @Override
   public int requiredNumPartitions() {
-    return shuffles ? (int) spec.rate().tasks() : 0;
+    return tasks;
   }
 
   @Override
   public SortOrder[] requiredOrdering() {
-    return key.stream()
-        .filter(name -> shuffles)
+    return ordering.stream()
         .map(name -> Expressions.sort(Relation.reference(name), SortDirection.ASCENDING))
         .toArray(SortOrder[]::new);
   }
 
+  /** Spark has optimized the query by now, so it is known where its values come from. */
   @Override
   public BatchWrite toBatch() {
-    Prepared traced = traced();
-    return new DriverWrite(
-        spark.sparkContext(),
-        traced.planned(),
-        query,
-        () -> {
-          if (explained) {
-            throw Errors.configuration(
-                "Cannot tell how this INSERT INTO %s matches its columns, since it was planned before it ran. Run it with spark.sql().",
-                spec.table());
-          }
-          return rows(traced.encoder());
-        });
+    Errors.refuse(
+        unplaced,
+        "Cannot tell how this INSERT INTO %s matches its columns, since it was planned before it ran. Run it with spark.sql().",
+        target.name());
+    Optional<Lineage> lineage = Lineage.of(spark, this);
+    ColumnEncodings encodings = encodings(lineage);
+    encodings.guardScans(Map.of());
+    return driver(encodings, session -> planner.plan(session, encodings.layout()));
   }
 
   @Override
   public StreamingWrite toStreaming() {
-    if (spec.operation() == Operation.DELETE && !spec.missingCheck().isEmpty()) {
-      throw Errors.configuration(
-          "A stream cannot delete with onMissingRow=fail: after a restart it repeats a micro-batch, whose rows are then gone.");
+    return driver(encodings(Optional.empty()), planner::planMicroBatch);
+  }
+
+  private DriverWrite driver(ColumnEncodings encodings, Function<Session, WritePlan> planning) {
+    RowEncoder encoder = encodings.encoder();
+    try (Session session = Sessions.of(target.options()).open("catalog")) {
+      return new DriverWrite(
+          spark.sparkContext(),
+          target.queryId(),
+          planning.apply(session),
+          encoder,
+          statementsByRow(encoder));
     }
-    // After a restart Spark repeats a micro-batch, which only an atomic write can tell.
-    boolean mayRepeatRows =
-        !spec.staged() && !spec.repeatable() && !target.options().has(Option.ATOMIC);
-    Prepared once =
-        mayRepeatRows
-            ? prepareAgain(target.options().with(Option.ATOMIC, "true"), Optional.empty())
-            : prepared;
-    return new DriverWrite(spark.sparkContext(), once.planned(), query, () -> rows(once.encoder()));
+  }
+
+  private ColumnEncodings encodings(Optional<Lineage> lineage) {
+    return new ColumnEncodings(target, sent, key.size(), lineage);
+  }
+
+  /**
+   * Spark has put NULL for each DEFAULT, so a task can tell a row's statement only by the row's
+   * values.
+   */
+  private Map<List<@Nullable String>, List<Integer>> statementsByRow(RowEncoder encoder) {
+    Map<List<@Nullable String>, List<Integer>> statements = new HashMap<>();
+    List<Set<Integer>> patterns = defaults.patterns();
+    List<InternalRow> rows = patterns.size() == 1 ? List.of() : defaults.evaluated(spark, this);
+    for (int i = 0; i < rows.size(); i++) {
+      statements
+          .computeIfAbsent(encoder.texts(rows.get(i), sent.size()), row -> new ArrayList<>())
+          .add(patterns.indexOf(defaults.rows().get(i)));
+    }
+    return statements;
+  }
+
+  private Set<Column> columnsAt(Set<Integer> ordinals) {
+    return sent.stream()
+        .filter(each -> ordinals.contains(each.ordinal()))
+        .map(MatchedColumn::column)
+        .collect(toSet());
+  }
+
+  /** Whether two values in Spark may be one key in PostgreSQL, as two spellings of a uuid are. */
+  private static boolean isLoose(MatchedColumn key) {
+    return !key.column().type().is("int2", "int4", "int8", "date", "bool")
+        || key.field().dataType() instanceof StringType;
   }
 }

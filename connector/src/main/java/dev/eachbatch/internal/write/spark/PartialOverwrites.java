@@ -6,17 +6,18 @@ import dev.eachbatch.internal.spark.compat.SqlSettings;
 import java.util.Map;
 
 /**
- * Refuses what would make another source replace only some rows, where we would replace them all.
+ * Refuses the options by which another source would replace only some rows, since this one would
+ * replace them all.
  */
 public final class PartialOverwrites {
   private static final String MODE = "spark.sql.sources.partitionOverwriteMode";
 
-  /** How Spark hands on partitionBy. */
+  /** Spark passes the columns of partitionBy() under this option. */
   private static final String PARTITION_BY = "__partition_columns";
 
   private PartialOverwrites() {}
 
-  /** For a write that overwrites a table, which may be {@code partitioned}, or deletes from it. */
+  /** Checks the options of a write that overwrites a table, or deletes from it. */
   public static void refuse(Options options, boolean overwrites, boolean partitioned) {
     Map<String, String> narrowing = options.narrowing();
     boolean byPartition = narrowing.remove(PARTITION_BY) != null || partitioned;

@@ -13,17 +13,18 @@ import java.math.RoundingMode;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.OptionalLong;
+import java.util.Set;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.DataType;
 import org.jspecify.annotations.Nullable;
 
-/** Turns Spark's rows into what is sent. */
+/** Turns Spark's rows into PostgreSQL's text, or into binary COPY. */
 record RowEncoder(String table, List<Input> inputs) implements Serializable {
   /**
-   * Where a column that is written is in Spark's rows, and how it is sent.
+   * A column of Spark's rows, and how it is sent.
    *
-   * @param refusesNull whether it is a key that may be NULL in the table, where it would find no
-   *     row
+   * @param refusesNull whether the column is in the key and may be NULL in the table, where a NULL
+   *     would find no row
    */
   record Input(
       int ordinal,
@@ -34,6 +35,11 @@ record RowEncoder(String table, List<Input> inputs) implements Serializable {
       boolean refusesNull)
       implements Serializable {}
 
+  List<Input> named(Set<String> names) {
+    return inputs.stream().filter(input -> names.contains(input.name())).toList();
+  }
+
+  /** Returns PostgreSQL's text for the first columns of a row, with null for NULL. */
   List<@Nullable String> texts(InternalRow row, int columns) {
     List<@Nullable String> texts = new ArrayList<>(columns);
     for (Input input : inputs.subList(0, columns)) {
@@ -58,8 +64,8 @@ record RowEncoder(String table, List<Input> inputs) implements Serializable {
   }
 
   /**
-   * The whole number that a row has in that column. What is no number is left for PostgreSQL to
-   * refuse.
+   * Returns the whole number that a row has in a column. A value that is no number is left for
+   * PostgreSQL to refuse.
    */
   OptionalLong number(InternalRow row, int column) {
     Input input = inputs.get(column);
@@ -77,7 +83,7 @@ record RowEncoder(String table, List<Input> inputs) implements Serializable {
     }
   }
 
-  /** With these numbers after its own values. */
+  /** Returns a row of binary COPY, with the tags of a staged row after its own values. */
   byte[] binary(InternalRow row, CopyRow copyRow, long[] tags) {
     copyRow.start(inputs.size() + tags.length);
     for (Input input : inputs) {

@@ -3,7 +3,10 @@ package dev.eachbatch.internal.write.spark;
 import dev.eachbatch.EachBatchException;
 import org.apache.spark.SparkThrowable;
 
-/** Spark 4 throws a task's error to the caller as it is, and not wrapped, if it has a condition. */
+/**
+ * A task's error. Spark 4 throws it to the caller as it is, and not wrapped, because it has an
+ * error condition.
+ */
 final class TaskFailure extends EachBatchException implements SparkThrowable {
   private static final long serialVersionUID = 1L;
 
@@ -18,7 +21,7 @@ final class TaskFailure extends EachBatchException implements SparkThrowable {
   }
 
   @Override
-  @SuppressWarnings("deprecation") // Spark 3.5 requires it.
+  @SuppressWarnings("deprecation") // Spark 3.5 requires this method.
   public String getErrorClass() {
     return getCondition();
   }

@@ -49,6 +49,7 @@ class RowChangesIT extends InCatalog {
             "MERGE INTO @t AS t USING @s AS s ON t.n = s.id WHEN NOT MATCHED AND id > 380 THEN INSERT (n, b) VALUES (id, NULL)",
             "MERGE INTO @t AS t USING @s AS s ON t.n = s.id WHEN NOT MATCHED AND id > 370 THEN INSERT (n) VALUES (id) WHEN NOT MATCHED THEN INSERT (n, c) VALUES (id, x)",
             "MERGE INTO @t AS t USING (SELECT id / 2 - id / 2 + 5 AS id FROM @s LIMIT 1) s ON t.n = s.id WHEN MATCHED THEN DELETE",
+            "WITH c AS (SELECT max(n) + 1 AS id FROM @t) MERGE INTO @t AS t USING c ON t.n = c.id WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT (n) VALUES (id)",
             "DELETE FROM @t WHERE n < 3")) {
       List<String> before = rows("t");
       sql(statement.replace("@", "plain.$."));
@@ -111,7 +112,7 @@ class RowChangesIT extends InCatalog {
     assertThat(rows("t")).isEqualTo(merged);
   }
 
-  /** The rewrite gives each row the place of another that the same transaction wrote. */
+  /** In the last case, VACUUM FULL gives each row the ctid of another that has the same xmin. */
   @ParameterizedTest
   @ValueSource(
       strings = {

@@ -23,7 +23,10 @@ class StoredValuesIT extends InCatalog {
       "CREATE TABLE t (n int PRIMARY KEY, d date, ts timestamp, tz timestamptz, at timetz, x numeric, ds date[]);"
           + "INSERT INTO t VALUES (1, 'infinity', '2024-03-31 02:30', '-infinity', '12:00+05:45', 1 / 3.0, '{-infinity}'), (2, '9999-12-31', 'infinity', NULL, '00:00-11', 1e-20, '{}')";
 
-  /** What PostgreSQL stores for the same statement, unless it is refused with those words. */
+  /**
+   * An UPDATE stores what PostgreSQL would for the same statement, or is refused with the given
+   * words.
+   */
   @ParameterizedTest
   @CsvSource(
       delimiter = '|',
@@ -109,6 +112,7 @@ class StoredValuesIT extends InCatalog {
         "UPDATE plain.$.t SET d = date_add(d, -1)",
         "INSERT OVERWRITE plain.$.t SELECT * FROM plain.$.t WHERE dayofweek(d) > 0",
         "INSERT OVERWRITE plain.$.t SELECT * FROM kept",
+        "REPLACE TABLE pg.$.t AS SELECT n, d FROM kept",
         "INSERT INTO plain.$.t WITH ('operation' = 'update') SELECT * FROM kept",
         "MERGE INTO plain.$.t USING (VALUES (DATE'9999-12-31'), (DATE'2000-01-01') AS v (day)) ON d = day WHEN MATCHED THEN DELETE"
       })
@@ -173,7 +177,7 @@ class StoredValuesIT extends InCatalog {
     assertThat(db.number("INSERT INTO t DEFAULT VALUES RETURNING n")).isEqualTo(103);
   }
 
-  /** By reflection, since Spark 3.5 has no mergeInto to compile against. */
+  /** This test calls mergeInto by reflection, since Spark 3.5 has none to compile against. */
   @Test
   void aTypedNullIsNullAndAnOmittedColumnItsDefault() throws ReflectiveOperationException {
     db.run(

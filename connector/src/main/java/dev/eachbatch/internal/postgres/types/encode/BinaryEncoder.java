@@ -5,6 +5,6 @@ import org.apache.spark.sql.catalyst.InternalRow;
 
 /** Writes one non-null value as a field of binary COPY. */
 public interface BinaryEncoder extends Serializable {
-  /** If PostgreSQL cannot hold the value, throws IllegalArgumentException to describe it. */
+  /** Throws an IllegalArgumentException that describes the value, if PostgreSQL cannot hold it. */
   void encode(InternalRow row, int ordinal, CopyRow out);
 }

@@ -16,10 +16,10 @@ import org.apache.spark.unsafe.types.UTF8String;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The pairs of {@link TextEncoders} that need no parsing or narrowing, in binary. Each stores what
- * its text would.
+ * Encodes in binary the pairs of types of {@link TextEncoders} that need no parsing or narrowing.
+ * Each encoder stores what the value's text would.
  *
- * @param zone in which a timestamp without a zone is written
+ * @param zone the time zone in which an instant becomes a timestamp without a zone
  */
 public record BinaryEncoders(ZoneId zone) {
   private static final byte[] JSONB_VERSION = {1};
@@ -61,8 +61,9 @@ public record BinaryEncoders(ZoneId zone) {
   }
 
   /**
-   * The lowest integer means -infinity, and one below it would wrap. So both stop just above it,
-   * which the server refuses as out of range.
+   * Encodes dates and timestamps. PostgreSQL takes the lowest integer for -infinity, and a value
+   * below it would wrap around. So such values are sent as the integer just above, which the server
+   * refuses as out of range.
    */
   private @Nullable BinaryEncoder moment(DataType from, PgType to) {
     if (from.equals(DataTypes.DateType) && to.is("date")) {
@@ -98,7 +99,7 @@ public record BinaryEncoders(ZoneId zone) {
     byte[] bytes = value.getBytes();
     for (byte each : bytes) {
       if (each <= 0) {
-        // It has a NUL or is not ASCII, so it may be no text.
+        // A string with a NUL or with bytes beyond ASCII may be no valid text, so it is checked.
         TextEncoders.string(value);
         break;
       }
@@ -106,7 +107,10 @@ public record BinaryEncoders(ZoneId zone) {
     out.field(prefix.length + bytes.length).put(prefix).put(bytes);
   }
 
-  /** The layout that {@code NumericDecoder} reads. The server drops groups of zeros at the ends. */
+  /**
+   * Writes a numeric in the layout that {@code NumericDecoder} reads. The server drops the groups
+   * of zeros at its ends.
+   */
   private static void numeric(BigDecimal value, CopyRow out) {
     int scale = Math.max(0, value.stripTrailingZeros().scale());
     int fractionGroups = (scale + 3) / 4;

@@ -33,7 +33,7 @@ import org.apache.spark.sql.types.YearMonthIntervalType;
 record NestedEncoders(TextEncoders plain) {
   private static final PgType TEXT = PgType.builtIn("text");
 
-  /** Empty if the two have nothing in common. */
+  /** Returns no encoder if the two types have nothing in common. */
   Optional<TextEncoder> of(DataType from, PgType to) {
     boolean nested =
         from instanceof StructType
@@ -83,7 +83,10 @@ record NestedEncoders(TextEncoders plain) {
     return Optional.of(micros).filter(unused -> from instanceof DayTimeIntervalType);
   }
 
-  /** Each attribute is the field of its name, or NULL if there is none. Every field needs one. */
+  /**
+   * Each attribute gets the struct's field of that name, or NULL if there is none. A field with no
+   * attribute means that there is no encoder.
+   */
   private Optional<TextEncoder> composite(StructType struct, PgType to) {
     List<TextEncoder> attributes = new ArrayList<>();
     int matched = 0;
@@ -140,7 +143,8 @@ record NestedEncoders(TextEncoders plain) {
           : Optional.of(
               row -> fields.stream().map(field -> field.text(row)).collect(joining(",", "{", "}")));
     } else if (type.typeName().matches("boolean|variant") || type instanceof NumericType) {
-      // JSON has no numbers for these, and PostgreSQL's to_json gives strings too.
+      // JSON has no numbers for NaN and the infinities. PostgreSQL's to_json gives strings for them
+      // too.
       return Optional.of(
           value ->
               value instanceof Number number && !Double.isFinite(number.doubleValue())
@@ -189,7 +193,7 @@ record NestedEncoders(TextEncoders plain) {
         .mapToObj(i -> values.isNullAt(i) ? ifNull : item.text(values.get(i, type)));
   }
 
-  /** A composite and an hstore quote as an array does. */
+  /** A composite and an hstore quote their parts as an array does. */
   private static String quoted(String text) {
     StringBuilder quoted = new StringBuilder();
     Quote.element(quoted, text);

@@ -4,6 +4,6 @@ import java.io.Serializable;
 
 /** Turns one non-null value, in Catalyst's form, into PostgreSQL's input syntax. */
 public interface TextEncoder extends Serializable {
-  /** If PostgreSQL cannot hold the value, throws IllegalArgumentException to describe it. */
+  /** Throws an IllegalArgumentException that describes the value, if PostgreSQL cannot hold it. */
   String text(Object value);
 }

@@ -29,16 +29,17 @@ import org.apache.spark.unsafe.types.UTF8String;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Which Spark types go into which PostgreSQL types, and how: the way back for all of {@link
- * Mappings}.
+ * Says which Spark types go into which PostgreSQL types, and encodes their values as text. Every
+ * type of {@link Mappings} can be written back.
  *
- * @param zone in which an instant becomes a local time or a date, and those become an instant
+ * @param zone the time zone in which an instant becomes a local time or a date, and those become an
+ *     instant
  * @param stripsNul whether a NUL character is dropped from a string, and is no error
  */
 public record TextEncoders(ZoneId zone, boolean stripsNul) implements Serializable {
   private static final long HOUR_MICROS = 3_600_000_000L;
 
-  /** By the name of Spark's type. */
+  /** The PostgreSQL type that holds each Spark type unchanged, by the name of Spark's type. */
   private static final Map<String, String> OWN_TYPES =
       Map.ofEntries(
           Map.entry("boolean", "bool"),
@@ -53,7 +54,7 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) implements Serializab
           Map.entry("timestamp", "timestamptz"),
           Map.entry("timestamp_ntz", "timestamp"));
 
-  /** Empty if values of that type have no plain meaning in such a column. */
+  /** Returns no encoder if values of that type have no plain meaning in such a column. */
   public Optional<TextEncoder> of(DataType from, PgType to) {
     if (from.equals(DataTypes.NullType) || from instanceof org.apache.spark.sql.types.StringType) {
       return Optional.of(stripsNul ? TextEncoders::withoutNul : TextEncoders::string);
@@ -69,8 +70,9 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) implements Serializab
   }
 
   /**
-   * The type to send a value as, for PostgreSQL to convert as it does for JDBC; or empty, if it is
-   * sent as the column's own. Money's own text would take the point as lc_monetary says.
+   * Returns the type to send a value as, for PostgreSQL to convert as it does for JDBC. It is empty
+   * if the value is sent as the column's own type. Money is sent as numeric, since its own text
+   * would be parsed by lc_monetary.
    */
   public Optional<PgType> via(DataType from, PgType to) {
     if (from instanceof ArrayType array) {
@@ -88,7 +90,8 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) implements Serializab
       return Optional.of(PgType.builtIn("numeric"));
     }
     if (from.equals(DataTypes.TimestampType) && to.is("date")) {
-      // As a local time, so that the day is that of our zone and not of the session's.
+      // The instant is sent as a local time, so that its day is that of our zone and not of the
+      // session's.
       return Optional.of(PgType.builtIn("timestamp"));
     }
     boolean castable =
@@ -103,7 +106,10 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) implements Serializab
     return type.typeName().matches("date|timestamp|timestamp_ntz");
   }
 
-  /** The text of what a read gives for -infinity and infinity, if such values can be that. */
+  /**
+   * Returns the text of what a read gives for -infinity and infinity, if values of that type can be
+   * those.
+   */
   public List<String> standIns(DataType from, PgType to) {
     if (from instanceof ArrayType array && to.element() != null) {
       return standIns(
@@ -126,8 +132,8 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) implements Serializab
     if (IntegerMapping.max(from) > 0 && exact) {
       return Object::toString;
     } else if (from instanceof DecimalType && exact) {
-      // A declared scale pads it again; a bare numeric would keep the zeros, and an integer refuse
-      // them.
+      // Trailing zeros are dropped. A declared scale pads the value again, while a bare numeric
+      // would keep the zeros, and an integer would refuse them.
       boolean strip = !to.is("text", "varchar");
       return value -> {
         BigDecimal number = ((Decimal) value).toJavaBigDecimal();
@@ -171,7 +177,10 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) implements Serializab
     return to.is("time") ? value -> time((Long) value + Zone.offset(zone, (Long) value)) : null;
   }
 
-  /** In UTC, or at an offset that brings it into the day, so it reads back as the same instant. */
+  /**
+   * Writes a time in UTC, or at an offset that brings it into the day, so that it reads back as the
+   * same instant.
+   */
   private static String timeWithZone(long micros) {
     long offset = micros < 0 ? 15 : micros > Calendar.DAY_MICROS ? -15 : 0;
     return time(micros + offset * HOUR_MICROS) + (offset < 0 ? "" : "+") + offset;
@@ -226,7 +235,10 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) implements Serializab
     };
   }
 
-  /** An encoder that gives a marker's own text. Only a timetz can keep a time's offset. */
+  /**
+   * Wraps an encoder so that it turns a scan's {@link Markers} back into their values. Only a
+   * timetz can keep a time's offset.
+   */
   private static TextEncoder withMarkers(TextEncoder plain, PgType to) {
     boolean keepsOffset = to.is("timetz");
     return value -> {

@@ -1,17 +1,21 @@
-package dev.eachbatch.internal.write;
+package dev.eachbatch.internal.write.staging;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.sql.CatalogSql;
 import dev.eachbatch.internal.postgres.sql.Quote;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
 
-/** Creates, changes and drops tables. Names of tables and types are SQL already. */
+/**
+ * Builds the statements that create and change tables. Names of tables and types are SQL already,
+ * and those of columns are plain text.
+ */
 public final class DdlSql {
   private DdlSql() {}
 
-  /** A column of a new table. */
   public record NewColumn(String name, String type, boolean nullable, Optional<String> comment) {
     String sql() {
       return Quote.name(name) + " " + type + (nullable ? "" : " NOT NULL");
@@ -37,7 +41,10 @@ public final class DdlSql {
         .toList();
   }
 
-  /** The object is as COMMENT ON names it. */
+  /**
+   * Sets or removes a comment. The object is written as COMMENT ON names it, such as {@code TABLE
+   * t}.
+   */
   public static String comment(String object, Optional<String> text) {
     return "COMMENT ON %s IS %s".formatted(object, text.map(Quote::text).orElse("NULL"));
   }
@@ -61,18 +68,17 @@ public final class DdlSql {
   }
 
   /**
-   * Returns the statements that give a table's constraints the names that they would have had, had
-   * it been created under its new name.
+   * Returns a query for the statements that rename a table's constraints as if it had been created
+   * under its present name.
    */
-  static String constraintNames(StagingSql table, String name) {
+  static String constraintNames(String table, String name) {
     return """
         SELECT format('ALTER TABLE %%s RENAME CONSTRAINT %%I TO %%I', conrelid::regclass, conname, wanted)
         FROM pg_constraint c, LATERAL (SELECT concat(%s, CASE contype WHEN 'p' THEN '_pkey' ELSE '_' || attname || '_not_null' END)::name AS wanted
           FROM pg_attribute WHERE attrelid = conrelid AND attnum = conkey[1]) names
         WHERE conrelid = %s::regclass AND contype IN ('p', 'n') AND octet_length(wanted) < 63
           AND NOT EXISTS (SELECT FROM pg_class WHERE relnamespace = connamespace AND relname = wanted)"""
-        .formatted(
-            Quote.text(name), Quote.text(Quote.name(table.schema()) + "." + Quote.name(name)));
+        .formatted(Quote.text(name), Quote.text(table));
   }
 
   public static String addColumn(String table, NewColumn column) {
@@ -90,5 +96,18 @@ public final class DdlSql {
 
   public static String move(String table, String schema) {
     return "ALTER TABLE %s SET SCHEMA %s".formatted(table, Quote.name(schema));
+  }
+
+  /**
+   * Asks for the oid of the relation with a name, the schema that a new one would be in, and
+   * whether the server is a standby.
+   */
+  public static String find(String name) {
+    return "SELECT %s AS oid, current_schema() AS schema, pg_is_in_recovery() AS standby"
+        .formatted(CatalogSql.oid(name));
+  }
+
+  static Optional<String> oid(Session session, String name) {
+    return session.rows(find(name)).get(0).find("oid");
   }
 }

@@ -1,4 +1,4 @@
-package dev.eachbatch.internal.write;
+package dev.eachbatch.internal.write.staging;
 
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.Retries;
@@ -15,24 +15,25 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A staging table, and the connection that shows that its driver lives. That connection's
- * transaction is renewed each second, so it is never old, and a lost one is soon replaced.
+ * Owns a staging table, and keeps a connection open that shows other writes that its driver lives.
+ * That connection's transaction is renewed each second, so it is never old, and a lost connection
+ * is soon replaced.
  */
-final class Lease implements AutoCloseable {
-  private static final Logger LOG = LoggerFactory.getLogger(Lease.class);
+public final class StagingLease implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(StagingLease.class);
   private static final Duration RENEWAL = Duration.ofSeconds(1);
 
-  /** A live driver would have connected again within so many renewals. */
+  /** A driver that lives would have connected again within this many renewals. */
   private static final int GRACE = 3;
 
-  private final StagingSql table;
+  private final StagingTable table;
   private final Sessions sessions;
   private final Session holder;
   private Future<?> next;
   private boolean closed;
 
   /** Creates the table by these statements, which may be run again. */
-  Lease(Sessions sessions, StagingSql table, List<String> create) {
+  StagingLease(Sessions sessions, StagingTable table, List<String> create) {
     this.table = table;
     this.sessions = sessions;
     holder = sessions.open("staging", () -> false);
@@ -47,14 +48,16 @@ final class Lease implements AutoCloseable {
     }
   }
 
-  /** Drops the staging tables of drivers that have died. It is no failure if one is locked. */
-  static void clearDead(Session session) {
-    List<StagingSql> dead = new ArrayList<>(orphans(session));
+  /**
+   * Drops the staging tables of drivers that have died. A table that is locked is left for later.
+   */
+  public static void dropOrphans(Session session) {
+    List<StagingTable> dead = new ArrayList<>(orphans(session));
     for (int looks = 0; looks < GRACE && !dead.isEmpty(); looks++) {
       session.link().pause(RENEWAL);
       dead.retainAll(orphans(session));
     }
-    for (StagingSql orphan : dead) {
+    for (StagingTable orphan : dead) {
       try (Transaction transaction = new Transaction(session, session.basic())) {
         transaction.commit(List.of(orphan.drop()));
         LOG.warn("Dropped {}, which an earlier write had left behind.", orphan.sql());
@@ -67,7 +70,7 @@ final class Lease implements AutoCloseable {
     }
   }
 
-  /** For a table that has been published. */
+  /** Ends the lease without dropping the table, which has been published under another name. */
   synchronized void release() {
     closed = true;
     next.cancel(false);
@@ -96,10 +99,10 @@ final class Lease implements AutoCloseable {
     }
   }
 
-  private static List<StagingSql> orphans(Session session) {
+  private static List<StagingTable> orphans(Session session) {
     try {
-      return session.rows(StagingSql.ORPHANS).stream()
-          .map(row -> new StagingSql(row.text("nspname"), row.text("relname")))
+      return session.rows(StagingTable.ORPHANS).stream()
+          .map(row -> new StagingTable(row.text("nspname"), row.text("relname")))
           .toList();
     } catch (PostgresException failure) {
       if (!failure.state().equals("42501")) {
@@ -113,7 +116,7 @@ final class Lease implements AutoCloseable {
   private synchronized void renew() {
     for (int tries = 0; tries < 2 && !closed; tries++) {
       try {
-        // In one round trip, so that a pooler keeps the connection for it.
+        // The ROLLBACK and the BEGIN share a round trip, so that a pooler keeps the connection.
         holder.link().run(ListUtils.union(List.of("ROLLBACK"), table.hold()));
         break;
       } catch (PostgresException lost) {

@@ -1,4 +1,4 @@
-package dev.eachbatch.internal.write;
+package dev.eachbatch.internal.write.dml;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
@@ -25,16 +25,18 @@ import dev.eachbatch.internal.postgres.sql.IndexCheck;
 import dev.eachbatch.internal.postgres.sql.KeySql;
 import dev.eachbatch.internal.postgres.sql.PartitionSql;
 import dev.eachbatch.internal.postgres.sql.Settings;
+import dev.eachbatch.internal.postgres.sql.Source;
 import dev.eachbatch.internal.throttle.BatchSizer;
 import dev.eachbatch.internal.throttle.Health;
 import dev.eachbatch.internal.throttle.RowRate;
 import dev.eachbatch.internal.throttle.Throttles;
+import dev.eachbatch.internal.write.TargetFacts;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
+import org.apache.commons.collections4.ListUtils;
 import org.slf4j.LoggerFactory;
 
 /** Deletes the rows that meet a condition, inside PostgreSQL, one range of the key at a time. */
@@ -46,7 +48,9 @@ public final class RangeDelete {
   private final Throttles throttles;
   private Optional<Range.Keys> rest = Optional.empty();
   private long deleted;
-  private @Nullable PendingCommit doubt;
+
+  /** Whether a batch has sent its COMMIT, and no answer has come. */
+  private boolean unanswered;
 
   private RangeDelete(
       Session session, ResolvedTable target, String condition, List<ColumnConstraint> bounds) {
@@ -74,7 +78,10 @@ public final class RangeDelete {
     sizer = throttles.sizer(health, rate);
   }
 
-  /** It needs a unique key, and it commits batch by batch. */
+  /**
+   * Whether a table can be deleted from range by range. That needs a unique key, and commits batch
+   * by batch.
+   */
   public static boolean serves(ResolvedTable target) {
     Options options = target.options();
     return !options.get(Option.ATOMIC)
@@ -86,7 +93,7 @@ public final class RangeDelete {
             .isPresent();
   }
 
-  /** Whether one statement can delete its rows. */
+  /** Whether a table can be deleted from by one statement in PostgreSQL. */
   public static boolean servesAtOnce(ResolvedTable target) {
     return target.table().stored()
         && !target.source().distinct()
@@ -94,8 +101,9 @@ public final class RangeDelete {
   }
 
   /**
-   * Deletes range by range where it {@link #serves}, unless a constraint ties the rows together;
-   * else by one statement. The bounds are true of each row that meets the condition.
+   * Deletes range by range if this class {@link #serves} the table and no constraint ties its rows
+   * together, and else by one statement. The bounds must be true of each row that meets the
+   * condition.
    */
   public static void run(
       Session session, ResolvedTable target, String condition, List<ColumnConstraint> bounds) {
@@ -103,7 +111,7 @@ public final class RangeDelete {
         !serves(target)
             || (!target.options().has(Option.ATOMIC)
                 && TargetFacts.of(session, target.table())
-                    .tied(Operation.DELETE, List.of(), List.of()));
+                    .needsOneTransaction(Operation.DELETE, List.of(), List.of()));
     long rows =
         atOnce
             ? atOnce(session, target, condition)
@@ -114,13 +122,13 @@ public final class RangeDelete {
 
   private static long atOnce(Session session, ResolvedTable target, String condition) {
     AtomicLong rows = new AtomicLong();
+    Source source = target.source().filtered(condition);
+    String delete = "DELETE" + source.from(ListUtils.union(source.indexed(), source.filters()));
     String name = target.table().name();
     PendingCommit.once(
         session,
         Settings.publishing(target.options()).with("TimeZone", target.server().zone()),
-        transaction ->
-            rows.set(
-                transaction.change(List.of(TargetSql.delete(target.source().filtered(condition))))),
+        transaction -> rows.set(transaction.change(List.of(delete))),
         Optional::empty,
         "the DELETE from " + name,
         failure -> failure.whileRunning("Cannot delete from " + name + ", which is as it was"));
@@ -147,23 +155,28 @@ public final class RangeDelete {
       }
       return deleted;
     } catch (PostgresException failure) {
-      if (doubt != null) {
-        throw doubt.unknown(
-            failure,
-            "the last batch of the DELETE from %s, which has stopped after at least %d rows,"
-                .formatted(name, deleted));
+      if (unanswered) {
+        EachBatchException error =
+            failure.during(
+                "It is not known whether the last batch of the DELETE from %s was committed, since its COMMIT got no answer"
+                    .formatted(name));
+        throw Errors.reworded(
+            error,
+            "%s At least %d rows stay deleted. Run the DELETE again to finish it."
+                .formatted(error.getMessage(), deleted));
       }
-      EachBatchException told =
+      EachBatchException error =
           failure.whileRunning(
               "DELETE from %s has stopped, and %d rows stay deleted".formatted(name, deleted));
       throw Errors.reworded(
-          told,
-          told.getMessage() + " With atomic=true on the catalog, a DELETE is all or nothing.");
+          error,
+          error.getMessage() + " With atomic=true on the catalog, a DELETE is all or nothing.");
     }
   }
 
   /**
-   * A table of many partitions is taken a few at a time. Its unique key has its partition columns.
+   * A table of many partitions is taken a few at a time. A row cannot leave its branch without a
+   * change of its key, since a unique key has all the partition columns.
    */
   private List<Optional<Branch>> branches() {
     Table table = target.table();
@@ -174,7 +187,10 @@ public final class RangeDelete {
         .splitToChange(session, table).branches().stream().map(Optional::of).toList();
   }
 
-  /** Returns what is left. A batch that is done again deletes nothing more. */
+  /**
+   * Deletes one batch, and returns the range that is left. A batch that is done again deletes
+   * nothing more, so a lost COMMIT needs no transaction id.
+   */
   private Optional<Range.Keys> attempt(Optional<Branch> branch, Walker walker) {
     sizer.trying(sizer.rows());
     throttles.limiter().charge(sizer.rows());
@@ -188,11 +204,18 @@ public final class RangeDelete {
                   sql.beforeChange(cut.batch()))
               .flatMap(List::stream)
               .toList());
-      PendingCommit own = PendingCommit.about(transaction);
-      long rows = transaction.change(sql.delete(cut.batch()));
-      own.commit(
-          transaction, PartitionSql.attached(target.table().name(), branch), open -> doubt = open);
-      doubt = null;
+      long rows =
+          transaction.change(
+              ListUtils.union(
+                  sql.delete(cut.batch()), PartitionSql.attached(target.table().name(), branch)));
+      try {
+        transaction.commit(List.of());
+      } catch (PostgresException failure) {
+        // An error in the data is the server's answer: a deferred constraint has refused the batch.
+        unanswered |= failure.kind() != EachBatchException.Kind.DATA;
+        throw failure;
+      }
+      unanswered = false;
       deleted += rows;
     }
     rest = cut.rest();

@@ -1,0 +1,103 @@
+package dev.eachbatch.internal.write;
+
+import static java.util.stream.Collectors.groupingBy;
+
+import dev.eachbatch.internal.copy.job.spark.Outcome;
+import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.connection.Transaction;
+import java.io.Serializable;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.commons.collections4.ListUtils;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Writes a batch by statements that take one array for each column. All its SQL is built for {@link
+ * Scope#TEMPLATE}.
+ *
+ * @param statements one for each set of columns that are DEFAULT in a row
+ * @param keyChecks the query of {@link MatchSql#first}, for each fault that fails the write
+ * @param matches the query of {@link MatchSql#matches}
+ * @param probes for each column, the query of {@link WrittenColumn#probe}
+ */
+record ArraySink(
+    List<Change> statements, Map<KeyFault, String> keyChecks, String matches, List<String> probes)
+    implements BatchSink {
+  /** A statement that writes rows, and one that must lock them first, with the same parameters. */
+  record Change(@Nullable String lock, String sql) implements Serializable {}
+
+  @Override
+  public Outcome send(
+      Transaction transaction,
+      WriteSpec spec,
+      Scope scope,
+      List<PendingRow> rows,
+      boolean searched) {
+    keyChecks.forEach(
+        (fault, query) -> {
+          // A row that has left the searched scope is not missing: it is looked for again.
+          List<PendingRow> checked =
+              fault == KeyFault.DUPLICATE
+                  ? rows
+                  : rows.stream().filter(row -> !searched && !row.mayBeGone).toList();
+          if (!checked.isEmpty()) {
+            fault.refuse(
+                transaction.bound(scope.fill(query), PendingRow.arrays(checked, spec.keyColumns())),
+                spec.operation(),
+                spec.table());
+          }
+        });
+    long changed = 0;
+    Map<PendingRow, Long> found = new HashMap<>();
+    for (List<PendingRow> alike :
+        rows.stream().collect(groupingBy(row -> row.statement)).values()) {
+      Change change = statements.get(alike.get(0).statement);
+      List<String> arrays = PendingRow.arrays(alike, spec.columns().size());
+      if (change.lock != null) {
+        transaction.bound(scope.fill(change.lock), arrays);
+      }
+      if (!searched) {
+        changed += transaction.counted(scope.fill(change.sql), arrays);
+        continue;
+      }
+      // In one statement, the keys are counted in the very snapshot in which their rows are
+      // changed.
+      String counting =
+          "WITH eachbatch_changed AS (%s RETURNING 1) %s UNION ALL SELECT NULL, count(*) FROM eachbatch_changed"
+              .formatted(change.sql, matches);
+      for (TextRow count :
+          transaction.bound(
+              scope.fill(counting),
+              ListUtils.union(arrays, arrays.subList(0, spec.keyColumns())))) {
+        if (count.find("position").isPresent()) {
+          found.put(alike.get((int) count.number("position")), count.number("count"));
+        } else {
+          changed += count.number("count");
+        }
+      }
+    }
+    return new Outcome(changed, found);
+  }
+
+  /**
+   * Finds the column whose value has caused a row's failure, which PostgreSQL names only for COPY.
+   */
+  Optional<String> unfitColumn(
+      Session session, WriteSpec spec, PendingRow row, PostgresException failure) {
+    List<String> arrays = PendingRow.arrays(List.of(row), probes.size());
+    for (int i = 0; i < arrays.size(); i++) {
+      try (Transaction probe = new Transaction(session, spec.settings())) {
+        probe.bound(probes.get(i), List.of(arrays.get(i)));
+        probe.commit(List.of());
+      } catch (PostgresException unfit) {
+        return Optional.of(spec.columns().get(i))
+            .filter(name -> unfit.state().equals(failure.state()));
+      }
+    }
+    return Optional.empty();
+  }
+}

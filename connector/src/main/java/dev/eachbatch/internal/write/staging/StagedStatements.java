@@ -1,0 +1,9 @@
+package dev.eachbatch.internal.write.staging;
+
+import dev.eachbatch.internal.postgres.connection.Transaction;
+
+/** What the transaction that publishes a write does to its table. */
+public interface StagedStatements {
+  /** Applies the staged rows, and returns how many stored rows that has changed. */
+  long run(Transaction transaction, AcceptedRows rows);
+}
