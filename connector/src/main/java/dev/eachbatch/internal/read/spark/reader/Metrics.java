@@ -32,12 +32,12 @@ public final class Metrics {
 
   private record TaskMetric(String name, long value) implements CustomTaskMetric {}
 
-  /** Spark instantiates this class by reflection, with no arguments, to add up the values. */
-  static final class Sum extends CustomSumMetric {
+  /** Spark adds up the values with an instance made by reflection, so this must stay public. */
+  public static final class Sum extends CustomSumMetric {
     private final String name;
     private final String description;
 
-    Sum() {
+    public Sum() {
       this("", "");
     }
 
