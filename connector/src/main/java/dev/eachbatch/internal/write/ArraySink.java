@@ -3,15 +3,18 @@ package dev.eachbatch.internal.write;
 import static java.util.stream.Collectors.groupingBy;
 
 import dev.eachbatch.internal.copy.job.spark.Outcome;
+import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.connection.Transaction;
 import java.io.Serializable;
+import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import org.apache.commons.collections4.ListUtils;
 import org.jspecify.annotations.Nullable;
 
@@ -29,6 +32,19 @@ record ArraySink(
     implements BatchSink {
   /** A statement that writes rows, and one that must lock them first, with the same parameters. */
   record Change(@Nullable String lock, String sql) implements Serializable {}
+
+  static ArraySink of(
+      Operation operation, List<WriteSql> statements, Set<KeyFault> faults, boolean locksFirst) {
+    MatchSql match = statements.get(0).match();
+    Map<KeyFault, String> keyChecks = new EnumMap<>(KeyFault.class);
+    faults.forEach(fault -> keyChecks.put(fault, match.first(fault)));
+    List<Change> changes =
+        statements.stream()
+            .map(sql -> new Change(locksFirst ? sql.lock() : null, sql.statement(operation)))
+            .toList();
+    List<String> probes = match.incoming().columns().stream().map(WrittenColumn::probe).toList();
+    return new ArraySink(changes, keyChecks, match.matches(), probes);
+  }
 
   @Override
   public Outcome send(

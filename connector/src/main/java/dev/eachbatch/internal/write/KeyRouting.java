@@ -19,6 +19,7 @@ import dev.eachbatch.internal.postgres.sql.PartitionSql;
 import dev.eachbatch.internal.postgres.sql.Quote;
 import dev.eachbatch.internal.postgres.sql.Settings;
 import java.io.Serializable;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
@@ -47,12 +48,10 @@ record KeyRouting(
       implements Serializable {
     /** Returns the stored values that a row's key may mean. A NULL finds no row. */
     Stream<String> meanings(PendingRow row) {
-      return Stream.ofNullable(row.values.get(position))
-          .flatMap(
-              value ->
-                  standIns.contains(value)
-                      ? Stream.of(value, Lookalikes.INFINITIES.get(standIns.indexOf(value)))
-                      : Stream.of(value));
+      String value = row.values.get(position);
+      return value != null && standIns.contains(value)
+          ? Stream.of(value, Lookalikes.INFINITIES.get(standIns.indexOf(value)))
+          : Stream.ofNullable(value);
     }
 
     KeyColumn stored() {
@@ -70,28 +69,23 @@ record KeyRouting(
     }
     Subtrees subtrees =
         new Subtrees(table.subtrees().stream().flatMap(KeyRouting::byRemainder).toList());
+    List<Branch> groups = subtrees.branches();
     boolean byRows = table.subtrees().stream().anyMatch(KeyRouting::hashesSeveralColumns);
-    return Optional.of(
-        new KeyRouting(
-            all,
-            groupQuery(table, subtrees.branches(), match),
-            columns,
-            byRows,
-            subtrees.mostLocks()));
+    String query = groupQuery(table, groups, match);
+    return groups.size() < 2
+        ? Optional.empty()
+        : Optional.of(new KeyRouting(all, query, columns, byRows, subtrees.mostLocks()));
   }
 
   /** Returns the partition columns in the key; none unless it has them all. */
   static List<PartitionColumn> partitionColumns(Table table, MatchSql match) {
-    List<PartitionColumn> columns =
-        IntStream.range(0, match.key().size())
-            .filter(i -> table.partitionColumns().contains(match.key().get(i).name()))
-            .mapToObj(
-                i ->
-                    new PartitionColumn(
-                        i,
-                        match.key().get(i),
-                        match.incoming().columns().get(i).lookalikes().standIns()))
-            .toList();
+    List<PartitionColumn> columns = new ArrayList<>();
+    for (int i = 0; i < match.key().size(); i++) {
+      Lookalikes lookalikes = match.incoming().columns().get(i).lookalikes();
+      if (table.partitionColumns().contains(match.key().get(i).name())) {
+        columns.add(new PartitionColumn(i, match.key().get(i), lookalikes.standIns()));
+      }
+    }
     return columns.size() == table.partitionColumns().size() ? columns : List.of();
   }
 
@@ -130,19 +124,11 @@ record KeyRouting(
 
   @Override
   public Scope scope(List<Visit> batch) {
+    List<PendingRow> rows = batch.stream().map(Visit::row).toList();
     return all.where(
         byRows
-            ? Conditions.any(
-                batch.stream()
-                    .map(
-                        visit ->
-                            Conditions.all(
-                                columns.stream()
-                                    .map(each -> equalities(each, visit.row()))
-                                    .toList()))
-                    .distinct()
-                    .toList())
-            : Conditions.all(columns.stream().map(each -> listed(each, batch)).toList()));
+            ? Conditions.any(rows.stream().map(this::equalities).distinct().toList())
+            : Conditions.all(columns.stream().map(each -> listed(each, rows)).toList()));
   }
 
   @Override
@@ -150,22 +136,23 @@ record KeyRouting(
     return byRows ? MOST_ROWS_IN_AN_OR : Integer.MAX_VALUE;
   }
 
-  private static String equalities(PartitionColumn each, PendingRow row) {
-    return Conditions.any(
-        each.meanings(row)
-            .map(
-                value ->
-                    KeySql.compare(
-                        each.stored(), Op.EQ, Quote.text(value) + "::" + each.column.type().sql()))
-            .toList());
+  private String equalities(PendingRow row) {
+    List<String> conditions = new ArrayList<>();
+    for (PartitionColumn each : columns) {
+      Stream<String> values =
+          each.meanings(row).map(value -> Quote.text(value) + "::" + each.column.type().sql());
+      conditions.add(
+          Conditions.any(
+              values.map(value -> KeySql.compare(each.stored(), Op.EQ, value)).toList()));
+    }
+    return Conditions.all(conditions);
   }
 
   /** The OR keeps PostgreSQL from searching an index for all the values, for each row. */
-  private static String listed(PartitionColumn each, List<Visit> batch) {
+  private static String listed(PartitionColumn each, List<PendingRow> rows) {
     String values =
         Quote.array(
-            batch.stream().flatMap(visit -> each.meanings(visit.row())).distinct().toList(),
-            each.column.type().sql());
+            rows.stream().flatMap(each::meanings).distinct().toList(), each.column.type().sql());
     return Conditions.any(
         List.of(
             KeySql.compare(each.stored(), Op.EQ, "ANY (" + values + ")"),
@@ -181,20 +168,21 @@ record KeyRouting(
       return Stream.of(subtree);
     }
     String by = hash.by().stream().map(KeyColumn::sql).collect(joining(", "));
-    return hash.remainders().stream()
-        .flatMap(
-            part -> {
-              String takes =
-                  "%s AND satisfies_hash_partition('%d', %d, %d, %s)"
-                      .formatted(within(subtree), hash.oid(), part.modulus(), part.remainder(), by);
-              return part.named().isEmpty()
-                  ? Stream.of(narrowed(subtree, takes, part.leaves()))
-                  : part.named().stream()
-                      .flatMap(KeyRouting::byRemainder)
-                      .map(
-                          inner ->
-                              narrowed(subtree, takes + " AND " + within(inner), inner.leaves()));
-            });
+    Stream.Builder<Subtree> parts = Stream.builder();
+    for (Subtree.Remainder part : hash.remainders()) {
+      String takes =
+          "%s AND satisfies_hash_partition('%d', %d, %d, %s)"
+              .formatted(within(subtree), hash.oid(), part.modulus(), part.remainder(), by);
+      if (part.named().isEmpty()) {
+        parts.add(narrowed(subtree, takes, part.leaves()));
+      }
+      part.named().stream()
+          .flatMap(KeyRouting::byRemainder)
+          .forEach(
+              inner ->
+                  parts.add(narrowed(subtree, takes + " AND " + within(inner), inner.leaves())));
+    }
+    return parts.build();
   }
 
   private static Subtree narrowed(Subtree subtree, String condition, List<Leaf> leaves) {
@@ -211,12 +199,10 @@ record KeyRouting(
   }
 
   private static boolean hashesSeveralColumns(Subtree subtree) {
-    return subtree.hash().stream()
-        .anyMatch(
-            hash ->
-                hash.by().size() > 1
-                    || hash.remainders().stream()
-                        .flatMap(part -> part.named().stream())
-                        .anyMatch(KeyRouting::hashesSeveralColumns));
+    return subtree.hash().filter(hash -> hash.by().size() > 1).isPresent()
+        || subtree.hash().stream()
+            .flatMap(hash -> hash.remainders().stream())
+            .flatMap(part -> part.named().stream())
+            .anyMatch(KeyRouting::hashesSeveralColumns);
   }
 }

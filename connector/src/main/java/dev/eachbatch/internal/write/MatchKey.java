@@ -14,6 +14,7 @@ import dev.eachbatch.internal.plan.range.IndexMatch;
 import dev.eachbatch.internal.plan.resolve.ColumnResolver;
 import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.postgres.sql.IndexSql;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -87,19 +88,9 @@ final class MatchKey {
         String.join(", ", names),
         create.replaceFirst("INDEX", "UNIQUE INDEX"));
     IndexMatch match =
-        partial
-            .filter(index -> options.has(Option.INDEX_WHERE))
-            .map(
-                index ->
-                    new IndexMatch(
-                        names.stream()
-                            .flatMap(
-                                name ->
-                                    index.columns().stream()
-                                        .filter(column -> column.name().equals(name)))
-                            .toList(),
-                        true))
-            .orElseGet(() -> target.requireMatch(key));
+        partial.isPresent() && options.has(Option.INDEX_WHERE)
+            ? new IndexMatch(inOrder(partial.get(), names), true)
+            : target.requireMatch(key);
     if (!match.unique() && !exactlyUnique) {
       LoggerFactory.getLogger(MatchKey.class)
           .warn(
@@ -119,5 +110,11 @@ final class MatchKey {
 
   private static boolean isOn(Index index, List<String> names) {
     return index.columns().stream().map(KeyColumn::name).collect(toSet()).equals(Set.copyOf(names));
+  }
+
+  private static List<KeyColumn> inOrder(Index index, List<String> names) {
+    return index.columns().stream()
+        .sorted(Comparator.comparing(column -> names.indexOf(column.name())))
+        .toList();
   }
 }

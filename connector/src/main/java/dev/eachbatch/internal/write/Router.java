@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.write;
 
 import dev.eachbatch.internal.model.Branch;
-import dev.eachbatch.internal.model.Leaf;
+import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
@@ -12,8 +12,10 @@ import dev.eachbatch.internal.postgres.sql.IndexCheck;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Stream;
 
 /** Chooses the {@link Routing} of a write that commits batch by batch. */
@@ -26,26 +28,22 @@ final class Router {
   private final boolean movesRows;
 
   /** The subtrees that a search for keys would go through, if the write can use one. */
-  private final Optional<Subtrees> searched;
+  private final Subtrees searched;
 
   Router(Session session, WriteTarget target, RowLayout layout) {
     this.target = target;
     this.table = target.table();
     this.written = layout.names();
-    this.movesRows =
-        table.partitionColumns().stream()
-            .flatMap(
-                each ->
-                    table.column(each).isPresent() ? Stream.of(each) : SqlText.names(each).stream())
-            .anyMatch(layout.assigned()::contains);
+    Set<String> partitionInputs = new HashSet<>(table.partitionColumns());
+    table.partitionColumns().stream()
+        .filter(each -> table.column(each).isEmpty())
+        .forEach(expression -> partitionInputs.addAll(SqlText.names(expression)));
+    this.movesRows = !Collections.disjoint(partitionInputs, layout.assigned());
     // A rule cannot run inside WITH. A row cannot move out of a partition that the statement names.
-    this.searched =
-        Optional.of(new Subtrees(table.subtrees()))
-            .filter(
-                all ->
-                    target.crowded() && target.operation().needsRow() && !target.facts().hasRules())
-            .map(all -> movesRows ? all : all.splitToChange(session, table))
-            .filter(subtrees -> subtrees.groups().size() > 1);
+    boolean searches =
+        target.crowded() && target.operation().needsRow() && !target.facts().hasRules();
+    Subtrees all = new Subtrees(searches ? table.subtrees() : List.of());
+    this.searched = movesRows ? all : all.splitToChange(session, table);
   }
 
   /**
@@ -59,18 +57,13 @@ final class Router {
     List<Routing> ways =
         new ArrayList<>(List.of(new Routing.Whole(all, target.resolved().locks())));
     // An insert that leaves a column to its sequence keeps its order, which the numbers would show.
-    boolean ordered =
-        inserts
-            && table.columns().stream()
-                .anyMatch(
-                    column ->
-                        target.facts().hasSequence(column) && !written.contains(column.name()));
-    if (target.crowded() && !ordered) {
-      KeyRouting.of(table, all, match)
-          .filter(way -> way.locks() < Leaf.locks(table.leaves()))
-          .ifPresent(ways::add);
-      searched.ifPresent(
-          subtrees -> ways.add(SearchRouting.of(table, subtrees, index, match, movesRows)));
+    Stream<Column> leftOut =
+        table.columns().stream().filter(each -> !written.contains(each.name()));
+    if (target.crowded() && !(inserts && leftOut.anyMatch(target.facts()::hasSequence))) {
+      KeyRouting.of(table, all, match).ifPresent(ways::add);
+    }
+    if (searched.groups().size() > 1) {
+      ways.add(SearchRouting.of(table, searched, index, match, movesRows));
     }
     return Collections.min(
         ways, Comparator.comparingLong(way -> Math.max(way.locks(), Branch.CROWDED)));
@@ -78,15 +71,11 @@ final class Router {
 
   /** Returns a scope for EXPLAIN that takes few locks. To check indexWhere, it must have rows. */
   Scope sample() {
-    if (!target.crowded()) {
-      return Scope.of(table.name(), "true");
-    }
+    Optional<Branch> typical =
+        target.options().has(Option.INDEX_WHERE)
+            ? new Subtrees(table.subtrees()).typical()
+            : Optional.empty();
     return Scope.of(
-        table.name(),
-        new Subtrees(table.subtrees())
-            .typical()
-            .filter(branch -> target.options().has(Option.INDEX_WHERE))
-            .map(Scope::condition)
-            .orElse("false"));
+        table.name(), target.crowded() ? typical.map(Scope::condition).orElse("false") : "true");
   }
 }

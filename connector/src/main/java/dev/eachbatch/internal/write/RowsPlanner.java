@@ -16,12 +16,11 @@ import dev.eachbatch.internal.postgres.connection.Transaction;
 import dev.eachbatch.internal.postgres.sql.CatalogSql;
 import dev.eachbatch.internal.write.WriteTarget.WritePlan;
 import java.util.Collections;
-import java.util.EnumMap;
 import java.util.EnumSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -118,12 +117,11 @@ public final class RowsPlanner {
     if (failsOnMissingRow()) {
       faults.add(KeyFault.MISSING);
     }
-    MatchSql match = match(layout);
     if (staged) {
       return target.staged(
           session, layout, new StagedRows(session, target, statements, faults, locksFirst));
     }
-    Routing routing = router.choose(match);
+    Routing routing = router.choose(match(layout));
     if (operation != Operation.INSERT) {
       target
           .resolved()
@@ -132,22 +130,16 @@ public final class RowsPlanner {
               "Add the partition columns to matchKey, or write to one partition by its name.")
           .forEach(LOG::warn);
     }
-    Map<KeyFault, String> keyChecks = new EnumMap<>(KeyFault.class);
-    faults.forEach(fault -> keyChecks.put(fault, match.first(fault)));
-    BatchSink sink =
-        takesCopy(session)
-            ? CopySink.intoTable(table.name(), layout)
-            : new ArraySink(
-                statements.stream()
-                    .map(
-                        sql ->
-                            new ArraySink.Change(
-                                locksFirst ? sql.lock() : null, sql.statement(operation)))
-                    .toList(),
-                keyChecks,
-                match.matches(),
-                layout.columns().stream().map(WrittenColumn::probe).toList());
-    return target.direct(session, layout, sink, routing, repeatable());
+    if (takesCopy(session)) {
+      return target.direct(
+          session, layout, CopySink.intoTable(table.name(), layout), routing, false);
+    }
+    return target.direct(
+        session,
+        layout,
+        ArraySink.of(operation, statements, faults, locksFirst),
+        routing,
+        repeatable());
   }
 
   private MatchSql match(RowLayout layout) {
@@ -222,22 +214,17 @@ public final class RowsPlanner {
 
   /** A default such as now() gives a local time or a date by the session's time zone. */
   private void adviseOnZone() {
-    List<String> written = untraced.names();
-    if (!operation.needsRow()
-        && table.columns().stream()
-            .anyMatch(
+    Stream<Column> defaulted =
+        table.columns().stream()
+            .filter(
                 column ->
                     column.type().is("timestamp", "time", "date")
-                        && target.facts().hasDefault(column)
-                        && !written.contains(column.name()))) {
-      target
-          .resolved()
-          .server()
-          .zoneAdvice()
-          .forEach(
-              advice ->
-                  LOG.warn(
-                      "The defaults of {} may depend on the time zone. {}", table.name(), advice));
+                        && target.facts().hasDefault(column));
+    if (!operation.needsRow()
+        && !untraced.names().containsAll(defaulted.map(Column::name).toList())) {
+      for (String advice : target.resolved().server().zoneAdvice()) {
+        LOG.warn("The defaults of {} may depend on the time zone. {}", table.name(), advice);
+      }
     }
   }
 

@@ -10,6 +10,7 @@ import dev.eachbatch.internal.postgres.connection.Transaction;
 import dev.eachbatch.internal.postgres.sql.Conditions;
 import dev.eachbatch.internal.write.staging.AcceptedRows;
 import dev.eachbatch.internal.write.staging.StagedStatements;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -105,30 +106,25 @@ final class StagedRows implements StagedStatements {
     Scope all = Scope.of(table.name(), "true");
     MatchSql match = statements.get(0).match().staged(all, rows.from());
     List<Branch> branches = new Subtrees(table.subtrees()).branches();
-    String standsIn =
-        Conditions.any(
-            KeyRouting.partitionColumns(table, match).stream()
-                .filter(each -> !each.standIns().isEmpty())
-                .map(
-                    each ->
-                        match
-                            .incoming()
-                            .columns()
-                            .get(each.position())
-                            .lookalikes()
-                            .standsIn(match.incoming().value(each.position())))
-                .toList());
-    List<Branch> touched =
-        !transaction.rows("SELECT%s AND %s LIMIT 1".formatted(rows.from(), standsIn)).isEmpty()
-            ? branches
-            : transaction
-                .bound(
-                    "SELECT DISTINCT branch FROM (%s) routed ORDER BY 1"
-                        .formatted(KeyRouting.groupQuery(table, branches, match)),
-                    List.of())
-                .stream()
-                .map(row -> branches.get((int) row.number("branch")))
-                .toList();
+    List<String> standsIn = new ArrayList<>();
+    for (KeyRouting.PartitionColumn each : KeyRouting.partitionColumns(table, match)) {
+      Lookalikes lookalikes = match.incoming().columns().get(each.position()).lookalikes();
+      if (!lookalikes.standIns().isEmpty()) {
+        standsIn.add(lookalikes.standsIn(match.incoming().value(each.position())));
+      }
+    }
+    List<Branch> touched = branches;
+    if (transaction
+        .rows("SELECT%s AND %s LIMIT 1".formatted(rows.from(), Conditions.any(standsIn)))
+        .isEmpty()) {
+      String query =
+          "SELECT DISTINCT branch FROM (%s) routed ORDER BY 1"
+              .formatted(KeyRouting.groupQuery(table, branches, match));
+      touched =
+          transaction.bound(query, List.of()).stream()
+              .map(row -> branches.get((int) row.number("branch")))
+              .toList();
+    }
     target.adviseOnPublish(
         touched.stream().mapToLong(branch -> Leaf.locks(branch.leaves())).sum(),
         "Without atomic=true, each batch locks a few. " + BY_NAME);

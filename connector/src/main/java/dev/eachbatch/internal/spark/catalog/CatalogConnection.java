@@ -45,21 +45,15 @@ public final class CatalogConnection {
    */
   public Optional<EachBatchTable> table(String schema, String table, boolean written) {
     SparkSession spark = SparkSession.active();
-    return browse(
-        listing ->
-            listing
-                .table(schema, table)
-                .map(
-                    listed -> {
-                      Options one =
-                          SessionDefaults.options(spark, with(Map.of("dbtable", listed.sql())));
-                      return new CatalogTable(
-                          spark,
-                          this,
-                          ResolvedTable.load(listing.session().beside(one)),
-                          listed,
-                          written);
-                    }));
+    try (Session session = connect()) {
+      Listing.ListedTable listed = new Listing(session).table(schema, table).orElse(null);
+      if (listed == null) {
+        return Optional.empty();
+      }
+      Options own = SessionDefaults.options(spark, with(Map.of("dbtable", listed.sql())));
+      return Optional.of(
+          new CatalogTable(spark, this, ResolvedTable.load(session.beside(own)), listed, written));
+    }
   }
 
   /** Returns the qualified name of a table, if the table exists. */
@@ -85,15 +79,17 @@ public final class CatalogConnection {
 
   /** Lists the tables of a schema, if the schema exists. */
   public Optional<List<Identifier>> tables(String schema) {
-    return browse(
-        listing ->
-            listing
-                .schema(schema)
-                .map(
-                    found ->
-                        listing.tables(found.name()).stream()
-                            .map(table -> Identifier.of(new String[] {found.name()}, table))
-                            .toList()));
+    try (Session session = connect()) {
+      Listing listing = new Listing(session);
+      return listing
+          .schema(schema)
+          .map(found -> new String[] {found.name()})
+          .map(
+              namespace ->
+                  listing.tables(namespace[0]).stream()
+                      .map(table -> Identifier.of(namespace, table))
+                      .toList());
+    }
   }
 
   /** Returns the catalog's options, with these in place of any that have the same name. */
@@ -103,6 +99,12 @@ public final class CatalogConnection {
     all.putAll(options);
     all.putAll(more);
     return all;
+  }
+
+  Session connect() {
+    return Sessions.of(SessionDefaults.options(SparkSession.active(), options))
+        .open("catalog")
+        .firstContact();
   }
 
   public static <T> T connected(Map<String, String> given, Function<Session, T> work) {

@@ -6,6 +6,7 @@ import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.postgres.catalog.Listing;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
+import dev.eachbatch.internal.postgres.sql.Conditions;
 import dev.eachbatch.internal.read.spark.pushdown.Bounds;
 import dev.eachbatch.internal.read.spark.pushdown.Filters;
 import dev.eachbatch.internal.read.spark.pushdown.Relation;
@@ -74,19 +75,19 @@ final class CatalogTable extends EachBatchTable
   public Column[] columns() {
     ColumnDefaultValue marker =
         new ColumnDefaultValue(DefaultCells.MARKER, Expressions.literal(null));
-    return !written
-        ? super.columns()
-        : Stream.of(super.columns())
-            .map(
-                column ->
-                    Column.create(
-                        column.name(),
-                        column.dataType(),
-                        column.nullable(),
-                        column.comment(),
-                        marker,
-                        column.metadataInJSON()))
-            .toArray(Column[]::new);
+    Column[] columns = super.columns().clone();
+    for (int i = 0; written && i < columns.length; i++) {
+      Column own = columns[i];
+      columns[i] =
+          Column.create(
+              own.name(),
+              own.dataType(),
+              own.nullable(),
+              own.comment(),
+              marker,
+              own.metadataInJSON());
+    }
+    return columns;
   }
 
   /**
@@ -165,11 +166,7 @@ final class CatalogTable extends EachBatchTable
             .filter(predicate -> !predicate.name().equals("ALWAYS_TRUE"))
             .map(new Filters(relation)::sql)
             .toList();
-    return parts.contains(Optional.<String>empty())
-        ? Optional.empty()
-        : Optional.of(
-            parts.stream()
-                .map(Optional::orElseThrow)
-                .reduce("true", (all, part) -> all + " AND " + part));
+    List<String> known = parts.stream().flatMap(Optional::stream).toList();
+    return known.size() < parts.size() ? Optional.empty() : Optional.of(Conditions.all(known));
   }
 }

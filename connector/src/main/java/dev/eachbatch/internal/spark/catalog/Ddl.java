@@ -7,12 +7,14 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.postgres.connection.PendingCommit;
+import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
 import dev.eachbatch.internal.postgres.sql.Quote;
 import dev.eachbatch.internal.spark.table.NewColumns;
 import dev.eachbatch.internal.spark.table.SessionDefaults;
 import dev.eachbatch.internal.write.staging.DdlSql;
 import dev.eachbatch.internal.write.staging.NewTable;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -89,14 +91,14 @@ public record Ddl(CatalogConnection database) {
 
   public void rename(String table, String schema, String name) {
     List<String> old = SqlText.path(table);
-    run(
-        "rename " + table,
-        Stream.of(
-                Stream.of(DdlSql.rename(table, name)).filter(sql -> !name.equals(old.get(1))),
-                Stream.of(DdlSql.move(Quote.name(old.get(0)) + "." + Quote.name(name), schema))
-                    .filter(sql -> !schema.equals(old.get(0))))
-            .flatMap(each -> each)
-            .toList());
+    List<String> statements = new ArrayList<>();
+    if (!name.equals(old.get(1))) {
+      statements.add(DdlSql.rename(table, name));
+    }
+    if (!schema.equals(old.get(0))) {
+      statements.add(DdlSql.move(Quote.name(old.get(0)) + "." + Quote.name(name), schema));
+    }
+    run("rename " + table, statements);
   }
 
   public void drop(String table) {
@@ -116,19 +118,15 @@ public record Ddl(CatalogConnection database) {
   }
 
   public void alterSchema(String name, NamespaceChange... changes) {
-    run(
-        "alter the schema " + name,
-        Stream.of(changes)
-            .map(
-                change -> {
-                  if (change instanceof NamespaceChange.SetProperty set
-                      && set.property().equals("comment")) {
-                    return DdlSql.comment("SCHEMA " + Quote.name(name), Optional.of(set.value()));
-                  }
-                  throw Errors.configuration(
-                      "A schema of PostgreSQL has no property but its comment.");
-                })
-            .toList());
+    List<String> statements = new ArrayList<>();
+    for (NamespaceChange change : changes) {
+      if (!(change instanceof NamespaceChange.SetProperty set
+          && set.property().equals("comment"))) {
+        throw Errors.configuration("A schema of PostgreSQL has no property but its comment.");
+      }
+      statements.add(DdlSql.comment("SCHEMA " + Quote.name(name), Optional.of(set.value())));
+    }
+    run("alter the schema " + name, statements);
   }
 
   public void dropSchema(String name, boolean cascade) {
@@ -139,18 +137,15 @@ public record Ddl(CatalogConnection database) {
 
   /** Runs statements in one transaction. The subject completes "Cannot .." in an error. */
   void run(String subject, List<String> statements) {
-    CatalogConnection.connected(
-        database.with(Map.of()),
-        session -> {
-          PendingCommit.once(
-              session,
-              session.basic(),
-              transaction -> transaction.first(statements),
-              Optional::empty,
-              "the statement to " + subject,
-              failure -> failure.during("Cannot " + subject));
-          return true;
-        });
+    try (Session session = database.connect()) {
+      PendingCommit.once(
+          session,
+          session.basic(),
+          transaction -> transaction.first(statements),
+          Optional::empty,
+          "the statement to " + subject,
+          failure -> failure.during("Cannot " + subject));
+    }
   }
 
   private Stream<String> statements(String table, TableChange change) {

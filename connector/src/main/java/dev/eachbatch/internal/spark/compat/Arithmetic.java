@@ -7,6 +7,7 @@ import dev.eachbatch.internal.model.Digits;
 import dev.eachbatch.internal.model.PgType;
 import java.math.BigDecimal;
 import java.math.MathContext;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -15,7 +16,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.IntStream;
-import org.apache.commons.collections4.ListUtils;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.BinaryArithmetic;
 import org.apache.spark.sql.catalyst.expressions.Cast;
@@ -93,13 +93,12 @@ final class Arithmetic {
 
   /** Returns the columns that a value merely passes on, under whichever names. */
   private List<Attribute> passedOn(Expression value, Set<ExprId> visited) {
-    return value instanceof Attribute column && visited.add(column.exprId())
-        ? ListUtils.union(
-            List.of(column),
-            plan.of(column).stream()
-                .flatMap(definition -> passedOn(definition, visited).stream())
-                .toList())
-        : List.of();
+    if (!(value instanceof Attribute column)) {
+      return List.of();
+    }
+    List<Attribute> columns = new ArrayList<>(List.of(column));
+    plan.sources(column, visited).forEach(source -> columns.addAll(passedOn(source, visited)));
+    return columns;
   }
 
   /** Returns the decimals that a value of another type is computed from. */
@@ -107,26 +106,24 @@ final class Arithmetic {
     if (value.dataType() instanceof DecimalType) {
       return List.of(value);
     }
-    List<Expression> parts =
-        !(value instanceof Attribute column)
-            ? Derivations.operands(value)
-            : visited.add(column.exprId()) ? plan.of(column) : List.of();
-    return parts.stream().flatMap(part -> decimals(part, visited).stream()).toList();
+    return plan.sources(value, visited).stream()
+        .flatMap(part -> decimals(part, visited).stream())
+        .toList();
   }
 
   /**
    * Returns the most places that a column's values may have. It is empty if all that its type holds
    * will do.
    */
-  Optional<Integer> mostPlaces(Attribute column) {
-    return Optional.ofNullable(mostPlaces.get(column.exprId()));
+  Optional<Integer> mostPlaces(ExprId column) {
+    return Optional.ofNullable(mostPlaces.get(column));
   }
 
   /**
    * Refuses the statement if it depends on few places in a column that no scan of ours can check.
    */
   void trust(Attribute column) {
-    if (mostPlaces(column).orElse(ANY) < TRUSTED_PLACES) {
+    if (mostPlaces.getOrDefault(column.exprId(), ANY) < TRUSTED_PLACES) {
       throw rounds(
           "column \"%s\", a %s,".formatted(column.name(), column.dataType().simpleString()));
     }
@@ -199,12 +196,8 @@ final class Arithmetic {
    * half of the rest.
    */
   private int share(Expression left, Expression right, int places) {
-    return Math.max(
-        0,
-        Math.min(
-            places,
-            (places + likelyPlaces(right, new HashSet<>()) - likelyPlaces(left, new HashSet<>()))
-                / 2));
+    int lead = likelyPlaces(right, new HashSet<>()) - likelyPlaces(left, new HashSet<>());
+    return Math.max(0, Math.min(places, (places + lead) / 2));
   }
 
   private int likelyPlaces(Expression value, Set<ExprId> visited) {
@@ -215,15 +208,13 @@ final class Arithmetic {
     }
     Optional<Integer> sampled =
         value instanceof Attribute column ? sampledPlaces.apply(column) : Optional.empty();
-    List<Expression> parts =
-        !(value instanceof Attribute column)
-            ? Derivations.operands(value)
-            : visited.add(column.exprId()) ? plan.of(column) : List.of();
-    IntStream each = parts.stream().mapToInt(part -> likelyPlaces(part, visited));
+    IntStream each =
+        plan.sources(value, visited).stream().mapToInt(part -> likelyPlaces(part, visited));
+    if (sampled.isPresent()) {
+      return Math.min(type.scale(), sampled.get());
+    }
     return Math.min(
-        type.scale(),
-        sampled.orElseGet(
-            () -> value instanceof Multiply ? each.sum() : each.max().orElse(type.scale())));
+        type.scale(), value instanceof Multiply ? each.sum() : each.max().orElse(type.scale()));
   }
 
   /**
@@ -242,14 +233,12 @@ final class Arithmetic {
       limit(right, ANY, kept);
       return;
     }
+    BigDecimal divisor = constant(right).orElse(BigDecimal.ZERO);
     BigDecimal reciprocal =
-        constant(right)
-            .filter(divisor -> divisor.signum() != 0)
-            .map(divisor -> BigDecimal.ONE.divide(divisor, MathContext.DECIMAL128))
-            .filter(
-                number ->
-                    number.multiply(constant(right).orElseThrow()).compareTo(BigDecimal.ONE) == 0)
-            .orElseThrow(() -> rounds("a quotient for column \"%s\"".formatted(target)));
+        divisor.signum() == 0 ? divisor : BigDecimal.ONE.divide(divisor, MathContext.DECIMAL128);
+    if (reciprocal.multiply(divisor).compareTo(BigDecimal.ONE) != 0) {
+      throw rounds("a quotient for column \"%s\"".formatted(target));
+    }
     limit(left, places - places(reciprocal), kept);
   }
 

@@ -12,6 +12,7 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.commons.collections4.ListUtils;
 import org.apache.spark.sql.catalyst.expressions.Alias;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.CaseWhen;
@@ -61,16 +62,21 @@ final class Derivations {
     return definitions.getOrDefault(column.exprId(), List.of());
   }
 
+  /**
+   * Returns what a value is made of, one step back. A column is followed only on its first visit.
+   */
+  List<Expression> sources(Expression value, Set<ExprId> visited) {
+    if (value instanceof Attribute column) {
+      return visited.add(column.exprId()) ? of(column) : List.of();
+    }
+    return operands(value);
+  }
+
   /** Returns every column whose values may end up in one of these expressions, changed or not. */
   Set<ExprId> behind(List<? extends Expression> expressions) {
     Set<ExprId> found = new HashSet<>();
     for (Deque<Expression> open = new ArrayDeque<>(expressions); !open.isEmpty(); ) {
-      Expression next = open.pop();
-      if (!(next instanceof Attribute column)) {
-        open.addAll(operands(next));
-      } else if (found.add(column.exprId())) {
-        open.addAll(of(column));
-      }
+      open.addAll(sources(open.pop(), found));
     }
     return found;
   }
@@ -82,7 +88,9 @@ final class Derivations {
       if (!PASSING_NODES.matcher(node.nodeName()).matches()) {
         inputs(node).forEach(input -> operands.addAll(output(input)));
       } else if (!onlyArranges(node)) {
-        expressions(node).forEach(expression -> addInspected(expression, operands));
+        allExpressions(node)
+            .filter(part -> !isPassing(part))
+            .forEach(part -> operands.addAll(ListUtils.union(children(part), operands(part))));
       }
     }
     return behind(operands);
@@ -92,8 +100,7 @@ final class Derivations {
   List<Expression> joinKeys() {
     return nodes.stream()
         .filter(Join.class::isInstance)
-        .flatMap(join -> expressions(join).stream())
-        .flatMap(Derivations::parts)
+        .flatMap(Derivations::allExpressions)
         .filter(part -> part instanceof EqualTo || part instanceof EqualNullSafe)
         .map(Derivations::children)
         .filter(sides -> sides.stream().noneMatch(Expression::foldable))
@@ -103,8 +110,7 @@ final class Derivations {
 
   List<Cast> casts() {
     return nodes.stream()
-        .flatMap(node -> expressions(node).stream())
-        .flatMap(Derivations::parts)
+        .flatMap(Derivations::allExpressions)
         .filter(Cast.class::isInstance)
         .map(Cast.class::cast)
         .toList();
@@ -138,10 +144,11 @@ final class Derivations {
           node instanceof Union
               ? inputs(node).stream().map(Derivations::output).toList()
               : Clauses.outputs(node);
-      rows.forEach(
-          row ->
-              IntStream.range(0, Math.min(row.size(), output.size()))
-                  .forEach(i -> define(output.get(i), List.of(row.get(i)))));
+      for (List<? extends Expression> row : rows) {
+        for (int i = 0; i < Math.min(row.size(), output.size()); i++) {
+          define(output.get(i), List.of(row.get(i)));
+        }
+      }
       return;
     }
     List<Attribute> given = inputs(node).stream().flatMap(input -> output(input).stream()).toList();
@@ -170,16 +177,14 @@ final class Derivations {
         || (node instanceof Sort sort && !sort.global());
   }
 
-  private static void addInspected(Expression expression, List<Expression> operands) {
-    boolean passing =
-        PASSING_EXPRESSIONS.matcher(expression.nodeName()).matches()
-            || (expression instanceof Cast cast
-                && cast.child().dataType().sameType(cast.dataType()));
-    if (!passing) {
-      operands.addAll(children(expression));
-      operands.addAll(operands(expression));
-    }
-    children(expression).forEach(child -> addInspected(child, operands));
+  private static boolean isPassing(Expression expression) {
+    return PASSING_EXPRESSIONS.matcher(expression.nodeName()).matches()
+        || (expression instanceof Cast cast && cast.child().dataType().sameType(cast.dataType()));
+  }
+
+  /** Returns a node's expressions, and every expression inside them. */
+  private static Stream<Expression> allExpressions(LogicalPlan node) {
+    return expressions(node).stream().flatMap(Derivations::parts);
   }
 
   private static Stream<Expression> parts(Expression expression) {

@@ -3,7 +3,9 @@ package dev.eachbatch.internal.spark.compat;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.postgres.types.codec.ReadGuard;
 import java.time.ZoneOffset;
+import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -11,8 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.Supplier;
-import java.util.stream.IntStream;
+import java.util.function.Function;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.ExprId;
@@ -130,22 +131,14 @@ public final class Lineage {
             optimized.casts().stream()
                 .filter(cast -> cast.dataType().simpleString().matches("(array<)*timestamp>*"))
                 .toList());
-    forEachScanned(
-        (scan, position, alike) -> {
-          if (alike.stream().anyMatch(column -> written.contains(column.exprId()))) {
-            boolean refuses =
-                alike.stream().anyMatch(column -> inspected.contains(column.exprId()));
-            scan.guard(
-                position,
-                refuses
-                    ? new ReadGuard.Refuses(
-                        alike.stream().anyMatch(column -> instants.contains(column.exprId()))
-                            ? SqlSettings.zone()
-                            : ZoneOffset.UTC)
-                    : new ReadGuard.Marks(
-                        alike.stream().noneMatch(column -> moved.contains(column.exprId()))));
-          }
-        });
+    for (ScannedColumn column : scanned()) {
+      if (column.isIn(written) && column.isIn(inspected)) {
+        column.guard(
+            new ReadGuard.Refuses(column.isIn(instants) ? SqlSettings.zone() : ZoneOffset.UTC));
+      } else if (column.isIn(written)) {
+        column.guard(new ReadGuard.Marks(!column.isIn(moved)));
+      }
+    }
   }
 
   /**
@@ -155,30 +148,28 @@ public final class Lineage {
    * @param targets the columns that such a statement assigns, by ordinal
    */
   public void guardArithmetic(Map<Integer, Column> targets) {
-    Map<ExprId, Supplier<Optional<Integer>>> samples = new HashMap<>();
-    forEachScanned(
-        (scan, position, alike) ->
-            alike.forEach(
-                column -> samples.put(column.exprId(), () -> scan.sampledPlaces(position))));
-    Map<ExprId, Optional<Integer>> sampled = new HashMap<>();
+    List<ScannedColumn> scanned = scanned();
+    Map<ExprId, Optional<Integer>> samples = new HashMap<>();
+    Function<ExprId, Optional<Integer>> sample =
+        id ->
+            scanned.stream()
+                .filter(column -> column.twins.contains(id))
+                .findFirst()
+                .flatMap(column -> column.scan.sampledPlaces(column.position));
     Arithmetic arithmetic =
-        new Arithmetic(
-            analyzed,
-            column ->
-                sampled.computeIfAbsent(
-                    column.exprId(), id -> samples.getOrDefault(id, Optional::empty).get()));
+        new Arithmetic(analyzed, column -> samples.computeIfAbsent(column.exprId(), sample));
     targets.forEach((ordinal, target) -> arithmetic.store(columns.get(ordinal), target));
     optimized.leaves().stream()
         .filter(leaf -> scan(leaf).isEmpty())
         .flatMap(leaf -> Derivations.output(leaf).stream())
         .forEach(arithmetic::trust);
     arithmetic.coerce();
-    forEachScanned(
-        (scan, position, alike) ->
-            alike.stream()
-                .flatMap(column -> arithmetic.mostPlaces(column).stream())
-                .min(Comparator.naturalOrder())
-                .ifPresent(most -> scan.guard(position, new ReadGuard.Places(most))));
+    for (ScannedColumn column : scanned) {
+      column.twins.stream()
+          .flatMap(id -> arithmetic.mostPlaces(id).stream())
+          .min(Comparator.naturalOrder())
+          .ifPresent(most -> column.guard(new ReadGuard.Places(most)));
+    }
   }
 
   /** Returns the old value of the column at an ordinal, in an UPDATE or a MERGE. */
@@ -186,15 +177,22 @@ public final class Lineage {
     return stored.stream().skip(ordinal).findFirst().map(Attribute::exprId);
   }
 
-  private interface ScannedColumn {
-    void accept(Guardable scan, int position, List<Attribute> alike);
+  /**
+   * A column of one of our scans. Spark may read once for several equal scans, so it has an id in
+   * each.
+   */
+  private record ScannedColumn(Guardable scan, int position, List<ExprId> twins) {
+    boolean isIn(Set<ExprId> columns) {
+      return !Collections.disjoint(columns, twins);
+    }
+
+    void guard(ReadGuard guard) {
+      scan.guard(position, guard);
+    }
   }
 
-  /**
-   * Visits each column of our scans. Spark may read once for several equal scans, so a column comes
-   * with its twins in those.
-   */
-  private void forEachScanned(ScannedColumn action) {
+  private List<ScannedColumn> scanned() {
+    List<ScannedColumn> columns = new ArrayList<>();
     List<LogicalPlan> ours =
         optimized.leaves().stream().filter(leaf -> scan(leaf).isPresent()).toList();
     for (LogicalPlan leaf : ours) {
@@ -203,14 +201,13 @@ public final class Lineage {
               .filter(other -> scan(other).equals(scan(leaf)))
               .map(Derivations::output)
               .toList();
-      IntStream.range(0, twins.get(0).size())
-          .forEach(
-              i ->
-                  action.accept(
-                      scan(leaf).orElseThrow(),
-                      i,
-                      twins.stream().map(output -> output.get(i)).toList()));
+      for (int i = 0; i < twins.get(0).size(); i++) {
+        int position = i;
+        List<ExprId> ids = twins.stream().map(output -> output.get(position).exprId()).toList();
+        columns.add(new ScannedColumn(scan(leaf).orElseThrow(), position, ids));
+      }
     }
+    return columns;
   }
 
   /** Whether a column that Spark has evaluated beforehand comes from literals alone. */

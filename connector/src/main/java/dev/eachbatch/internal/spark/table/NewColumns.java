@@ -7,12 +7,13 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.spark.compat.JdbcWriter;
 import dev.eachbatch.internal.write.staging.DdlSql;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Stream;
 import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.Metadata;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
@@ -32,21 +33,18 @@ public final class NewColumns {
             .find(Option.CREATE_TABLE_COLUMN_TYPES)
             .map(text -> given(text, schema))
             .orElse(Map.of());
-    return Stream.of(schema.fields())
-        .map(
-            field ->
-                new DdlSql.NewColumn(
-                    field.name(),
-                    type(
-                        field.name(),
-                        given.getOrDefault(
-                            field.name(),
-                            field.metadata().contains(DECLARED)
-                                ? DataType.fromDDL(field.metadata().getString(DECLARED))
-                                : field.dataType())),
-                    field.nullable(),
-                    Optional.ofNullable(field.getComment().getOrElse(() -> null))))
-        .toList();
+    List<DdlSql.NewColumn> columns = new ArrayList<>();
+    for (StructField field : schema.fields()) {
+      Metadata metadata = field.metadata();
+      DataType own =
+          metadata.contains(DECLARED)
+              ? DataType.fromDDL(metadata.getString(DECLARED))
+              : field.dataType();
+      String type = type(field.name(), given.getOrDefault(field.name(), own));
+      Optional<String> comment = Optional.ofNullable(field.getComment().getOrElse(() -> null));
+      columns.add(new DdlSql.NewColumn(field.name(), type, field.nullable(), comment));
+    }
+    return columns;
   }
 
   public static String type(String column, DataType type) {

@@ -22,22 +22,21 @@ public final class SelfReads {
   /** What a view or an RDD reads is not known, so those count as reading the table. */
   static boolean mayRead(Commands.RunningInsert insert, Table table) {
     String name = SqlText.path(table.name()).get(1).toLowerCase(Locale.ROOT);
-    Set<Long> leaves = table.leaves().stream().map(Leaf::oid).collect(toSet());
+
     return insert.readByRdd()
         || insert.readByJdbc().stream()
             .anyMatch(text -> text.toLowerCase(Locale.ROOT).contains(name))
         || insert.read().stream()
             .filter(Described.class::isInstance)
-            .map(read -> ((Described) read).described())
-            .anyMatch(
-                read ->
-                    !read.table().stored()
-                        || !table.stored()
-                        || SqlText.names(read.source().batchQuery() + " " + read.source().filters())
-                            .contains(name)
-                        || read.table().oid() == table.oid()
-                        || read.table().leaves().stream()
-                            .map(Leaf::oid)
-                            .anyMatch(leaves::contains));
+            .anyMatch(read -> overlaps(((Described) read).described(), table, name));
+  }
+
+  private static boolean overlaps(ResolvedTable read, Table table, String name) {
+    Set<Long> leaves = table.leaves().stream().map(Leaf::oid).collect(toSet());
+    return !read.table().stored()
+        || !table.stored()
+        || SqlText.names(read.source().batchQuery() + " " + read.source().filters()).contains(name)
+        || read.table().oid() == table.oid()
+        || read.table().leaves().stream().map(Leaf::oid).anyMatch(leaves::contains);
   }
 }

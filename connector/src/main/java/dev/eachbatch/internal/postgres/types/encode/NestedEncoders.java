@@ -47,20 +47,10 @@ record NestedEncoders(TextEncoders plain) {
     } else if (from instanceof StructType struct && to.kind() == PgType.Kind.COMPOSITE) {
       return composite(struct, to);
     } else if (from instanceof MapType map && to.name().equals("hstore")) {
+      Optional<TextEncoder> value = plain.of(map.valueType(), TEXT).map(NestedEncoders::quoted);
       return plain
           .of(map.keyType(), TEXT)
-          .flatMap(
-              key ->
-                  plain
-                      .of(map.valueType(), TEXT)
-                      .map(
-                          value ->
-                              pairs(
-                                  map,
-                                  item -> quoted(key.text(item)),
-                                  item -> quoted(value.text(item)),
-                                  "=>",
-                                  "NULL")));
+          .flatMap(key -> value.map(item -> pairs(map, quoted(key), item, "=>", "NULL")));
     } else if (from instanceof ArrayType array
         && array.elementType() instanceof NumericType
         && to.name().matches("vector|halfvec")) {
@@ -94,17 +84,8 @@ record NestedEncoders(TextEncoders plain) {
       Optional<String> name =
           AnyCase.matches(List.of(struct.fieldNames()), attribute.name()).stream().findFirst();
       Optional<TextEncoder> encoder =
-          name.flatMap(
-              field ->
-                  plain
-                      .of(struct.apply(field).dataType(), attribute.type())
-                      .map(
-                          own ->
-                              field(
-                                  struct,
-                                  struct.fieldIndex(field),
-                                  value -> quoted(own.text(value)),
-                                  "")));
+          name.flatMap(field -> plain.of(struct.apply(field).dataType(), attribute.type()))
+              .map(own -> field(struct, struct.fieldIndex(name.orElseThrow()), quoted(own), ""));
       matched += encoder.isPresent() ? 1 : 0;
       attributes.add(encoder.orElse(row -> ""));
     }
@@ -121,14 +102,11 @@ record NestedEncoders(TextEncoders plain) {
     if (type instanceof ArrayType array) {
       return json(array.elementType()).map(item -> list(array, item, "null"));
     } else if (type instanceof MapType map) {
+      Optional<TextEncoder> item = json(map.valueType());
       return plain
           .of(map.keyType(), TEXT)
-          .flatMap(
-              key ->
-                  json(map.valueType())
-                      .map(
-                          value ->
-                              pairs(map, item -> Json.write(key.text(item)), value, ":", "null")))
+          .<TextEncoder>map(key -> value -> Json.write(key.text(value)))
+          .flatMap(key -> item.map(value -> pairs(map, key, value, ":", "null")))
           .map(pairs -> value -> "{" + pairs.text(value) + "}");
     } else if (type instanceof StructType struct) {
       List<TextEncoder> fields = new ArrayList<>();
@@ -194,9 +172,11 @@ record NestedEncoders(TextEncoders plain) {
   }
 
   /** A composite and an hstore quote their parts as an array does. */
-  private static String quoted(String text) {
-    StringBuilder quoted = new StringBuilder();
-    Quote.element(quoted, text);
-    return quoted.toString();
+  private static TextEncoder quoted(TextEncoder plain) {
+    return value -> {
+      StringBuilder quoted = new StringBuilder();
+      Quote.element(quoted, plain.text(value));
+      return quoted.toString();
+    };
   }
 }
