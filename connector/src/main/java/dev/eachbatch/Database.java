@@ -1,12 +1,13 @@
 package dev.eachbatch;
 
 import dev.eachbatch.internal.backfill.Ledgers;
-import dev.eachbatch.internal.copy.lake.spark.SyncVerifier;
-import dev.eachbatch.internal.copy.lake.spark.Syncer;
-import dev.eachbatch.internal.copy.parquet.spark.Exporter;
-import dev.eachbatch.internal.copy.parquet.spark.Verifier;
+import dev.eachbatch.internal.copy.job.ProgressListener;
+import dev.eachbatch.internal.copy.job.spark.CopyRequest;
+import dev.eachbatch.internal.copy.lake.spark.LakeChecker;
+import dev.eachbatch.internal.copy.lake.spark.LakeTarget;
+import dev.eachbatch.internal.copy.parquet.spark.ParquetChecker;
+import dev.eachbatch.internal.copy.parquet.spark.ParquetTarget;
 import dev.eachbatch.internal.copy.selection.Choices;
-import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
 import java.util.List;
@@ -23,48 +24,44 @@ import org.apache.spark.sql.SparkSession;
  * refused unless it has the option {@code replaceChoices}.
  */
 public final class Database {
-  private final SparkSession spark;
-  private final Options options;
-  private final Choices choices;
-  private final Consumer<Progress> listener;
+  private final CopyRequest request;
 
-  Database(SparkSession spark, Options options, Choices choices, Consumer<Progress> listener) {
-    this.spark = spark;
-    this.options = options;
-    this.choices = choices;
-    this.listener = listener;
+  Database(CopyRequest request) {
+    this.request = request;
   }
 
   /**
    * Takes only these tables, such as {@code public.*}. A view comes only if it is named exactly.
    */
   public Database include(String... patterns) {
-    return with(choices.including(List.of(patterns)));
+    return with(request.choices().including(List.of(patterns)));
   }
 
   /** Leaves these tables or partitions out. */
   public Database exclude(String... patterns) {
-    return with(choices.excluding(List.of(patterns)));
+    return with(request.choices().excluding(List.of(patterns)));
   }
 
   /** Takes only the rows of a table that meet a condition in PostgreSQL's SQL. */
   public Database where(String table, String condition) {
-    return with(choices.filtering(table, condition));
+    return with(request.choices().filtering(table, condition));
   }
 
   /** Leaves out columns, such as {@code public.users.password_hash}. */
   public Database dropColumns(String... columns) {
-    return with(choices.dropping(List.of(columns)));
+    return with(request.choices().dropping(List.of(columns)));
   }
 
   /** Takes the value of an expression, which PostgreSQL evaluates, in place of a column's. */
   public Database mask(String column, String expression) {
-    return with(choices.masking(column, expression));
+    return with(request.choices().masking(column, expression));
   }
 
   /** Tells the listener a few times a second how far a job has come, on the thread that runs it. */
   public Database onProgress(Consumer<Progress> progress) {
-    return new Database(spark, options, choices, progress);
+    ProgressListener listener = (rows, share) -> progress.accept(new Progress(rows, share));
+    return new Database(
+        new CopyRequest(request.spark(), request.options(), request.choices(), listener));
   }
 
   /**
@@ -72,7 +69,7 @@ public final class Database {
    * Run again, it resumes or refreshes: it keeps each part that it can prove unchanged.
    */
   public Report export(String dir) {
-    return new Report(Exporter.export(spark, options, choices, dir, this::tell));
+    return new Report(ParquetTarget.export(request, dir, /* dryRun= */ false));
   }
 
   /**
@@ -80,7 +77,7 @@ public final class Database {
    * nothing.
    */
   public Report dryRun(String dir) {
-    return new Report(Exporter.dryRun(spark, options, choices, dir));
+    return new Report(ParquetTarget.export(request, dir, /* dryRun= */ true));
   }
 
   /**
@@ -90,7 +87,7 @@ public final class Database {
    * @throws EachBatchException if a table fails, once the others are done
    */
   public Report sync(String namespace) {
-    return new Report(Syncer.sync(spark, options, choices, namespace, this::tell));
+    return new Report(LakeTarget.sync(request, namespace, /* dryRun= */ false));
   }
 
   /**
@@ -98,27 +95,26 @@ public final class Database {
    * nothing.
    */
   public Report dryRunSync(String namespace) {
-    return new Report(Syncer.dryRun(spark, options, choices, namespace));
+    return new Report(LakeTarget.sync(request, namespace, /* dryRun= */ true));
   }
 
   /**
    * Compares an export's folder, or a synced namespace, with the database, by the choices that the
    * copy was made with. A copy stores no mask's SQL, so a masked column is compared only if this
-   * has its mask.
+   * database has its mask.
    */
   public Report verify(String copy) {
+    SparkSession spark = request.spark();
     boolean synced =
-        SyncVerifier.isNamespace(spark, copy)
-            && (copy.contains("`") || !Verifier.isExport(spark, copy));
+        LakeChecker.isNamespace(spark, copy)
+            && (copy.contains("`") || !ParquetChecker.isExport(spark, copy));
     return new Report(
-        synced
-            ? SyncVerifier.verify(spark, options, choices, copy, this::tell)
-            : Verifier.verify(spark, options, choices, copy, this::tell));
+        synced ? LakeChecker.verify(request, copy) : ParquetChecker.verify(request, copy));
   }
 
-  /** The backfills of every schema's ledger that the role may read, by name. */
+  /** Returns the backfills of every schema's ledger that the role may read, by name. */
   public List<BackfillDetails> backfills() {
-    try (Session session = Sessions.of(options).open("backfills").firstContact()) {
+    try (Session session = Sessions.of(request.options()).open("backfills").firstContact()) {
       return Ledgers.all(session).stream()
           .map(
               each ->
@@ -129,19 +125,16 @@ public final class Database {
   }
 
   /**
-   * One of those, to watch and control without naming its table.
+   * Finds one of those backfills, to watch and control without naming its table.
    *
    * @throws EachBatchException if there is none of that name
    */
   public Backfill backfill(String name) {
-    return Backfill.found(spark, options, name.strip());
+    return Backfill.found(request.spark(), request.options(), name.strip());
   }
 
-  private void tell(long rows, double share) {
-    listener.accept(new Progress(rows, share));
-  }
-
-  private Database with(Choices others) {
-    return new Database(spark, options, others, listener);
+  private Database with(Choices choices) {
+    return new Database(
+        new CopyRequest(request.spark(), request.options(), choices, request.listener()));
   }
 }

@@ -1,7 +1,6 @@
 package dev.eachbatch;
 
-import dev.eachbatch.internal.copy.job.spark.DatabaseJob;
-import dev.eachbatch.internal.copy.selection.Choices;
+import dev.eachbatch.internal.copy.job.spark.CopyRequest;
 import dev.eachbatch.internal.lookup.spark.LookupPlan;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.options.Options;
@@ -49,11 +48,7 @@ public final class EachBatch {
    * and optionally {@code maxConnections}. Here {@code wideNumeric} defaults to {@code scale}.
    */
   public static Database database(SparkSession spark, Map<String, ?> options) {
-    return new Database(
-        spark,
-        DatabaseJob.withDefaults(SessionDefaults.options(spark, options)),
-        Choices.ALL,
-        progress -> {});
+    return new Database(CopyRequest.of(spark, SessionDefaults.options(spark, options)));
   }
 
   /**

@@ -3,7 +3,8 @@ package dev.eachbatch;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
-import dev.eachbatch.internal.copy.job.spark.Outcome;
+import dev.eachbatch.internal.copy.job.Outcome;
+import dev.eachbatch.internal.copy.job.TableResult;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -14,53 +15,53 @@ import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** What a job on a database has done or found. It prints as a table. */
+/** What an export, a sync or a verification has done or found. It prints as a table. */
 public final class Report {
-  /** What has become of a table. */
+  /** What has happened to a table, or was found about it. */
   public enum State {
-    /** An export has changed its files, or a sync has created its copy. */
+    /** An export has changed the table's files, or a sync has created its copy. */
     WRITTEN,
-    /** Its copy has kept all its files. */
+    /** The table's copy has kept all its files. */
     UNCHANGED,
-    /** It is gone, or replaceChoices has left it out, so an export deletes its files. */
+    /** An export deletes the table's files, since it is gone or replaceChoices has left it out. */
     REMOVED,
-    /** A dry run has checked it. */
+    /** A dry run has checked the table. */
     PLANNED,
-    /** Its copy has the rows that the database has. */
+    /** The table's copy has the rows that the database has. */
     EQUAL,
-    /** Its copy is sound, and the database has changed since. */
+    /** The table's copy is sound, and the database has changed since. */
     CHANGED,
-    /** Its copy is not what was written, or should have been. */
+    /** The table's copy is not what was written, or should have been. */
     DAMAGED,
-    /** A sync has brought its changes into its copy. */
+    /** A sync has merged the table's changes into its copy. */
     MERGED,
-    /** A sync has replaced all the rows of its copy. The detail says why. */
+    /** A sync has replaced all the rows of the table's copy. The detail says why. */
     RELOADED
   }
 
-  /** One table. In a dry run, its rows and bytes are estimates of what the server holds. */
+  /** The result for one table. In a dry run, rows and bytes estimate what the server holds. */
   public static final class Table {
-    private final Outcome.Table table;
+    private final TableResult table;
 
-    private Table(Outcome.Table table) {
+    private Table(TableResult table) {
       this.table = table;
     }
 
-    /** With its schema, as in SQL. */
+    /** Returns the table's name with its schema, quoted as in SQL. */
     public String name() {
       return table.name();
     }
 
     public State state() {
-      return State.valueOf(table.state());
+      return State.valueOf(table.state().name());
     }
 
-    /** {@code pages}, {@code index} or {@code single}. */
+    /** Returns how the table is read: {@code pages}, {@code index} or {@code single}. */
     public String strategy() {
       return table.strategy();
     }
 
-    /** In the copy. */
+    /** Returns the number of rows in the copy. */
     public long rows() {
       return table.all().rows();
     }
@@ -69,12 +70,12 @@ public final class Report {
       return table.all().parts();
     }
 
-    /** Of its files in an export. */
+    /** Returns the size of the table's files in an export. */
     public long bytes() {
       return table.all().bytes();
     }
 
-    /** Those that this run has written. */
+    /** Returns the number of rows that this run has written. */
     public long movedRows() {
       return table.moved().rows();
     }
@@ -88,14 +89,14 @@ public final class Report {
     }
 
     /**
-     * Those that this run has taken out of the copy. Without a primary key, an updated row counts
-     * too.
+     * Returns the number of rows that this run has taken out of the copy. In a table with no
+     * primary key, an updated row counts too.
      */
     public long deletedRows() {
       return table.deletedRows();
     }
 
-    /** Which parts and keys differ, or why all rows were read; or empty. */
+    /** Says which parts and keys differ, or why all rows were read. It may be empty. */
     public String detail() {
       return table.detail();
     }
@@ -112,16 +113,14 @@ public final class Report {
     this.outcome = outcome;
   }
 
-  /**
-   * False if the copy is damaged or not complete. A database that has changed since is no fault.
-   */
+  /** Returns false if the copy is damaged or incomplete, but not if the database has changed. */
   public boolean ok() {
     return outcome.ok();
   }
 
   /**
-   * Whether a verification has found each table {@link State#EQUAL}. Ask this, and not {@link #ok},
-   * before you delete the source.
+   * Returns whether a verification has found each table {@link State#EQUAL}. Check this, and not
+   * {@link #ok}, before you delete the source.
    */
   public boolean equal() {
     return ok()
@@ -133,7 +132,7 @@ public final class Report {
     return outcome.tables().stream().map(Table::new).toList();
   }
 
-  /** Warnings, each with its remedy. */
+  /** Returns the run's warnings, each with its remedy. */
   public List<String> notes() {
     return outcome.notes();
   }

@@ -9,7 +9,7 @@ import org.apache.spark.sql.SparkSession;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-/** A command that copies a choice of tables. */
+/** What the commands export and sync have in common. */
 abstract class CopyCommand extends Job {
   @Mixin ChoiceFlags choices = new ChoiceFlags();
 
@@ -27,7 +27,7 @@ abstract class CopyCommand extends Job {
 
   abstract Report copy(Database database);
 
-  /** Where the copy is, as the user has written it. */
+  /** Returns the folder or the namespace, as the user has written it. */
   abstract String target();
 
   @Override

@@ -30,7 +30,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class RandomSecretsIT {
   private static final String SECRET = "SECRET";
 
-  /** Each is followed by what undoes it. None copies a hidden value to a column that is shown. */
+  /** Each migration is paired with its undo. None copies a hidden value to a shown column. */
   private static final List<List<String>> MIGRATIONS =
       List.of(
           List.of(
@@ -128,7 +128,7 @@ class RandomSecretsIT {
       for (int i = 0; i < choices.size(); i++) {
         chosen = i == forgotten ? chosen : choices.get(i).apply(chosen);
       }
-      // Without a pattern it would take the other tests' schemas too.
+      // Without a pattern, the copy would take the other tests' schemas too.
       Database database = forgotten == 2 || !listed ? chosen.include(db.name() + ".*") : chosen;
       StringBuilder said = new StringBuilder();
       said.append(

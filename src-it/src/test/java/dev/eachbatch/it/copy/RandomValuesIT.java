@@ -124,7 +124,7 @@ class RandomValuesIT {
    */
   private static String text(Object value, String type) {
     if (value instanceof scala.collection.Seq) {
-      // A row converts it in either version of Scala.
+      // Row.getList converts a Seq in either version of Scala.
       return RowFactory.create(value).getList(0).stream()
           .map(
               item ->

@@ -288,7 +288,7 @@ class RefreshIT extends InSchema {
         Schema.column(promoted, "SELECT pg_promote()");
         own.run("UPDATE t SET v = 1 WHERE n = 1");
         export(Exports.of(own));
-        // It hands the same transaction ids out again.
+        // The promoted server hands the same transaction ids out again.
         for (int i = 0; i < 20; i++) {
           Schema.column(promoted, "SELECT pg_current_xact_id()");
         }

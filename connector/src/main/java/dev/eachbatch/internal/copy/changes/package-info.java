@@ -1,2 +1,2 @@
-/** Finds what has changed in a table since it was copied. */
+/** Fingerprints a table, and decides when xmin tells which of its rows have changed. */
 package dev.eachbatch.internal.copy.changes;

@@ -2,12 +2,14 @@ package dev.eachbatch.internal.copy.lake;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
-import dev.eachbatch.internal.copy.changes.TableStamp;
+import dev.eachbatch.internal.copy.changes.TableFingerprint;
+import dev.eachbatch.internal.copy.selection.ChoiceMemory;
+import dev.eachbatch.internal.copy.selection.ChoiceMemory.RememberedTable;
 import dev.eachbatch.internal.copy.selection.Choices;
-import dev.eachbatch.internal.copy.selection.Memory;
 import dev.eachbatch.internal.copy.selection.StoredChoices;
 import dev.eachbatch.internal.model.DatabaseId;
 import dev.eachbatch.internal.model.Moment;
@@ -20,21 +22,18 @@ import org.apache.commons.codec.EncoderException;
 import org.apache.commons.codec.net.PercentCodec;
 
 /**
- * What a copy's table property holds. The JSON names are a released format.
+ * What a synced table stores in a table property. The JSON names are a stored format.
  *
- * @param table its source, as in SQL
- * @param moment at which it last had its source's rows
- * @param rows how many those were
- * @param commit the copy's latest one at that time; or 0, if that is not known
- * @param choices with a digest for each mask
- * @param options those that decide rows and values
- * @param memory with only its own table
- * @param generation one more than any other state had, when replaceChoices last let a run through
+ * @param table the qualified name of its source
+ * @param moment the last moment at which it had its source's rows
+ * @param rows how many rows those were
+ * @param commit its latest commit at that time, or 0 if that is not known
+ * @param memory what the choices resolved to, with only this table's entry
+ * @param generation counts the runs that replaceChoices has let through in the namespace
  * @param adapted the type of each column whose usual one could not hold its values
- * @param distrust why the next run must load all rows; or empty
- * @param runner while a run changes it, or after one was cut short: that run's snapshot id. Else
- *     empty.
- * @param reached that run's moment; or else the same as {@code moment}
+ * @param distrust why the next run must load all rows, or empty
+ * @param runner the snapshot id of a run that is changing it or was cut short, or empty
+ * @param reached that run's moment, or else the same as {@code moment}
  */
 public record SyncState(
     int version,
@@ -45,10 +44,10 @@ public record SyncState(
     long commit,
     Choices choices,
     Map<String, String> options,
-    Memory memory,
+    ChoiceMemory memory,
     long generation,
     Map<String, String> adapted,
-    TableStamp stamp,
+    @JsonProperty("stamp") TableFingerprint fingerprint,
     String distrust,
     String runner,
     Moment reached) {
@@ -56,65 +55,66 @@ public record SyncState(
 
   private static final int VERSION = 2;
 
-  /** Leaves nothing that a string of Spark's SQL would treat specially. */
+  /** The property is percent-encoded, to have nothing that is special in a Spark SQL string. */
   private static final PercentCodec CODEC = new PercentCodec("'\\$".getBytes(UTF_8), false);
 
-  /** Of a copy that equals a table with no rows. */
+  /** Returns the state of a copy that equals a table with no rows. */
   public static SyncState of(
-      DatabaseState origin,
+      DatabaseState database,
       String table,
       StoredChoices stored,
       long generation,
       Map<String, String> adapted,
-      TableStamp stamp) {
-    Memory own =
-        stored
-            .memory()
-            .with(
-                stored.memory().tables().stream()
-                    .filter(each -> each.name().equals(table))
-                    .toList());
+      TableFingerprint fingerprint) {
+    List<RememberedTable> own =
+        stored.memory().tables().stream().filter(each -> each.name().equals(table)).toList();
     return new SyncState(
         VERSION,
-        origin.source(),
+        database.source(),
         table,
-        origin.moment(),
+        database.moment(),
         0,
         0,
         stored.choices(),
         stored.options(),
-        own,
+        stored.memory().with(own),
         generation,
         adapted,
-        stamp,
+        fingerprint,
         "",
         "",
-        origin.moment());
+        database.moment());
   }
 
-  /** Whether the property is of version 1, which has the SQL of its masks. */
+  /** Returns whether a property has the SQL of masks, as version 1 stored it. */
   public static boolean showsMasks(String text) {
     return Json.version(decoded(text)) == 1 && !parse(text, "").choices.mask().isEmpty();
   }
 
-  /** The subject names the copy. */
-  public static SyncState parse(String text, String subject) {
+  /** Reads the property of the named copy, in any version up to this one. */
+  public static SyncState parse(String text, String copy) {
     String json = decoded(text);
     int version = Json.version(json);
     Errors.refuse(
         version > VERSION,
         "%s was synced by a later eachbatch: its state has version %d. Upgrade this one.",
-        subject,
+        copy,
         version);
-    return (version == 1 ? upgraded(json) : Json.readWhole(json, SyncState.class))
-        .filter(
-            state ->
-                state.version == VERSION && state.moment.wellFormed() && state.reached.wellFormed())
-        .orElseThrow(
-            () ->
-                Errors.configuration(
-                    "The property %s of %s is damaged. Drop that table, and sync again.",
-                    PROPERTY, subject));
+    Optional<SyncState> state =
+        (version == 1
+                ? Json.read(json, ObjectNode.class).map(SyncState::upgraded)
+                : Optional.of(json))
+            .flatMap(current -> Json.readWhole(current, SyncState.class))
+            .filter(
+                read ->
+                    read.version == VERSION
+                        && read.moments().stream().allMatch(Moment::wellFormed));
+    Errors.refuse(
+        state.isEmpty(),
+        "The property %s of %s is damaged. Drop that table, and sync again.",
+        PROPERTY,
+        copy);
+    return state.orElseThrow();
   }
 
   public String text() {
@@ -129,17 +129,30 @@ public record SyncState(
     return new StoredChoices(choices, options, memory);
   }
 
-  /** Whether no run is at work on the copy, and none was cut short. */
+  /** Returns whether no run is at work on the copy, and none was cut short. */
   public boolean settled() {
     return runner.isEmpty();
   }
 
-  /** Why the age of a row does not tell whether the copy has it, if it does not. */
-  public Optional<Moment.ReloadReason> breach(Moment now) {
-    return now.breach(moment).or(() -> now.breach(reached));
+  /** Returns the moments whose rows the copy may have: its own, and that of an unfinished run. */
+  public List<Moment> moments() {
+    return List.of(moment, reached);
   }
 
   public SyncState withRows(long count, long latestCommit) {
+    return with(count, latestCommit, distrust, runner, reached);
+  }
+
+  public SyncState distrusted(String why) {
+    return with(rows, commit, why, runner, reached);
+  }
+
+  /** Returns this state as it is while a run writes the rows of a moment. */
+  public SyncState beingWritten(String by, Moment at) {
+    return with(rows, commit, distrust, by, at);
+  }
+
+  private SyncState with(long count, long latestCommit, String why, String by, Moment at) {
     return new SyncState(
         version,
         source,
@@ -152,85 +165,18 @@ public record SyncState(
         memory,
         generation,
         adapted,
-        stamp,
-        distrust,
-        runner,
-        reached);
-  }
-
-  public SyncState distrusted(String why) {
-    return new SyncState(
-        version,
-        source,
-        table,
-        moment,
-        rows,
-        commit,
-        choices,
-        options,
-        memory,
-        generation,
-        adapted,
-        stamp,
+        fingerprint,
         why,
-        runner,
-        reached);
-  }
-
-  public SyncState claimed(String by, Moment at) {
-    return new SyncState(
-        version,
-        source,
-        table,
-        moment,
-        rows,
-        commit,
-        choices,
-        options,
-        memory,
-        generation,
-        adapted,
-        stamp,
-        distrust,
         by,
         at);
   }
 
-  private static Optional<SyncState> upgraded(String json) {
-    return Json.read(json, ObjectNode.class)
-        .flatMap(
-            tree ->
-                Json.readWhole(
-                    Json.write(
-                        tree.putPOJO("memory", Memory.NONE)
-                            .put("generation", 0)
-                            .put("commit", 0)
-                            .putPOJO("adapted", Map.of())),
-                    SyncState.class))
-        .map(
-            old ->
-                new SyncState(
-                    VERSION,
-                    old.source,
-                    old.table,
-                    old.moment,
-                    old.rows,
-                    0,
-                    old.choices.stored(),
-                    old.options,
-                    Memory.NONE.with(
-                        List.of(
-                            Memory.Table.ofVersionOne(
-                                old.table,
-                                old.stamp.columns().stream()
-                                    .map(TableStamp.Column::name)
-                                    .toList()))),
-                    0,
-                    Map.of(),
-                    old.stamp,
-                    old.distrust,
-                    old.runner,
-                    old.reached));
+  private static String upgraded(ObjectNode json) {
+    List<String> columns = json.at("/stamp/columns").findValuesAsText("name");
+    StoredChoices.upgrade(
+        json, List.of(RememberedTable.byName(json.path("table").asText(), columns)));
+    json.put("version", VERSION).put("generation", 0).put("commit", 0).putObject("adapted");
+    return Json.write(json);
   }
 
   private static String decoded(String text) {

@@ -1,71 +1,80 @@
 package dev.eachbatch.internal.copy.parquet;
 
+import dev.eachbatch.internal.copy.changes.TableFingerprint;
+import dev.eachbatch.internal.copy.changes.XminTrust;
+import dev.eachbatch.internal.copy.parquet.ExportFolder.Receipt;
+import dev.eachbatch.internal.copy.parquet.Manifest.TableEntry;
 import dev.eachbatch.internal.model.Moment;
-import java.io.Serializable;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
-import java.util.function.UnaryOperator;
-import org.jspecify.annotations.Nullable;
+import java.util.function.BiFunction;
 
-/**
- * The parts that an export may keep: those of the manifest, and those that a run has left staged.
- */
+/** The parts that an export may keep: the manifest's, and those that a failed run has staged. */
 public final class EarlierParts {
+  /** A part, the path of its file in the export's folder, and how it can be proved unchanged. */
+  public record EarlierPart(Part part, String path, XminTrust trust) {}
+
+  /** The parts that one run has left of one table. */
+  private record Version(Moment moment, TableEntry table, boolean staged) {}
+
+  private final Map<String, List<Version>> byTable = new HashMap<>();
+  private final Set<String> staged;
+  private final Set<String> damaged;
+
+  /** Takes the receipts oldest first, and the names of the staged files and of the damaged ones. */
+  EarlierParts(Manifest manifest, List<Receipt> receipts, Set<String> staged, Set<String> damaged) {
+    this.staged = staged;
+    this.damaged = damaged;
+    add(manifest.moment(), manifest.tables(), false);
+    receipts.forEach(receipt -> add(receipt.moment(), receipt.tables(), true));
+  }
+
+  /** Returns whether a run has failed since the manifest was written. */
+  public boolean anyStaged() {
+    return byTable.values().stream().flatMap(List::stream).anyMatch(Version::staged);
+  }
+
   /**
-   * One of them.
+   * Returns, by its start, the latest part whose file would do for a table if its rows are the
+   * same.
    *
-   * @param path of its file, in the export's folder
-   * @param horizon that of the moment at which it was last known to be right; or null, if the
-   *     server has restarted since, so that only its rows can tell
+   * @param columns the columns that this run will write
+   * @param judge applies {@link XminTrust#of} to the table
    */
-  public record Earlier(Part part, String path, @Nullable Long horizon) implements Serializable {}
-
-  public static final EarlierParts NONE = new EarlierParts();
-
-  private final Map<List<Object>, Earlier> byPlace = new HashMap<>();
-
-  private EarlierParts() {}
-
-  public EarlierParts(
-      Moment now,
-      Optional<Manifest> manifest,
-      List<ExportFolder.Receipt> receipts,
-      Set<String> damaged) {
-    manifest.ifPresent(
-        each ->
-            each.tables()
-                .forEach(
-                    table ->
-                        add(
-                            table.parts(),
-                            file -> table.folder() + "/" + file,
-                            each.moment(),
-                            now)));
-    receipts.forEach(each -> add(each.parts(), ExportFolder::staged, each.moment(), now));
-    byPlace.values().removeIf(earlier -> damaged.contains(earlier.part().file()));
+  public Map<Part.Start, EarlierPart> of(
+      String table,
+      String folder,
+      List<Manifest.ColumnEntry> columns,
+      BiFunction<TableFingerprint, List<Moment>, XminTrust> judge) {
+    Map<Part.Start, EarlierPart> found = new HashMap<>();
+    for (Version version : byTable.getOrDefault(table, List.of())) {
+      TableEntry then = version.table;
+      if (!then.folder().equals(folder) || !then.columns().equals(columns)) {
+        continue;
+      }
+      XminTrust trust = judge.apply(then.fingerprint(), List.of(version.moment));
+      if (trust instanceof XminTrust.Untrusted untrusted && !untrusted.mayBeSame()) {
+        continue;
+      }
+      for (Part part : then.parts()) {
+        boolean lost = version.staged && part.hasFile() && !staged.contains(part.file());
+        if (!lost && !damaged.contains(part.file())) {
+          String path = version.staged ? ExportFolder.staged(part.file()) : then.path(part.file());
+          found.put(part.start(), new EarlierPart(part, path, trust));
+        }
+      }
+    }
+    return found;
   }
 
-  /** The latest with that stamp that begins at that page. */
-  public Optional<Earlier> at(String stamp, long page) {
-    return Optional.ofNullable(byPlace.get(List.of(stamp, page)));
-  }
-
-  private void add(List<Part> parts, UnaryOperator<String> path, Moment then, Moment now) {
-    Optional<Moment.ReloadReason> breach = now.breach(then);
-    if (breach.isEmpty() || breach.get() == Moment.ReloadReason.RESTART) {
-      parts.stream()
-          .filter(part -> !part.stamp().isEmpty())
-          .forEach(
-              part ->
-                  byPlace.put(
-                      List.of(part.stamp(), part.fromPage()),
-                      new Earlier(
-                          part,
-                          path.apply(part.file()),
-                          breach.isEmpty() ? then.horizon() : null)));
+  private void add(Moment moment, List<TableEntry> tables, boolean isStaged) {
+    for (TableEntry table : tables) {
+      byTable
+          .computeIfAbsent(table.name(), name -> new ArrayList<>())
+          .add(new Version(moment, table, isStaged));
     }
   }
 }

@@ -3,12 +3,13 @@ package dev.eachbatch.internal.copy.parquet;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.groupingBy;
 
-import dev.eachbatch.internal.copy.selection.Listed;
+import dev.eachbatch.internal.copy.selection.ListedRelation;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.UUID;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 
 /**
@@ -17,31 +18,24 @@ import java.util.stream.Collectors;
 public final class FolderNames {
   static final String FORM = "[\\w%-]+\\.[\\w%-]+";
 
-  /** File systems allow 255 bytes. */
+  /** File systems allow 255 bytes for the schema and the table together. */
   private static final int LONGEST_NAME = 120;
 
   private FolderNames() {}
 
-  /** By oid. Capitals are encoded too where a file system that ignores them would mix two up. */
-  public static Map<Long, String> of(List<Listed> tables) {
-    Map<String, Long> alike =
-        tables.stream()
-            .collect(
-                groupingBy(
-                    table -> name(table, false).toLowerCase(Locale.ROOT), Collectors.counting()));
+  /** Returns the folders by oid. Capitals are encoded where two names differ only in case. */
+  public static Map<Long, String> of(List<ListedRelation> tables) {
+    Function<ListedRelation, String> folded = table -> name(table, false).toLowerCase(Locale.ROOT);
+    Map<String, Long> alike = tables.stream().collect(groupingBy(folded, Collectors.counting()));
     Map<Long, String> names = new HashMap<>();
-    tables.forEach(
-        table ->
-            names.put(
-                table.oid(),
-                name(
-                    table,
-                    alike.getOrDefault(name(table, false).toLowerCase(Locale.ROOT), 0L) > 1)));
+    for (ListedRelation table : tables) {
+      names.put(table.oid(), name(table, alike.getOrDefault(folded.apply(table), 0L) > 1));
+    }
     return names;
   }
 
-  /** Spark passes over a folder whose name begins with an underscore. */
-  private static String name(Listed table, boolean capitals) {
+  /** Encodes a leading underscore too, since Spark ignores a folder that begins with one. */
+  private static String name(ListedRelation table, boolean capitals) {
     return encoded(table.schema(), capitals).replaceFirst("^_", "%5F")
         + "."
         + encoded(table.name(), capitals);

@@ -1,27 +1,32 @@
 package dev.eachbatch.internal.copy.parquet;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.eachbatch.internal.common.Json;
+import dev.eachbatch.internal.copy.changes.TableFingerprint;
+import dev.eachbatch.internal.copy.job.Amount;
+import dev.eachbatch.internal.copy.selection.ChoiceMemory;
+import dev.eachbatch.internal.copy.selection.ChoiceMemory.RememberedTable;
 import dev.eachbatch.internal.copy.selection.Choices;
-import dev.eachbatch.internal.copy.selection.Memory;
 import dev.eachbatch.internal.copy.selection.StoredChoices;
 import dev.eachbatch.internal.model.DatabaseId;
 import dev.eachbatch.internal.model.Moment;
 import dev.eachbatch.internal.postgres.catalog.DatabaseState;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /**
- * What an export's folder holds. The JSON names are a released format.
+ * What an export's folder holds. The JSON names are a stored format.
  *
  * @param complete false until the first export ends, and during the switch from one to the next
- * @param choices with a digest for each mask
- * @param options those that decide rows and values
  * @param obsolete during a switch, the files of the earlier export that are to go, as folder/name
  */
 public record Manifest(
@@ -31,43 +36,58 @@ public record Manifest(
     Moment moment,
     Choices choices,
     Map<String, String> options,
-    Memory memory,
-    List<Table> tables,
+    ChoiceMemory memory,
+    List<TableEntry> tables,
     List<String> obsolete) {
   static final int VERSION = 2;
 
   /**
-   * A table, and its primary key if that was exported.
+   * One exported table.
    *
    * @param adapted the type of each column whose usual one could not hold its values
+   * @param key its primary key, if all of that was exported
    */
-  public record Table(
+  public record TableEntry(
       String name,
       String folder,
-      List<Column> columns,
+      List<ColumnEntry> columns,
       Map<String, String> adapted,
       List<String> key,
       String strategy,
       long rows,
+      TableFingerprint fingerprint,
       List<Part> parts) {
-    /** Spark's type of each column, in their order. */
+    /** Returns the Spark type of each column, in their order. */
     public Map<String, String> types() {
       Map<String, String> types = new LinkedHashMap<>();
       columns.forEach(column -> types.put(column.name, column.sparkType));
       return types;
     }
+
+    public List<String> files() {
+      return parts.stream().filter(Part::hasFile).map(Part::file).toList();
+    }
+
+    public Amount size() {
+      return Amount.sum(parts, Part::size);
+    }
+
+    /** Returns the path of one of the table's files, relative to the export's folder. */
+    public String path(String file) {
+      return folder + "/" + file;
+    }
   }
 
-  /** Its type as the table declares it, and as Spark reads the files. */
-  public record Column(String name, String type, String sparkType) {}
+  /** A column, with its type as PostgreSQL declares it and as Spark reads it from the files. */
+  public record ColumnEntry(String name, String type, String sparkType) {}
 
-  /** An export of these tables that is yet to be switched to. */
-  public static Manifest of(DatabaseState origin, StoredChoices stored, List<Table> tables) {
+  /** Returns the manifest of these tables, which is yet to be switched to. */
+  public static Manifest of(DatabaseState database, StoredChoices stored, List<TableEntry> tables) {
     return new Manifest(
         VERSION,
         false,
-        origin.source(),
-        origin.moment(),
+        database.source(),
+        database.moment(),
         stored.choices(),
         stored.options(),
         stored.memory(),
@@ -75,49 +95,21 @@ public record Manifest(
         List.of());
   }
 
-  /** Reads the JSON of any version up to this one. It is empty if that is damaged. */
+  /** Reads the JSON of any version up to this one, unless it is damaged. */
   static Optional<Manifest> parse(String text) {
-    if (Json.version(text) != 1) {
-      return Json.readWhole(text, Manifest.class).filter(manifest -> manifest.version == VERSION);
-    }
-    return Json.read(text, ObjectNode.class)
-        .flatMap(
-            tree -> {
-              tree.path("tables")
-                  .forEach(
-                      table -> {
-                        if (table instanceof ObjectNode entry) {
-                          entry.putObject("adapted");
-                        }
-                      });
-              return Json.readWhole(
-                  Json.write(tree.putPOJO("memory", Memory.NONE)), Manifest.class);
-            })
-        .map(
-            old ->
-                new Manifest(
-                    VERSION,
-                    old.complete,
-                    old.source,
-                    old.moment,
-                    old.choices.stored(),
-                    old.options,
-                    Memory.NONE.with(
-                        old.tables.stream()
-                            .map(
-                                table ->
-                                    Memory.Table.ofVersionOne(
-                                        table.name, List.copyOf(table.types().keySet())))
-                            .toList()),
-                    old.tables,
-                    old.obsolete));
+    Optional<String> json =
+        Json.version(text) == 1
+            ? Json.read(text, ObjectNode.class).map(Manifest::upgraded)
+            : Optional.of(text);
+    return json.flatMap(current -> Json.readWhole(current, Manifest.class))
+        .filter(Manifest::wellFormed);
   }
 
   public StoredChoices stored() {
     return new StoredChoices(choices, options, memory);
   }
 
-  /** It, as it takes the place of an earlier one. */
+  /** Returns this manifest as it is stored while it takes the place of an earlier one. */
   Manifest replacing(Manifest earlier) {
     Set<String> gone = earlier.files();
     gone.removeAll(files());
@@ -129,22 +121,31 @@ public record Manifest(
     return new Manifest(version, true, source, moment, choices, options, memory, tables, List.of());
   }
 
-  /** As folder/name. */
+  /** Returns the path of every file, as folder/name. */
   Set<String> files() {
     Set<String> files = new TreeSet<>();
-    tables.forEach(
-        table ->
-            table.parts().stream()
-                .filter(part -> !part.file().isEmpty())
-                .forEach(part -> files.add(table.folder() + "/" + part.file())));
+    tables.forEach(table -> table.files().forEach(file -> files.add(table.path(file))));
     return files;
   }
 
-  /**
-   * Whether each file that it names is one that an export could have written, inside the folder.
-   */
-  boolean wellFormed() {
-    return Stream.concat(files().stream(), obsolete.stream())
-        .allMatch(path -> path.matches(FolderNames.FORM + "/" + Part.FILE));
+  /** An export deletes the files that a manifest names, so each must be a part in its folder. */
+  private boolean wellFormed() {
+    Predicate<String> own = Pattern.compile(FolderNames.FORM + "/" + Part.FILE).asMatchPredicate();
+    return version == VERSION
+        && moment.wellFormed()
+        && Stream.concat(files().stream(), obsolete.stream()).allMatch(own);
+  }
+
+  private static String upgraded(ObjectNode json) {
+    List<RememberedTable> remembered = new ArrayList<>();
+    for (JsonNode table : json.path("tables")) {
+      if (table instanceof ObjectNode entry) {
+        List<String> columns = entry.path("columns").findValuesAsText("name");
+        remembered.add(RememberedTable.byName(entry.path("name").asText(), columns));
+        entry.putPOJO("fingerprint", TableFingerprint.UNKNOWN).putObject("adapted");
+      }
+    }
+    StoredChoices.upgrade(json, remembered);
+    return Json.write(json.put("version", VERSION));
   }
 }

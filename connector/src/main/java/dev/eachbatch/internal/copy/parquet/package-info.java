@@ -1,2 +1,2 @@
-/** An export's manifest, parts and folder. */
+/** The stored format of an export: its manifest, its parts and its folder. */
 package dev.eachbatch.internal.copy.parquet;

@@ -10,11 +10,10 @@ import java.util.stream.Stream;
 import org.apache.commons.collections4.ListUtils;
 
 /**
- * What a user has asked for of a database, in their own words. The JSON names are a released
- * format.
+ * The patterns, conditions and masks that a user has given. The JSON names are a stored format.
  *
- * @param where a condition for each table
- * @param mask an expression for each column
+ * @param where a condition for each table pattern
+ * @param mask an expression for each column pattern
  */
 public record Choices(
     List<String> include,
@@ -33,7 +32,7 @@ public record Choices(
     return new Choices(include, ListUtils.union(exclude, patterns), where, dropColumns, mask);
   }
 
-  /** A second condition on a table holds as well as the first. */
+  /** Adds a condition, which holds together with any earlier one on the same table. */
   public Choices filtering(String table, String condition) {
     Map<String, String> more = new TreeMap<>(where);
     more.merge(
@@ -57,19 +56,19 @@ public record Choices(
         more.put(column.strip(), sql("The mask of " + column, expression)) != null,
         "Column %s has two masks. Give one.",
         column);
-    return new Choices(include, exclude, where, dropColumns, more);
+    return withMasks(more);
   }
 
   /**
-   * These choices as a copy stores them. A mask's SQL may hold a salt, so only its digest is kept.
+   * Returns these choices as a copy stores them: a mask may hold a salt, so it becomes a digest.
    */
   public Choices stored() {
     Map<String, String> digests = new TreeMap<>(mask);
     digests.replaceAll((column, sql) -> MaskDigest.of(sql));
-    return new Choices(include, exclude, where, dropColumns, digests);
+    return withMasks(digests);
   }
 
-  /** Stored choices, with the SQL of each mask that is among the given ones. */
+  /** Returns these stored choices with the SQL back in place of each digest of a given mask. */
   Choices knowing(Collection<String> masks) {
     Map<String, String> known = new TreeMap<>(mask);
     known.replaceAll(
@@ -78,14 +77,19 @@ public record Choices(
                 .filter(sql -> MaskDigest.of(sql).equals(digest))
                 .findFirst()
                 .orElse(digest));
-    return new Choices(include, exclude, where, dropColumns, known);
+    return withMasks(known);
   }
 
-  /**
-   * One piece of SQL, with no comment at its end. An error does not quote it, as it may hold a
-   * salt.
-   */
-  static String sql(String subject, String text) {
+  Choices withMasks(Map<String, String> masks) {
+    return new Choices(include, exclude, where, dropColumns, masks);
+  }
+
+  boolean hideAnything() {
+    return !exclude.isEmpty() || !where.isEmpty() || !dropColumns.isEmpty() || !mask.isEmpty();
+  }
+
+  /** Checks a piece of SQL and strips a final comment. An error never quotes it, for its salt. */
+  private static String sql(String subject, String text) {
     try {
       return SqlText.fragment(text);
     } catch (IllegalArgumentException e) {

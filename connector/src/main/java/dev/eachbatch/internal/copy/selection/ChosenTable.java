@@ -14,28 +14,28 @@ import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.plan.branch.Pruning;
 import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.sql.CatalogSql;
 import dev.eachbatch.internal.postgres.sql.Quote;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
-import java.util.TreeSet;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
+import java.util.TreeMap;
+import org.apache.commons.collections4.ListUtils;
 
 /**
- * A table, and what is wanted of it.
+ * A table of a copy, with the choices that apply to it.
  *
- * @param columns the declared type of each that is kept, by name and in order
- * @param readable all that the role may read, which its conditions and masks may use
- * @param masks the SQL of each masked column; or its digest, in a verification that was not given
- *     it
- * @param types what customSchema asks for, by column
- * @param omitted its partitions that a pattern excludes
+ * @param columns the declared type of each copied column, by name and in order
+ * @param readable the columns that the role may read, which conditions and masks may use
+ * @param conditions the table's own, and those of the options where and indexWhere
+ * @param masks the SQL of each masked column, or its digest in a verification that lacks the SQL
+ * @param types the Spark types that customSchema asks for, by column
+ * @param omitted the oids of the partitions that a pattern excludes
  */
 public record ChosenTable(
-    Listed relation,
+    ListedRelation relation,
     Map<String, String> columns,
     List<String> readable,
     List<String> conditions,
@@ -49,170 +49,139 @@ public record ChosenTable(
     return relation.sql();
   }
 
-  /** All the user's SQL that is evaluated on its rows. */
-  public List<String> expressions(Options options) {
-    return Stream.concat(allConditions(options), knownMasks()).map(sql -> "(" + sql + ")").toList();
-  }
-
-  /** Those of the expressions that choose its rows. */
-  public List<String> filters(Options options) {
-    return allConditions(options).map(sql -> "(" + sql + ")").toList();
-  }
-
-  /** The masked columns that a verification cannot compare, since it has only their digests. */
-  public Set<String> unchecked() {
-    return masks.keySet().stream()
-        .filter(column -> MaskDigest.is(masks.getOrDefault(column, "")))
-        .collect(Collectors.toCollection(TreeSet::new));
-  }
-
-  /** Whether a mask's SQL is evaluated on its rows. */
-  boolean computesMasks() {
-    return unchecked().size() < masks.size();
-  }
-
-  /** Whether some of its rows or values must not be shown. */
-  public boolean hides(Options options) {
-    return !masks.isEmpty()
-        || !dropped.isEmpty()
-        || !omitted.isEmpty()
-        || !filters(options).isEmpty();
-  }
-
-  private Stream<String> knownMasks() {
-    return masks.values().stream().filter(sql -> !MaskDigest.is(sql));
+  /** Returns the conditions that choose the table's rows, each in parentheses. */
+  public List<String> filters() {
+    return conditions.stream().map(sql -> "(" + sql + ")").toList();
   }
 
   /**
-   * Describes it without its heirs, with its masks and without its dropped columns. The options
-   * have a snapshotId.
+   * Returns all the user's SQL that is evaluated on the table's rows: the filters and the masks.
    */
-  public ResolvedTable resolve(Session session) {
-    Options options = session.options().without(Option.INDEX_WHERE).without(Option.CUSTOM_SCHEMA);
-    options = types.isEmpty() ? options : options.with(Option.CUSTOM_SCHEMA, CustomTypes.of(types));
-    List<String> all = allConditions(session.options()).toList();
-    options =
-        all.isEmpty()
-            ? options
-            : options.with(
-                Option.WHERE,
-                all.size() == 1 ? all.get(0) : all.stream().collect(joining(") AND (", "(", ")")));
-    options = masks.isEmpty() ? options : options.with(Option.BATCH_QUERY, maskQuery());
-    ResolvedTable target = load(session, options.with(Option.DBTABLE, name()));
-    if (target.table().oid() != relation.oid()) {
-      throw changed();
-    }
-
-    Errors.refuse(
-        !omitted.isEmpty() && !byPages(target),
-        "A pattern excludes some partitions of %s, which is not read by pages. Leave their rows out with a where.",
-        name());
-    return target.giving(keptColumns(target));
+  public List<String> expressions() {
+    return ListUtils.union(filters(), knownMasks().stream().map(sql -> "(" + sql + ")").toList());
   }
 
-  /** Under a snapshot that is the cheapest way, unless the user has asked for another. */
-  public static boolean byPages(ResolvedTable target) {
-    // Where no condition tells partitions apart, the pages of one are sought in all of them.
+  /** Returns the masked columns that a verification cannot compare, having only their digests. */
+  public Set<String> unchecked() {
+    Map<String, String> digests = new TreeMap<>(masks);
+    digests.values().removeIf(sql -> !MaskDigest.is(sql));
+    return digests.keySet();
+  }
+
+  /** Returns whether some of the table's rows or values must not be shown. */
+  public boolean hides() {
+    return !masks.isEmpty() || !dropped.isEmpty() || !omitted.isEmpty() || !conditions.isEmpty();
+  }
+
+  /** Describes the table as it is copied: masked, and without child tables or dropped columns. */
+  public ResolvedTable resolve(Session session) {
+    Options options = session.options().without(Option.INDEX_WHERE).without(Option.CUSTOM_SCHEMA);
+    if (!types.isEmpty()) {
+      options = options.with(Option.CUSTOM_SCHEMA, CustomTypes.of(types));
+    }
+    if (!conditions.isEmpty()) {
+      options =
+          options.with(
+              Option.WHERE, String.join(" AND ", conditions.size() == 1 ? conditions : filters()));
+    }
+    if (!masks.isEmpty()) {
+      options = options.with(Option.BATCH_QUERY, maskQuery());
+    }
+    ResolvedTable resolved = load(session, options.with(Option.DBTABLE, name()));
+    if (resolved.table().oid() != relation.oid()) {
+      throw changed();
+    }
+    Errors.refuse(
+        !omitted.isEmpty() && !byPages(resolved),
+        "A pattern excludes some partitions of %s, which is not read by pages. Leave their rows out with a where.",
+        name());
+    return resolved.giving(columns.keySet().stream().map(name -> column(resolved, name)).toList());
+  }
+
+  /** Returns whether a table is read by ranges of pages, the cheapest way under a snapshot. */
+  public static boolean byPages(ResolvedTable resolved) {
+    // Where no condition tells partitions apart, one partition's pages are sought in all of them.
     boolean entangled =
-        target.key().isPresent()
-            && target.table().leaves().stream()
+        resolved.key().isPresent()
+            && resolved.table().leaves().stream()
                 .filter(leaf -> !leaf.direct())
                 .collect(groupingBy(Leaf::constraint))
                 .values()
                 .stream()
                 .anyMatch(alike -> alike.size() > MOST_ALIKE);
-    return target.hasPages()
+    return resolved.hasPages()
         && !entangled
-        && !target.options().has(Option.KEY)
-        && !target.options().get(Option.STRATEGY).equals("index");
+        && !resolved.options().has(Option.KEY)
+        && !resolved.options().get(Option.STRATEGY).equals("index");
   }
 
-  /** Those of the described table that hold the wanted rows. */
-  public List<Leaf> leaves(Session session, ResolvedTable target) {
-    Table table = target.table();
-    if (table.kind() == Table.Kind.PARTITIONED) {
-      return Pruning.of(session, target.walkSettings(), table, target.source().fenced(), List.of())
-          .kept()
-          .leaves()
-          .stream()
-          .filter(leaf -> !omitted.contains(leaf.oid()))
-          .toList();
+  /** Returns the leaves that hold the chosen rows, after partition pruning. */
+  public List<Leaf> leaves(Session session, ResolvedTable resolved) {
+    Table table = resolved.table();
+    if (table.kind() != Table.Kind.PARTITIONED) {
+      return table.leaves();
     }
-    return table.leaves();
+    Pruning pruning =
+        Pruning.of(session, resolved.walkSettings(), table, resolved.source().fenced(), List.of());
+    return pruning.kept().leaves().stream().filter(leaf -> !omitted.contains(leaf.oid())).toList();
   }
 
-  private Stream<String> allConditions(Options options) {
-    return Stream.of(
-            options.find(Option.WHERE).stream(),
-            options.find(Option.INDEX_WHERE).stream(),
-            conditions.stream())
-        .flatMap(each -> each);
+  private List<String> knownMasks() {
+    return masks.values().stream().filter(sql -> !MaskDigest.is(sql)).toList();
   }
 
   private ResolvedTable load(Session session, Options options) {
     try {
-      ResolvedTable target = ResolvedTable.loadAlone(session.beside(options));
-      if (computesMasks()) {
-        // A condition may hold no aggregate, window or set, any of which would change the rows.
+      ResolvedTable resolved = ResolvedTable.loadAlone(session.beside(options));
+      if (!knownMasks().isEmpty()) {
+        // An aggregate, a window or a set in a mask would change the rows, and a WHERE refuses
+        // them.
+        String all = readable.stream().map(Quote::name).collect(joining(", "));
+        String noRows = CatalogSql.describe(all, resolved.table().sql(), alias());
         session.rows(
             "SELECT FROM (%s) %s WHERE num_nulls(%s) < 0"
-                .formatted(
-                    CatalogSql.describe(
-                        readable.stream().map(Quote::name).collect(joining(", ")),
-                        target.table().sql(),
-                        alias()),
-                    alias(),
-                    knownMasks().collect(joining(", "))));
+                .formatted(noRows, alias(), String.join(", ", knownMasks())));
       }
-      return target;
+      return resolved;
     } catch (EachBatchException e) {
-      if (session
-          .rows(CatalogSql.relation(CatalogSql.oid(name())))
-          .get(0)
-          .find("oid")
-          .filter(("" + relation.oid())::equals)
-          .isEmpty()) {
-        throw changed();
-      }
-      String message =
-          e.getMessage()
-              + (String.valueOf(e.getMessage()).contains(name()) ? "" : " (in " + name() + ")");
-      EachBatchException told =
-          Errors.reworded(
-              e,
-              e.kind() == Kind.CONFIGURATION && !expressions(session.options()).isEmpty()
-                  ? message + " See its where and its masks."
-                  : message);
-      throw masks.isEmpty() ? told : Secrets.outOfCheck(told, masks.values(), readable);
+      TextRow now = session.rows(CatalogSql.relation(CatalogSql.oid(name()))).get(0);
+      throw now.find("oid").equals(Optional.of("" + relation.oid())) ? explained(e) : changed();
     }
+  }
+
+  /** Adds the table's name to an error, and takes the constants of its masks out. */
+  private EachBatchException explained(EachBatchException error) {
+    String message = String.valueOf(error.getMessage());
+    String where = message.contains(name()) ? "" : " (in " + name() + ")";
+    boolean usersSql = error.kind() == Kind.CONFIGURATION && !expressions().isEmpty();
+    EachBatchException told =
+        Errors.reworded(error, message + where + (usersSql ? " See its where and its masks." : ""));
+    return masks.isEmpty() ? told : Secrets.outOfCheck(told, masks.values(), readable);
   }
 
   private String maskQuery() {
     return columns.keySet().stream()
-        .map(
-            column -> {
-              String name = Quote.name(column);
-              // A bare NULL would be text.
-              return blanks(column)
-                  ? "CASE WHEN false THEN %1$s END AS %1$s".formatted(name)
-                  : masks.containsKey(column) ? "(" + masks.get(column) + ") AS " + name : name;
-            })
+        .map(this::masked)
         .collect(joining(", ", "SELECT ", " FROM batch AS " + alias()));
   }
 
-  /** Only the catalog has the depth of an array. */
-  private List<Column> keptColumns(ResolvedTable target) {
-    List<Column> kept = new ArrayList<>();
-    for (String name : columns.keySet()) {
-      List<Column> from =
-          masks.containsKey(name) && !blanks(name) ? target.columns() : target.table().columns();
-      kept.add(
-          from.stream()
-              .filter(column -> column.name().equals(name))
-              .findFirst()
-              .orElseThrow(this::changed));
+  private String masked(String column) {
+    String name = Quote.name(column);
+    if (blanks(column)) {
+      // A bare NULL would have the type text.
+      return "CASE WHEN false THEN %1$s END AS %1$s".formatted(name);
     }
-    return kept;
+    return masks.containsKey(column) ? "(" + masks.get(column) + ") AS " + name : name;
+  }
+
+  /** Takes an unmasked column from the catalog, which alone knows an array's dimensions. */
+  private Column column(ResolvedTable resolved, String name) {
+    boolean computed = masks.containsKey(name) && !blanks(name);
+    List<Column> from = computed ? resolved.columns() : resolved.table().columns();
+    return from.stream()
+        .filter(each -> each.name().equals(name))
+        .findFirst()
+        .orElseThrow(this::changed);
   }
 
   private boolean blanks(String column) {

@@ -6,11 +6,12 @@ import dev.eachbatch.internal.common.Errors;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.regex.MatchResult;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** Reads the option customSchema of a whole database, where a column is named with its table. */
+/** Parses the option customSchema for a whole database, where a column is named with its table. */
 final class CustomTypes {
   private static final String NAME = "(?:(?:`[^`]*+`)++|(?:\"[^\"]*+\")++|[^\\s.,:`\"]++)";
   private static final Pattern ITEM =
@@ -23,11 +24,11 @@ final class CustomTypes {
   private static final Pattern PIECE = Pattern.compile("(?s)`[^`]*`|\"[^\"]*\"|.");
 
   /**
-   * One column's type, in Spark's SQL.
+   * One column's type in Spark SQL.
    *
-   * @param table a pattern; or empty, if only the column is named
+   * @param table a pattern, unless the column is named alone
    */
-  record Item(String table, String column, String type) {}
+  record Item(Optional<String> table, String column, String type) {}
 
   private CustomTypes() {}
 
@@ -48,7 +49,7 @@ final class CustomTypes {
     return items;
   }
 
-  /** The option for a read of one table, from the types of its columns. */
+  /** Returns the option's value for a read of one table, from the types of its columns. */
   static String of(Map<String, String> types) {
     return types.entrySet().stream()
         .map(each -> "`" + each.getKey().replace("`", "``") + "` " + each.getValue())
@@ -63,8 +64,9 @@ final class CustomTypes {
         text.strip());
     String column = parts.group("column");
     String quote = column.substring(0, 1);
+    String table = parts.group("table").replace('`', '"').replaceFirst("\\.\\s*$", "");
     return new Item(
-        parts.group("table").replace('`', '"').replaceFirst("\\.\\s*$", ""),
+        table.isEmpty() ? Optional.empty() : Optional.of(table),
         quote.matches("[`\"]")
             ? column.substring(1, column.length() - 1).replace(quote + quote, quote)
             : column,

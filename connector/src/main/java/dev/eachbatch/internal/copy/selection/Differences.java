@@ -2,13 +2,12 @@ package dev.eachbatch.internal.copy.selection;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.groupingBy;
-import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
+import dev.eachbatch.internal.copy.selection.ChoiceMemory.RememberedTable;
+import dev.eachbatch.internal.copy.selection.StoredChoices.CopyKind;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.postgres.connection.Session;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -17,372 +16,217 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.IntStream;
+import java.util.function.LongPredicate;
 import java.util.stream.Stream;
 
 /**
  * Finds how a run would show what a copy has hidden, or erase what it holds. It compares what the
- * choices come to, and not their words: by name, through the earlier choices applied to today's
- * catalog; and by identity, through what the copy remembers.
+ * choices resolve to, and not their words. Names are followed by applying the copy's choices to
+ * today's catalog, and renames by the oids that the copy remembers.
  */
 final class Differences {
+  private static final String VERSION_ONE = "an earlier eachbatch has made the copy";
+
   private final Selection now;
   private final Selection before;
-  private final Memory memory;
-  private final StoredChoices.Target target;
-  private final boolean samePatterns;
-  private final Map<Long, Listed> chosenBefore = new LinkedHashMap<>();
-  private final Map<String, Memory.Table> byName = new HashMap<>();
-  private final Map<Long, List<Memory.Table>> byOid;
-  private final List<Memory.Table> partitioned;
-  private final List<Listed> parents;
-  private final Set<String> found = new LinkedHashSet<>();
+  private final ChoiceMemory memory;
+  private final CopyKind kind;
+  private final Set<ListedRelation> chosenBefore;
+  private final Map<String, RememberedTable> byName = new HashMap<>();
+  private final Map<Long, List<RememberedTable>> byOid;
+  private final List<RememberedTable> withPartitions;
 
-  /** Whether an earlier choice names something that is gone, or has another name. */
-  private boolean outdated;
+  /** These are the partitioned tables that the copy's choices exclude, filter or mask. */
+  private final List<ListedRelation> hiddenParents;
 
-  /** Why the identity of a new table does not tell whether it was hidden, if it does not. */
+  /** Why a new table may be a hidden one in spite of its oid, if it may. */
   private final Optional<String> doubt;
 
-  /** The choices and the options are those that the copy has stored. */
-  Differences(
-      Selection now,
-      Choices choices,
-      Map<String, String> options,
-      Memory memory,
-      StoredChoices.Target target) {
-    this.target = target;
+  /** Whether one of the copy's choices names something that is gone or has been renamed. */
+  private boolean outdated;
+
+  Differences(Selection now, StoredChoices stored, CopyKind kind) {
     this.now = now;
-    this.samePatterns =
-        choices.include().equals(now.choices().include())
-            && choices.exclude().equals(now.choices().exclude());
-    this.memory = memory;
-    Session session = now.session();
-    Options earlier = RowOptions.applied(options, session.options()).without(Option.CUSTOM_SCHEMA);
+    this.kind = kind;
+    memory = stored.memory();
+    Options earlier =
+        RowOptions.applied(stored.options(), now.options()).without(Option.CUSTOM_SCHEMA);
+    boolean same =
+        stored.choices().equals(now.choices().stored())
+            && stored.options().equals(RowOptions.of(now.options()));
     before =
-        choices.equals(now.choices().stored()) && options.equals(RowOptions.of(session.options()))
+        same
             ? now
-            : new Selection(
-                session.beside(earlier).under(session.snapshotId()),
-                choices,
-                error -> outdated = true);
-    before.tables().forEach(table -> chosenBefore.put(table.oid(), table));
+            : new Selection(now.catalog(), earlier, stored.choices(), error -> outdated = true);
+    chosenBefore = new LinkedHashSet<>(before.tables());
     memory.tables().forEach(table -> byName.put(table.name(), table));
-    byOid = memory.tables().stream().collect(groupingBy(Memory.Table::oid));
-    partitioned = memory.tables().stream().filter(table -> !table.partitions().isEmpty()).toList();
-    parents =
-        before.chooser().all().values().stream()
-            .filter(Listed::partitioned)
-            .filter(
-                table ->
-                    before.chooser().excluded(table)
-                        || (chosenBefore.containsKey(table.oid()) && before.memory(table).hides()))
+    byOid = memory.tables().stream().collect(groupingBy(RememberedTable::oid));
+    withPartitions =
+        memory.tables().stream().filter(table -> !table.partitions().isEmpty()).toList();
+    hiddenParents =
+        now.catalog().relations().stream()
+            .filter(ListedRelation::partitioned)
+            .filter(this::wasHidden)
             .toList();
-    boolean hides =
-        !choices.exclude().isEmpty()
-            || !choices.where().isEmpty()
-            || !choices.dropColumns().isEmpty()
-            || !choices.mask().isEmpty();
     doubt =
-        Optional.ofNullable(
-            !hides || memory.tables().isEmpty()
-                ? null
-                : memory.ofVersionOne()
-                    ? "an earlier eachbatch has made the copy"
-                    : outdated
-                        ? "something that the copy's choices name is gone"
-                        : hiddenWasReplaced() ? "the tables were restored or replaced" : null);
+        stored.choices().hideAnything() && !memory.tables().isEmpty() ? doubt() : Optional.empty();
   }
 
-  /** Whether no copied table is left, and something hidden may have gone with them. */
-  private boolean hiddenWasReplaced() {
-    Set<Long> oids = now.chooser().all().keySet();
-    return Collections.disjoint(byOid.keySet(), oids)
-        && (memory.tables().stream().anyMatch(Memory.Table::hides)
-            || oids.stream().noneMatch(oid -> OidRanges.contain(memory.excluded(), oid)));
-  }
-
-  /** A sentence for each, and the table that it is about. */
+  /** Returns a sentence for each difference, mapped to the table that it is about. */
   Map<String, String> all() {
     Map<String, String> all = new LinkedHashMap<>();
-    Set<Long> chosen = now.tables().stream().map(Listed::oid).collect(toSet());
-    for (Listed table : now.tables()) {
-      check(table);
-      found.forEach(sentence -> all.put(sentence, table.sql()));
-      found.clear();
+    for (ListedRelation table : now.tables()) {
+      check(table).sentences().forEach(sentence -> all.put(sentence, table.sql()));
     }
-    chosenBefore.values().stream()
-        .filter(
-            table ->
-                !chosen.contains(table.oid())
-                    && known(table)
-                    && target != StoredChoices.Target.EMPTY_FOLDER)
-        .forEach(
-            table ->
-                all.put(table.sql() + " is in the copy, and is no longer chosen.", table.sql()));
+    Set<String> chosen = now.names();
+    for (ListedRelation table : chosenBefore) {
+      if (!chosen.contains(table.sql()) && known(table) && kind != CopyKind.EMPTY_FOLDER) {
+        all.put(table.sql() + " is in the copy, and is no longer chosen.", table.sql());
+      }
+    }
     goneAndNoLongerChosen()
         .forEach(
             name -> all.put(name + " is only in the copy now, and is no longer chosen.", name));
     return all;
   }
 
-  /**
-   * An export follows the database where a table is dropped, but not where the patterns drop it
-   * too.
-   */
-  private List<String> goneAndNoLongerChosen() {
-    Map<Long, Listed> present = now.chooser().all();
-    if (samePatterns || target != StoredChoices.Target.FOLDER || present.isEmpty()) {
-      return List.of();
+  private TableDifferences check(ListedRelation table) {
+    TableDifferences found = new TableDifferences(now.resolved(table), now.numbers(table), kind);
+    if (wasLeftOut(table)) {
+      found.add("%s was left out, under this name or another, and would be copied.", table.sql());
+      return found;
     }
-    Set<String> names = present.values().stream().map(Listed::sql).collect(toSet());
-    String database = present.values().iterator().next().database();
-    return memory.tables().stream()
-        .filter(table -> !present.containsKey(table.oid()) && !names.contains(table.name()))
-        .map(Memory.Table::name)
-        .filter(name -> !TableChooser.wouldTake(now.choices(), database, name))
-        .toList();
+    checkByName(table, found);
+    rememberedAs(table).forEach(earlier -> found.follow(earlier, true));
+    checkPartitions(table, found);
+    if (!known(table) && found.sentences().isEmpty()) {
+      checkNew(table, found);
+    }
+    return found;
   }
 
-  private boolean known(Listed table) {
-    return byName.containsKey(table.sql()) || byOid.containsKey(table.oid());
-  }
-
-  private void check(Listed table) {
-    Memory.Table wanted = now.memory(table);
-    if (OidRanges.contain(memory.excluded(), table.oid())
-        || OidRanges.contain(memory.leftOut(), table.oid())
-        || (!known(table) && !chosenBefore.containsKey(table.oid()))) {
-      found.add(table.sql() + " was left out, under this name or another, and would be copied.");
+  /** Compares a table with what the copy's choices make of it, and with the copy of its name. */
+  private void checkByName(ListedRelation table, TableDifferences found) {
+    RememberedTable byChoices = (chosenBefore.contains(table) ? before : now).resolved(table);
+    found.compareColumns(byChoices, "");
+    RememberedTable namesake = byName.get(table.sql());
+    if (namesake != null && !namesake.ofVersionOne()) {
+      found.follow(namesake, true);
       return;
     }
-    Memory.Table byChoices = chosenBefore.containsKey(table.oid()) ? before.memory(table) : wanted;
-    compareColumns(byChoices, table, wanted, "");
-    Memory.Table namesake = byName.get(table.sql());
-    if (namesake == null || namesake.oid() == 0) {
-      compareRows(byChoices, wanted, namesake != null, "");
-    }
-    if (namesake != null && namesake.oid() == 0) {
-      if (outdated || !byChoices.hidden().isEmpty()) {
-        compareNames(namesake, table, wanted, "an earlier eachbatch has made the copy");
-      }
-    } else if (namesake != null) {
-      follow(namesake, table, wanted, true);
-    }
-    byOid.getOrDefault(table.oid(), List.of()).forEach(same -> follow(same, table, wanted, true));
-    checkPartitions(table, wanted);
-    if (!known(table) && found.isEmpty()) {
-      checkNew(table, wanted);
+    found.compareRows(byChoices, namesake != null, "");
+    if (namesake != null && (outdated || !byChoices.hidden().isEmpty())) {
+      found.compareNames(namesake, VERSION_ONE);
     }
   }
 
   /** Rows move from one table to another by ATTACH and DETACH, and keep what hid them. */
-  private void checkPartitions(Listed table, Memory.Table wanted) {
-    for (Listed part : Stream.concat(Stream.of(table), now.chooser().partitions(table)).toList()) {
-      if (OidRanges.contain(memory.excluded(), part.oid())
-          || before.chooser().omitted(table).contains(part.oid())) {
-        found.add(
-            "Partition %s of %s was excluded, and would be copied."
-                .formatted(part.sql(), table.sql()));
+  private void checkPartitions(ListedRelation table, TableDifferences found) {
+    Set<Long> omittedBefore = before.chooser().omitted(table);
+    LongPredicate wasExcluded =
+        oid -> omittedBefore.contains(oid) || OidRanges.contain(memory.excluded(), oid);
+    for (ListedRelation part :
+        Stream.concat(Stream.of(table), now.chooser().partitions(table)).toList()) {
+      if (wasExcluded.test(part.oid())) {
+        found.add("Partition %s of %s was excluded, and would be copied.", part.sql(), table.sql());
       }
-      Stream.concat(
-              byOid.getOrDefault(part.oid(), List.of()).stream(),
-              partitioned.stream().filter(each -> OidRanges.contain(each.partitions(), part.oid())))
-          .filter(each -> each.oid() != table.oid())
-          .forEach(each -> follow(each, table, wanted, false));
+      Stream<RememberedTable> formerParents =
+          withPartitions.stream().filter(each -> OidRanges.contain(each.partitions(), part.oid()));
+      Stream.concat(rememberedAs(part).stream(), formerParents)
+          .filter(earlier -> earlier.oid() != table.oid())
+          .forEach(earlier -> found.follow(earlier, false));
     }
-    now.chooser().omitted(table).stream()
-        .filter(
-            oid ->
-                known(table)
-                    && chosenBefore.containsKey(table.oid())
-                    && !before.chooser().omitted(table).contains(oid)
-                    && !OidRanges.contain(memory.excluded(), oid))
-        .forEach(
-            oid ->
-                found.add(
-                    "Partition %s of %s is in the copy, and would be excluded."
-                        .formatted(
-                            requireNonNull(now.chooser().all().get(oid)).sql(), table.sql())));
+    for (long oid : now.chooser().omitted(table)) {
+      if (known(table) && chosenBefore.contains(table) && !wasExcluded.test(oid)) {
+        String partition = requireNonNull(now.chooser().all().get(oid)).sql();
+        found.add(
+            "Partition %s of %s is in the copy, and would be excluded.", partition, table.sql());
+      }
+    }
   }
 
   /**
-   * A partition that was both created and detached since the last run is known only by its columns.
+   * Checks a table that the copy has never seen. DETACH leaves no trace in the catalog, so a
+   * partition that was both created and detached since the last run is known only by its columns.
    */
-  private void checkNew(Listed table, Memory.Table wanted) {
-    List<Listed> alike =
-        parents.stream()
-            .filter(
-                parent ->
-                    table.parents().isEmpty()
-                        && !parent.equals(table)
-                        && Stream.concat(
-                                Stream.of(before.numbers(parent).keySet()),
-                                byOid.getOrDefault(parent.oid(), List.of()).stream()
-                                    .map(then -> Set.copyOf(then.columns())))
-                            .anyMatch(now.numbers(table).keySet()::equals))
-            .toList();
-    for (Listed parent : alike) {
-      if (before.chooser().excluded(parent)) {
+  private void checkNew(ListedRelation table, TableDifferences found) {
+    Set<String> columns = now.numbers(table).keySet();
+    for (ListedRelation parent : hiddenParents) {
+      if (!table.parents().isEmpty() || parent.equals(table) || !hasOrHad(parent, columns)) {
+        continue;
+      } else if (before.chooser().excluded(parent)) {
         found.add(
-            "%s is new, and may be a detached partition of %s, which is excluded."
-                .formatted(table.sql(), parent.sql()));
+            "%s is new, and may be a detached partition of %s, which is excluded.",
+            table.sql(), parent.sql());
       } else {
-        String origin = ", of which it may be a detached partition";
-        compareColumns(before.memory(parent), table, wanted, " in " + parent.sql() + origin);
-        compareRows(before.memory(parent), wanted, false, " in " + parent.sql() + origin);
+        String origin = " in " + parent.sql() + ", of which it may be a detached partition";
+        found.compareColumns(before.resolved(parent), origin);
+        found.compareRows(before.resolved(parent), false, origin);
       }
     }
-    doubt
-        .filter(why -> !wanted.hides())
-        .ifPresent(
-            why ->
-                found.add(
-                    "%s is new, and may have been hidden under another name, since %s."
-                        .formatted(table.sql(), why)));
-  }
-
-  /**
-   * Holds a table to what was hidden of one whose name or rows it has. The last argument says
-   * whether it is all of that one.
-   */
-  private void follow(Memory.Table earlier, Listed table, Memory.Table wanted, boolean whole) {
-    String origin = earlier.name().equals(table.sql()) ? "" : " in " + earlier.name();
-    compareRows(earlier, wanted, whole, origin);
-    compareColumns(earlier, table, wanted, origin);
-    Map<String, Long> numbers = now.numbers(table);
-    if (earlier.oid() != table.oid()) {
-      if (!earlier.hidden().isEmpty()) {
-        compareNames(
-            earlier,
-            table,
-            wanted,
-            whole ? "the table was replaced" : "it has rows of " + earlier.name());
-      }
-      return;
-    }
-    earlier.hidden().stream()
-        .filter(column -> !numbers.containsValue(column.number()))
-        .findFirst()
-        .ifPresent(
-            gone ->
-                refuseNewColumns(
-                    earlier,
-                    table,
-                    wanted,
-                    "the hidden column \"" + gone.name() + "\" was dropped"));
-    earlier
-        .tested()
-        .forEach(
-            (name, number) -> {
-              if (numbers.containsValue(number)
-                  && !number.equals(numbers.getOrDefault(name, number))) {
-                found.add(
-                    "The where of %s tests \"%s\", which is now the name of another column."
-                        .formatted(table.sql(), name));
-              }
-            });
-  }
-
-  /** One more condition would erase rows, unless the copy has none of that table yet. */
-  private void compareRows(Memory.Table earlier, Memory.Table wanted, boolean held, String origin) {
-    Set<List<String>> then = earlier.conditions().stream().map(MaskDigest::words).collect(toSet());
-    Set<List<String>> given = wanted.conditions().stream().map(MaskDigest::words).collect(toSet());
-    if (held ? !given.equals(then) : !given.containsAll(then)) {
+    if (doubt.isPresent() && !now.resolved(table).hides()) {
       found.add(
-          "%s had %s%s, and would have %s."
-              .formatted(wanted.name(), where(earlier), origin, where(wanted)));
-    }
-    if (earlier.policed() && !wanted.policed()) {
-      found.add(
-          "%s was under row-level security%s, and would have all its rows."
-              .formatted(wanted.name(), origin));
-    } else if (held && !earlier.policed() && wanted.policed()) {
-      found.add(
-          "%s had all its rows, and row-level security now hides some from this role."
-              .formatted(wanted.name()));
-    } else if (!earlier.viewer().isEmpty()
-        && !wanted.viewer().isEmpty()
-        && !earlier.viewer().equals(wanted.viewer())) {
-      found.add(
-          "Which rows %s has depends on the role and its settings, and this run has others."
-              .formatted(wanted.name()));
+          "%s is new, and may have been hidden under another name, since %s.",
+          table.sql(), doubt.get());
     }
   }
 
-  private static String where(Memory.Table table) {
-    return table.conditions().isEmpty()
-        ? "no where"
-        : table.conditions().stream().collect(joining(") AND (", "the where (", ")"));
+  private boolean hasOrHad(ListedRelation table, Set<String> columns) {
+    return before.numbers(table).keySet().equals(columns)
+        || rememberedAs(table).stream()
+            .anyMatch(then -> Set.copyOf(then.columns()).equals(columns));
   }
 
-  /** A renamed column may have any mask, since the earlier one's SQL has its old name. */
-  private void compareColumns(
-      Memory.Table earlier, Listed table, Memory.Table wanted, String origin) {
-    for (Memory.Column column : earlier.hidden()) {
-      now.numbers(table)
-          .forEach(
-              (name, number) -> {
-                boolean renamed = !name.equals(column.name());
-                if (renamed && (earlier.oid() != table.oid() || number != column.number())) {
-                  return;
-                }
-                Optional<String> mask = wanted.hidden(name).map(Memory.Column::mask);
-                String was =
-                    "Column \"%s\" of %s was %s%s%s"
-                        .formatted(
-                            name,
-                            table.sql(),
-                            column.mask().isEmpty() ? "dropped" : "masked",
-                            renamed ? " as \"" + column.name() + "\"" : "",
-                            origin);
-                if (mask.isEmpty()) {
-                  found.add(was + ", and would be shown.");
-                } else if (!renamed
-                    && (column.mask().isEmpty() || target != StoredChoices.Target.EMPTY_FOLDER)
-                    && !List.of("", MaskDigest.BLANK, column.mask()).contains(mask.get())) {
-                  found.add(
-                      was
-                          + (column.mask().isEmpty()
-                              ? ", and would only be masked."
-                              : ", and would have another mask."));
-                }
-              });
+  /** An export removes a table that was dropped, but not if the patterns have dropped it too. */
+  private List<String> goneAndNoLongerChosen() {
+    Map<Long, ListedRelation> present = now.chooser().all();
+    boolean samePatterns =
+        before.choices().include().equals(now.choices().include())
+            && before.choices().exclude().equals(now.choices().exclude());
+    if (samePatterns || kind != CopyKind.FOLDER || present.isEmpty()) {
+      return List.of();
     }
+    Set<String> names = present.values().stream().map(ListedRelation::sql).collect(toSet());
+    String database = present.values().iterator().next().database();
+    return memory.tables().stream()
+        .filter(table -> !present.containsKey(table.oid()) && !names.contains(table.name()))
+        .map(RememberedTable::name)
+        .filter(name -> !TableChooser.wouldTake(now.choices(), database, name))
+        .toList();
   }
 
-  /**
-   * Where the columns' numbers say nothing, a hidden one may have taken a new name, or another's.
-   */
-  private void compareNames(Memory.Table earlier, Listed table, Memory.Table wanted, String why) {
-    refuseNewColumns(earlier, table, wanted, why);
-    List<String> shown =
-        now.numbers(table).keySet().stream().filter(name -> wanted.hidden(name).isEmpty()).toList();
-    List<String> then = new ArrayList<>(earlier.columns());
-    List<String> order = now.numbers(table).keySet().stream().filter(then::contains).toList();
-    then.retainAll(order);
-    // Two columns that have swapped names leave a shown one in the place of a hidden one.
-    IntStream.range(0, order.size())
-        .filter(
-            i ->
-                earlier.name().equals(table.sql())
-                    && shown.contains(order.get(i))
-                    && !shown.contains(then.get(i)))
-        .forEach(
-            i ->
-                found.add(
-                    "Column \"%s\" of %s is in the place of \"%s\", and may hold what was hidden, since %s."
-                        .formatted(order.get(i), table.sql(), then.get(i), why)));
+  private Optional<String> doubt() {
+    if (memory.ofVersionOne()) {
+      return Optional.of(VERSION_ONE);
+    } else if (outdated) {
+      return Optional.of("something that the copy's choices name is gone");
+    }
+    // If no copied table is left, then what was hidden may have got new oids with them.
+    Set<Long> oids = now.chooser().all().keySet();
+    boolean replaced =
+        Collections.disjoint(byOid.keySet(), oids)
+            && (memory.tables().stream().anyMatch(RememberedTable::hides)
+                || oids.stream().noneMatch(oid -> OidRanges.contain(memory.excluded(), oid)));
+    return replaced ? Optional.of("the tables were restored or replaced") : Optional.empty();
   }
 
-  private void refuseNewColumns(
-      Memory.Table earlier, Listed table, Memory.Table wanted, String why) {
-    now.numbers(table).keySet().stream()
-        .filter(name -> wanted.hidden(name).isEmpty() && !earlier.columns().contains(name))
-        .forEach(
-            name ->
-                found.add(
-                    "Column \"%s\" of %s is new, and may hold what was hidden, since %s."
-                        .formatted(name, table.sql(), why)));
+  private boolean wasLeftOut(ListedRelation table) {
+    return OidRanges.contain(memory.excluded(), table.oid())
+        || OidRanges.contain(memory.leftOut(), table.oid())
+        || (!known(table) && !chosenBefore.contains(table));
+  }
+
+  private boolean wasHidden(ListedRelation table) {
+    return before.chooser().excluded(table)
+        || (chosenBefore.contains(table) && before.resolved(table).hides());
+  }
+
+  /** Returns whether the copy has a table of this name or of this oid. */
+  private boolean known(ListedRelation table) {
+    return byName.containsKey(table.sql()) || byOid.containsKey(table.oid());
+  }
+
+  private List<RememberedTable> rememberedAs(ListedRelation table) {
+    return byOid.getOrDefault(table.oid(), List.of());
   }
 }

@@ -5,16 +5,16 @@ import dev.eachbatch.internal.options.SqlText;
 import java.util.List;
 import org.apache.commons.codec.digest.DigestUtils;
 
-/** What a copy stores in place of a mask's SQL, which may hold a salt. */
+/** The digest that a copy stores in place of a mask's SQL, which may hold a salt. */
 final class MaskDigest {
   private static final String PREFIX = "sha256:";
 
-  /** The mask that empties a column hides as much as any other. */
+  /** The mask NULL hides at least as much as any other, so it may replace any. */
   static final String BLANK = of("NULL");
 
   private MaskDigest() {}
 
-  /** Spaces, comments and the letter case of keywords make no difference. A digest stays itself. */
+  /** Digests SQL, ignoring spaces, comments and the case of keywords. A digest stays itself. */
   static String of(String sql) {
     return is(sql) ? sql : PREFIX + DigestUtils.sha256Hex(Json.write(words(sql)));
   }
@@ -23,7 +23,7 @@ final class MaskDigest {
     return text.matches(PREFIX + "\\p{XDigit}{64}");
   }
 
-  /** The tokens of some SQL, which are equal for two ways of laying it out. */
+  /** Returns the tokens of some SQL, which are equal for any two ways of laying it out. */
   static List<String> words(String sql) {
     return SqlText.tokens(sql).stream()
         .map(

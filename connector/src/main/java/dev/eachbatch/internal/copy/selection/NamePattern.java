@@ -13,20 +13,20 @@ import java.util.stream.IntStream;
  * A pattern as pg_dump reads one. Outside double quotes, letters are folded, a dot separates names,
  * {@code *} and {@code ?} are wildcards, and other punctuation is a regular expression's.
  *
- * @param parts the last is the object's own name
+ * @param parts one for each name, ending with the object's own
  */
 record NamePattern(String text, List<NamePart> parts) {
   private static final Pattern PIECE =
       Pattern.compile("(?:\"[^\"]*+\")++|\\s*\\.\\s*|.", Pattern.DOTALL);
 
-  /** The pattern for one name. It is exact if it can match only one. */
+  /** The pattern for one name, which is exact if it has no wildcard. */
   record NamePart(Pattern regex, boolean exact) {
     boolean matches(String name) {
       return regex.matcher(name).matches();
     }
   }
 
-  /** The subject names it in an error. */
+  /** Parses a pattern. An error begins with the subject. */
   static NamePattern parse(String subject, String given) {
     String text = given.strip();
     List<NamePart> parts = new ArrayList<>();
@@ -44,7 +44,7 @@ record NamePattern(String text, List<NamePart> parts) {
         regex.append(piece.equals("*") ? ".*" : piece.equals("?") ? "." : piece);
         exact = false;
       } else {
-        // A hyphen may be that of a range in brackets.
+        // A hyphen stays unquoted, since it may be part of a range in brackets.
         regex.append(
             piece.matches("[\\w,-]") ? SqlText.fold(piece) : Pattern.quote(SqlText.fold(piece)));
       }
@@ -60,8 +60,8 @@ record NamePattern(String text, List<NamePart> parts) {
     return parts.size() > 1;
   }
 
-  /** Whether its parts match the last of the relation's names: database, schema and own. */
-  boolean names(Listed relation) {
+  /** Returns whether the pattern matches the end of the relation's database.schema.name. */
+  boolean names(ListedRelation relation) {
     List<String> names = List.of(relation.database(), relation.schema(), relation.name());
     int skipped = names.size() - parts.size();
     return skipped >= 0
@@ -69,12 +69,12 @@ record NamePattern(String text, List<NamePart> parts) {
             .allMatch(i -> parts.get(i).matches(names.get(skipped + i)));
   }
 
-  /** As pg_dump has it: without a schema, only on the search path. */
-  boolean finds(Listed relation) {
+  /** Matches as pg_dump does: a pattern with no schema finds only what is on the search path. */
+  boolean finds(ListedRelation relation) {
     return names(relation) && (qualified() || relation.visible());
   }
 
-  /** Of a column's pattern: that of its table. */
+  /** Returns the table's part of a column's pattern. */
   NamePattern table() {
     return new NamePattern(text, parts.subList(0, parts.size() - 1));
   }

@@ -6,13 +6,13 @@ import java.util.List;
 import java.util.function.LongPredicate;
 
 /**
- * A set of tables as a flat list of the first and the last oid of each run of them. It stays short
- * where a copy takes a few tables out of thousands. A table that is created later lies in no run.
+ * Stores a set of tables as the first and the last oid of each run of members. The list stays short
+ * where a copy takes a few tables out of thousands. A table created later lies in no run.
  */
 final class OidRanges {
   private OidRanges() {}
 
-  /** Those of all the tables that are members. */
+  /** Returns the bounds of the members among the oids of all tables. */
   static List<Long> of(long[] sortedOids, LongPredicate member) {
     List<Long> bounds = new ArrayList<>();
     boolean inRun = false;

@@ -5,9 +5,10 @@ import dev.eachbatch.internal.options.Options;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 
-/** The options that decide rows and values, which a copy keeps. None can hold a password. */
-public final class RowOptions {
+/** The options that decide a copy's rows and values, and that it stores. None holds a password. */
+final class RowOptions {
   private static final List<Option<?>> ALL =
       List.of(
           Option.WHERE,
@@ -19,19 +20,27 @@ public final class RowOptions {
 
   private RowOptions() {}
 
-  public static Map<String, String> of(Options options) {
-    Map<String, String> kept = new TreeMap<>();
-    ALL.forEach(option -> options.text(option).ifPresent(text -> kept.put(option.name(), text)));
-    return kept;
+  static Map<String, String> of(Options options) {
+    Map<String, String> stored = new TreeMap<>();
+    ALL.forEach(option -> options.text(option).ifPresent(text -> stored.put(option.name(), text)));
+    return stored;
   }
 
-  /** The given options, with the kept ones in place of theirs. */
-  static Options applied(Map<String, String> kept, Options given) {
+  /** Returns the given options, with a copy's stored ones in place of their own. */
+  static Options applied(Map<String, String> stored, Options given) {
     Options all = given;
     for (Option<?> option : ALL) {
-      String text = kept.get(option.name());
+      String text = stored.get(option.name());
       all = text == null ? all.without(option) : all.with(option, text);
     }
     return all;
+  }
+
+  /** Returns the conditions that the options put on every table, followed by a table's own. */
+  static List<String> conditions(Options options, List<String> own) {
+    Stream<String> common =
+        Stream.of(Option.WHERE, Option.INDEX_WHERE)
+            .flatMap(option -> options.find(option).stream());
+    return Stream.concat(common, own.stream()).toList();
   }
 }

@@ -4,7 +4,7 @@ import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.options.SqlText;
 import java.util.Collection;
 
-/** Takes out of an error what a copy must not show: a hidden value, or the constants of a mask. */
+/** Removes from an error what a copy must not show: a hidden value, or the constants of a mask. */
 public final class Secrets {
   /**
    * With these SQLSTATEs, PostgreSQL's message is about the connection or the server, and quotes no
@@ -17,9 +17,9 @@ public final class Secrets {
   private Secrets() {}
 
   /**
-   * An error that was met while the rows of a table with hidden values were read.
+   * Cleans an error from reading a table that has hidden values.
    *
-   * @param byKeys whether it was read in ranges of keys, whose boundaries are values
+   * @param byKeys whether the table was read in ranges of keys, whose boundaries are values too
    */
   public static EachBatchException outOfRead(
       EachBatchException error, String table, boolean byKeys) {
@@ -38,10 +38,7 @@ public final class Secrets {
         : error;
   }
 
-  /**
-   * An error that was met while masks were checked. PostgreSQL quotes the token that it stumbles
-   * on.
-   */
+  /** Cleans an error from checking masks, in which PostgreSQL quotes the token that it fails on. */
   static EachBatchException outOfCheck(
       EachBatchException error, Collection<String> masks, Collection<String> columns) {
     String message = String.valueOf(error.getMessage());
@@ -53,13 +50,13 @@ public final class Secrets {
         }
       }
     }
-    // These quote a constant or a part of it, in a form that need not be the mask's own.
+    // These SQLSTATEs quote a constant or a part of one, and may spell it unlike the mask.
     boolean quoting = error.sqlState().orElse("").matches("22...|42601|P0...");
     return without(
         error, quoting ? message.replaceAll("(?s)(?<=[a-z]:? )\".*\"", WITHHELD) : message);
   }
 
-  /** The cause has the server's whole message, and Spark would log it. */
+  /** Drops the cause too, since it has the server's whole message and Spark would log it. */
   private static EachBatchException without(EachBatchException error, String message) {
     return new EachBatchException(error.kind(), message, error.sqlState().orElse(null), null);
   }

@@ -16,16 +16,17 @@ import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** Applies the patterns, so that each row is in one chosen table. */
+/** Applies the include and exclude patterns, so that each row is in only one chosen table. */
 final class TableChooser {
-  private final Map<Long, Listed> all = new LinkedHashMap<>();
+  private final Map<Long, ListedRelation> all = new LinkedHashMap<>();
   private final Set<Long> included = new HashSet<>();
   private final Set<Long> excluded = new HashSet<>();
   private final Map<Long, Set<Long>> omitted = new HashMap<>();
-  private final Map<Long, List<Listed>> partitions = new HashMap<>();
+  private final Map<Long, List<ListedRelation>> partitions = new HashMap<>();
   private final Consumer<EachBatchException> unmatched;
 
-  TableChooser(List<Listed> relations, Choices choices, Consumer<EachBatchException> unmatched) {
+  TableChooser(
+      List<ListedRelation> relations, Choices choices, Consumer<EachBatchException> unmatched) {
     this.unmatched = unmatched;
     relations.forEach(relation -> all.put(relation.oid(), relation));
     relations.stream()
@@ -40,7 +41,7 @@ final class TableChooser {
         .forEach(
             text ->
                 excluded.addAll(found(NamePattern.parse("The pattern", text), relation -> true)));
-    for (Listed relation : relations) {
+    for (ListedRelation relation : relations) {
       partitionPath(relation)
           .skip(1)
           .forEach(
@@ -58,8 +59,8 @@ final class TableChooser {
     }
   }
 
-  /** A partition counts as a table only if no pattern takes or excludes what it is a part of. */
-  List<Listed> chosen() {
+  /** Returns the chosen tables. A partition is one only if no pattern matches a table above it. */
+  List<ListedRelation> chosen() {
     return all.values().stream()
         .filter(
             relation ->
@@ -71,61 +72,67 @@ final class TableChooser {
         .toList();
   }
 
-  /** Whether the patterns would take a table of that qualified name, if there were one. */
+  /** Returns whether the patterns would take a table of that qualified name, if there were one. */
   static boolean wouldTake(Choices choices, String database, String sql) {
     List<String> path = SqlText.path(sql);
-    Listed table =
-        new Listed(
+    ListedRelation table =
+        new ListedRelation(
             0, database, path.get(0), path.get(1), sql, "r", true, true, false, false, List.of());
     return !new TableChooser(List.of(table), choices, unmatched -> {}).chosen().isEmpty();
   }
 
-  /** The partitions of a chosen table that a pattern excludes. */
-  Set<Long> omitted(Listed table) {
+  /** Returns the oids of a table's partitions that a pattern excludes. */
+  Set<Long> omitted(ListedRelation table) {
     return omitted.getOrDefault(table.oid(), Set.of());
   }
 
-  /** The partitions of a table at every level, but for those that are excluded. */
-  Stream<Listed> partitions(Listed table) {
+  /** Returns a table's partitions at every level, except those that a pattern excludes. */
+  Stream<ListedRelation> partitions(ListedRelation table) {
     return partitions.getOrDefault(table.oid(), List.of()).stream()
         .filter(partition -> !omitted(table).contains(partition.oid()));
   }
 
-  /** Every relation of the database, by its oid. */
-  Map<Long, Listed> all() {
+  /** Returns every relation of the database, by oid. */
+  Map<Long, ListedRelation> all() {
     return all;
   }
 
-  /** Whether a pattern excludes it, or what it is a partition of. */
-  boolean excluded(Listed relation) {
+  /** Returns whether a pattern excludes the relation, or a table that it is a partition of. */
+  boolean excluded(ListedRelation relation) {
     return partitionPath(relation).anyMatch(each -> excluded.contains(each.oid()));
   }
 
-  /** Whether it is a table that no pattern takes or excludes, by itself or as a part of another. */
-  boolean leftOut(Listed relation) {
+  /**
+   * Returns whether no pattern includes or excludes the table, or one that it is a partition of.
+   */
+  boolean leftOut(ListedRelation relation) {
     return relation.isTable()
         && !excluded(relation)
         && partitionPath(relation).noneMatch(each -> included.contains(each.oid()));
   }
 
-  /** It, and all that it is a partition or an heir of. */
-  Stream<Listed> lineage(Listed relation) {
+  /** Returns the relation and all that it is a partition of or inherits from. */
+  Stream<ListedRelation> lineage(ListedRelation relation) {
     return Stream.concat(Stream.of(relation), parents(relation).flatMap(this::lineage));
   }
 
-  private Stream<Listed> partitionPath(Listed relation) {
+  private Stream<ListedRelation> partitionPath(ListedRelation relation) {
     return Stream.concat(
         Stream.of(relation),
-        parents(relation).filter(Listed::partitioned).flatMap(this::partitionPath));
+        parents(relation).filter(ListedRelation::partitioned).flatMap(this::partitionPath));
   }
 
-  private Stream<Listed> parents(Listed relation) {
+  private Stream<ListedRelation> parents(ListedRelation relation) {
     return relation.parents().stream().flatMap(oid -> Stream.ofNullable(all.get(oid)));
   }
 
-  private List<Long> found(NamePattern pattern, Predicate<Listed> eligible) {
+  private List<Long> found(NamePattern pattern, Predicate<ListedRelation> eligible) {
     List<Long> found =
-        all.values().stream().filter(pattern::finds).filter(eligible).map(Listed::oid).toList();
+        all.values().stream()
+            .filter(pattern::finds)
+            .filter(eligible)
+            .map(ListedRelation::oid)
+            .toList();
     if (found.isEmpty()) {
       unmatched.accept(
           Errors.configuration(
@@ -135,13 +142,13 @@ final class TableChooser {
     return found;
   }
 
-  /** Names that differ only in schema or letter case, and views that a wildcard does not take. */
-  static String hint(NamePattern pattern, Collection<Listed> relations) {
+  /** Suggests names that differ only in schema or case, and views that a wildcard does not take. */
+  static String hint(NamePattern pattern, Collection<ListedRelation> relations) {
     Pattern loose = Pattern.compile(pattern.last().regex().pattern(), Pattern.CASE_INSENSITIVE);
     List<String> near =
         relations.stream()
             .filter(relation -> loose.matcher(relation.name()).matches())
-            .map(Listed::sql)
+            .map(ListedRelation::sql)
             .limit(5)
             .toList();
     return near.isEmpty() ? "" : " Did you mean " + String.join(" or ", near) + "?";

@@ -13,7 +13,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** A sync hides and holds values as an export does. The tests of exports have the many cases. */
+/** A sync hides and keeps values as an export does. HiddenIT and ExactIT have the many cases. */
 class ChoicesAndTypesIT extends InLake {
   @ParameterizedTest
   @EnumSource

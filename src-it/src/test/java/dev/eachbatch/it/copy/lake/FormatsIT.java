@@ -13,7 +13,7 @@ import org.junit.jupiter.params.Parameter;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** All that a sync asks of a table format, on each of them. */
+/** Tests each operation that a sync needs of a table format, on Iceberg and on Delta. */
 @ParameterizedClass
 @EnumSource
 class FormatsIT extends InLake {

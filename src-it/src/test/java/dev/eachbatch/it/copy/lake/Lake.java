@@ -37,13 +37,13 @@ public enum Lake {
     this.catalog = catalog;
   }
 
-  /** Whether there are builds of the formats for this Spark. */
+  /** Returns whether Iceberg and Delta have builds for this Spark. */
   public static boolean available() {
     return Boolean.getBoolean("lake.required")
         || Lake.class.getResource("/org/apache/iceberg/spark/SparkCatalog.class") != null;
   }
 
-  /** Beside the other tests' session, since Delta's extension would change that. */
+  /** Returns a session apart from the other tests', which Delta's extension would change. */
   public static synchronized SparkSession spark() {
     if (session == null) {
       SparkSession usual = Sparks.spark();
@@ -74,7 +74,7 @@ public enum Lake {
     return session;
   }
 
-  /** With no pattern yet. */
+  /** Returns the database with no table pattern. */
   public static Database bare(Schema db, String... options) {
     return EachBatch.database(spark(), Exports.options(db, options));
   }
@@ -83,7 +83,7 @@ public enum Lake {
     return bare(db, options).include(db.name() + ".*");
   }
 
-  /** Named after the schema, on a file system that can crash. */
+  /** Returns a namespace named after the schema, on a file system that can be made to crash. */
   public String namespace(Schema db) {
     if (this == DELTA) {
       spark()
@@ -98,7 +98,7 @@ public enum Lake {
     return FOLDER.resolve(db.name());
   }
 
-  /** Each table as "name STATE rows movedRows deletedRows". */
+  /** Syncs, and returns each table as "name STATE rows movedRows deletedRows". */
   List<String> sync(Schema db, String... options) {
     return summary(of(db, options).sync(namespace(db)));
   }
@@ -109,7 +109,7 @@ public enum Lake {
         .toList();
   }
 
-  /** Each table as "name STATE detail". */
+  /** Verifies, and returns each table as "name STATE detail". */
   List<String> verify(Schema db) {
     return details(bare(db).verify(namespace(db)));
   }
@@ -120,12 +120,12 @@ public enum Lake {
         .toList();
   }
 
-  /** Runs Spark's SQL, in which # is the namespace. */
+  /** Runs Spark SQL, in which # stands for the namespace. */
   public Dataset<Row> sql(Schema db, String sql) {
     return spark().sql(sql.replace("#", namespace(db)));
   }
 
-  /** PostgreSQL's own text is the oracle, so the columns are numbers and text. */
+  /** Compares tables with PostgreSQL's own text of them, so columns must be numbers and text. */
   void assertCopied(Schema db, String... tables) {
     for (String table : tables) {
       assertThat(Exports.rows(sql(db, "TABLE #." + table)))
@@ -134,7 +134,7 @@ public enum Lake {
     }
   }
 
-  /** Every file of the copies, the formats' own too. */
+  /** Returns every file of the copies, with the formats' metadata. */
   List<String> files(Schema db) throws IOException {
     try (Stream<Path> all = Files.walk(folder(db))) {
       return all.filter(Files::isRegularFile)

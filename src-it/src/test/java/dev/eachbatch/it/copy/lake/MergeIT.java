@@ -25,7 +25,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** Which rows a sync moves. That is the same in either format, and Iceberg is the quicker. */
+/** Tests which rows a sync moves. That is the same in both formats, and Iceberg is quicker. */
 class MergeIT extends InLake {
   private final Lake lake = Lake.ICEBERG;
 

@@ -34,7 +34,7 @@ import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** What a sync does with the tables that it finds, and what verify says of them. */
+/** Tests what a sync does with the tables that it finds, and what verify says of them. */
 class NamespaceIT extends InLake {
   private final Lake lake = Lake.ICEBERG;
 
@@ -189,7 +189,7 @@ class NamespaceIT extends InLake {
     assertThat(first.get().tables()).extracting(Report.Table::rows).containsOnly(10L);
   }
 
-  /** The server of the second cannot tell that the first is alive. */
+  /** The second sync's server cannot tell that the first is alive, so only the lock file can. */
   @Test
   void aSecondSyncIsRefusedThroughAnotherServerOrAfterOneWithASnapshotId(@TempDir Path data)
       throws Exception {
@@ -227,7 +227,7 @@ class NamespaceIT extends InLake {
     }
   }
 
-  /** As a later Spark does, whose catalog is empty. */
+  /** The second namespace stands for a new Spark session, whose catalog is empty. */
   @Test
   void findsDeltasCopiesInTheirFolder() throws IOException {
     db.numbers(3);

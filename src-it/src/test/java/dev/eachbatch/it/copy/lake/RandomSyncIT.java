@@ -113,7 +113,7 @@ class RandomSyncIT extends InLake {
           .include(tables.toArray(String[]::new));
     }
 
-    /** One of the first so many. */
+    /** Returns one of the first {@code among} changes, at random. */
     String change(int among) {
       boolean wide =
           db.number(
@@ -126,7 +126,7 @@ class RandomSyncIT extends InLake {
           .replace("v int DEFAULT", wide ? "v bigint DEFAULT" : "v int DEFAULT");
     }
 
-    /** What the open transaction does meanwhile is after the snapshot. */
+    /** The open transaction may write during the sync, which the sync's snapshot must not see. */
     Report syncAndCompare(Connection late) throws SQLException {
       try (Snapshot snapshot = EachBatch.snapshot(Lake.spark(), Exports.options(db));
           Connection oracle = db.connect()) {
@@ -149,8 +149,8 @@ class RandomSyncIT extends InLake {
     }
 
     /**
-     * The rows of each copy, which has none until it exists. A column that is NULL counts as
-     * absent, since a new one comes before its values.
+     * Returns the rows of each copy, or none if it does not exist. A NULL column counts as absent,
+     * since a new column is added before its values are.
      */
     Map<String, List<String>> copies() {
       return tables.stream()
@@ -163,10 +163,7 @@ class RandomSyncIT extends InLake {
                           : List.of()));
     }
 
-    /**
-     * Lets each sync get further than the last, so that some end between two commits. Returns how
-     * many crashed.
-     */
+    /** Crashes syncs ever later, so that some end between two commits. Returns how many crashed. */
     int crashAgainAndAgain() {
       String namespace = lake.namespace(db);
       Map<String, List<String>> earlier = copies();

@@ -16,7 +16,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The states that each release has written open, and go on. */
+/** A sync goes on from the state that each release has written. */
 class StatesIT extends InLake {
   private static final String MASK = "md5(email || 'pepper')";
 

@@ -28,7 +28,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Which tables, rows and columns an export takes. */
+/** Tests which tables, rows and columns an export takes. */
 class ChoicesIT extends InSchema {
   @TempDir Path dir;
 
@@ -202,7 +202,7 @@ class ChoicesIT extends InSchema {
     bare(db, role).include("u*").export(dir.toString());
     db.run("CREATE TABLE unseen (n int)");
     assertThat(summary(bare(db, role).verify(dir.toString())))
-        .containsExactly("users EQUAL 2 0", "unseen CHANGED 0 0");
+        .containsExactly("unseen CHANGED 0 0", "users EQUAL 2 0");
   }
 
   @Test

@@ -31,13 +31,13 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The command, in this JVM; and in one of its own, to be stopped. */
+/** Runs the command in this JVM, and in one of its own where it is to be stopped. */
 class CommandIT extends InSchema {
   @TempDir Path dir;
 
   private record Ran(int code, String out, String err) {}
 
-  /** URL and DIR stand for the test's. */
+  /** Replaces the words URL and DIR with the test's database and folder. */
   private String[] arguments(String... words) {
     return Stream.of(words)
         .map(

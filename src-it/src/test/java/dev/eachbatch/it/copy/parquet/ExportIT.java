@@ -44,7 +44,7 @@ import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** What an export's files hold. */
+/** Tests what an export's files hold, and how it treats the server. */
 class ExportIT extends InSchema {
   @TempDir Path dir;
 
@@ -310,7 +310,7 @@ class ExportIT extends InSchema {
     db.run("CREATE TABLE u AS TABLE t; ANALYZE u");
     long began = db.number("SELECT (1000 * extract(epoch FROM now()))::bigint");
     Exports.of(db, "maxRowsPerSecond=1500").export(dir.toString());
-    // A slow machine only raises this.
+    // A slow machine only makes the time longer.
     assertThat(db.number("SELECT (1000 * extract(epoch FROM now()))::bigint") - began)
         .isGreaterThan(1700);
   }

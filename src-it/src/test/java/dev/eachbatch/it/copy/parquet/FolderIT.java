@@ -42,7 +42,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** Whose folder it is, and what a crash leaves in it. */
+/** Tests which folders an export accepts, and what a crash or a second run does to one. */
 class FolderIT extends InSchema {
   @TempDir Path dir;
 

@@ -46,7 +46,7 @@ class HiddenIT extends InSchema {
         INSERT INTO events VALUES (1, 'secret'), (2, 'secret'); INSERT INTO vault VALUES ('secret')""");
   }
 
-  /** The usual choices, but for those whose first word is given. */
+  /** Returns the database with the usual choices, except those that {@code forgotten} names. */
   private Database without(String forgotten, String... options) {
     Database all = Exports.of(db, options);
     all = forgotten.contains("mask") ? all : all.mask("users.email", MASK);

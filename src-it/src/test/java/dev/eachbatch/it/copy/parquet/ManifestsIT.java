@@ -18,11 +18,11 @@ import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The exports that each release has written open, and go on. */
+/** An export goes on from the folder that each release has written. */
 class ManifestsIT extends InSchema {
   @TempDir Path dir;
 
-  /** Changes only what names the server and the schema. */
+  /** Copies a sample to the test's folder, changing only what names the server and the schema. */
   private void open(String name) throws IOException {
     Path sample = Path.of("src/test/resources", name);
     Path folder = Files.createDirectory(dir.resolve(db.name() + ".t"));

@@ -114,7 +114,7 @@ class RandomExportIT {
     assertTidy(dir);
   }
 
-  /** What the open transaction does meanwhile is after the snapshot. */
+  /** The open transaction may write during the export, which its snapshot must not see. */
   private void exportAndCompare(Schema db, Path dir, String size, Connection late, String meanwhile)
       throws SQLException {
     try (Snapshot snapshot = EachBatch.snapshot(spark(), Exports.options(db));
@@ -142,7 +142,7 @@ class RandomExportIT {
     }
   }
 
-  /** One of the first so many. */
+  /** Returns one of the first {@code among} changes, at random. */
   private static String change(Random random, int among) {
     return CHANGES
         .get(random.nextInt(among))

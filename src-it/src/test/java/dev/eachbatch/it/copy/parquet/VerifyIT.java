@@ -20,7 +20,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** Equal, changed and damaged, and the repair. */
+/** Verify tells an equal, a changed and a damaged export apart, and an export repairs damage. */
 class VerifyIT extends InSchema {
   @TempDir Path dir;
   private Database database;
@@ -83,13 +83,13 @@ class VerifyIT extends InSchema {
     assertThat(database.verify(dir.toString()).ok()).isFalse();
     assertThat(verified().toString())
         .contains("DAMAGED", file.getFileName().toString(), message, "see (n, day) = (");
-    // The export needs no word from verify for this.
+    // The export finds a wrong checksum by itself, without verify's list.
     Files.delete(dir.resolve("_eachbatch/damaged.json"));
     assertThat(database.export(dir.toString()).tables().get(0).movedParts()).isEqualTo(1);
     assertThat(verified().state()).isEqualTo(State.EQUAL);
   }
 
-  /** As after a restore from a copy of the server's disk, no row shows that it has changed. */
+  /** The values change with no new xmin, as they can when a server's disk is restored. */
   @Test
   void wrongRowsUnderARightChecksumAreDamage() {
     db.run("ALTER TABLE t ADD w int DEFAULT 1");

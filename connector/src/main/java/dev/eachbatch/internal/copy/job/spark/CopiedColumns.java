@@ -1,10 +1,12 @@
 package dev.eachbatch.internal.copy.job.spark;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toCollection;
 
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.Digits;
 import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.postgres.sql.Select;
 import dev.eachbatch.internal.postgres.types.ExactFields;
 import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.postgres.types.Mappings;
@@ -25,191 +27,171 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.DecimalType;
 
 /**
- * The name and the type that each column of a table has in its copy. They are those of a read,
- * unless that would lose a value or make two names alike.
+ * The name and the Spark type that each column of a table has in its copy. They are those of a
+ * plain read, unless that would lose a value or give two columns the same name.
  */
 public final class CopiedColumns {
-  private final ResolvedTable target;
+  private final ResolvedTable table;
   private final Map<String, String> earlier;
   private final Map<String, String> names = new LinkedHashMap<>();
   private final Map<String, String> adapted = new TreeMap<>();
-  private final List<MappedColumn> attributes = new ArrayList<>();
+  private final Map<String, DataType> custom;
+  private final List<MappedColumn> mapped = new ArrayList<>();
   private final List<MappedColumn> fallible = new ArrayList<>();
 
   /**
-   * Settles them.
+   * Chooses the names and the types.
    *
-   * @param types by column, those that were taken because the usual one could not hold its values
-   * @param earlier the type of each column that the copy has, by its name there
+   * @param types by column, the types that earlier runs took because the usual one lost values
+   * @param earlier the type of each column that the copy has, by its name in the copy
    */
-  CopiedColumns(ResolvedTable target, Map<String, String> types, Map<String, String> earlier) {
-    this.target = target;
+  CopiedColumns(ResolvedTable table, Map<String, String> types, Map<String, String> earlier) {
+    this.table = table;
     this.earlier = earlier;
     chooseNames();
-    Mappings mappings = Relation.mappings(target);
-    Map<String, DataType> custom = Relation.custom(target);
-    boolean anyBytes = target.server().encoding().equals("SQL_ASCII");
-    for (Column column : target.columns()) {
-      Column named =
-          new Column(
-              name(column.name()),
-              column.sql(),
-              column.type(),
-              column.oid(),
-              column.typmod(),
-              column.dimensions(),
-              column.nullable(),
-              column.origin());
-      if (custom.containsKey(column.name())) {
-        attributes.add(new MappedColumn(column, mappings.custom(named, custom.get(column.name()))));
-        continue;
-      }
-      Field usual = mappings.field(named, Digits.NONE);
-      Field field =
-          Optional.ofNullable(types.get(column.name()))
-              .map(DataType::fromDDL)
-              .map(
-                  type ->
-                      type.equals(DataTypes.BinaryType)
-                              && column.type().is("text", "varchar", "bpchar")
-                          ? mappings.custom(named, type)
-                          : mappings.chosen(named, type))
-              .orElse(usual);
-      DataType type = field.mapping().sparkType();
-      if (!type.equals(usual.mapping().sparkType())) {
-        adapted.put(column.name(), type.catalogString());
-      }
-      MappedColumn attribute = new MappedColumn(column, ExactFields.of(field));
-      attributes.add(attribute);
-      boolean safe =
-          type.equals(DataTypes.BinaryType)
-              || (type.equals(DataTypes.StringType)
-                  && !column.type().is("text", "varchar", "bpchar"));
-      if (!safe && MeasureSql.applies(column, anyBytes)) {
-        fallible.add(attribute);
-      }
+    Mappings mappings = Relation.mappings(table);
+    custom = Relation.custom(table);
+    for (Column column : table.columns()) {
+      add(column, mappings, Optional.ofNullable(types.get(column.name())).map(DataType::fromDDL));
     }
   }
 
-  /** Each has the column of the database, and a field with its name in the copy. */
-  List<MappedColumn> attributes() {
-    return attributes;
+  /** Returns each PostgreSQL column, paired with a Spark field that has its name in the copy. */
+  public List<MappedColumn> mapped() {
+    return mapped;
   }
 
-  /** The name that a column has in the copy. */
+  Select select() {
+    return Select.of(mapped.stream().map(MappedColumn::select).toList());
+  }
+
+  /** Returns the name that a source column has in the copy. */
   public String name(String column) {
     return requireNonNull(names.get(column));
   }
 
-  /** The types that a copy must remember, so as never to go back to narrower ones. */
+  /** Returns the unusual types, which a copy stores so that it never returns to narrower ones. */
   public Map<String, String> adapted() {
     return adapted;
   }
 
-  /** A sentence on each column that has another name or type than a read would give it. */
-  public List<String> remarks() {
+  /** Describes each column that has another name or type than a plain read would give it. */
+  List<String> remarks() {
     List<String> remarks = new ArrayList<>();
-    for (MappedColumn column : attributes) {
-      if (!name(column.name()).equals(column.name())) {
-        remarks.add(
-            "Column \"%s\" is copied as \"%s\", since Spark ignores letter case."
-                .formatted(column.name(), name(column.name())));
+    for (Column column : table.columns()) {
+      String name = column.name();
+      String subject = "Column \"" + name + "\" is ";
+      if (!name(name).equals(name)) {
+        remarks.add(subject + "copied as \"" + name(name) + "\", since Spark ignores letter case.");
       }
-      if (adapted.containsKey(column.name())) {
+      if (adapted.containsKey(name)) {
         remarks.add(
-            "Column \"%s\" is copied as %s, since its usual type cannot hold all its values."
-                .formatted(column.name(), adapted.get(column.name())));
+            subject
+                + "copied as "
+                + adapted.get(name)
+                + ", since its usual type cannot hold all its values.");
+      }
+      if (custom.get(name) instanceof DecimalType decimal
+          && column.type().is("numeric")
+          && (column.typmod() < 0 || Column.scale(column.typmod()) > decimal.scale())) {
+        remarks.add(subject + "rounded to " + decimal.simpleString() + ", as customSchema asks.");
       }
     }
-    Relation.custom(target)
-        .forEach(
-            (name, type) ->
-                target.columns().stream()
-                    .filter(
-                        column ->
-                            column.name().equals(name)
-                                && column.type().is("numeric")
-                                && type instanceof DecimalType decimal
-                                && (column.typmod() < 0
-                                    || Column.scale(column.typmod()) > decimal.scale()))
-                    .forEach(
-                        column ->
-                            remarks.add(
-                                "Column \"%s\" is rounded to %s, as customSchema asks."
-                                    .formatted(name, type.simpleString()))));
     return remarks;
   }
 
-  /** A sentence on each column that the copy has with another type. */
-  public List<String> changes() {
-    return attributes.stream()
-        .map(column -> column.field().struct())
-        .filter(
-            field ->
-                !earlier
-                    .getOrDefault(field.name(), field.dataType().catalogString())
-                    .equals(field.dataType().catalogString()))
-        .map(
-            field ->
-                "Column \"%s\" of %s changes from %s to %s."
-                    .formatted(
-                        field.name(),
-                        target.table().name(),
-                        earlier.get(field.name()),
-                        field.dataType().catalogString()))
-        .toList();
+  /** Describes each column whose type in the copy this run changes. */
+  List<String> changes() {
+    List<String> changes = new ArrayList<>();
+    for (MappedColumn column : mapped) {
+      String name = name(column.name());
+      String now = column.mapping().sparkType().catalogString();
+      String before = earlier.getOrDefault(name, now);
+      if (!before.equals(now)) {
+        changes.add(
+            "Column \"%s\" of %s changes from %s to %s."
+                .formatted(name, table.table().name(), before, now));
+      }
+    }
+    return changes;
   }
 
-  /** The columns that may have a value that their type cannot hold. */
+  /** Returns the columns that may have a value that their Spark type cannot hold. */
   List<Column> fallible() {
     return fallible.stream().map(MappedColumn::column).toList();
   }
 
-  /** Columns that hold values with these {@link MeasureSql measures}; or empty, if these do. */
-  Optional<CopiedColumns> holding(List<Integer> measures) {
+  /** Returns types that hold values of these {@link MeasureSql measures}, unless the present do. */
+  Optional<CopiedColumns> holding(int[] measures) {
     Map<String, String> types = new TreeMap<>(adapted);
-    Mappings mappings = Relation.mappings(target);
-    for (int i = 0; i < measures.size() / MeasureSql.EACH; i++) {
-      Column column = fallible.get(i).column();
-      Digits digits =
-          new Digits(measures.get(MeasureSql.EACH * i), measures.get(MeasureSql.EACH * i + 1));
-      DataType inner = fallible.get(i).mapping().sparkType();
+    Mappings mappings = Relation.mappings(table);
+    for (int at = 0; at < measures.length; at += MeasureSql.EACH) {
+      MappedColumn measured = fallible.get(at / MeasureSql.EACH);
+      Column column = measured.column();
+      Digits digits = new Digits(measures[at], measures[at + 1]);
+      DataType inner = measured.mapping().sparkType();
       while (inner instanceof ArrayType array) {
         inner = array.elementType();
       }
-      if (measures.get(MeasureSql.EACH * i + 2) > 0 || !digits.fit()) {
-        types.put(
-            column.name(), column.type().is("text", "varchar", "bpchar") ? "binary" : "string");
+      if (measures[at + 2] > 0 || !digits.fit()) {
+        types.put(column.name(), MeasureSql.isText(column) ? "binary" : "string");
       } else if (inner instanceof DecimalType decimal
           && mappings.needsDigits(column)
           && digits.scaleNear(decimal.scale()) != decimal.scale()) {
         int scale = digits.scaleNear(decimal.scale());
-        types.put(
-            column.name(),
-            mappings
-                .field(column, new Digits(Digits.MOST - scale, scale))
-                .mapping()
-                .sparkType()
-                .catalogString());
+        Field field = mappings.field(column, new Digits(Digits.MOST - scale, scale));
+        types.put(column.name(), field.mapping().sparkType().catalogString());
       }
     }
     return types.equals(adapted)
         ? Optional.empty()
-        : Optional.of(new CopiedColumns(target, types, earlier));
+        : Optional.of(new CopiedColumns(table, types, earlier));
   }
 
-  /**
-   * Of two columns that differ only in letter case, one that the copy has keeps its name; or else
-   * the first.
-   */
+  private void add(Column column, Mappings mappings, Optional<DataType> taken) {
+    Column named =
+        new Column(
+            name(column.name()),
+            column.sql(),
+            column.type(),
+            column.oid(),
+            column.typmod(),
+            column.dimensions(),
+            column.nullable(),
+            column.origin());
+    DataType asked = custom.get(column.name());
+    if (asked != null) {
+      mapped.add(new MappedColumn(column, mappings.custom(named, asked)));
+      return;
+    }
+    boolean text = MeasureSql.isText(column);
+    Field usual = mappings.field(named, Digits.NONE);
+    Field field = usual;
+    if (taken.isPresent()) {
+      boolean asBytes = text && taken.get().equals(DataTypes.BinaryType);
+      field = asBytes ? mappings.custom(named, taken.get()) : mappings.chosen(named, taken.get());
+    }
+    DataType type = field.mapping().sparkType();
+    if (!type.equals(usual.mapping().sparkType())) {
+      adapted.put(column.name(), type.catalogString());
+    }
+    MappedColumn exact = new MappedColumn(column, ExactFields.of(field));
+    mapped.add(exact);
+    boolean holdsAll =
+        type.equals(DataTypes.BinaryType) || (type.equals(DataTypes.StringType) && !text);
+    if (!holdsAll && MeasureSql.applies(column, table.server().encoding().equals("SQL_ASCII"))) {
+      fallible.add(exact);
+    }
+  }
+
+  /** Numbers the columns whose names differ only in case. A column in the copy keeps its name. */
   private void chooseNames() {
     Set<String> taken = new TreeSet<>(String.CASE_INSENSITIVE_ORDER);
     List<String> alike = new ArrayList<>();
-    for (String name :
-        target.columns().stream()
-            .map(Column::name)
-            .sorted(Comparator.comparing(each -> !earlier.containsKey(each)))
-            .toList()) {
+    List<String> all =
+        table.columns().stream().map(Column::name).collect(toCollection(ArrayList::new));
+    all.sort(Comparator.comparing(name -> !earlier.containsKey(name)));
+    for (String name : all) {
       if (taken.add(name)) {
         names.put(name, name);
       } else {

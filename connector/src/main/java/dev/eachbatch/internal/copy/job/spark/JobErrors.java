@@ -6,11 +6,11 @@ import java.io.IOException;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.sql.AnalysisException;
 
-/** Tells what kind of error a Spark job or a Spark command has ended with. */
+/** Turns the failure of a Spark job or a Spark SQL command into an error of the right kind. */
 public final class JobErrors {
   private JobErrors() {}
 
-  /** Our own error, if it has one among its causes; or else one that begins with these words. */
+  /** Returns our own error if it is among the causes, or else one that begins with these words. */
   public static EachBatchException of(Throwable failure, String beginning) {
     EachBatchException ours = ExceptionUtils.throwableOfType(failure, EachBatchException.class);
     String reason = ExceptionUtils.getRootCauseMessage(failure).lines().findFirst().orElse("");
@@ -22,12 +22,12 @@ public final class JobErrors {
   private static Kind kind(Throwable failure) {
     String root = ExceptionUtils.getRootCause(failure).getClass().getSimpleName();
     if (root.matches("Concurrent.*|MetadataChanged.*|CommitFailed.*|.*AlreadyExists.*")) {
-      // Iceberg's and Delta's names for a commit that another writer came before.
+      // Iceberg and Delta throw these when another writer has committed first.
       return Kind.CHANGED;
     } else if (failure instanceof AnalysisException) {
       return Kind.CONFIGURATION;
     }
-    // Spark's own failure has no cause: a cancelled job, or lost executors.
+    // A SparkException with no cause is a cancelled job, or lost executors.
     boolean passing =
         root.matches("SparkException|InterruptedException")
             || ExceptionUtils.indexOfType(failure, IOException.class) >= 0;

@@ -1,13 +1,12 @@
 package dev.eachbatch.internal.copy.job.spark;
 
+import dev.eachbatch.internal.copy.job.Amount;
 import java.io.Serializable;
 
-/** Work on one part. It may be done twice, even at the same time. Its result travels as JSON. */
+/** Work on one slice of a table. It may run twice, even at once. Its result travels as JSON. */
 public interface SliceTask<R> extends Serializable {
-  /** How much it reads, as estimates. */
-  long rows();
-
-  long bytes();
+  /** Estimates how much the task reads from the database. */
+  Amount size();
 
   R run(Worker worker);
 }

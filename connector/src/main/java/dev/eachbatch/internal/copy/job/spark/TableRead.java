@@ -9,14 +9,14 @@ import java.util.List;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * What a task asks of each batch of a table, and the fields of the answer.
+ * The statement that a task runs on each batch of a table, and the fields that it returns.
  *
- * @param bulky whether the answer has about as many rows as the batch
+ * @param bulky whether the statement returns about as many rows as the batch has
  * @param secret whether the table has rows or values that no error may quote
  */
 public record TableRead(ReadSpec spec, List<Field> fields, boolean bulky, boolean secret)
     implements Serializable {
-  /** Little is sent, so a batch takes no longer with so many times the rows. */
+  /** A statement that returns few rows can scan this many times as much in the same time. */
   private static final int SKIMMED_AT_ONCE = 8;
 
   public StructType schema() {
@@ -27,17 +27,17 @@ public record TableRead(ReadSpec spec, List<Field> fields, boolean bulky, boolea
     return spec.sql().source();
   }
 
-  /** The rows in a batch whose answer is short. */
+  /** Returns the batch size for a statement that returns few rows. */
   public long skimmedRows() {
     return spec.rate().cap(SKIMMED_AT_ONCE * spec.batchRows());
   }
 
-  /** Another question, which has a short answer. */
+  /** Returns this read with another statement, which returns few rows and so has larger batches. */
   public TableRead skimming(BatchSql sql, List<Field> answer) {
     return new TableRead(spec.asking(sql, skimmedRows()), answer, false, secret);
   }
 
-  /** Another question, in batches of the same size. */
+  /** Returns this read with another statement, in batches of the same size. */
   public TableRead asking(BatchSql sql, List<Field> answer, boolean manyRows) {
     return new TableRead(spec.asking(sql, spec.batchRows()), answer, manyRows, secret);
   }

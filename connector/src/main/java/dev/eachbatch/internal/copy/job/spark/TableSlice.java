@@ -1,24 +1,30 @@
 package dev.eachbatch.internal.copy.job.spark;
 
+import dev.eachbatch.internal.copy.job.Amount;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.plan.range.Partition;
 import java.io.Serializable;
 import java.util.Optional;
 
 /**
- * Up to about 128 MiB of a table, which one task reads at a go.
+ * A range of up to about 128 MiB of one table, which one task reads from start to end.
  *
- * @param rows an estimate, as are the bytes on the server's disk
+ * @param rows an estimate
+ * @param bytes an estimate of its size on the server's disk
  */
 public record TableSlice(TableRead table, Partition ranges, long rows, long bytes)
     implements Serializable {
-  /** Its pages, if it is a range of those that its task cuts into batches. */
+  /** Returns the slice's range of pages, unless the table is read by keys or in one statement. */
   public Optional<Range.Pages> pages() {
     return Optional.ofNullable(
         !ranges.walked() && ranges.batches().get(0) instanceof Range.Pages pages ? pages : null);
   }
 
-  /** The same ranges, with something else asked of them. */
+  public Amount size() {
+    return new Amount(rows, 1, bytes);
+  }
+
+  /** Returns the same range, to be read with another statement. */
   public TableSlice asking(TableRead other) {
     return new TableSlice(other, ranges, rows, bytes);
   }

@@ -2,137 +2,91 @@ package dev.eachbatch.internal.copy.job.spark;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
-import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.copy.job.Amount;
+import dev.eachbatch.internal.copy.job.ProgressListener;
 import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.postgres.sql.BatchSql;
 import dev.eachbatch.internal.postgres.types.Field;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.BiConsumer;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** Measures the values in one share of a table, inside the server, to find types that hold them. */
-public record ValueSurvey(TableSlice share) implements SliceTask<ValueSurvey.Measured> {
+/** Measures the values of one slice inside the server, to find Spark types that hold them all. */
+public record ValueSurvey(TableSlice slice) implements SliceTask<int[]> {
   /**
-   * What it found.
+   * Surveys some slices of each table, in one Spark job.
    *
-   * @param error packed; or empty
+   * @return for each table with a value that its type cannot hold, its plan with types that do
    */
-  record Measured(List<Integer> measures, List<String> error) {}
-
-  /**
-   * Surveys some shares of each table, in one Spark job.
-   *
-   * @param failed is told of a table that cannot be read
-   * @return for each table with a value that its type cannot hold, the same table with types that
-   *     do
-   */
-  public static Map<PlannedTable, PlannedTable> adapt(
-      DatabaseJob job,
-      Map<PlannedTable, List<TableSlice>> shares,
-      String target,
-      BiConsumer<String, EachBatchException> failed) {
-    List<PlannedTable> owners = new ArrayList<>();
-    List<ValueSurvey> surveys = new ArrayList<>();
-    shares.forEach(
+  public static <T extends TableCopy> Map<T, PlannedTable> adapt(
+      JobContext job, Collection<T> tables, Function<T, List<TableSlice>> slices) {
+    Map<T, List<ValueSurvey>> surveys = new LinkedHashMap<>();
+    tables.forEach(table -> surveys.put(table, of(table.source(), slices.apply(table))));
+    Map<T, List<int[]>> measured =
+        job.scheduler().runTasks(surveys, T::name, int[].class, ProgressListener.NONE, some -> {});
+    Map<T, PlannedTable> adapted = new LinkedHashMap<>();
+    measured.forEach(
         (table, own) -> {
-          List<Column> columns = table.columns().fallible();
-          boolean asNull = table.target().options().get(Option.ON_UNREPRESENTABLE).equals("null");
-          for (TableSlice share : columns.isEmpty() ? List.<TableSlice>of() : own) {
-            TableRead read = share.table();
-            owners.add(table);
-            surveys.add(
-                new ValueSurvey(
-                    share.asking(
-                        read.asking(
-                            MeasureSql.of(read.spec().sql(), columns, asNull),
-                            List.of(Field.ofAscii("measures")),
-                            false))));
-          }
+          int[] greatest = own.stream().reduce(new int[0], ValueSurvey::greatest);
+          table
+              .source()
+              .columns()
+              .holding(greatest)
+              .ifPresent(columns -> adapted.put(table, table.source().with(columns)));
         });
-    if (surveys.isEmpty()) {
-      return Map.of();
-    }
-    Map<PlannedTable, List<Integer>> measures = new LinkedHashMap<>();
-    job.run(
-            List.copyOf(shares.keySet()),
-            surveys,
-            Measured.class,
-            target,
-            (rows, share) -> {},
-            some -> {})
-        .forEach(
-            (place, found) -> {
-              if (found.error.isEmpty()) {
-                measures.merge(owners.get(place), found.measures, ValueSurvey::greatest);
-              } else {
-                failed.accept(owners.get(place).name(), Errors.unpack(found.error));
-              }
-            });
-    Map<PlannedTable, PlannedTable> adapted = new LinkedHashMap<>();
-    measures.forEach(
-        (table, own) ->
-            table
-                .columns()
-                .holding(own)
-                .ifPresent(columns -> adapted.put(table, table.with(columns))));
     return adapted;
   }
 
   /**
-   * Whether a read has met a value that its type cannot hold. An error of the server has a
-   * SQLSTATE.
+   * Returns whether a read has failed on a value that the server had sent, as an error without a
+   * SQLSTATE shows. Only a survey can tell whether another type would hold that value.
    */
-  public static boolean isMisfit(EachBatchException error) {
-    return error.kind() == Kind.DATA
-        && error.sqlState().isEmpty()
-        && String.valueOf(error.getMessage()).contains("\" holds ");
+  public static boolean mayHelp(EachBatchException error) {
+    return error.kind() == Kind.DATA && error.sqlState().isEmpty();
   }
 
   @Override
-  public long rows() {
-    return share.rows();
+  public Amount size() {
+    return slice.size();
   }
 
   @Override
-  public long bytes() {
-    return share.bytes();
+  public int[] run(Worker worker) {
+    List<int[]> batches = new ArrayList<>();
+    worker.read(
+        slice,
+        batch -> {
+          for (int row = 0; row < batch.numRows(); row++) {
+            String[] numbers = batch.column(0).getUTF8String(row).toString().split(",", -1);
+            batches.add(Stream.of(numbers).mapToInt(Integer::parseInt).toArray());
+          }
+        });
+    return batches.stream().reduce(new int[0], ValueSurvey::greatest);
   }
 
-  @Override
-  public Measured run(Worker worker) {
-    List<List<Integer>> batches = new ArrayList<>();
-    try {
-      worker.read(
-          share,
-          batch ->
-              IntStream.range(0, batch.numRows())
-                  .forEach(
-                      row ->
-                          batches.add(
-                              Stream.of(
-                                      batch.column(0).getUTF8String(row).toString().split(",", -1))
-                                  .map(Integer::valueOf)
-                                  .toList())));
-    } catch (EachBatchException e) {
-      if (worker.killed() || e.kind() == Kind.UNAVAILABLE) {
-        throw e;
-      }
-      return new Measured(List.of(), Errors.pack(e));
+  private static List<ValueSurvey> of(PlannedTable table, List<TableSlice> slices) {
+    List<Column> columns = table.columns().fallible();
+    boolean asNull = table.resolved().options().get(Option.ON_UNREPRESENTABLE).equals("null");
+    List<ValueSurvey> surveys = new ArrayList<>();
+    for (TableSlice slice : columns.isEmpty() ? List.<TableSlice>of() : slices) {
+      BatchSql sql = MeasureSql.of(slice.table().spec().sql(), columns, asNull);
+      surveys.add(
+          new ValueSurvey(
+              slice.asking(slice.table().asking(sql, List.of(Field.ofAscii("measures")), false))));
     }
-    return new Measured(batches.stream().reduce(List.of(), ValueSurvey::greatest), List.of());
+    return surveys;
   }
 
-  private static List<Integer> greatest(List<Integer> one, List<Integer> other) {
-    return one.isEmpty()
-        ? other
-        : other.isEmpty()
-            ? one
-            : IntStream.range(0, one.size())
-                .mapToObj(i -> Math.max(one.get(i), other.get(i)))
-                .toList();
+  private static int[] greatest(int[] one, int[] other) {
+    if (one.length == 0 || other.length == 0) {
+      return one.length == 0 ? other : one;
+    }
+    return IntStream.range(0, one.length).map(i -> Math.max(one[i], other[i])).toArray();
   }
 }

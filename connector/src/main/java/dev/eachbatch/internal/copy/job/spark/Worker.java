@@ -23,29 +23,28 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
-import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.apache.commons.collections4.map.LRUMap;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 
-/** A task's way to the database. It has one connection at a time. */
+/** Reads slices inside one Spark task, over one connection at a time. */
 public final class Worker implements AutoCloseable {
-  /** A share with more batches is read ahead, on a thread of its own. */
+  /** A slice with more batches than this is read ahead, on a thread of its own. */
   private static final int FEW_BATCHES = 2;
 
   private static final Duration REPORT = Duration.ofMillis(250);
 
   /**
-   * What all the tasks of a job have in common.
+   * The settings that all the Spark tasks of a job share.
    *
-   * @param rate also says how many tasks there are
+   * @param rate also gives the number of Spark tasks
    */
   public record Setup(
       Options options, String applicationId, String title, RowRate rate, Health health)
       implements Serializable {}
 
-  private record Open(BatchReader batches, ChunkReader chunks) {}
+  private record OpenReader(BatchReader batches, ChunkReader chunks) {}
 
   private final Setup setup;
   private final TaskContext context;
@@ -53,8 +52,8 @@ public final class Worker implements AutoCloseable {
   private final Throttles throttles;
   private final boolean throttled;
 
-  /** Those of the last table, whose next partition need not learn its catalog again. */
-  private final Map<BatchSql, Open> open = new LRUMap<>(2);
+  /** A table's reader is kept, so that its next slice need not check the catalog again. */
+  private final Map<BatchSql, OpenReader> open = new LRUMap<>(2);
 
   private LongConsumer report = rows -> {};
   private long reportedAt = System.nanoTime();
@@ -74,64 +73,51 @@ public final class Worker implements AutoCloseable {
                 .anyMatch(setup.options()::has);
   }
 
-  /** Starts on a chore, and tells the listener now and then how many rows it has read. */
+  /** Resets the count of rows, which the listener is then given a few times a second. */
   public void begin(LongConsumer listener) {
     report = listener;
     rows = 0;
   }
 
-  /** Those that the chore has read. */
+  /** Returns the number of rows read since {@link #begin}. */
   public long rows() {
     return rows;
   }
 
-  /** Whether Spark has ended the task. */
+  /** Returns whether Spark has killed the task. */
   public boolean killed() {
     return context.isInterrupted();
   }
 
-  public void read(TableSlice share, Consumer<ColumnarBatch> sink) {
-    readWhile(
-        share,
-        batch -> {
-          sink.accept(batch);
-          return true;
-        });
-  }
-
-  /** Returns whether the sink took it all. */
-  public boolean readWhile(TableSlice share, Predicate<ColumnarBatch> sink) {
-    try (Reading reading = open(share)) {
-      while (reading.next()) {
-        if (!sink.test(reading.get())) {
-          return false;
-        }
+  public void read(TableSlice slice, Consumer<ColumnarBatch> sink) {
+    try (Cursor cursor = open(slice)) {
+      while (cursor.next()) {
+        sink.accept(cursor.get());
       }
-      return true;
     }
   }
 
-  /** The last one must have been closed. */
-  public Reading open(TableSlice share) {
-    ReadSpec spec = share.table().spec();
+  /** Starts to read a slice. The previous cursor must have been closed. */
+  public Cursor open(TableSlice slice) {
+    ReadSpec spec = slice.table().spec();
     table = spec.table();
-    List<Field> fields = share.table().fields();
+    List<Field> fields = slice.table().fields();
     boolean large =
-        share.rows() > FEW_BATCHES * spec.batchRows() && !throttled && share.table().bulky();
-    if (large || share.pages().isEmpty()) {
-      // The pool passes the connection on, and back.
+        slice.rows() > FEW_BATCHES * spec.batchRows() && !throttled && slice.table().bulky();
+    if (large || slice.pages().isEmpty()) {
+      // Closing returns the connection to the pool, where the next reader finds it.
       session.close();
-      return new Reading(
-          share,
-          reader(large ? connect() : session, spec, fields, share.ranges(), large).chunks,
+      return new Cursor(
+          slice,
+          reader(large ? connect() : session, spec, fields, slice.ranges(), large).chunks,
           false);
     }
-    Open reader =
+    OpenReader reader =
         open.computeIfAbsent(
             spec.sql(),
             sql -> reader(session, spec, fields, new Partition(List.of(), false), false));
-    share.ranges().batches().forEach(reader.batches::add);
-    return new Reading(share, reader.chunks, true);
+    slice.ranges().batches().forEach(reader.batches::add);
+    return new Cursor(slice, reader.chunks, true);
   }
 
   @Override
@@ -140,21 +126,21 @@ public final class Worker implements AutoCloseable {
     session.close();
   }
 
-  /** Likewise, and the pool keeps no connection: the job's next task may run on another machine. */
+  /** Closes the pooled connection too, since the job's next task may run on another machine. */
   public void disconnect() {
     close();
     session.link().emptyPool();
   }
 
-  /** The rows of one share. */
-  public final class Reading implements AutoCloseable {
-    private final TableSlice share;
+  /** Iterates over the rows of one slice. */
+  public final class Cursor implements AutoCloseable {
+    private final TableSlice slice;
     private final ChunkReader chunks;
     private final boolean shared;
     private boolean ended;
 
-    private Reading(TableSlice share, ChunkReader chunks, boolean shared) {
-      this.share = share;
+    private Cursor(TableSlice slice, ChunkReader chunks, boolean shared) {
+      this.slice = slice;
       this.chunks = chunks;
       this.shared = shared;
     }
@@ -166,9 +152,9 @@ public final class Worker implements AutoCloseable {
       } catch (EachBatchException e) {
         throw Errors.about(
             table,
-            share.table().secret() ? Secrets.outOfRead(e, table, share.pages().isEmpty()) : e);
+            slice.table().secret() ? Secrets.outOfRead(e, table, slice.pages().isEmpty()) : e);
       }
-      rows += ended || !share.table().bulky() ? 0 : chunks.get().numRows();
+      rows += ended || !slice.table().bulky() ? 0 : chunks.get().numRows();
       return !ended;
     }
 
@@ -179,17 +165,17 @@ public final class Worker implements AutoCloseable {
     @Override
     public void close() {
       if (!shared || !ended) {
-        open.remove(share.table().spec().sql());
+        open.remove(slice.table().spec().sql());
         chunks.close();
       }
     }
   }
 
-  private Open reader(
+  private OpenReader reader(
       Session through, ReadSpec spec, List<Field> fields, Partition ranges, boolean ahead) {
     BatchReader batches = new BatchReader(through, spec, ranges, throttles.limiter());
     batches.beforeBatch(this::awaitTurn);
-    return new Open(batches, new ChunkReader(batches, fields, ahead));
+    return new OpenReader(batches, new ChunkReader(batches, fields, ahead));
   }
 
   private void awaitTurn() {

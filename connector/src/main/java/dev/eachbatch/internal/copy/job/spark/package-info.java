@@ -1,2 +1,2 @@
-/** What exports and syncs share: one snapshot, a plan of each table, and their tasks. */
+/** The one job behind export and sync: its snapshot, its plan and its scheduler. */
 package dev.eachbatch.internal.copy.job.spark;

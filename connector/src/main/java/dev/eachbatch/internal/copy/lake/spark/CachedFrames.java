@@ -6,20 +6,20 @@ import java.util.List;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
-/** DataFrames that are computed once and used again, until this is closed. */
+/** Caches DataFrames, and releases them all when it is closed. */
 final class CachedFrames implements AutoCloseable {
   private final List<Dataset<Row>> frames = new ArrayList<>();
 
-  /** Some rows, and how many they are. */
+  /** A cached DataFrame and its number of rows. */
   record Counted(Dataset<Row> rows, long count) {}
 
-  /** Computes them now. */
-  Counted keep(Dataset<Row> rows) {
+  /** Computes and caches a DataFrame now. */
+  Counted cache(Dataset<Row> rows) {
     frames.add(rows.persist());
     return new Counted(rows, rows.count());
   }
 
-  /** The later ones first, since Spark would plan anew those that were made of an earlier one. */
+  /** Releases the latest first, or Spark would plan anew those derived from an earlier one. */
   @Override
   public void close() {
     Collections.reverse(frames);

@@ -1,96 +1,79 @@
 package dev.eachbatch.internal.copy.lake.spark;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.groupingBy;
 
-import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.copy.job.spark.DatabaseJob;
-import dev.eachbatch.internal.copy.job.spark.Outcome;
+import dev.eachbatch.internal.copy.changes.ChangeScanSql;
+import dev.eachbatch.internal.copy.changes.XminTrust.Trusted;
+import dev.eachbatch.internal.copy.job.ProgressListener;
+import dev.eachbatch.internal.copy.job.spark.ChangeScan;
+import dev.eachbatch.internal.copy.job.spark.JobContext;
+import dev.eachbatch.internal.copy.job.spark.PlannedTable;
 import dev.eachbatch.internal.copy.job.spark.TableSlice;
+import dev.eachbatch.internal.model.Range;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
-import java.util.concurrent.atomic.AtomicReference;
-import java.util.stream.IntStream;
 
 /**
- * What the surveys of one table have found.
+ * What the change scans of one table have found.
  *
- * @param rows all that it has
- * @param count those that have changed
- * @param shares give those
+ * @param rows the number of rows that the table has
+ * @param count the number that have changed
+ * @param slices the slices that return just the changed rows
  */
-record Changes(long rows, long count, List<TableSlice> shares, Optional<EachBatchException> error) {
-  /** The places that the driver keeps for a whole job. */
-  private static final long MOST_PLACES = 4_000_000;
+record Changes(long rows, long count, List<TableSlice> slices) {
+  /** The driver keeps at most this many ctids for a whole job. */
+  private static final long MOST_CTIDS = 4_000_000;
 
-  /** Beyond this share of the rows, a second scan is as cheap as a visit to each place. */
+  /** If more than one row in this many has changed, a second scan is as cheap as using ctids. */
   private static final long SPARSE = 20;
 
-  /** Surveys these tables in one Spark job, the largest first. */
-  static Map<TableSyncPlan, Changes> of(
-      DatabaseJob job, List<TableSyncPlan> pairs, String target, Outcome.Listener listener) {
-    long total = pairs.stream().mapToLong(pair -> pair.source.target().table().rows()).sum();
-    List<Map.Entry<TableSyncPlan, ChangeScan>> all = new ArrayList<>();
-    for (TableSyncPlan pair : pairs) {
-      AtomicReference<List<String>> failure = new AtomicReference<>();
-      for (TableSlice share : pair.source.shares()) {
-        long places =
-            Math.min(
-                share.rows() / Math.max(SPARSE, total / MOST_PLACES),
-                share.table().spec().batchRows());
-        all.add(Map.entry(pair, new ChangeScan(share, pair.changed(share), places, failure)));
+  /** Scans, in one Spark job, each of these tables whose xmin can be trusted. */
+  static Map<SyncedTable, Changes> scan(
+      JobContext job, List<SyncedTable> tables, ProgressListener listener) {
+    long total =
+        tables.stream()
+            .filter(table -> table.trust() instanceof Trusted)
+            .mapToLong(table -> table.source().described().rows())
+            .sum();
+    Map<SyncedTable, List<ChangeScan>> scans = new LinkedHashMap<>();
+    for (SyncedTable table : tables) {
+      if (table.trust() instanceof Trusted trusted) {
+        scans.put(table, scans(table, trusted, Math.max(SPARSE, total / MOST_CTIDS)));
       }
     }
-    all.sort(Comparator.comparingLong(each -> -each.getKey().source.target().table().bytes()));
-    Map<Integer, ChangeScan.SliceChanges> found =
-        job.run(
-            pairs.stream().map(pair -> pair.source).toList(),
-            all.stream().map(Map.Entry::getValue).toList(),
-            ChangeScan.SliceChanges.class,
-            target,
-            listener,
-            some -> {});
-    Map<TableSyncPlan, List<Integer>> places =
-        IntStream.range(0, all.size())
-            .boxed()
-            .collect(groupingBy(place -> all.get(place).getKey()));
-    Map<TableSyncPlan, Changes> changes = new HashMap<>();
-    for (TableSyncPlan pair : pairs) {
-      List<Integer> own = places.getOrDefault(pair, List.of());
-      changes.put(
-          pair,
-          sum(
-              own.stream().map(place -> all.get(place).getValue()).toList(),
-              own.stream().map(place -> requireNonNull(found.get(place))).toList()));
-    }
+    Map<SyncedTable, Changes> changes = new HashMap<>();
+    job.scheduler()
+        .runTasks(scans, SyncedTable::name, ChangeScan.Counts.class, listener, some -> {})
+        .forEach(
+            (table, counts) -> changes.put(table, sum(requireNonNull(scans.get(table)), counts)));
     return changes;
   }
 
-  /** Itself, unless a survey has failed. */
-  Changes orThrow() {
-    if (error.isPresent()) {
-      throw error.get();
+  /** A row counts as changed if it has a value in a column that the copy lacks, too. */
+  private static List<ChangeScan> scans(SyncedTable table, Trusted trusted, long rowsPerCtid) {
+    PlannedTable source = table.source();
+    List<String> added =
+        source.chosen().columns().keySet().stream()
+            .filter(name -> table.columnChanges().added().contains(source.columns().name(name)))
+            .toList();
+    List<ChangeScan> scans = new ArrayList<>();
+    for (TableSlice slice : source.slices()) {
+      String changed = trusted.changedRows(slice.pages().map(Range.Pages::leaf));
+      long ctids = Math.min(slice.rows() / rowsPerCtid, slice.table().spec().batchRows());
+      scans.add(new ChangeScan(slice, ChangeScanSql.orHasValue(changed, added), ctids));
     }
-    return this;
+    return scans;
   }
 
-  private static Changes sum(List<ChangeScan> surveys, List<ChangeScan.SliceChanges> found) {
-    return new Changes(
-        found.stream().mapToLong(ChangeScan.SliceChanges::rows).sum(),
-        found.stream().mapToLong(ChangeScan.SliceChanges::changed).sum(),
-        IntStream.range(0, found.size())
-            .mapToObj(i -> surveys.get(i).changed(found.get(i)))
-            .flatMap(Optional::stream)
-            .toList(),
-        found.stream()
-            .map(ChangeScan.SliceChanges::error)
-            .filter(error -> !error.isEmpty())
-            .findFirst()
-            .map(Errors::unpack));
+  private static Changes sum(List<ChangeScan> scans, List<ChangeScan.Counts> found) {
+    List<TableSlice> slices = new ArrayList<>();
+    for (int i = 0; i < scans.size(); i++) {
+      scans.get(i).changedRows(found.get(i)).ifPresent(slices::add);
+    }
+    long rows = found.stream().mapToLong(ChangeScan.Counts::rows).sum();
+    return new Changes(rows, found.stream().mapToLong(ChangeScan.Counts::changed).sum(), slices);
   }
 }

@@ -2,12 +2,13 @@ package dev.eachbatch.internal.copy.lake.spark;
 
 import static java.util.stream.Collectors.toSet;
 
-import dev.eachbatch.internal.copy.changes.TableStamp;
+import dev.eachbatch.internal.copy.changes.TableFingerprint;
 import dev.eachbatch.internal.copy.job.spark.PlannedTable;
 import dev.eachbatch.internal.copy.lake.SyncState;
-import dev.eachbatch.internal.copy.selection.Memory;
+import dev.eachbatch.internal.copy.selection.ChosenTable;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -23,38 +24,41 @@ import org.apache.spark.sql.types.StructType;
 /**
  * How a table's columns differ from those of its copy.
  *
- * @param added those that the copy lacks
- * @param retyped those that the copy must be replaced for, each with what has become of it
- * @param unknown those that the copy has, though no finished sync has filled them
- * @param losses each change that would lose data, in words, by column
+ * @param added the columns that the copy lacks
+ * @param retyped the columns for which the copy must be replaced, each with the reason
+ * @param unknown the columns that the copy has, though no finished sync has filled them
+ * @param losses the columns whose change would lose data, each with the reason
  */
 record ColumnChanges(
-    StructType added,
+    List<String> added,
     Map<String, String> retyped,
     List<String> unknown,
     Map<String, String> losses) {
+  static final ColumnChanges NONE = new ColumnChanges(List.of(), Map.of(), List.of(), Map.of());
+
   private static final List<DataType> INTEGERS =
       List.of(DataTypes.ByteType, DataTypes.ShortType, DataTypes.IntegerType, DataTypes.LongType);
   private static final List<Integer> INTEGER_DIGITS = List.of(3, 5, 10, 19);
 
-  /** The state has the types that were read. A format may store a wider one. */
+  /** Compares with the types in the state as well, since a format may store a wider type. */
   static ColumnChanges of(PlannedTable table, StructType copy, SyncState state) {
-    StructType source = table.read().schema();
-    TableStamp stamp = state.stamp();
+
     Set<String> meant = meant(table, state);
     Map<String, DataType> stored = new LinkedHashMap<>();
     Stream.of(copy.fields()).forEach(field -> stored.put(field.name(), field.dataType()));
     Map<String, DataType> read = new HashMap<>();
-    stamp.columns().forEach(column -> read.put(column.name(), DataType.fromDDL(column.type())));
-    StructType added = new StructType();
+    for (TableFingerprint.ColumnDigest column : state.fingerprint().columns()) {
+      read.put(column.name(), DataType.fromDDL(column.type()));
+    }
+    List<String> added = new ArrayList<>();
     Map<String, String> retyped = new LinkedHashMap<>();
     List<String> unknown = new ArrayList<>();
     Map<String, String> losses = new LinkedHashMap<>();
-    for (StructField field : source.fields()) {
+    for (StructField field : table.read().schema().fields()) {
       DataType held = stored.remove(field.name());
       DataType now = field.dataType();
       if (held == null) {
-        added = added.add(field);
+        added.add(field.name());
         continue;
       } else if (table.unchecked().contains(field.name())) {
         continue;
@@ -73,49 +77,49 @@ record ColumnChanges(
         unknown.add(field.name());
       }
     }
-    stored
-        .keySet()
-        .forEach(
-            name -> {
-              // A column that differs from another only in letter case has a number after its name.
-              String own = name.replaceFirst("_\\d+$", "");
-              boolean numbered =
-                  Stream.of(copy.fieldNames())
-                      .anyMatch(other -> other.equalsIgnoreCase(own) && !other.equals(own));
-              if (table.chosen().dropped().contains(name)
-                  || (numbered
-                      && (table.chosen().dropped().contains(own)
-                          || table.chosen().columns().containsKey(own)))) {
-                retyped.put(name, "is now left out");
-              } else {
-                losses.put(name, "was dropped or renamed");
-              }
-            });
+    for (String name : stored.keySet()) {
+      if (isLeftOut(name, table.chosen(), copy)) {
+        retyped.put(name, "is now left out");
+      } else {
+        losses.put(name, "was dropped or renamed");
+      }
+    }
     return new ColumnChanges(added, retyped, unknown, losses);
   }
 
-  /** The columns that may take any type, since a mask or their own values have decided it. */
-  private static Set<String> meant(PlannedTable table, SyncState state) {
-    return Stream.of(
-            table.chosen().masks().keySet().stream(),
-            table.columns().adapted().keySet().stream(),
-            state.memory().tables().stream()
-                .flatMap(own -> own.hidden().stream())
-                .map(Memory.Column::name))
-        .flatMap(names -> names)
-        .filter(table.chosen().columns()::containsKey)
-        .map(table.columns()::name)
-        .collect(toSet());
+  /** Returns whether the copy has the table's columns, though it may not have filled them all. */
+  boolean sameSchema() {
+    return added.isEmpty() && retyped.isEmpty() && losses.isEmpty();
   }
 
-  /** Whether that is how a format keeps the type. */
+  /** Returns whether the choices, and not a migration, have taken a column from the copy. */
+  private static boolean isLeftOut(String name, ChosenTable table, StructType copy) {
+    // CopiedColumns puts a number after a name that differs from another only in case.
+    String own = name.replaceFirst("_\\d+$", "");
+    boolean numbered =
+        Stream.of(copy.fieldNames())
+            .anyMatch(other -> other.equalsIgnoreCase(own) && !other.equals(own));
+    return table.dropped().contains(name)
+        || (numbered && (table.dropped().contains(own) || table.columns().containsKey(own)));
+  }
+
+  /** Returns the columns that may take any type, since a mask or their values decide it. */
+  private static Set<String> meant(PlannedTable table, SyncState state) {
+    Set<String> names = new HashSet<>(table.chosen().masks().keySet());
+    names.addAll(table.columns().adapted().keySet());
+    names.addAll(state.memory().hiddenColumns());
+    names.retainAll(table.chosen().columns().keySet());
+    return names.stream().map(table.columns()::name).collect(toSet());
+  }
+
+  /** Returns whether a format stores the type as {@code held}. Iceberg has no small integers. */
   private static boolean stores(DataType held, DataType type) {
     return held.catalogString().equals(type.catalogString())
         || held.catalogString()
             .equals(type.catalogString().replaceAll("\\b(tiny|small)int\\b", "int"));
   }
 
-  /** Whether each value of the narrow type is one of the wide. */
+  /** Returns whether the wide type holds every value of the narrow type. */
   static boolean holds(DataType wide, DataType narrow) {
     int integer = INTEGERS.indexOf(narrow);
     if (wide.catalogString().equals(narrow.catalogString())) {
@@ -123,7 +127,7 @@ record ColumnChanges(
     } else if (wide instanceof ArrayType outer && narrow instanceof ArrayType inner) {
       return holds(outer.elementType(), inner.elementType());
     } else if (wide instanceof DecimalType outer && narrow instanceof DecimalType inner) {
-      // Spark has no more than 38 digits, so a numeric with no precision is as wide as any.
+      // Spark has at most 38 digits, so a numeric with no precision counts as the widest.
       return outer.scale() >= inner.scale()
           && (outer.precision() == 38
               || outer.precision() - outer.scale() >= inner.precision() - inner.scale());

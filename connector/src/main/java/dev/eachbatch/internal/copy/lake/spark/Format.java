@@ -9,17 +9,17 @@ import java.util.stream.Stream;
 import org.apache.commons.lang3.StringUtils;
 import org.apache.spark.sql.types.StructType;
 
-/** All that differs between the table formats. */
+/** The differences between the Iceberg and Delta table formats. */
 enum Format {
   ICEBERG,
   DELTA;
 
-  /** Delta shows these among a table's properties, and keeps them itself. */
+  /** Delta lists these among a table's properties, but maintains them itself. */
   private static final Pattern DERIVED =
       Pattern.compile(
           "provider|location|owner|external|is_managed_location|option\\..*|path|clusteringColumns|delta\\.(min\\w+Version|feature\\.clustering|columnMapping\\.maxColumnId|rowTracking\\.materialized.*)");
 
-  /** By the name of a catalog's class, or of a data source. */
+  /** Recognizes a format by the name of a catalog's class, or of a data source. */
   static Optional<Format> of(String name) {
     String lower = name.toLowerCase(Locale.ROOT);
     return Optional.ofNullable(
@@ -27,8 +27,8 @@ enum Format {
   }
 
   /**
-   * The properties of a new copy, which a user may change. A merge marks rows as deleted, or else
-   * one row would have its whole file written again.
+   * Returns the properties of a new copy, which a user may change. They make a merge mark rows as
+   * deleted, where it would else rewrite a whole file for one row.
    */
   Map<String, String> defaults() {
     return this == DELTA
@@ -40,7 +40,7 @@ enum Format {
     return name().toLowerCase(Locale.ROOT);
   }
 
-  /** The properties without which a table cannot have these columns. */
+  /** Returns the properties without which a table cannot have these columns. */
   Map<String, String> neededFor(StructType columns) {
     Map<String, String> needed = new TreeMap<>();
     if (this == DELTA
@@ -54,8 +54,8 @@ enum Format {
     return needed;
   }
 
-  /** A column that has the name of one of the format's own, and so breaks its MERGE. */
-  Optional<String> obstacle(StructType columns) {
+  /** Finds a column named like one of the format's metadata columns, which breaks its MERGE. */
+  Optional<String> reservedName(StructType columns) {
     String own =
         this == DELTA
             ? "_metadata"
@@ -63,7 +63,7 @@ enum Format {
     return Stream.of(columns.fieldNames()).filter(name -> name.matches("(?i)" + own)).findFirst();
   }
 
-  /** Those of a table's properties that it would lose by being replaced. */
+  /** Returns the properties that REPLACE TABLE would lose unless it is given them again. */
   Map<String, String> carried(Map<String, String> properties) {
     Map<String, String> carried = new TreeMap<>(this == DELTA ? properties : Map.of());
     carried.keySet().removeIf(DERIVED.asMatchPredicate());

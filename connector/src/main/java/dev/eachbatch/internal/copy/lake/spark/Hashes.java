@@ -2,6 +2,7 @@ package dev.eachbatch.internal.copy.lake.spark;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.copy.job.spark.SliceFrames;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
@@ -11,24 +12,24 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.MapType;
 import org.apache.spark.sql.types.StructType;
 
-/** Tells rows apart by a hash of their values. */
+/** Compares rows in Spark by a hash of their values. */
 final class Hashes {
   private Hashes() {}
 
-  /** Spark's SQL for the hash of a row of these columns, named by place. */
+  /** Returns Spark SQL for the hash of a row whose columns are named by position. */
   static String of(StructType columns) {
     return IntStream.range(0, columns.size())
-        .mapToObj(i -> of(SparkSql.column(i), columns.fields()[i].dataType()))
+        .mapToObj(i -> of(SliceFrames.column(i), columns.fields()[i].dataType()))
         .collect(joining(", ", "xxhash64(", ")"));
   }
 
-  /** Whether both have the same rows, each as often. */
+  /** Returns whether two DataFrames have the same rows, each as often. */
   static boolean same(Dataset<Row> one, Dataset<Row> other, StructType columns) {
     String[] sums = {"count(*)", "sum(cast(%s AS decimal(20)))".formatted(of(columns))};
     return one.selectExpr(sums).head().equals(other.selectExpr(sums).head());
   }
 
-  /** Left to itself, xxhash64 passes over a NULL, an empty array and the sign of a zero. */
+  /** Spells out what xxhash64 would ignore: a NULL, an empty array and the sign of a zero. */
   private static String of(String value, DataType type) {
     String parts = value;
     if (type instanceof ArrayType array) {

@@ -2,6 +2,7 @@ package dev.eachbatch.internal.copy.lake.spark;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.internal.copy.job.spark.SliceFrames;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.function.IntFunction;
@@ -14,11 +15,11 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.util.sketch.BloomFilter;
 
 /**
- * Cheap tests that every row of a copy with one of some keys passes, and few others do. With them a
- * merge skips files, and does not shuffle the whole copy.
+ * A range and a Bloom filter that pass every row with one of some keys, and few others. With them a
+ * MERGE skips files, and does not shuffle the whole copy.
  */
 final class KeyFilter implements AutoCloseable {
-  /** Each takes a byte in every task. */
+  /** The Bloom filter takes a byte for each key in every task, so it is left out beyond this. */
   private static final long MOST_KEYS = 20_000_000;
 
   private static final double FALSE_POSITIVES = 0.02;
@@ -28,53 +29,38 @@ final class KeyFilter implements AutoCloseable {
   private final Optional<String> function;
   private final Optional<String> bounds;
 
-  private record Test(BloomFilter hashes) implements UDF1<Long, Boolean> {
+  private record MightContain(BloomFilter hashes) implements UDF1<Long, Boolean> {
     @Override
     public Boolean call(Long hash) {
       return hashes.mightContainLong(hash);
     }
   }
 
-  /** Of that many rows, which have the key's columns. */
+  /** Builds the filter from about {@code count} rows, which have the key's columns. */
   KeyFilter(SparkSession spark, MergeKey key, Dataset<Row> rows, long count) {
     this.key = key;
     this.spark = spark;
     bounds = bounds(key, rows);
-    function =
-        Optional.of("eachbatch_" + UUID.randomUUID().toString().replace("-", ""))
-            .filter(name -> count <= MOST_KEYS);
-    function.ifPresent(
-        name ->
-            spark
-                .udf()
-                .register(
-                    name,
-                    new Test(
-                        rows.selectExpr(hash(SparkSql::column) + " AS hash")
-                            .stat()
-                            .bloomFilter("hash", count, FALSE_POSITIVES)),
-                    DataTypes.BooleanType));
+    String name = "eachbatch_" + UUID.randomUUID().toString().replace("-", "");
+    function = count <= MOST_KEYS ? Optional.of(name) : Optional.empty();
+    if (function.isPresent()) {
+      Dataset<Row> hashes = rows.selectExpr(hash(SliceFrames::column) + " AS hash");
+      BloomFilter filter = hashes.stat().bloomFilter("hash", count, FALSE_POSITIVES);
+      spark.udf().register(name, new MightContain(filter), DataTypes.BooleanType);
+    }
   }
 
-  /**
-   * The range of the key's first column in these rows, as the end of a condition; if it is an
-   * integer.
-   */
+  /** Returns " BETWEEN a AND b" for the key's first column in these rows, if it is an integer. */
   static Optional<String> bounds(MergeKey key, Dataset<Row> rows) {
-    return Optional.of(key.columns()[0])
-        .filter(
-            unused ->
-                key.attributes()
-                    .get(0)
-                    .mapping()
-                    .sparkType()
-                    .typeName()
-                    .matches("short|integer|long"))
-        .map(first -> rows.selectExpr("min(" + first + ")", "max(" + first + ")").head())
-        .map(range -> " BETWEEN " + range.get(0) + " AND " + range.get(1));
+    if (!key.attributes().get(0).mapping().sparkType().typeName().matches("short|integer|long")) {
+      return Optional.empty();
+    }
+    String first = key.columns()[0];
+    Row range = rows.selectExpr("min(" + first + ")", "max(" + first + ")").head();
+    return Optional.of(" BETWEEN " + range.get(0) + " AND " + range.get(1));
   }
 
-  /** Spark's SQL, given that for each column by its place. */
+  /** Returns the condition in Spark SQL, given the SQL for the column at each position. */
   String sql(IntFunction<String> column) {
     return Stream.concat(
             bounds.map(range -> column.apply(key.places().get(0)) + range).stream(),
@@ -88,7 +74,7 @@ final class KeyFilter implements AutoCloseable {
     function.ifPresent(name -> spark.sql("DROP TEMPORARY FUNCTION " + name));
   }
 
-  /** A smallint and the int that Iceberg keeps it as have the same. */
+  /** A smallint has the same hash as the int that Iceberg stores for it. */
   private String hash(IntFunction<String> column) {
     return key.places().stream().map(column::apply).collect(joining(", ", "xxhash64(", ")"));
   }

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
+import dev.eachbatch.internal.copy.job.spark.SliceFrames;
 import dev.eachbatch.internal.copy.lake.SyncState;
 import java.util.List;
 import java.util.Map;
@@ -25,10 +26,11 @@ import org.apache.spark.sql.catalyst.analysis.NoSuchTableException;
 import org.apache.spark.sql.connector.catalog.Table;
 import org.apache.spark.sql.connector.expressions.Transform;
 import org.apache.spark.sql.functions;
+import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
-/** One table of the namespace, which may not be there yet. Each change of it is one commit. */
+/** An Iceberg or Delta table, which may not exist yet. Each change to it is one commit. */
 final class LakeTable {
   private final Namespace namespace;
   private final SparkSession spark;
@@ -44,7 +46,7 @@ final class LakeTable {
     refresh();
   }
 
-  /** Looks at it again. Iceberg's catalog would give what it has cached. */
+  /** Loads the table's metadata again, past the cache of Iceberg's catalog. */
   LakeTable refresh() {
     namespace.catalog.invalidateTable(namespace.identifier(name));
     try {
@@ -63,14 +65,14 @@ final class LakeTable {
     return table != null;
   }
 
-  /** Empty unless a sync has made it. */
+  /** Returns the table's sync state, unless it is missing or was not made by a sync. */
   Optional<SyncState> state() {
     return Optional.ofNullable(table)
         .map(found -> found.properties().get(SyncState.PROPERTY))
         .map(text -> SyncState.parse(text, toString()));
   }
 
-  /** Whether its property has the SQL of masks, as an earlier release stored it. */
+  /** Returns whether the table's state has the SQL of masks, as version 1 stored it. */
   boolean showsMasks() {
     return SyncState.showsMasks(property(SyncState.PROPERTY));
   }
@@ -80,17 +82,16 @@ final class LakeTable {
     return requireNonNull(table).schema();
   }
 
-  /** Where its files are. */
   String location() {
     return property("location");
   }
 
-  /** It is empty if the table has none of that name. */
+  /** Returns a table property, or the empty string if it is not set. */
   String property(String key) {
     return requireNonNull(table).properties().getOrDefault(key, "");
   }
 
-  /** Its name in Spark's SQL. */
+  /** Returns the table's quoted name in Spark SQL. */
   String sql() {
     return sql;
   }
@@ -99,9 +100,9 @@ final class LakeTable {
     return new Commits(namespace, this);
   }
 
-  /** One of these columns that keeps it from being merged, if there is one. */
-  Optional<String> obstacle(StructType columns) {
-    return namespace.format.obstacle(columns);
+  /** Finds a column whose name keeps the table's format from merging. */
+  Optional<String> reservedName(StructType columns) {
+    return namespace.format.reservedName(columns);
   }
 
   long count() {
@@ -109,40 +110,30 @@ final class LakeTable {
     return spark.table(sql).count();
   }
 
-  /** Its rows as these columns, named by place. Iceberg keeps a smallint as an int. */
+  /** Reads these columns, named by position, and cast back from the types that are stored. */
   Dataset<Row> rows(StructType columns) {
     return rows(columns, Set.of());
   }
 
-  /** Likewise, with NULL in some of them. */
+  /** Reads these columns, with NULL in place of the blank ones. */
   Dataset<Row> rows(StructType columns, Set<String> blank) {
-    return spark
-        .table(sql)
-        .select(
-            IntStream.range(0, columns.size())
-                .mapToObj(
-                    i ->
-                        functions
-                            .expr(
-                                blank.contains(columns.fields()[i].name())
-                                    ? "NULL"
-                                    : SparkSql.name(columns.fields()[i].name()))
-                            .cast(columns.fields()[i].dataType())
-                            .as(SparkSql.column(i)))
-                .toArray(Column[]::new));
+    Column[] selected = new Column[columns.size()];
+    for (int i = 0; i < selected.length; i++) {
+      StructField field = columns.fields()[i];
+      String value = blank.contains(field.name()) ? "NULL" : SparkSql.name(field.name());
+      selected[i] = functions.expr(value).cast(field.dataType()).as(SliceFrames.column(i));
+    }
+    return spark.table(sql).select(selected);
   }
 
-  /** With no rows: Delta cannot create a table where a failed attempt has left files. */
+  /** Creates the table empty, since Delta cannot create one where a failed load has left files. */
   void create(StructType columns, SyncState state) {
     namespace.requireOwnFolder(name);
     namespace.clear(name);
+    String properties = properties(namespace.format.defaults(), columns, state);
+    String provider = namespace.format.provider();
     spark.sql(
-        "CREATE TABLE %s (%s) USING %s %s"
-            .formatted(
-                sql,
-                columns.toDDL(),
-                namespace.format.provider(),
-                properties(namespace.format.defaults(), columns, state)));
+        "CREATE TABLE %s (%s) USING %s %s".formatted(sql, columns.toDDL(), provider, properties));
   }
 
   void drop() {
@@ -162,18 +153,16 @@ final class LakeTable {
     spark.sql("ALTER TABLE %s ADD COLUMNS (%s)".formatted(sql, columns.toDDL()));
   }
 
-  /** The rows have these columns, by place. With 0 rows in a file, there is no limit. */
+  /** Replaces all rows. They have these columns by position. With 0, a file has no row limit. */
   void overwrite(Dataset<Row> rows, StructType columns, long rowsInAFile) {
+    String[] order =
+        Stream.of(refresh().schema().fieldNames()).map(SparkSql::name).toArray(String[]::new);
     try {
       rows.toDF(columns.fieldNames())
-          .select(
-              Stream.of(refresh().schema().fieldNames())
-                  .map(SparkSql::name)
-                  .map(functions::col)
-                  .toArray(Column[]::new))
+          .select(Stream.of(order).map(functions::col).toArray(Column[]::new))
           .writeTo(sql)
           .option("maxRecordsPerFile", Long.toString(rowsInAFile))
-          // Or a session's setting could have Delta keep the partitions that get no new row.
+          // In dynamic mode, Delta would keep the partitions that get no new row.
           .option("partitionOverwriteMode", "static")
           .overwrite(functions.lit(true));
     } catch (NoSuchTableException e) {
@@ -181,44 +170,37 @@ final class LakeTable {
     }
   }
 
-  /** Likewise, with other types. Its history, its properties and its layout stay. */
+  /** Replaces all rows and the schema. The history, the properties and the partitioning stay. */
   void replace(Dataset<Row> rows, StructType columns, SyncState state) {
     Table old = requireNonNull(table);
-    run(
-        rows.toDF(columns.fieldNames()),
-        view ->
-            "REPLACE TABLE %s USING %s %s %s AS SELECT * FROM %s"
-                .formatted(
-                    sql,
-                    namespace.format.provider(),
-                    layout(old),
-                    properties(namespace.format.carried(old.properties()), columns, state),
-                    view));
+    String properties = properties(namespace.format.carried(old.properties()), columns, state);
+    String start =
+        "REPLACE TABLE %s USING %s %s %s"
+            .formatted(sql, namespace.format.provider(), layout(old), properties);
+    run(rows.toDF(columns.fieldNames()), view -> start + " AS SELECT * FROM " + view);
   }
 
-  /** The changes have these columns, by place, and then {@code gone}. */
+  /** Merges changes that have these columns by position, and then a boolean {@code gone}. */
   void merge(Dataset<Row> changes, StructType columns, MergeKey key, KeyFilter filter) {
     IntFunction<String> own = i -> SparkSql.name(columns.fieldNames()[i]);
-    IntFunction<String> given = i -> "s." + SparkSql.column(i);
+    IntFunction<String> given = i -> "s." + SliceFrames.column(i);
     IntFunction<String> equal = i -> "t." + own.apply(i) + " = " + given.apply(i);
     Function<IntFunction<String>, String> all =
         item -> IntStream.range(0, columns.size()).mapToObj(item).collect(joining(", "));
-    run(
-        changes,
-        view ->
-            """
-        MERGE INTO %s t USING %s s ON %s AND %s
+    String sameKey = key.places().stream().map(equal::apply).collect(joining(" AND "));
+    String clauses =
+        """
+        ON %s AND %s
         WHEN MATCHED AND s.gone THEN DELETE
         WHEN MATCHED THEN UPDATE SET %s
         WHEN NOT MATCHED AND NOT s.gone THEN INSERT (%s) VALUES (%s)"""
-                .formatted(
-                    sql,
-                    view,
-                    key.places().stream().map(equal::apply).collect(joining(" AND ")),
-                    filter.sql(i -> "t." + own.apply(i)),
-                    all.apply(equal),
-                    all.apply(own),
-                    all.apply(given)));
+            .formatted(
+                sameKey,
+                filter.sql(i -> "t." + own.apply(i)),
+                all.apply(equal),
+                all.apply(own),
+                all.apply(given));
+    run(changes, view -> "MERGE INTO %s t USING %s s %s".formatted(sql, view, clauses));
   }
 
   @Override
@@ -226,7 +208,7 @@ final class LakeTable {
     return SparkSql.shown(namespace.parts(name));
   }
 
-  /** The clause for its partitioning, or for Delta's clustering. */
+  /** Returns the table's PARTITIONED BY or CLUSTER BY clause, if it has one. */
   private static String layout(Table table) {
     String clusters =
         Json.read(table.properties().getOrDefault("clusteringColumns", "[]"), String[][].class)

@@ -4,19 +4,20 @@ import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.copy.job.spark.DatabaseJob;
+import dev.eachbatch.internal.copy.job.Folder;
+import dev.eachbatch.internal.copy.job.Outcome;
+import dev.eachbatch.internal.copy.job.TableFailures;
+import dev.eachbatch.internal.copy.job.spark.CopyRequest;
+import dev.eachbatch.internal.copy.job.spark.JobContext;
 import dev.eachbatch.internal.copy.job.spark.JobErrors;
 import dev.eachbatch.internal.copy.lake.SyncState;
-import dev.eachbatch.internal.copy.parquet.Folder;
-import dev.eachbatch.internal.copy.parquet.RunLock;
-import dev.eachbatch.internal.postgres.catalog.DatabaseState;
 import dev.eachbatch.internal.spark.compat.Catalogs;
 import dev.eachbatch.internal.spark.compat.HadoopSettings;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
-import java.util.function.Function;
+import java.util.function.BiFunction;
 import java.util.stream.Stream;
 import org.apache.commons.collections4.ListUtils;
 import org.apache.commons.lang3.exception.ExceptionUtils;
@@ -26,9 +27,8 @@ import org.apache.spark.sql.catalyst.analysis.NoSuchTableException;
 import org.apache.spark.sql.connector.catalog.Identifier;
 import org.apache.spark.sql.connector.catalog.SupportsNamespaces;
 import org.apache.spark.sql.connector.catalog.TableCatalog;
-import org.slf4j.LoggerFactory;
 
-/** The namespace of a Spark catalog that has the copies. */
+/** The namespace of an Iceberg or Delta catalog that holds a sync's tables. */
 final class Namespace {
   private static final String SESSION_CATALOG = "spark_catalog";
   private static final String SETTING = "spark.sql.catalog.";
@@ -62,14 +62,15 @@ final class Namespace {
         "Spark has no catalog \"%1$s\". Set %2$s%1$s to Iceberg's catalog.",
         parts.get(0),
         SETTING);
-    format =
+    Optional<Format> found =
         Format.of(setting(SETTING + (inSessionCatalog() ? SESSION_CATALOG : catalogName)))
-            .or(() -> Format.of(setting("spark.sql.sources.default")))
-            .orElseThrow(
-                () ->
-                    Errors.configuration(
-                        "The catalog %1$s is neither Iceberg's nor Delta's. Set %2$s%1$s to one of theirs; or if it can hold such tables, set spark.sql.sources.default to iceberg or delta.",
-                        catalogName, SETTING));
+            .or(() -> Format.of(setting("spark.sql.sources.default")));
+    Errors.refuse(
+        found.isEmpty(),
+        "The catalog %1$s is neither Iceberg's nor Delta's. Set %2$s%1$s to one of theirs; or if it can hold such tables, set spark.sql.sources.default to iceberg or delta.",
+        catalogName,
+        SETTING);
+    format = found.orElseThrow();
     try {
       catalog = (TableCatalog) Catalogs.named(spark, catalogName);
     } catch (Exception | LinkageError e) {
@@ -84,13 +85,24 @@ final class Namespace {
     }
   }
 
-  /** Runs a job on it. Catalogs take their settings from the thread's active session. */
-  static <T> T with(SparkSession spark, String name, String title, Function<Namespace, T> job) {
+  /** Runs a job on a namespace. Catalogs take their settings from the thread's active session. */
+  static Outcome runJob(
+      CopyRequest request,
+      String name,
+      String title,
+      BiFunction<Namespace, JobContext, Outcome> work) {
     scala.Option<SparkSession> active = SparkSession.getActiveSession();
     try {
-      return job.apply(new Namespace(spark, name));
+      Namespace namespace = new Namespace(request.spark(), name);
+      CopyRequest own =
+          new CopyRequest(
+              namespace.spark, request.options(), request.choices(), request.listener());
+      try (JobContext job =
+          new JobContext(own, title, namespace.toString(), TableFailures.Policy.CONTINUE)) {
+        return work.apply(namespace, job);
+      }
     } catch (Exception e) {
-      // Scala does not declare its exceptions.
+      // Scala throws checked exceptions without declaring them.
       throw JobErrors.of(e, "Cannot " + title + " " + name);
     } finally {
       if (active.isDefined()) {
@@ -101,7 +113,7 @@ final class Namespace {
     }
   }
 
-  /** Whether the text is a name, in a catalog that has been set up. */
+  /** Returns whether the text is a name in a catalog that has been configured. */
   static boolean isMeant(SparkSession spark, String text) {
     List<String> parts = Catalogs.parse(spark, text.strip());
     return !parts.isEmpty()
@@ -115,7 +127,7 @@ final class Namespace {
     }
   }
 
-  /** The names of its tables. */
+  /** Returns the names of the namespace's tables, in order. */
   List<String> tables() {
     try {
       return exists()
@@ -130,9 +142,8 @@ final class Namespace {
   }
 
   /**
-   * Gives the copies that lie in the namespace's folder back to Delta's catalog. Without a
-   * metastore that forgets its tables when Spark stops, and with one it may be a step behind after
-   * a crash.
+   * Registers the Delta copies in the namespace's folder with the catalog. Without a metastore the
+   * catalog forgets its tables when Spark stops, and with one it may lag behind after a crash.
    */
   void recall() {
     if (format != Format.DELTA || !inSessionCatalog()) {
@@ -154,10 +165,7 @@ final class Namespace {
     }
   }
 
-  /**
-   * Removes the empty log that a crash in CREATE TABLE leaves, and over which Delta creates no
-   * table.
-   */
+  /** Removes the empty Delta log that a crash in CREATE TABLE leaves, and that blocks the next. */
   void clear(String table) {
     if (format == Format.DELTA && inSessionCatalog()) {
       Folder folder = folder();
@@ -167,30 +175,7 @@ final class Namespace {
     }
   }
 
-  /**
-   * Keeps other syncs away from these copies, through whichever server they read. It is empty if
-   * Hadoop cannot write to the namespace's folder; each copy's state then keeps them apart alone.
-   */
-  Optional<RunLock> lock(DatabaseJob job, DatabaseState origin, Set<String> copies) {
-    Optional<RunLock> lock;
-    try {
-      lock =
-          RunLock.take(
-              folder(), job.session().under(Optional.empty()), origin, job.ownSnapshot(), copies);
-    } catch (RuntimeException | LinkageError e) {
-      LoggerFactory.getLogger(Namespace.class)
-          .info("There can be no lock file in the folder of {}: {}", this, e.toString());
-      return Optional.empty();
-    }
-    return Optional.of(
-        lock.orElseThrow(
-            () ->
-                Errors.changed(
-                    "Another sync is writing to %s. Run this one again when that has ended. If it was killed, try again in a minute.",
-                    this)));
-  }
-
-  /** Iceberg's hadoop catalog drops a table with its folder, which may be a namespace's too. */
+  /** Refuses a table whose folder is a namespace's too, which DROP TABLE would delete with it. */
   void requireOwnFolder(String table) {
     Errors.refuse(
         setting(SETTING + catalogName + ".type").equalsIgnoreCase("hadoop")
@@ -199,7 +184,7 @@ final class Namespace {
         SparkSql.shown(parts(table)));
   }
 
-  /** The name with an underscore for each character that the catalog, or a path, would not take. */
+  /** Replaces each character that the catalog or a path would not take with an underscore. */
   String legal(String table) {
     return inSessionCatalog()
         ? table.replaceAll("\\W", "_").toLowerCase(Locale.ROOT)
@@ -210,7 +195,7 @@ final class Namespace {
     return Identifier.of(path.toArray(String[]::new), table);
   }
 
-  /** Its own name, and after that a table's. */
+  /** Returns the parts of the namespace's qualified name, followed by a table's if it is given. */
   List<String> parts(String... table) {
     return Stream.of(List.of(catalogName), path, List.of(table)).flatMap(List::stream).toList();
   }
@@ -221,8 +206,8 @@ final class Namespace {
   }
 
   /**
-   * Delta reads its log in 50 tasks after each commit, and several times for each query, which on a
-   * few cores takes most of a sync's time.
+   * Returns a session in which Delta reads its log in fewer tasks. It takes 50 after each commit
+   * and several times for each query, which on a few cores is most of a sync's time.
    */
   private static SparkSession tuned(SparkSession given) {
     String tasks = "spark.databricks.delta.snapshotPartitions";
@@ -236,18 +221,15 @@ final class Namespace {
     return own;
   }
 
-  private Folder folder() {
+  Folder folder() {
     try {
       String location =
-          exists()
-              ? requireNonNull(
-                  ((SupportsNamespaces) catalog)
-                      .loadNamespaceMetadata(path.toArray(String[]::new))
-                      .get("location"))
-              : setting("spark.sql.warehouse.dir")
-                  + "/"
-                  + path.get(0).toLowerCase(Locale.ROOT)
-                  + ".db";
+          setting("spark.sql.warehouse.dir") + "/" + path.get(0).toLowerCase(Locale.ROOT) + ".db";
+      if (exists()) {
+        Map<String, String> metadata =
+            ((SupportsNamespaces) catalog).loadNamespaceMetadata(path.toArray(String[]::new));
+        location = requireNonNull(metadata.get("location"));
+      }
       return new Folder(location, HadoopSettings.of(spark));
     } catch (NoSuchNamespaceException e) {
       throw Errors.changed("%s was dropped meanwhile. Run it again.", this);

@@ -5,8 +5,8 @@ import static java.util.stream.Collectors.joining;
 import java.util.List;
 import java.util.Map;
 
-/** The one place where a name or a value becomes Spark's SQL. */
-final class SparkSql {
+/** The one place where a name or a value becomes Spark SQL. */
+public final class SparkSql {
   private SparkSql() {}
 
   static String name(String name) {
@@ -17,7 +17,7 @@ final class SparkSql {
     return parts.stream().map(SparkSql::name).collect(joining("."));
   }
 
-  /** For people, who may paste it. */
+  /** Returns a name for a message, quoted only where it must be to be pasted into SQL. */
   static String shown(List<String> parts) {
     return parts.stream()
         .map(part -> part.matches("\\w+") ? part : name(part))
@@ -32,12 +32,5 @@ final class SparkSql {
     return properties.entrySet().stream()
         .map(each -> text(each.getKey()) + " = " + text(each.getValue()))
         .collect(joining(", ", "TBLPROPERTIES (", ")"));
-  }
-
-  /**
-   * Between the database and the copy a column is named by its place, so that no name can clash.
-   */
-  static String column(int place) {
-    return "c" + place;
   }
 }

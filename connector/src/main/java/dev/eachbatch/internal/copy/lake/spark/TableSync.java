@@ -1,10 +1,16 @@
 package dev.eachbatch.internal.copy.lake.spark;
 
-import dev.eachbatch.internal.copy.job.spark.Outcome;
+import dev.eachbatch.internal.copy.changes.XminTrust.Trusted;
+import dev.eachbatch.internal.copy.changes.XminTrust.Untrusted;
+import dev.eachbatch.internal.copy.job.Amount;
+import dev.eachbatch.internal.copy.job.TableResult;
+import dev.eachbatch.internal.copy.job.TableResult.State;
 import dev.eachbatch.internal.copy.job.spark.PlannedTable;
+import dev.eachbatch.internal.copy.job.spark.SliceFrames;
 import dev.eachbatch.internal.copy.lake.SyncState;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
@@ -17,56 +23,49 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
-/** Makes one copy equal its source, and moves no more than it must. */
+/** Makes one lake table equal its source: creates it, merges into it, reloads it, or leaves it. */
 final class TableSync {
-  /**
-   * From this share of changed rows, a merge no longer spares the server enough to be worth its
-   * time.
-   */
+  /** From this share of changed rows, a merge no longer spares the server enough to be worth it. */
   private static final double RELOAD_SHARE = 0.2;
 
-  /** With fewer changed rows than this, neither takes long. */
+  /** With fewer changed rows than this, a merge is quick whatever their share. */
   private static final long FEW_ROWS = 10_000;
 
-  /**
-   * An unchanged copy gets a new moment after so many transactions, long before its own is too old.
-   */
-  private static final long RENEWAL = 1 << 24;
-
-  /** The bytes on the server's disk that make one file. */
+  /** A load writes one file for about this many bytes on the server's disk. */
   private static final long FILE_BYTES = 1 << 30;
 
-  private final TableSyncPlan pair;
+  private final SyncedTable table;
   private final PlannedTable source;
   private final LakeTable copy;
-  private final Readers readers;
-  private final SyncState goal;
-  private final SyncStateLock claim;
-  private final boolean remembers;
+  private final StructType columns;
+  private final List<String> added;
+  private final SliceFrames frames;
+  private final StateWriter state;
+  private final boolean remembersOthers;
 
-  /**
-   * The goal is the state at the end, but for its number of rows. One copy of a run {@code
-   * remembers} which other tables are not chosen, so that a new one of those costs one commit.
-   */
-  TableSync(TableSyncPlan pair, Readers readers, SyncState goal, String runner, boolean remembers) {
-    this.remembers = remembers;
-    this.pair = pair;
-    this.source = pair.source;
-    this.copy = pair.copy;
-    this.readers = readers;
-    this.goal = goal;
-    this.claim = new SyncStateLock(pair, goal, runner);
+  /** See {@link StateWriter#isStale} for the last argument. */
+  TableSync(SyncedTable table, SliceFrames frames, StateWriter state, boolean remembersOthers) {
+    this.table = table;
+    this.source = table.source();
+    this.copy = table.copy();
+    this.columns = table.columns();
+    this.added = table.columnChanges().added();
+    this.frames = frames;
+    this.state = state;
+    this.remembersOthers = remembersOthers;
   }
 
-  /** The changes are there if it was surveyed. */
-  Outcome.Table run(Optional<Changes> surveyed) {
-    if (pair.state.isEmpty()) {
+  /** The changes are present if the table's xmin is trusted. */
+  TableResult run(Optional<Changes> changes) {
+    if (table.state().isEmpty()) {
       return create();
-    } else if (surveyed.isEmpty()) {
-      return reload(pair.distrust.orElseThrow(), source.doubt().isPresent() || pair.restarted());
+    } else if (table.trust() instanceof Untrusted untrusted) {
+      return reload(untrusted.reason(), untrusted.mayBeSame());
     }
-    SyncState earlier = pair.state.get();
-    Changes changes = surveyed.get().orThrow();
+    return update(table.state().get(), changes.orElseThrow());
+  }
+
+  private TableResult update(SyncState earlier, Changes changes) {
     long held = copy.count();
     boolean touchedByOthers = earlier.settled() && copy.commits().anySince(earlier.commit());
     if (earlier.settled() && held != earlier.rows()) {
@@ -74,44 +73,46 @@ final class TableSync {
     } else if (touchedByOthers && !copy.commits().harmlessSince(earlier.commit())) {
       return reload("something else has changed the copy, or rolled it back", true);
     } else if (changes.count() == 0 && changes.rows() == held) {
-      return pair.added().isEmpty()
-          ? unchanged(held, touchedByOthers || stale(earlier))
-          : merge(changes, held);
+      if (added.isEmpty()) {
+        return unchanged(held, touchedByOthers || state.isStale(remembersOthers));
+      }
+      beginMerge();
+      return merged(held, Merge.Counts.NOTHING);
     }
     // While a transaction is open, rows that are newer than it look changed in the next run too.
-    boolean maybeSame =
+    boolean mayBeSame =
         changes.rows() == held && earlier.moment().horizon() < earlier.moment().next();
-    long touched = changes.count() + Math.max(0, held - changes.rows());
-    Optional<String> obstacle = copy.obstacle(pair.columns);
-    if (obstacle.isPresent()) {
-      return reload(
-          "it has changed, and the format cannot merge a column named " + obstacle.get(),
-          maybeSame);
-    } else if (pair.key.isEmpty()) {
-      return reload(
-          source.target().table().primaryKey().isEmpty()
-              ? "it has changed, and has no primary key"
-              : "it has changed, and its primary key is masked or left out",
-          maybeSame);
-    } else if (changes.count() == changes.rows()
-        || touched > Math.max(FEW_ROWS, RELOAD_SHARE * changes.rows())) {
-      return reload(
-          reason()
-              .orElse(
-                  changes.count() == changes.rows()
-                      ? "none of its earlier rows is left as it was"
-                      : "so much has changed that a merge would be slower"),
-          maybeSame);
-    }
-    return merge(changes, held);
+    Optional<MergeKey> key = MergeKey.of(source);
+    Optional<String> obstacle = whyNoMerge(key.isPresent(), changes, held);
+    return obstacle.isPresent()
+        ? reload(obstacle.get(), mayBeSame)
+        : merge(key.orElseThrow(), changes, held);
   }
 
-  private Outcome.Table create() {
-    claim.create(pair.columns);
+  private Optional<String> whyNoMerge(boolean hasKey, Changes changes, long held) {
+    Optional<String> reserved = copy.reservedName(columns);
+    long touched = changes.count() + Math.max(0, held - changes.rows());
+    if (reserved.isPresent()) {
+      return Optional.of(
+          "it has changed, and the format cannot merge a column named " + reserved.get());
+    } else if (source.described().primaryKey().isEmpty()) {
+      return Optional.of("it has changed, and has no primary key");
+    } else if (!hasKey) {
+      return Optional.of("it has changed, and its primary key is masked or left out");
+    } else if (changes.count() == changes.rows()) {
+      return Optional.of(migration().orElse("none of its earlier rows is left as it was"));
+    } else if (touched > Math.max(FEW_ROWS, RELOAD_SHARE * changes.rows())) {
+      return Optional.of(migration().orElse("so much has changed that a merge would be slower"));
+    }
+    return Optional.empty();
+  }
+
+  private TableResult create() {
+    state.create(columns);
     try {
-      read(this::write);
+      readAll(this::overwrite);
     } catch (Exception e) {
-      // No reader should take it for the copy of an empty table.
+      // A reader must not take the empty table for the copy of an empty source.
       try {
         copy.drop();
       } catch (Exception also) {
@@ -119,123 +120,109 @@ final class TableSync {
       }
       throw e;
     }
-    long rows = release();
+    long rows = copy.count();
+    state.finish(rows);
+    String name = source.chosen().relation().name().toLowerCase(Locale.ROOT);
     String renamed =
-        copy.name()
-                .toLowerCase(Locale.ROOT)
-                .endsWith(source.chosen().relation().name().toLowerCase(Locale.ROOT))
-            ? ""
-            : "Its copy is " + copy + ". ";
-    return outcome("WRITTEN", rows, rows, 0, (renamed + doubt()).strip());
+        copy.name().toLowerCase(Locale.ROOT).endsWith(name) ? "" : "Its copy is " + copy + ". ";
+    return result(State.WRITTEN, rows, rows, 0, (renamed + doubt()).strip());
   }
 
   /**
    * If the rows may be the same, they are compared first, so that the copy need get no new files.
    */
-  private Outcome.Table reload(String why, boolean maybeSame) {
-    boolean widened = !pair.columnChanges.orElseThrow().retyped().isEmpty();
-    DepartingRows departing;
-    Consumer<Dataset<Row>> load =
-        rows -> {
-          if (widened) {
-            copy.replace(rows, pair.columns, claim.loading());
-          } else {
-            addColumns();
-            write(rows);
-          }
-        };
-    if (maybeSame && !widened && pair.added().isEmpty()) {
-      try (CachedFrames kept = new CachedFrames()) {
-        CachedFrames.Counted all =
-            readers.read(source.name(), pair.columns, source.shares(), kept::keep);
-        if (Hashes.same(all.rows(), copy.rows(pair.columns), pair.columns)) {
-          return unchanged(all.count(), true);
-        }
-        departing = new DepartingRows(pair);
-        claim.takeToLoad();
-        load.accept(all.rows());
-      }
-    } else {
-      departing = new DepartingRows(pair);
-      claim.takeToLoad();
-      read(load);
+  private TableResult reload(String why, boolean mayBeSame) {
+    if (!mayBeSame || !table.columnChanges().sameSchema()) {
+      return load(why, this::readAll);
     }
-    long rows = release();
-    return outcome(
-        "RELOADED", rows, rows, departing.count(rows), "It was loaded again, since " + why + ".");
+    try (CachedFrames cached = new CachedFrames()) {
+      CachedFrames.Counted all =
+          frames.read(source.name(), columns, source.slices(), cached::cache);
+      return Hashes.same(all.rows(), copy.rows(columns), columns)
+          ? unchanged(all.count(), true)
+          : load(why, writer -> writer.accept(all.rows()));
+    }
   }
 
-  private Outcome.Table merge(Changes changes, long held) {
-    Optional<Merge.Done> done = Optional.of(Merge.Done.NOTHING);
-    Runnable prepare =
-        () -> {
-          claim.takeToMerge();
-          addColumns();
-        };
-    if (changes.count() == 0 && changes.rows() == held) {
-      prepare.run();
+  /** Replaces all rows. The reader gives them to the writer that it is passed. */
+  private TableResult load(String why, Consumer<Consumer<Dataset<Row>>> reader) {
+    DepartingRows departing = new DepartingRows(table);
+    state.beginLoad();
+    if (table.columnChanges().retyped().isEmpty()) {
+      addColumns();
+      reader.accept(this::overwrite);
     } else {
-      try (CachedFrames kept = new CachedFrames()) {
-        done = new Merge(pair, readers, kept).run(changes, held, prepare);
-      }
+      reader.accept(rows -> copy.replace(rows, columns, state.loading()));
     }
-    if (done.isEmpty()) {
+    long rows = copy.count();
+    state.finish(rows);
+    return result(
+        State.RELOADED,
+        rows,
+        rows,
+        departing.count(rows),
+        "It was loaded again, since " + why + ".");
+  }
+
+  private TableResult merge(MergeKey key, Changes changes, long held) {
+    Optional<Merge.Counts> counts;
+    try (CachedFrames cached = new CachedFrames()) {
+      counts = new Merge(table, key, frames, cached).run(changes, held, this::beginMerge);
+    }
+    if (counts.isEmpty()) {
       return reload("its keys and those of the copy do not add up", false);
-    } else if (done.get().equals(Merge.Done.NOTHING) && pair.added().isEmpty()) {
+    } else if (counts.get().equals(Merge.Counts.NOTHING) && added.isEmpty()) {
       return unchanged(held, true);
     }
-    claim.release(changes.rows());
-    return outcome(
-        "MERGED",
-        changes.rows(),
-        done.get().written(),
-        done.get().deleted(),
-        reason().map(why -> StringUtils.capitalize(why) + ".").orElse(""));
+    return merged(changes.rows(), counts.get());
   }
 
-  /** What has changed besides the rows. */
-  private Optional<String> reason() {
-    List<Leaf> attached = pair.attached;
-    return Stream.concat(
-            Stream.of(pair.added().fieldNames()).map(name -> "column \"" + name + "\" was added"),
-            attached.stream()
-                .limit(1)
-                .map(
-                    leaf ->
-                        "partition "
-                            + leaf.sql()
-                            + (attached.size() == 1
-                                ? " was attached"
-                                : " and " + (attached.size() - 1) + " more were attached")))
-        .reduce((one, other) -> one + ", and " + other);
+  private void beginMerge() {
+    state.beginMerge();
+    addColumns();
   }
 
-  private Outcome.Table unchanged(long rows, boolean renew) {
-    if (renew) {
-      claim.release(rows);
+  private TableResult merged(long rows, Merge.Counts counts) {
+    state.finish(rows);
+    String detail = migration().map(what -> StringUtils.capitalize(what) + ".").orElse("");
+    return result(State.MERGED, rows, counts.written(), counts.deleted(), detail);
+  }
+
+  private TableResult unchanged(long rows, boolean renewState) {
+    if (renewState) {
+      state.finish(rows);
     }
-    return outcome("UNCHANGED", rows, 0, 0, doubt());
+    return result(State.UNCHANGED, rows, 0, 0, doubt());
+  }
+
+  /** Describes the added columns and attached partitions, which make old rows count as changed. */
+  private Optional<String> migration() {
+    List<Leaf> attached =
+        table.trust() instanceof Trusted trusted
+            ? trusted.attached().stream().filter(leaf -> leaf.pages() > 0).toList()
+            : List.of();
+    List<String> clauses = new ArrayList<>();
+    added.forEach(name -> clauses.add("column \"" + name + "\" was added"));
+    if (!attached.isEmpty()) {
+      String verb = attached.size() == 1 ? " was" : " and " + (attached.size() - 1) + " more were";
+      clauses.add("partition " + attached.get(0).sql() + verb + " attached");
+    }
+    return clauses.stream().reduce((one, other) -> one + ", and " + other);
   }
 
   private String doubt() {
-    return source.doubt().map(why -> "Each run reads all of it, since " + why + ".").orElse("");
+    return source
+        .definition()
+        .doubt()
+        .map(why -> "Each run reads all of it, since " + why + ".")
+        .orElse("");
   }
 
-  private boolean stale(SyncState earlier) {
-    return !earlier.settled()
-        || goal.moment().next() - earlier.moment().horizon() > RENEWAL
-        || !earlier.choices().equals(goal.choices())
-        || !earlier.options().equals(goal.options())
-        || !earlier.memory().tables().equals(goal.memory().tables())
-        || (remembers && !earlier.memory().equals(goal.memory()))
-        || earlier.generation() != goal.generation()
-        || !earlier.stamp().equals(goal.stamp());
-  }
-
+  /** Looks at the copy anew, since a merge that has given up may have added the columns. */
   private void addColumns() {
     Set<String> present = Set.of(copy.refresh().schema().fieldNames());
     StructField[] missing =
-        Stream.of(pair.columns.fields())
+        Stream.of(columns.fields())
             .filter(field -> !present.contains(field.name()))
             .toArray(StructField[]::new);
     if (missing.length > 0) {
@@ -243,38 +230,30 @@ final class TableSync {
     }
   }
 
-  private void read(Consumer<Dataset<Row>> action) {
-    readers.read(
+  private void readAll(Consumer<Dataset<Row>> writer) {
+    frames.read(
         source.name(),
-        pair.columns,
-        source.shares(),
+        columns,
+        source.slices(),
         rows -> {
-          action.accept(rows);
+          writer.accept(rows);
           return true;
         });
   }
 
-  private void write(Dataset<Row> rows) {
-    Table table = source.target().table();
-    copy.overwrite(
-        rows,
-        pair.columns,
-        table.bytes() < FILE_BYTES ? 0 : Math.max(1, table.rows() / (table.bytes() / FILE_BYTES)));
+  private void overwrite(Dataset<Row> rows) {
+    Table described = source.described();
+    long files = described.bytes() / FILE_BYTES;
+    copy.overwrite(rows, columns, files == 0 ? 0 : Math.max(1, described.rows() / files));
   }
 
-  private long release() {
-    long rows = copy.count();
-    claim.release(rows);
-    return rows;
-  }
-
-  private Outcome.Table outcome(String state, long rows, long moved, long deleted, String detail) {
-    return new Outcome.Table(
+  private TableResult result(State what, long rows, long moved, long deleted, String detail) {
+    return new TableResult(
         source.name(),
-        state,
+        what,
         source.strategy(),
-        new Outcome.Amount(rows, 0, 0),
-        new Outcome.Amount(moved, 0, 0),
+        Amount.ofRows(rows),
+        Amount.ofRows(moved),
         deleted,
         detail);
   }

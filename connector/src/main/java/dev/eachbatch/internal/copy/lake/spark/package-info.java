@@ -1,2 +1,2 @@
-/** Keeps Iceberg or Delta tables equal to their sources, and verifies them. */
+/** The target of a sync: a namespace of Iceberg or Delta tables. */
 package dev.eachbatch.internal.copy.lake.spark;

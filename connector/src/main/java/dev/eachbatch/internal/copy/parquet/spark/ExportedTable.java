@@ -5,211 +5,172 @@ import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.internal.copy.job.spark.PlannedTable;
+import dev.eachbatch.internal.copy.job.spark.TableCopy;
 import dev.eachbatch.internal.copy.job.spark.TableSlice;
-import dev.eachbatch.internal.copy.parquet.EarlierParts;
 import dev.eachbatch.internal.copy.parquet.FolderNames;
 import dev.eachbatch.internal.copy.parquet.Manifest;
+import dev.eachbatch.internal.copy.parquet.Manifest.ColumnEntry;
+import dev.eachbatch.internal.copy.parquet.Manifest.TableEntry;
 import dev.eachbatch.internal.copy.parquet.Part;
 import dev.eachbatch.internal.model.Leaf;
+import dev.eachbatch.internal.model.Moment;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.plan.range.Partition;
-import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Stream;
-import org.apache.commons.collections4.ListUtils;
 
-/** One table of an export: its folder, and the parts that it is cut into. */
-final class ExportedTable {
-  private final PlannedTable table;
+/** One table of an export: its folder, its entry in the manifest, and how it is cut into parts. */
+final class ExportedTable implements TableCopy {
   private final String folder;
-  private final Optional<Manifest.Table> earlier;
-  private final Function<Optional<Leaf>, String> stamp;
+  private final String location;
+  private final Optional<TableEntry> earlier;
+  private final List<Moment> moments;
+  private PlannedTable source;
 
-  private ExportedTable(PlannedTable table, String folder, Optional<Manifest.Table> earlier) {
-    this.table = table;
+  private ExportedTable(
+      PlannedTable table,
+      String folder,
+      String location,
+      Optional<TableEntry> earlier,
+      List<Moment> moments) {
     this.folder = folder;
+    this.location = location;
     this.earlier = earlier;
-    Set<String> masked = table.chosen().masks().keySet();
-    if (table.doubt().isPresent()) {
-      stamp = leaf -> "";
-    } else {
-      Function<Optional<Leaf>, String> plain =
-          stamp(
-              table.filters(),
-              table.attributes().stream()
-                  .filter(column -> !masked.contains(column.name()))
-                  .toList());
-      Function<Optional<Leaf>, String> masks =
-          table.chosen().unchecked().isEmpty() && !masked.isEmpty()
-              ? stamp(table.expressions(), table.attributes())
-              : leaf -> "";
-      stamp = leaf -> plain.apply(leaf) + masks.apply(leaf);
-    }
+    this.moments = earlier.isPresent() ? moments : List.of();
+    source = earlier.map(entry -> table.continuing(entry.adapted(), entry.types())).orElse(table);
   }
 
-  /** Each goes on with the names and the types that it has in the manifest. */
-  static List<ExportedTable> all(List<PlannedTable> tables, Optional<Manifest> manifest) {
+  /** Pairs each table with its entry in the manifest of the export at that location. */
+  static List<ExportedTable> all(
+      Collection<PlannedTable> tables, Optional<Manifest> manifest, String location) {
     Map<Long, String> folders =
         FolderNames.of(tables.stream().map(table -> table.chosen().relation()).toList());
-    Map<String, Manifest.Table> entries = new HashMap<>();
+    Map<String, TableEntry> entries = new HashMap<>();
     manifest.ifPresent(found -> found.tables().forEach(entry -> entries.put(entry.name(), entry)));
-    return tables.stream()
-        .map(
-            table -> {
-              Optional<Manifest.Table> earlier = Optional.ofNullable(entries.get(table.name()));
-              return new ExportedTable(
-                  earlier
-                      .map(entry -> table.continuing(entry.adapted(), entry.types()))
-                      .orElse(table),
-                  requireNonNull(folders.get(table.chosen().relation().oid())),
-                  earlier);
-            })
-        .toList();
+    List<Moment> moments = manifest.map(Manifest::moment).stream().toList();
+    List<ExportedTable> all = new ArrayList<>();
+    for (PlannedTable table : tables) {
+      String folder = requireNonNull(folders.get(table.described().oid()));
+      all.add(
+          new ExportedTable(
+              table, folder, location, Optional.ofNullable(entries.get(table.name())), moments));
+    }
+    return all;
   }
 
-  /** The same table, with other types. */
-  ExportedTable with(PlannedTable retyped) {
-    return new ExportedTable(retyped, folder, earlier);
+  @Override
+  public PlannedTable source() {
+    return source;
   }
 
-  /** Its entry in the folder's manifest. */
-  Optional<Manifest.Table> earlier() {
-    return earlier;
+  @Override
+  public List<Moment> moments() {
+    return moments;
   }
 
-  /** The sentences of its detail in a report. */
-  List<String> remarks() {
-    return ListUtils.union(
-        table.doubt().map(why -> "Each run writes all of it, since " + why + ".").stream().toList(),
-        table.columns().remarks());
+  @Override
+  public String location() {
+    return location;
   }
 
-  PlannedTable planned() {
-    return table;
+  @Override
+  public String forecast() {
+    return source
+        .definition()
+        .doubt()
+        .map(why -> "Each run writes all of it, since " + why + ".")
+        .orElse("");
   }
 
-  String name() {
-    return table.name();
+  /** Goes on with the types that the table's values have turned out to need. */
+  void retype(PlannedTable retyped) {
+    source = retyped;
   }
 
   String folder() {
     return folder;
   }
 
-  /** One at least, even if it has no rows. */
-  List<PlannedPart> parts(EarlierParts earlier) {
-    if (!table.leaves().isEmpty()) {
-      return table.leaves().stream().flatMap(leaf -> parts(leaf, earlier).stream()).toList();
-    }
-    List<TableSlice> shares = table.shares();
-    TableSlice none =
-        new TableSlice(table.read(), new Partition(List.of(Range.Matching.NONE), true), 0, 0);
-    return (shares.isEmpty() ? List.of(none) : shares).stream().map(this::part).toList();
+  /** Returns the table's entry in the manifest that this run has found. */
+  Optional<TableEntry> earlier() {
+    return earlier;
   }
 
-  /** Cut as these parts were, wherever their pages are still there. */
-  List<PlannedPart> partsLike(List<Part> earlier) {
-    Map<String, List<Part>> byStorage = earlier.stream().collect(groupingBy(Part::storage));
+  /** Cuts the table into one part or more, each ending where an earlier one of its start did. */
+  List<PlannedPart> parts(Function<Part.Start, Optional<Part>> earlierAt) {
     List<PlannedPart> parts = new ArrayList<>();
-    for (Leaf leaf : table.leaves()) {
-      List<Part> own = byStorage.getOrDefault(storage(leaf), List.of());
-      own.forEach(
-          part ->
-              parts.add(
-                  part(
-                      new Range.Pages(leaf, part.fromPage(), part.toPage()),
-                      stamp.apply(Optional.of(leaf)))));
-      parts.addAll(own.isEmpty() ? parts(leaf, EarlierParts.NONE) : List.of());
+    for (Leaf leaf : source.leaves()) {
+      String storage = source.storage(leaf);
+      source
+          .cut(leaf, page -> earlierAt.apply(new Part.Start(storage, page)).map(Part::toPage))
+          .forEach(pages -> parts.add(part(pages)));
     }
-    return parts.isEmpty() ? parts(EarlierParts.NONE) : parts;
+    if (source.leaves().isEmpty()) {
+      source.slices().forEach(slice -> parts.add(part(slice)));
+    }
+    Partition nothing = new Partition(List.of(Range.Matching.NONE), true);
+    return parts.isEmpty() ? List.of(part(new TableSlice(source.read(), nothing, 0, 0))) : parts;
   }
 
-  List<Manifest.Column> columns() {
-    return table.attributes().stream()
-        .map(
-            column ->
-                new Manifest.Column(
-                    table.columns().name(column.name()),
-                    requireNonNull(table.chosen().columns().get(column.name())),
-                    column.mapping().sparkType().catalogString()))
-        .toList();
+  /** Cuts the table exactly as an export did, in each leaf that still has the same file. */
+  List<PlannedPart> partsLike(List<Part> exported) {
+    Map<String, List<Part>> byStorage = exported.stream().collect(groupingBy(Part::storage));
+    List<PlannedPart> parts = new ArrayList<>();
+    for (Leaf leaf : source.leaves()) {
+      List<Range.Pages> same =
+          byStorage.getOrDefault(source.storage(leaf), List.of()).stream()
+              .map(part -> new Range.Pages(leaf, part.fromPage(), part.toPage()))
+              .toList();
+      (same.isEmpty() ? source.cut(leaf, page -> Optional.empty()) : same)
+          .forEach(pages -> parts.add(part(pages)));
+    }
+    return parts.isEmpty() ? parts(start -> Optional.empty()) : parts;
   }
 
-  Manifest.Table entry(List<Part> parts) {
-    return new Manifest.Table(
+  List<ColumnEntry> columns() {
+    List<ColumnEntry> columns = new ArrayList<>();
+    for (MappedColumn column : source.columns().mapped()) {
+      String declared = requireNonNull(source.chosen().columns().get(column.name()));
+      String sparkType = column.mapping().sparkType().catalogString();
+      columns.add(new ColumnEntry(source.columns().name(column.name()), declared, sparkType));
+    }
+    return columns;
+  }
+
+  TableEntry entry(List<Part> parts) {
+    return new TableEntry(
         name(),
         folder,
         columns(),
-        table.columns().adapted(),
-        table.key(),
-        table.strategy(),
+        source.columns().adapted(),
+        source.key(),
+        source.strategy(),
         parts.stream().mapToLong(Part::rows).sum(),
+        source.definition().fingerprint(),
         parts);
   }
 
-  private Function<Optional<Leaf>, String> stamp(
-      List<String> expressions, List<MappedColumn> columns) {
-    return table
-        .stamps()
-        .of(
-            table.target(),
-            expressions,
-            ListUtils.union(
-                columns.stream().map(MappedColumn::select).toList(),
-                List.of(
-                    folder,
-                    Field.schema(columns.stream().map(MappedColumn::field).toList()).json(),
-                    table.chosen().masks().keySet().toString())));
-  }
-
-  private List<PlannedPart> parts(Leaf leaf, EarlierParts earlier) {
-    String own = stamp.apply(Optional.of(leaf));
-    return table
-        .cut(leaf, page -> earlier.at(own, page).map(found -> found.part().toPage()))
-        .stream()
-        .map(pages -> part(pages, own))
-        .toList();
-  }
-
-  private PlannedPart part(Range.Pages pages, String ownStamp) {
+  private PlannedPart part(Range.Pages pages) {
+    String storage = source.storage(pages.leaf());
     return new PlannedPart(
-        folder,
-        table.share(pages),
-        new Part(
-            "",
-            0,
-            0,
-            "",
-            pages.toString(),
-            storage(pages.leaf()),
-            pages.from(),
-            pages.to(),
-            ownStamp));
+        source.slice(pages), Part.planned(pages.toString(), storage, pages.from(), pages.to()));
   }
 
-  private PlannedPart part(TableSlice share) {
-    List<Range> batches = share.ranges().batches();
+  private PlannedPart part(TableSlice slice) {
+    List<Range> batches = slice.ranges().batches();
     String range =
         Stream.of(batches.get(0), batches.get(batches.size() - 1))
             .map(Range::toString)
             .distinct()
             .collect(joining(" to "));
-    // A boundary is a value, which a condition, a mask or a dropped column is there to hide.
-    boolean secret = table.read().secret();
-    return new PlannedPart(
-        folder,
-        share,
-        new Part("", 0, 0, "", secret ? "" : range, "", 0, 0, stamp.apply(Optional.empty())));
-  }
-
-  private String storage(Leaf leaf) {
-    return table.stamps().storage(leaf).orElseThrow();
+    // A key's boundary is a value, which a condition, a mask or a dropped column is there to hide.
+    return new PlannedPart(slice, Part.planned(source.read().secret() ? "" : range, "", 0, 0));
   }
 }

@@ -1,14 +1,19 @@
 package dev.eachbatch.internal.copy.parquet.spark;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.copy.job.Amount;
+import dev.eachbatch.internal.copy.job.Folder;
+import dev.eachbatch.internal.copy.job.spark.ChangeScan;
 import dev.eachbatch.internal.copy.job.spark.SliceTask;
+import dev.eachbatch.internal.copy.job.spark.TableSlice;
 import dev.eachbatch.internal.copy.job.spark.ValueSurvey;
 import dev.eachbatch.internal.copy.job.spark.Worker;
-import dev.eachbatch.internal.copy.parquet.Folder;
 import dev.eachbatch.internal.copy.parquet.Part;
+import dev.eachbatch.internal.copy.parquet.spark.PartCheck.Verdict;
 import dev.eachbatch.internal.copy.parquet.spark.file.RowHashes;
+import dev.eachbatch.internal.copy.verify.spark.Finding;
+import java.io.Serializable;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.LinkedHashSet;
@@ -21,132 +26,125 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Compares a part's file with the manifest, and its rows with those of the database. Where the two
- * are no longer cut alike, one check has the file and another the database's rows.
+ * are no longer cut alike, one check has only the file and another only the database's rows.
  *
- * @param unchecked the columns that are not compared
- * @param rounded whether the export is of version 1, which stored what it could of a value
- * @param horizon that of the export's moment; or null, if the age of a row says nothing of it
+ * @param scan proves that the database's rows have not changed, if xmin can prove that
  */
 record PartCheck(
-    SharedFolder dir,
-    String table,
-    String folder,
-    List<String> key,
-    Set<String> unchecked,
-    boolean rounded,
-    @Nullable Part part,
-    @Nullable PlannedPart planned,
-    @Nullable Long horizon)
-    implements SliceTask<PartCheck.Verdict> {
-  static final int MOST_KEYS = 5;
-
-  /** To name keys, it holds a hash for each row of the file. */
+    TableFiles table, @Nullable Part part, @Nullable TableSlice slice, @Nullable ChangeScan scan)
+    implements SliceTask<Verdict> {
+  /** To name the keys that differ, a check holds a hash for each row of a file, up to this many. */
   private static final int MOST_ROWS_HELD = 5_000_000;
 
   /**
-   * What it found.
-   *
-   * @param balance the sum of the hashes of the database's rows, less that of the file's
-   * @param damage what is wrong with the file; or empty
-   * @param keys of some rows that only one side has
-   * @param misfit whether the database has a value that the file's types cannot hold
+   * A table's folder, the key by which its rows are named, and the columns that are not compared.
    */
-  record Verdict(long balance, String damage, List<String> keys, boolean misfit) {}
+  record TableFiles(SharedFolder dir, String folder, List<String> key, Set<String> unchecked)
+      implements Serializable {
+    private boolean compares(String column) {
+      return !unchecked.contains(column);
+    }
 
-  @Override
-  public long rows() {
-    return planned == null ? 0 : planned.share().rows();
+    private void hash(Part part, RowHashes.Visitor visitor) {
+      dir.hash(folder + "/" + part.file(), key, this::compares, visitor);
+    }
   }
 
+  /**
+   * What a check has found.
+   *
+   * @param balance the sum of the hashes of the database's rows, less that of the file's
+   * @param damage what is wrong with the file, if anything
+   * @param keys the keys of some rows that only one side has
+   * @param valueError the packed error, if a value of the database could not be read
+   */
+  record Verdict(
+      long balance,
+      @Nullable String damage,
+      List<String> keys,
+      @Nullable List<String> valueError) {}
+
   @Override
-  public long bytes() {
-    return planned == null ? 0 : planned.share().bytes();
+  public Amount size() {
+    return slice == null ? Amount.NONE : slice.size();
   }
 
   @Override
   public Verdict run(Worker worker) {
-    boolean paired = part != null && planned != null;
     Difference difference =
-        new Difference(paired && !key.isEmpty() && requireNonNull(part).rows() <= MOST_ROWS_HELD);
-    String damage =
-        part == null || part.file().isEmpty() ? "" : checkFile(dir.get(), part, difference);
-    if (planned != null) {
+        new Difference(
+            part != null && slice != null && !table.key.isEmpty() && part.rows() <= MOST_ROWS_HELD);
+    String damage = part != null && part.hasFile() ? checkFile(part, difference) : null;
+    if (slice != null) {
       difference.sort();
       try {
         worker.read(
-            planned.share(),
+            slice,
             RowHashes.ofVectors(
-                planned.share().table().schema(), key, this::compared, difference::inDatabase));
+                slice.table().schema(), table.key, table::compares, difference::inDatabase));
       } catch (EachBatchException e) {
-        if (!ValueSurvey.isMisfit(e)) {
+        if (!ValueSurvey.mayHelp(e)) {
           throw e;
         }
-        return new Verdict(
-            0,
-            damage.isEmpty() && rounded && part != null ? Verifier.ROUNDED : damage,
-            List.of(),
-            true);
+        return new Verdict(0, damage, List.of(), Errors.pack(e));
       }
     }
-    if (part != null && planned != null && damage.isEmpty() && difference.balance != 0) {
-      if (difference.naming && !part.file().isEmpty() && difference.keys.size() < MOST_KEYS) {
-        readFile(part, difference::againInFile);
+    if (part != null && damage == null && difference.balance != 0) {
+      if (difference.wantsKeys() && part.hasFile()) {
+        table.hash(part, difference::againInFile);
       }
-      damage =
-          horizon != null && planned.unchanged(worker, part, horizon)
-              ? "its rows differ from those of the database, which shows no change since the export"
-              : "";
+      if (scan != null && scan.findsOnly(part.rows(), worker)) {
+        damage =
+            "its rows differ from those of the database, which shows no change since the export";
+      }
     }
-    return new Verdict(difference.balance, damage, List.copyOf(difference.keys), false);
+    return new Verdict(difference.balance, damage, List.copyOf(difference.keys), null);
   }
 
-  private String checkFile(Folder files, Part own, Difference difference) {
-    Optional<Part.Checksum> found = files.checksum(folder + "/" + own.file());
+  private @Nullable String checkFile(Part own, Difference difference) {
+    Optional<Folder.Checksum> found = table.dir.get().checksum(table.folder + "/" + own.file());
     if (found.isEmpty()) {
       return "the file is missing";
     }
     boolean intact = found.get().equals(own.checksum());
     try {
-      readFile(own, difference::inFile);
+      table.hash(own, difference::inFile);
     } catch (RuntimeException e) {
-      // Bytes at random can make Parquet's reader throw anything.
+      // Damaged bytes can make Parquet's reader throw anything.
       if (intact) {
         throw e;
       }
     }
-    return !intact
-        ? "the file's checksum is not the manifest's"
-        : difference.fileRows != own.rows()
-            ? "the file has %d rows, and the manifest says %d"
-                .formatted(difference.fileRows, own.rows())
-            : "";
+    if (!intact) {
+      return "the file's checksum is not the manifest's";
+    }
+    return difference.fileRows == own.rows()
+        ? null
+        : "the file has %d rows, and the manifest says %d"
+            .formatted(difference.fileRows, own.rows());
   }
 
-  private void readFile(Part own, RowHashes.Visitor visitor) {
-    dir.hash(folder + "/" + own.file(), key, this::compared, visitor);
-  }
-
-  private boolean compared(String column) {
-    return !unchecked.contains(column);
-  }
-
-  /** The rows that only the file or only the database has. */
+  /** Finds the rows that only the file or only the database has. The file's rows come first. */
   private static final class Difference {
-    final boolean naming;
     final Set<String> keys = new LinkedHashSet<>();
     long balance;
     long fileRows;
+    private final boolean namesKeys;
     private final LongStream.Builder read = LongStream.builder();
     private final BitSet matched = new BitSet();
     private long[] hashes = {};
 
-    Difference(boolean naming) {
-      this.naming = naming;
+    Difference(boolean namesKeys) {
+      this.namesKeys = namesKeys;
+    }
+
+    boolean wantsKeys() {
+      return namesKeys && keys.size() < Finding.MOST_KEYS;
     }
 
     void inFile(long hash, Supplier<String> unusedKey) {
       balance -= hash;
-      if (fileRows++ < MOST_ROWS_HELD && naming) {
+      if (fileRows++ < MOST_ROWS_HELD && namesKeys) {
         read.add(hash);
       }
     }
@@ -160,20 +158,14 @@ record PartCheck(
       int place = Arrays.binarySearch(hashes, hash);
       if (place >= 0) {
         matched.set(place);
-      } else {
-        name(key);
+      } else if (wantsKeys()) {
+        keys.add(key.get());
       }
     }
 
     void againInFile(long hash, Supplier<String> key) {
       int place = Arrays.binarySearch(hashes, hash);
-      if (place >= 0 && !matched.get(place)) {
-        name(key);
-      }
-    }
-
-    private void name(Supplier<String> key) {
-      if (naming && keys.size() < MOST_KEYS) {
+      if (place >= 0 && !matched.get(place) && wantsKeys()) {
         keys.add(key.get());
       }
     }

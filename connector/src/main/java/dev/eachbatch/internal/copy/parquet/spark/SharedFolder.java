@@ -1,14 +1,14 @@
 package dev.eachbatch.internal.copy.parquet.spark;
 
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.copy.parquet.Folder;
+import dev.eachbatch.internal.copy.job.Folder;
 import dev.eachbatch.internal.copy.parquet.spark.file.RowHashes;
 import java.io.Serializable;
 import java.util.List;
 import java.util.function.Predicate;
 import org.apache.parquet.hadoop.util.HadoopInputFile;
 
-/** The export's folder, as a task sees it. */
+/** The export's folder as a task sees it, once the task has checked that it is the driver's. */
 final class SharedFolder implements Serializable {
   private static final long serialVersionUID = 1L;
 
@@ -16,7 +16,7 @@ final class SharedFolder implements Serializable {
   private final String landmark;
   private transient boolean seen;
 
-  /** By the landmark, a file, a task knows that it sees the driver's folder. */
+  /** The landmark is a file that the driver has seen in the folder, and that a task must find. */
   SharedFolder(Folder folder, String landmark) {
     this.folder = folder;
     this.landmark = landmark;
@@ -31,7 +31,7 @@ final class SharedFolder implements Serializable {
     return folder;
   }
 
-  /** Gives the visitor a hash of some columns of each row of a file. */
+  /** Gives the visitor a hash of the chosen columns of each row of a file. */
   void hash(String path, List<String> key, Predicate<String> columns, RowHashes.Visitor visitor) {
     Folder files = get();
     files.io(

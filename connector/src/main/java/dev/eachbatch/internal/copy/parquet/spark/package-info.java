@@ -1,2 +1,2 @@
-/** Runs an export, or its verification, as a Spark job. */
+/** The target of an export: a folder of Parquet files. */
 package dev.eachbatch.internal.copy.parquet.spark;

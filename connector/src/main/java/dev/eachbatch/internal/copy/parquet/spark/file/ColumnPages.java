@@ -20,8 +20,8 @@ import org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName;
  * and compares at each value, which took two thirds of an export's time in the JVM.
  */
 final class ColumnPages implements Cells {
-  /** A page's values as numbers in the dictionary, and the place of one of each. */
-  @SuppressWarnings("ArrayRecordComponent") // Never compared.
+  /** A dictionary-encoded page, and the offset of one occurrence of each distinct value. */
+  @SuppressWarnings("ArrayRecordComponent") // No two are ever compared.
   private record Numbered(BytesInput page, int[] distinct) {}
 
   private final ColumnDescriptor column;
@@ -62,7 +62,7 @@ final class ColumnPages implements Cells {
     levels(repetition, definition);
   }
 
-  /** Says that so many more rows are whole. Only here may a page end. */
+  /** Marks this many more rows as complete. A page may end only here. */
   void endRows(int count) throws IOException {
     rows += count;
     if (rows >= ParquetProperties.DEFAULT_PAGE_ROW_COUNT_LIMIT
@@ -71,7 +71,7 @@ final class ColumnPages implements Cells {
     }
   }
 
-  /** About how much memory it takes, with its finished pages. */
+  /** Estimates the bytes of memory that the column takes, with its finished pages. */
   long size() {
     return out.getMemSize()
         + values.size()
@@ -123,7 +123,7 @@ final class ColumnPages implements Cells {
     rows = 0;
   }
 
-  /** Empty if the dictionary is full, or saves nothing on its first page. */
+  /** Encodes a page by the dictionary, unless that is full or saves nothing on its first page. */
   private Optional<Numbered> numbered(int[] places) throws IOException {
     int[] numbers = new int[places.length];
     for (int i = 0; i < numbers.length; i++) {
@@ -154,7 +154,7 @@ final class ColumnPages implements Cells {
     }
     BytesInput runs;
     if (nulls == 0 && column.getMaxRepetitionLevel() == 0) {
-      // One run: twice its length, and its level.
+      // All levels are equal, which RLE writes as twice the run's length and then the level.
       runs =
           BytesInput.concat(
               BytesInput.fromUnsignedVarInt(cells << 1),
@@ -192,7 +192,7 @@ final class ColumnPages implements Cells {
     return statistics;
   }
 
-  /** The places of the least and the greatest. */
+  /** Returns the offsets of the least and the greatest value. */
   private int[] extremes(int[] places) {
     int least = places[0];
     int greatest = least;

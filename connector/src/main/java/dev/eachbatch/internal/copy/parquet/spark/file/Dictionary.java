@@ -5,10 +5,7 @@ import org.apache.parquet.column.Encoding;
 import org.apache.parquet.column.page.DictionaryPage;
 import org.apache.parquet.schema.PrimitiveType;
 
-/**
- * The distinct values of a column in one row group, each with a number. It stays small enough to be
- * quick.
- */
+/** Numbers the distinct values of a column in one row group. It is kept small, to stay quick. */
 final class Dictionary {
   static final int FULL = -1;
 
@@ -19,7 +16,7 @@ final class Dictionary {
   private long[] keys = new long[16];
   private int[] places = new int[16];
 
-  /** Open addressing. A slot has an entry's number plus one, or else 0. */
+  /** This hash table has open addressing. A slot holds an entry's number plus one, or 0 if free. */
   private char[] slots = new char[64];
 
   private int count;
@@ -29,7 +26,7 @@ final class Dictionary {
     this.mostBytes = mostBytes;
   }
 
-  /** The number of the value at that place, which it adds if it is new; or {@link #FULL}. */
+  /** Returns the number of the value at an offset, adding it if it is new, or {@link #FULL}. */
   int number(PlainValues values, int at) {
     long key = values.key(at);
     int slot = slot(key);

@@ -25,9 +25,9 @@ import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.sql.types.MapType;
 import org.apache.spark.sql.types.StructType;
 
-/** Spark's types as Parquet's. A timestamp is in microseconds, which every reader takes for one. */
+/** Maps Spark's types to Parquet's. Timestamps are in microseconds, which every reader supports. */
 final class ParquetSchema {
-  /** The reader's decoder gives that many for a decimal of over 18 digits. */
+  /** The column vectors hold a decimal of over 18 digits in this many bytes. */
   private static final int WIDE_DECIMAL_BYTES = 16;
 
   private ParquetSchema() {}

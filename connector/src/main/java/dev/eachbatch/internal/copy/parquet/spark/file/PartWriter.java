@@ -3,8 +3,7 @@ package dev.eachbatch.internal.copy.parquet.spark.file;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.copy.parquet.Folder;
-import dev.eachbatch.internal.copy.parquet.Part;
+import dev.eachbatch.internal.copy.job.Folder;
 import java.io.BufferedOutputStream;
 import java.io.Closeable;
 import java.io.IOException;
@@ -33,14 +32,14 @@ import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.jspecify.annotations.Nullable;
 
-/** Writes one Parquet file from column vectors, and sums it up as it goes. */
+/** Writes one Parquet file from column vectors, and computes its checksum as it goes. */
 public final class PartWriter implements Closeable {
-  /** So much is held in memory. */
+  /** A row group is held in memory until it has this size. */
   private static final int ROW_GROUP_BYTES = 32 << 20;
 
   private static final int LEAST_DICTIONARY_BYTES = 16 << 10;
 
-  /** A longer least or greatest value is cut to this many bytes. */
+  /** A longer minimum or maximum in the statistics is cut to this many bytes. */
   private static final int LONGEST_BOUND = 64;
 
   private final StructType schema;
@@ -55,7 +54,7 @@ public final class PartWriter implements Closeable {
   private @Nullable RowGroup group;
   private long rows;
 
-  /** It opens the file when it first has to. */
+  /** The file is not opened until there is something to write to it. */
   public PartWriter(
       Folder.Io<OutputStream> opener, StructType schema, Configuration hadoop, String compression) {
     this.opener = opener;
@@ -72,7 +71,9 @@ public final class PartWriter implements Closeable {
     this.codec = CompressionCodecName.valueOf(compression);
   }
 
-  /** Parquet's name for the codec of spark.sql.parquet.compression.codec. */
+  /**
+   * Returns Parquet's name for spark.sql.parquet.compression.codec, if that codec can be loaded.
+   */
   public static String compression(SparkSession spark, Configuration hadoop) {
     String name = spark.conf().get("spark.sql.parquet.compression.codec").toUpperCase(Locale.ROOT);
     String codec = name.equals("NONE") ? "UNCOMPRESSED" : name.replace("4RAW", "4_RAW");
@@ -87,7 +88,7 @@ public final class PartWriter implements Closeable {
     return codec;
   }
 
-  /** Returns how many rows it has taken so far. */
+  /** Writes a batch, and returns the number of rows written so far. */
   public long write(ColumnarBatch batch) throws IOException {
     RowGroup open = group == null ? new RowGroup() : group;
     group = open;
@@ -105,8 +106,8 @@ public final class PartWriter implements Closeable {
     return rows;
   }
 
-  /** Ends the file. Without a version, Spark would take old dates for those of another calendar. */
-  public Part.Checksum finish() throws IOException {
+  /** Writes the footer. Without a Spark version there, Spark would refuse or rebase old dates. */
+  public Folder.Checksum finish() throws IOException {
     flush();
     file()
         .end(
@@ -115,7 +116,7 @@ public final class PartWriter implements Closeable {
                 "3.5.0",
                 "org.apache.spark.sql.parquet.row.metadata",
                 schema.json()));
-    return Part.Checksum.of(requireNonNull(out).getByteCount(), sum);
+    return Folder.Checksum.of(requireNonNull(out).getByteCount(), sum);
   }
 
   public long rows() {

@@ -8,19 +8,17 @@ import org.apache.parquet.bytes.BytesInput;
 import org.apache.parquet.io.api.Binary;
 import org.apache.parquet.schema.PrimitiveType;
 
-/**
- * Values of one type, end to end, in Parquet's PLAIN encoding. A boolean takes a whole byte here.
- */
+/** A buffer of values of one type in Parquet's PLAIN encoding, but with a byte for each boolean. */
 final class PlainValues {
   private static final VarHandle INT =
       MethodHandles.byteArrayViewVarHandle(int[].class, ByteOrder.LITTLE_ENDIAN);
   private static final VarHandle LONG =
       MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
 
-  /** That of each value; or 0, if each begins with its length. */
+  /** Each value takes this many bytes. With 0, each begins with its length. */
   private final int width;
 
-  /** It always has eight bytes to spare, so that a number is written or read in one step. */
+  /** The buffer always has eight bytes to spare, so that any number is accessed as one long. */
   private byte[] bytes = new byte[256];
 
   private int size;
@@ -52,12 +50,12 @@ final class PlainValues {
     size += length;
   }
 
-  /** Adds the value that the others have at that place. */
+  /** Adds the value that another buffer has at an offset. */
   void add(PlainValues others, int at) {
     add(others.bytes, others.start(at), others.next(at) - others.start(at));
   }
 
-  /** In bytes, which is the place of the next value. */
+  /** Returns the number of bytes used, which is the offset of the next value. */
   int size() {
     return size;
   }
@@ -66,7 +64,7 @@ final class PlainValues {
     size = 0;
   }
 
-  /** The place of each value, of which there are so many. */
+  /** Returns the offset of each of the first {@code count} values. */
   int[] places(int count) {
     int[] places = new int[count];
     for (int i = 1; i < count; i++) {
@@ -75,7 +73,7 @@ final class PlainValues {
     return places;
   }
 
-  /** The place of the value after the one at this place. */
+  /** Returns the offset of the value after the one at this offset. */
   int next(int at) {
     return width == 0 ? at + Integer.BYTES + (int) INT.get(bytes, at) : at + width;
   }
@@ -90,12 +88,12 @@ final class PlainValues {
     return Binary.fromReusedByteArray(bytes, start(at), next(at) - start(at));
   }
 
-  /** Whether two values with the same {@link #key} are sure to be the same. */
+  /** Returns whether two values with the same {@link #key} are sure to be equal. */
   boolean keysAreValues() {
     return width > 0 && width <= Long.BYTES;
   }
 
-  /** The value itself if it fits, and else a hash. */
+  /** Returns the value itself if it fits in a long, and else a hash of it. */
   long key(int at) {
     if (keysAreValues()) {
       return number(at);
@@ -109,7 +107,7 @@ final class PlainValues {
     return hash + lastWord(word, end);
   }
 
-  /** Word by word, which for a short value is quicker than the library's way. */
+  /** Compares two values word by word, which for short ones is quicker than Arrays.equals. */
   boolean same(int at, PlainValues others, int theirs) {
     int length = next(at) - at;
     if (length != others.next(theirs) - theirs) {
@@ -124,14 +122,14 @@ final class PlainValues {
     return lastWord(at + done, at + length) == others.lastWord(theirs + done, theirs + length);
   }
 
-  /** As integers, or as unsigned bytes. */
+  /** Orders two values as integers, or as unsigned bytes. */
   int compare(int at, int other) {
     return keysAreValues()
         ? Long.compare(number(at), number(other))
         : Arrays.compareUnsigned(bytes, start(at), next(at), bytes, start(other), next(other));
   }
 
-  /** Good until the next change. */
+  /** Returns the values as Parquet stores them. The result is valid until the buffer changes. */
   BytesInput encoded() {
     if (width != 1) {
       return BytesInput.from(bytes, 0, size);

@@ -31,19 +31,17 @@ import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.jspecify.annotations.Nullable;
 
-/** Gives each row a hash of its values, which is the same from column vectors as from a file. */
+/** Hashes each row's values, with the same result from column vectors as from a Parquet file. */
 public final class RowHashes {
-  /** The most rows that come at a time. */
+  /** A batch of column vectors has at most this many rows. */
   private static final int CHUNK = 1024;
 
-  /**
-   * Takes the rows. A row's key is as people would write it, and can be had only during the call.
-   */
+  /** Receives each row's hash. The text of the row's key can be had only during the call. */
   public interface Visitor {
     void row(long hash, Supplier<String> key);
   }
 
-  /** Takes the values of a column that is not hashed. */
+  /** Discards the values of a column that is not hashed. */
   private static final class Ignored implements Cells {
     @Override
     public void number(long bits, int repetition, int definition) {}
@@ -78,7 +76,7 @@ public final class RowHashes {
                 .forEach(keyed::add));
   }
 
-  /** Of the batches that are given to the result. */
+  /** Returns a consumer that hashes the rows of each batch that it is given. */
   public static Consumer<ColumnarBatch> ofVectors(
       StructType schema, List<String> key, Predicate<String> columns, Visitor visitor) {
     MessageType parquet = ParquetSchema.of(schema);
@@ -145,14 +143,14 @@ public final class RowHashes {
     hashers.values().forEach(hasher -> hasher.row = -1);
   }
 
-  /** The finalizer of SplitMix64. */
+  /** Mixes bits as the finalizer of SplitMix64 does. */
   private static long mix(long value) {
     long mixed = (value ^ (value >>> 30)) * 0xBF58476D1CE4E5B9L;
     mixed = (mixed ^ (mixed >>> 27)) * 0x94D049BB133111EBL;
     return mixed ^ (mixed >>> 31);
   }
 
-  /** Adds one column's values to their rows' sums, so the order of the columns does not matter. */
+  /** Adds one column's values to their rows' sums, so that columns may arrive in any order. */
   private final class Hasher implements Cells {
     private final ColumnDescriptor column;
     private final long salt;
@@ -166,7 +164,7 @@ public final class RowHashes {
       this.values = inKey ? new Object[CHUNK] : null;
     }
 
-    /** Past its last value, a reader gives the repetition level 0. */
+    /** Hashes the next rows of a file. Past its last value, a reader gives repetition level 0. */
     void read(ColumnReader reader, int rows) {
       while (row + 1 < rows || reader.getCurrentRepetitionLevel() > 0) {
         int repetition = reader.getCurrentRepetitionLevel();

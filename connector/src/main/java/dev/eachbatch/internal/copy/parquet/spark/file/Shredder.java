@@ -18,8 +18,8 @@ import org.apache.spark.sql.vectorized.ColumnarBatch;
 
 /**
  * Turns column vectors into Parquet's values and levels, one column after another. A value's
- * definition level says how much of its path is not null, and its repetition level which list it
- * goes on with.
+ * definition level says how much of its path is not null, and its repetition level says which list
+ * it continues.
  */
 final class Shredder {
   private enum Kind {
@@ -52,18 +52,20 @@ final class Shredder {
   private interface Node {
     void write(ColumnVector vector, int row, int repetition);
 
-    /** As a column of the table. */
+    /** Writes every row of a top-level column. */
     default void writeAll(ColumnVector vector, int rows) {
       for (int row = 0; row < rows; row++) {
         write(vector, row, 0);
       }
     }
 
-    /** For a null or an empty list above it. */
+    /** Writes the levels for a null or an empty list above this node. */
     void absent(int repetition, int definition);
   }
 
-  /** Its value has the definition level {@code defined}, and is inside that many lists. */
+  /**
+   * Builds the node for a value that has definition level {@code defined}, inside so many lists.
+   */
   private static Node node(
       DataType type,
       int defined,
@@ -112,7 +114,8 @@ final class Shredder {
         return;
       }
       if (kind == Kind.BYTES) {
-        // A view of the vector's own bytes, whatever their type.
+        // getUTF8String gives a view of the vector's bytes, whatever their type, and copies
+        // nothing.
         ByteBuffer bytes = vector.getUTF8String(row).getByteBuffer();
         out.bytes(
             bytes.array(),
@@ -177,7 +180,7 @@ final class Shredder {
     }
   }
 
-  /** An array's elements, or a map's keys and values. */
+  /** Writes an array's elements, or a map's keys and values. */
   private record Repeated(List<Node> children, int defined, int depth) implements Node {
     @Override
     public void write(ColumnVector vector, int row, int repetition) {

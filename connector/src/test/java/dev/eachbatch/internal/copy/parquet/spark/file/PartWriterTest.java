@@ -95,7 +95,7 @@ class PartWriterTest {
     }
   }
 
-  /** Of any length up to two words, and often alike at its start. */
+  /** Returns a text of up to 16 bytes, many of which begin alike. */
   private static String text(long value) {
     return Long.toHexString(value)
         .substring(0, (int) Long.remainderUnsigned(value, Long.toHexString(value).length() + 1));

@@ -1,0 +1,66 @@
+package dev.eachbatch.internal.copy.changes;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.eachbatch.internal.postgres.sql.BatchSql;
+import dev.eachbatch.internal.postgres.sql.Quote;
+import dev.eachbatch.internal.postgres.sql.Select;
+import dev.eachbatch.internal.postgres.sql.SinceSql;
+import dev.eachbatch.internal.postgres.sql.Source;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.StringJoiner;
+
+/** The statements that count and fetch a batch's changed rows, by pages and under a snapshot. */
+public final class ChangeScanSql {
+  private static final int CTID_BYTES = 6;
+
+  private ChangeScanSql() {}
+
+  /**
+   * Returns the condition for a row that transaction {@code horizon} or a later one wrote. As an
+   * oid, the negative age of a long-frozen row is a great one. The subquery is evaluated only once.
+   */
+  static String written(long horizon) {
+    return "age(xmin)::oid <= (SELECT %s::oid)".formatted(SinceSql.age(horizon));
+  }
+
+  /** Widens a condition to the rows that have a value in one of these columns. */
+  public static String orHasValue(String condition, List<String> columns) {
+    return condition
+        + columns.stream()
+            .map(name -> " OR num_nonnulls(" + Quote.name(name) + ") > 0")
+            .collect(joining());
+  }
+
+  /**
+   * Returns a batch's rows, how many meet the condition, and their ctids if they are few enough.
+   */
+  public static BatchSql scan(Source source, String condition, long mostCtids) {
+    String count = "count(*) FILTER (WHERE %s)".formatted(condition);
+    String ctids = "''::bytea";
+    if (mostCtids > 0) {
+      String all =
+          "coalesce(string_agg(tidsend(ctid), '') FILTER (WHERE %s), '')".formatted(condition);
+      count = "(length(%s) / %d)::int8".formatted(all, CTID_BYTES);
+      ctids = "CASE WHEN %s <= %d THEN %s ELSE '' END".formatted(count, mostCtids, all);
+    }
+    return new BatchSql(source.withXmin(), null, Select.of(List.of("count(*)", count, ctids)));
+  }
+
+  /** Returns the condition for the rows at the ctids that {@link #scan} has sent. */
+  public static String at(byte[] ctids) {
+    StringJoiner list = new StringJoiner(",", "ctid = ANY ('{", "}'::tid[])");
+    for (ByteBuffer each = ByteBuffer.wrap(ctids); each.hasRemaining(); ) {
+      list.add(
+          "\"(" + Integer.toUnsignedString(each.getInt()) + "," + (int) each.getChar() + ")\"");
+    }
+    return list.toString();
+  }
+
+  /** Narrows a statement by a condition that the scan tests, before any value is computed. */
+  public static BatchSql only(BatchSql sql, String condition) {
+    return new BatchSql(
+        sql.source().narrowed(List.of(), List.of("(" + condition + ")")), null, sql.select());
+  }
+}

@@ -1,0 +1,273 @@
+package dev.eachbatch.internal.copy.lake.spark;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toSet;
+
+import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.copy.changes.TableDefinition;
+import dev.eachbatch.internal.copy.job.Outcome;
+import dev.eachbatch.internal.copy.job.ProgressListener;
+import dev.eachbatch.internal.copy.job.RunLock;
+import dev.eachbatch.internal.copy.job.TableResult;
+import dev.eachbatch.internal.copy.job.spark.CopyJob;
+import dev.eachbatch.internal.copy.job.spark.CopyRequest;
+import dev.eachbatch.internal.copy.job.spark.JobContext;
+import dev.eachbatch.internal.copy.job.spark.PlannedTable;
+import dev.eachbatch.internal.copy.job.spark.SliceFrames;
+import dev.eachbatch.internal.copy.job.spark.Target;
+import dev.eachbatch.internal.copy.job.spark.ValueSurvey;
+import dev.eachbatch.internal.copy.lake.NamespaceChoices;
+import dev.eachbatch.internal.copy.lake.SyncState;
+import dev.eachbatch.internal.copy.selection.ChoiceMemory;
+import dev.eachbatch.internal.copy.selection.StoredChoices;
+import dev.eachbatch.internal.copy.selection.StoredChoices.CopyKind;
+import dev.eachbatch.internal.options.SqlText;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.StringJoiner;
+import java.util.TreeMap;
+import java.util.UUID;
+import java.util.function.BiFunction;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.slf4j.LoggerFactory;
+
+/** A sync: brings each table of a namespace to the job's moment, by a commit of its own. */
+public final class LakeTarget implements Target<SyncedTable> {
+  /** The change scans take about this share of a run's time. */
+  private static final double SCAN_SHARE = 0.3;
+
+  private final Namespace namespace;
+  private final JobContext job;
+  private final LakeTables existing;
+
+  /** These copies are not synced by this run, but their state has the SQL of masks. */
+  private final List<LakeTable> showingMasks = new ArrayList<>();
+
+  private LakeTarget(Namespace namespace, JobContext job) {
+    this.namespace = namespace;
+    this.job = job;
+    existing = new LakeTables(namespace, job);
+  }
+
+  public static Outcome sync(CopyRequest request, String name, boolean dryRun) {
+    return Namespace.runJob(
+        request,
+        name,
+        "sync",
+        (namespace, job) -> CopyJob.run(job, new LakeTarget(namespace, job), dryRun));
+  }
+
+  @Override
+  public CopyKind kind() {
+    return CopyKind.NAMESPACE;
+  }
+
+  @Override
+  public List<StoredChoices> storedChoices(Set<String> tables) {
+    return new NamespaceChoices(existing.states().values(), tables).binding();
+  }
+
+  @Override
+  public List<SyncedTable> pair(List<PlannedTable> planned) {
+    Set<String> chosen = new HashSet<>(job.failures().tables());
+    planned.forEach(table -> chosen.add(table.name()));
+    boolean severalSchemas =
+        chosen.stream().map(name -> SqlText.path(name).get(0)).distinct().count() > 1;
+    Map<PlannedTable, String> names = new LinkedHashMap<>();
+    Map<String, List<String>> rivals = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+    for (PlannedTable table : planned) {
+      String name = existing.nameFor(table, severalSchemas);
+      names.put(table, name);
+      rivals.computeIfAbsent(name, unused -> new ArrayList<>()).add(table.name());
+    }
+    List<SyncedTable> tables = new ArrayList<>();
+    names.forEach(
+        (table, name) -> {
+          List<String> wanting = requireNonNull(rivals.get(name));
+          job.scheduler()
+              .attempt(table.name(), () -> tables.add(existing.pair(table, name, wanting)));
+        });
+    existing
+        .states()
+        .forEach(
+            (name, state) -> review(existing.get(name), state, chosen.contains(state.table())));
+    return tables;
+  }
+
+  @Override
+  public void check(SyncedTable table) {
+    if (table.state().isEmpty()) {
+      return;
+    }
+    SyncState state = table.state().get();
+    // Where there can be no lock file, this alone keeps two runs apart.
+    if (!state.settled() && job.isAlive(state.runner())) {
+      throw StateWriter.contested(table.copy());
+    }
+    StringJoiner losses = new StringJoiner(", and ");
+    table
+        .columnChanges()
+        .losses()
+        .forEach((column, how) -> losses.add("column \"" + column + "\" " + how));
+    Errors.refuse(
+        losses.length() > 0,
+        "%s would lose data: in %s, %s. Save what you need of it. Then drop those columns of the copy, or drop the copy and delete %s, and sync again.",
+        table.copy(),
+        table.name(),
+        losses,
+        table.copy().location());
+    Set<String> newlyHidden = new HashSet<>(table.source().chosen().dropped());
+    newlyHidden.addAll(
+        state.memory().ofVersionOne() ? Set.of() : table.source().chosen().masks().keySet());
+    newlyHidden.removeAll(state.memory().hiddenColumns());
+    if (Stream.of(table.copy().schema().fieldNames()).anyMatch(newlyHidden::contains)) {
+      job.warn(
+          "The history of %s still has the values that are now hidden. Expire its snapshots, or run Delta's VACUUM."
+              .formatted(table.copy()));
+    }
+  }
+
+  @Override
+  public boolean isEmpty() {
+    return existing.states().isEmpty();
+  }
+
+  /** A catalog may keep its files where Hadoop cannot write. The sync then has no lock file. */
+  @Override
+  public RunLock lock(List<SyncedTable> tables) {
+    if (tables.isEmpty()) {
+      return RunLock.none();
+    }
+    namespace.create();
+    Set<String> names =
+        tables.stream().map(table -> table.copy().name().toLowerCase(Locale.ROOT)).collect(toSet());
+    Optional<RunLock> lock;
+    try {
+      lock = job.lock(namespace.folder(), names);
+    } catch (RuntimeException | LinkageError e) {
+      LoggerFactory.getLogger(LakeTarget.class)
+          .info("There can be no lock file in the folder of {}: {}", namespace, e.toString());
+      if (job.ownSnapshot().isEmpty()) {
+        job.warn(
+            "There can be no lock file in the folder of %s, and a snapshotId does not show that this run is alive. Start no second sync beside it."
+                .formatted(namespace));
+      }
+      return RunLock.none();
+    }
+    if (lock.isEmpty()) {
+      throw Errors.changed(
+          "Another sync is writing to %s. Run this one again when that has ended. If it was killed, try again in a minute.",
+          namespace);
+    }
+    return lock.get();
+  }
+
+  @Override
+  public Map<SyncedTable, TableResult> write(
+      List<SyncedTable> tables, StoredChoices choices, boolean replaced, RunLock lock) {
+    for (LakeTable copy : showingMasks) {
+      job.scheduler()
+          .attempt(copy.toString(), () -> copy.store(copy.refresh().state().orElseThrow()));
+    }
+    ProgressListener listener = job.request().listener();
+    Map<SyncedTable, Changes> changes =
+        Changes.scan(job, tables, (rows, share) -> listener.progress(rows, SCAN_SHARE * share));
+    double start = changes.isEmpty() ? 0 : SCAN_SHARE;
+    adaptTypes(tables, changes);
+
+    Set<String> chosen =
+        choices.memory().tables().stream().map(ChoiceMemory.RememberedTable::name).collect(toSet());
+    long generation = new NamespaceChoices(existing.states().values(), chosen).generation(replaced);
+    String runner = job.ownSnapshot().orElseGet(() -> UUID.randomUUID().toString());
+    long expectedRows = 0;
+    for (SyncedTable table : tables) {
+      Changes found = changes.get(table);
+      expectedRows += found == null ? table.source().described().rows() : found.count();
+    }
+    // Only one copy is updated when a table that is not chosen appears, so that costs one commit.
+    Optional<SyncedTable> first =
+        tables.stream()
+            .filter(table -> !job.failures().tables().contains(table.name()))
+            .findFirst();
+    BiFunction<SyncedTable, SliceFrames, TableResult> sync =
+        (table, frames) -> {
+          StateWriter state =
+              new StateWriter(table, goal(table.source(), choices, generation), runner, lock);
+          return new TableSync(table, frames, state, table.equals(first.orElseThrow()))
+              .run(Optional.ofNullable(changes.get(table)));
+        };
+    return job.scheduler()
+        .runQueries(
+            tables,
+            expectedRows,
+            (rows, share) -> listener.progress(rows, start + (1 - start) * share),
+            sync);
+  }
+
+  /** A sync never drops a table, since its copy may be all that is left of the rows. */
+  @Override
+  public List<TableResult> removed(List<SyncedTable> tables) {
+    return List.of();
+  }
+
+  /** Warns of an existing copy that shows its masks, or that its job no longer keeps current. */
+  private void review(LakeTable copy, SyncState state, boolean chosen) {
+    if (copy.showsMasks()) {
+      job.warn(
+          "An earlier eachbatch has left the SQL of the masks in the history of %s. If that has a salt, expire the history or change the salt."
+              .formatted(copy));
+      if (!chosen && state.settled()) {
+        showingMasks.add(copy);
+      }
+    }
+    if (!chosen && state.choices().include().equals(job.request().choices().include())) {
+      job.warn(
+          "%s is no longer kept current, since %s is gone or excluded. Drop it when you no longer need its rows."
+              .formatted(copy, state.table()));
+    }
+  }
+
+  /**
+   * Gives each table types that hold all its values, before a row is written. The rows in a copy
+   * fit already, unless version 1 has rounded them. So the changed rows are surveyed first, and all
+   * rows only if one of those does not fit.
+   */
+  private void adaptTypes(List<SyncedTable> tables, Map<SyncedTable, Changes> changes) {
+    Predicate<SyncedTable> fitted =
+        table -> changes.containsKey(table) && !table.state().orElseThrow().memory().ofVersionOne();
+    Set<SyncedTable> misfits =
+        ValueSurvey.adapt(
+                job,
+                tables.stream().filter(fitted).toList(),
+                table -> requireNonNull(changes.get(table)).slices())
+            .keySet();
+    List<SyncedTable> whole =
+        tables.stream().filter(fitted.negate().or(misfits::contains)).toList();
+    Map<SyncedTable, PlannedTable> retyped =
+        ValueSurvey.adapt(job, whole, table -> table.source().slices());
+    retyped.forEach(SyncedTable::retype);
+    changes.keySet().removeAll(retyped.keySet());
+  }
+
+  private SyncState goal(PlannedTable table, StoredChoices choices, long generation) {
+    TableDefinition definition = table.definition();
+    SyncState goal =
+        SyncState.of(
+            job.database(),
+            table.name(),
+            choices,
+            generation,
+            table.columns().adapted(),
+            definition.fingerprint());
+    return definition.doubt().isEmpty()
+        ? goal
+        : goal.distrusted("the last sync could not tell which of its rows change");
+  }
+}
