@@ -129,6 +129,22 @@ class RefreshIT extends InSchema {
   }
 
   @Test
+  void aColumnThatOnlyAFunctionOfTheRowReadsIsWatchedAndANewLabelIsNot() {
+    db.run(
+        """
+        CREATE TYPE mood AS ENUM ('ok');
+        CREATE TABLE t AS SELECT 'ok'::mood AS mood, true AS shown;
+        CREATE FUNCTION visible(t) RETURNS bool IMMUTABLE LANGUAGE sql AS 'SELECT $1.shown'""");
+    Database database =
+        Exports.of(db, "replaceChoices=true").where("t", "visible(t)").dropColumns("t.shown");
+    export(database);
+    db.run("ALTER TYPE mood ADD VALUE 'sad'");
+    assertThat(summary(export(database))).containsExactly("t UNCHANGED 1 0");
+    db.run("ALTER TABLE t DROP shown, ADD shown bool DEFAULT true");
+    assertThat(summary(export(database))).containsExactly("t WRITTEN 1 1");
+  }
+
+  @Test
   void aSavepointsRowThatCommitsLateIsNotMissed() throws SQLException {
     db.numbers(100);
     try (Connection open = db.connect()) {
@@ -285,6 +301,15 @@ class RefreshIT extends InSchema {
       primary.awaitReplay(standby);
       assertThat(summary(export(replica))).containsExactly("t UNCHANGED 100 0");
       try (Connection promoted = DriverManager.getConnection(standby.url())) {
+        Schema.column(promoted, "SELECT pg_wal_replay_pause()");
+        Schema.await(
+            "replay has paused",
+            () ->
+                Schema.column(promoted, "SELECT pg_get_wal_replay_pause_state()")
+                    .contains("paused"));
+        own.run("UPDATE t SET v = 0 WHERE n = 2");
+        export(Exports.of(own));
+        assertThat(failure(() -> export(replica))).contains("is ahead of this standby");
         Schema.column(promoted, "SELECT pg_promote()");
         own.run("UPDATE t SET v = 1 WHERE n = 1");
         export(Exports.of(own));

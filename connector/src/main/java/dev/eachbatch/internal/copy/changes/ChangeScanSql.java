@@ -33,9 +33,7 @@ public final class ChangeScanSql {
             .collect(joining());
   }
 
-  /**
-   * Returns a batch's rows, how many meet the condition, and their ctids if they are few enough.
-   */
+  /** Counts a batch's rows and those that meet a condition, whose ctids it sends if few. */
   public static BatchSql scan(Source source, String condition, long mostCtids) {
     String count = "count(*) FILTER (WHERE %s)".formatted(condition);
     String ctids = "''::bytea";

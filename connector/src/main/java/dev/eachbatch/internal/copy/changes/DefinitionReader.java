@@ -148,9 +148,7 @@ public final class DefinitionReader {
         && askOnce(FingerprintSql.mutable(code, called)).isEmpty();
   }
 
-  /**
-   * Returns the names in some SQL, and those in the body of a function that it passes the row to.
-   */
+  /** Returns the names in some SQL, and in any inlined function that it passes the row to. */
   private Set<String> inputs(ResolvedTable resolved, ChosenTable chosen, List<String> expressions) {
     Set<String> names = new HashSet<>(SqlText.names(String.join("\n", expressions)));
     if (names.contains(chosen.relation().name())) {
@@ -159,9 +157,7 @@ public final class DefinitionReader {
     return names;
   }
 
-  /**
-   * The masks get a digest of their own, so that a verification without them can check the rest.
-   */
+  /** The masks get their own digest, so that a verification without them can check the rest. */
   private String context(ChosenTable chosen, ResolvedTable resolved) {
     Map<String, String> masked = new TreeMap<>(chosen.masks());
     masked.replaceAll((column, sql) -> "");

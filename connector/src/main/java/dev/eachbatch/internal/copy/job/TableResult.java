@@ -33,6 +33,11 @@ public record TableResult(
     return new TableResult(name, state, strategy, all, Amount.NONE, 0, detail);
   }
 
+  /** Returns this result with what the run has written, and the number of rows it has taken out. */
+  public TableResult moving(Amount written, long deleted) {
+    return new TableResult(name, state, strategy, all, written, deleted, detail);
+  }
+
   /** Returns this result with more sentences at the end of its detail. */
   public TableResult saying(List<String> more) {
     String longer = (detail + " " + String.join(" ", more)).strip();

@@ -22,9 +22,7 @@ public final class BucketSql {
         .formatted(Quote.name(column), buckets);
   }
 
-  /**
-   * Returns, for each bucket that a batch has rows in, the slice's number, the bucket and a count.
-   */
+  /** Returns the slice's number, the bucket and a count for each bucket that has rows. */
   public static BatchSql counts(Source source, int slice, String bucket) {
     List<String> outputs = List.of(slice + "::int8", bucket, "count(*)");
     return new BatchSql(

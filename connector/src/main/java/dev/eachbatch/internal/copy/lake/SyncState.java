@@ -100,15 +100,10 @@ public record SyncState(
         "%s was synced by a later eachbatch: its state has version %d. Upgrade this one.",
         copy,
         version);
+    String current =
+        version == 1 ? Json.read(json, ObjectNode.class).map(SyncState::upgraded).orElse("") : json;
     Optional<SyncState> state =
-        (version == 1
-                ? Json.read(json, ObjectNode.class).map(SyncState::upgraded)
-                : Optional.of(json))
-            .flatMap(current -> Json.readWhole(current, SyncState.class))
-            .filter(
-                read ->
-                    read.version == VERSION
-                        && read.moments().stream().allMatch(Moment::wellFormed));
+        Json.readWhole(current, SyncState.class).filter(SyncState::wellFormed);
     Errors.refuse(
         state.isEmpty(),
         "The property %s of %s is damaged. Drop that table, and sync again.",
@@ -150,6 +145,10 @@ public record SyncState(
   /** Returns this state as it is while a run writes the rows of a moment. */
   public SyncState beingWritten(String by, Moment at) {
     return with(rows, commit, distrust, by, at);
+  }
+
+  private boolean wellFormed() {
+    return version == VERSION && moment.wellFormed() && reached.wellFormed();
   }
 
   private SyncState with(long count, long latestCommit, String why, String by, Moment at) {

@@ -36,9 +36,7 @@ public record ExportFolder(Folder folder) implements Serializable {
 
   private static final String MANIFEST = "_manifest.json";
 
-  /**
-   * A new manifest is written here first, and prevails once it is whole: a rename is not atomic.
-   */
+  /** A new manifest is written here, and prevails once whole, as a rename may not be atomic. */
   private static final String NEXT = WORK + "/manifest.json";
 
   /**

@@ -2,11 +2,9 @@ package dev.eachbatch.internal.copy.selection;
 
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.SqlText;
-import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
-import java.util.stream.Stream;
 import org.apache.commons.collections4.ListUtils;
 
 /**
@@ -59,25 +57,11 @@ public record Choices(
     return withMasks(more);
   }
 
-  /**
-   * Returns these choices as a copy stores them: a mask may hold a salt, so it becomes a digest.
-   */
+  /** Returns these choices as a copy stores them, with digests, since a mask may hold a salt. */
   public Choices stored() {
     Map<String, String> digests = new TreeMap<>(mask);
     digests.replaceAll((column, sql) -> MaskDigest.of(sql));
     return withMasks(digests);
-  }
-
-  /** Returns these stored choices with the SQL back in place of each digest of a given mask. */
-  Choices knowing(Collection<String> masks) {
-    Map<String, String> known = new TreeMap<>(mask);
-    known.replaceAll(
-        (column, digest) ->
-            Stream.concat(masks.stream(), Stream.of("NULL"))
-                .filter(sql -> MaskDigest.of(sql).equals(digest))
-                .findFirst()
-                .orElse(digest));
-    return withMasks(known);
   }
 
   Choices withMasks(Map<String, String> masks) {

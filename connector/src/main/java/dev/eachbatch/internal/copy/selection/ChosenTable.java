@@ -54,9 +54,7 @@ public record ChosenTable(
     return conditions.stream().map(sql -> "(" + sql + ")").toList();
   }
 
-  /**
-   * Returns all the user's SQL that is evaluated on the table's rows: the filters and the masks.
-   */
+  /** Returns all the user's SQL that is evaluated on the rows: the filters and the masks. */
   public List<String> expressions() {
     return ListUtils.union(filters(), knownMasks().stream().map(sql -> "(" + sql + ")").toList());
   }

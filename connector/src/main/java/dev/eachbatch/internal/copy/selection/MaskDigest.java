@@ -3,6 +3,7 @@ package dev.eachbatch.internal.copy.selection;
 import dev.eachbatch.internal.common.Json;
 import dev.eachbatch.internal.options.SqlText;
 import java.util.List;
+import java.util.function.Predicate;
 import org.apache.commons.codec.digest.DigestUtils;
 
 /** The digest that a copy stores in place of a mask's SQL, which may hold a salt. */
@@ -25,12 +26,10 @@ final class MaskDigest {
 
   /** Returns the tokens of some SQL, which are equal for any two ways of laying it out. */
   static List<String> words(String sql) {
+    Predicate<String> unquotedName =
+        token -> token.matches(SqlText.NAME) && !token.startsWith("\"");
     return SqlText.tokens(sql).stream()
-        .map(
-            token ->
-                token.matches(SqlText.NAME) && !token.startsWith("\"")
-                    ? SqlText.fold(token)
-                    : token)
+        .map(token -> unquotedName.test(token) ? SqlText.fold(token) : token)
         .toList();
   }
 }

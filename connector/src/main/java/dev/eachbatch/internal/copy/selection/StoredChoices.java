@@ -5,7 +5,6 @@ import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.copy.selection.ChoiceMemory.RememberedTable;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.options.Options;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -53,30 +52,6 @@ public record StoredChoices(Choices choices, Map<String, String> options, Choice
     return found.keySet().stream().map(sentence -> "By replaceChoices: " + sentence).toList();
   }
 
-  /** Refuses choices given to a verification that no part of the copy was made with. */
-  public static void checkGiven(
-      DatabaseCatalog catalog,
-      Options options,
-      Choices given,
-      Collection<StoredChoices> stored,
-      String copy) {
-    for (Map.Entry<String, String> mask : given.stored().mask().entrySet()) {
-      Errors.refuse(
-          stored.stream().noneMatch(each -> each.choices.mask().containsValue(mask.getValue())),
-          "%s was not made with this mask of %s. Give the copy's mask, or none to compare the other columns.",
-          copy,
-          mask.getKey());
-    }
-    Errors.refuse(
-        stored.stream()
-            .noneMatch(
-                each ->
-                    each.takesTheSame(catalog, options, given)
-                        && each.hasMasks(catalog, options, given)),
-        "%s was made with other tables, conditions, masks or dropped columns than verify was given. Give the copy's choices, or only its masks.",
-        copy);
-  }
-
   /**
    * Rewrites the choices in the JSON of a version 1 manifest or sync state, which had the SQL of
    * its masks and remembered nothing.
@@ -92,49 +67,8 @@ public record StoredChoices(Choices choices, Map<String, String> options, Choice
     json.putPOJO("memory", ChoiceMemory.NONE.with(tables));
   }
 
-  /** Selects what a verification reads. A mask that it was not given stays a digest. */
-  public Selection toVerify(DatabaseCatalog catalog, Options current, Choices given) {
-    return select(
-        catalog, RowOptions.applied(options, current), choices.knowing(given.mask().values()));
-  }
-
   public StoredChoices with(ChoiceMemory other) {
     return new StoredChoices(choices, options, other);
-  }
-
-  /** Returns whether the given patterns and conditions, if any, take the same rows and columns. */
-  private boolean takesTheSame(DatabaseCatalog catalog, Options current, Choices given) {
-    Choices mixed =
-        new Choices(
-            given.include().isEmpty() ? choices.include() : given.include(),
-            given.exclude().isEmpty() ? choices.exclude() : given.exclude(),
-            given.where().isEmpty() ? choices.where() : given.where(),
-            given.dropColumns().isEmpty() ? choices.dropColumns() : given.dropColumns(),
-            choices.mask());
-    Options own = RowOptions.applied(options, current);
-    Options theirs = current.text(Option.WHERE).map(sql -> own.with(Option.WHERE, sql)).orElse(own);
-    if (mixed.equals(choices) && RowOptions.of(theirs).equals(options)) {
-      return true;
-    }
-    List<RememberedTable> asked = select(catalog, theirs, mixed).stored().memory.tables();
-    return asked.equals(select(catalog, own, choices).stored().memory.tables());
-  }
-
-  /** Returns whether each given mask is on columns that have that mask in the copy. */
-  private boolean hasMasks(DatabaseCatalog catalog, Options current, Choices given) {
-    if (choices.mask().entrySet().containsAll(given.stored().mask().entrySet())) {
-      return true;
-    }
-    Options own = RowOptions.applied(options, current);
-    Selection made = select(catalog, own, choices);
-    Selection asked = select(catalog, own, choices.withMasks(given.mask()));
-    return asked.tables().stream()
-        .allMatch(
-            table -> made.resolved(table).hidden().containsAll(asked.resolved(table).hidden()));
-  }
-
-  private static Selection select(DatabaseCatalog catalog, Options options, Choices choices) {
-    return new Selection(catalog, options, choices, unmatched -> {});
   }
 
   private static void refuseAny(Map<String, String> tableBySentence, String message) {

@@ -28,33 +28,25 @@ final class TableChooser {
   TableChooser(
       List<ListedRelation> relations, Choices choices, Consumer<EachBatchException> unmatched) {
     this.unmatched = unmatched;
-    relations.forEach(relation -> all.put(relation.oid(), relation));
-    relations.stream()
-        .filter(relation -> choices.include().isEmpty() && relation.isTable())
-        .forEach(table -> included.add(table.oid()));
+    for (ListedRelation relation : relations) {
+      all.put(relation.oid(), relation);
+      if (choices.include().isEmpty() && relation.isTable()) {
+        included.add(relation.oid());
+      }
+    }
     for (String text : choices.include()) {
       NamePattern pattern = NamePattern.parse("The pattern", text);
       included.addAll(found(pattern, relation -> relation.isTable() || pattern.exact()));
     }
-    choices
-        .exclude()
-        .forEach(
-            text ->
-                excluded.addAll(found(NamePattern.parse("The pattern", text), relation -> true)));
+    for (String text : choices.exclude()) {
+      excluded.addAll(found(NamePattern.parse("The pattern", text), relation -> true));
+    }
     for (ListedRelation relation : relations) {
-      partitionPath(relation)
-          .skip(1)
-          .forEach(
-              above ->
-                  partitions.computeIfAbsent(above.oid(), oid -> new ArrayList<>()).add(relation));
-      if (partitionPath(relation).anyMatch(each -> excluded.contains(each.oid()))) {
-        partitionPath(relation)
-            .skip(1)
-            .forEach(
-                above ->
-                    omitted
-                        .computeIfAbsent(above.oid(), oid -> new HashSet<>())
-                        .add(relation.oid()));
+      for (ListedRelation above : above(relation).toList()) {
+        partitions.computeIfAbsent(above.oid(), oid -> new ArrayList<>()).add(relation);
+        if (excluded(relation)) {
+          omitted.computeIfAbsent(above.oid(), oid -> new HashSet<>()).add(relation.oid());
+        }
       }
     }
   }
@@ -62,13 +54,8 @@ final class TableChooser {
   /** Returns the chosen tables. A partition is one only if no pattern matches a table above it. */
   List<ListedRelation> chosen() {
     return all.values().stream()
-        .filter(
-            relation ->
-                included.contains(relation.oid())
-                    && !excluded(relation)
-                    && partitionPath(relation)
-                        .skip(1)
-                        .noneMatch(above -> included.contains(above.oid())))
+        .filter(relation -> included.contains(relation.oid()) && !excluded(relation))
+        .filter(relation -> above(relation).map(ListedRelation::oid).noneMatch(included::contains))
         .toList();
   }
 
@@ -102,9 +89,7 @@ final class TableChooser {
     return partitionPath(relation).anyMatch(each -> excluded.contains(each.oid()));
   }
 
-  /**
-   * Returns whether no pattern includes or excludes the table, or one that it is a partition of.
-   */
+  /** Returns whether no pattern includes or excludes the table, or any table above it. */
   boolean leftOut(ListedRelation relation) {
     return relation.isTable()
         && !excluded(relation)
@@ -114,6 +99,11 @@ final class TableChooser {
   /** Returns the relation and all that it is a partition of or inherits from. */
   Stream<ListedRelation> lineage(ListedRelation relation) {
     return Stream.concat(Stream.of(relation), parents(relation).flatMap(this::lineage));
+  }
+
+  /** Returns the tables that a relation is a partition of, at every level. */
+  private Stream<ListedRelation> above(ListedRelation relation) {
+    return partitionPath(relation).skip(1);
   }
 
   private Stream<ListedRelation> partitionPath(ListedRelation relation) {

@@ -75,6 +75,16 @@ class ExactIT extends InSchema {
   }
 
   @Test
+  void aValueThatTheUsersOwnTypeCannotHoldFailsExportAndVerifyAlike() {
+    db.run("CREATE TABLE t AS SELECT 1.5 AS v");
+    Database narrow = Exports.of(db, "customSchema=v DECIMAL(4,1)");
+    narrow.export(dir.toString());
+    db.run("UPDATE t SET v = 'NaN'");
+    assertThat(failure(() -> narrow.export(dir.toString()))).contains("column \"v\" holds NaN");
+    assertThat(failure(() -> narrow.verify(dir.toString()))).contains("column \"v\" holds NaN");
+  }
+
+  @Test
   void textThatIsNoUtf8IsCopiedAsBytes() throws SQLException {
     db.run(
         "CREATE DATABASE %s ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0"

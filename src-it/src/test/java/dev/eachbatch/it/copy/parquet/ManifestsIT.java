@@ -9,12 +9,14 @@ import static dev.eachbatch.it.fixture.Sparks.failure;
 import static dev.eachbatch.it.fixture.Sparks.lines;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.eachbatch.Database;
 import dev.eachbatch.it.copy.Exports;
 import dev.eachbatch.it.fixture.InSchema;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -90,5 +92,20 @@ class ManifestsIT extends InSchema {
     db.run("UPDATE t SET third = 1");
     assertThat(database.export(dir.toString()).notes()).isEmpty();
     assertThat(lines(copy(db, dir, "t").select("third"))).containsExactly("1.00000000000000000000");
+  }
+
+  /** The samples are of tables that are gone, so this takes a real export back to version 1. */
+  @Test
+  void versionOneKeepsTheFilesWhoseRowsAreTheSame() throws IOException {
+    db.numbers(10);
+    db.run("CREATE TABLE u AS TABLE t");
+    Exports.of(db).export(dir.toString());
+    ObjectNode old = ((ObjectNode) Exports.manifest(dir)).put("version", 1).without("memory");
+    old.get("tables")
+        .forEach(table -> ((ObjectNode) table).remove(List.of("fingerprint", "adapted")));
+    Files.writeString(dir.resolve("_manifest.json"), old.toString());
+    db.run("UPDATE u SET v = 1 WHERE n = 1");
+    assertThat(summary(Exports.of(db).export(dir.toString())))
+        .containsExactly("t UNCHANGED 10 0", "u WRITTEN 10 10");
   }
 }

@@ -29,9 +29,7 @@ public record ChangeScan(TableSlice slice, String changed, long mostCtids)
   private static final List<Field> FIELDS =
       List.of(Field.ofLong("rows"), Field.ofLong("changed"), Field.ofBytes("ctids"));
 
-  /**
-   * The numbers of all rows and of changed rows, and the latter's ctids in Base64 if they are few.
-   */
+  /** The numbers of all rows and of changed ones, with their ctids in Base64 if they are few. */
   public record Counts(long rows, long changed, @Nullable String ctids) {}
 
   @Override

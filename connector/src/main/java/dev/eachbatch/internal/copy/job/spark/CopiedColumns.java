@@ -85,11 +85,8 @@ public final class CopiedColumns {
         remarks.add(subject + "copied as \"" + name(name) + "\", since Spark ignores letter case.");
       }
       if (adapted.containsKey(name)) {
-        remarks.add(
-            subject
-                + "copied as "
-                + adapted.get(name)
-                + ", since its usual type cannot hold all its values.");
+        String why = ", since its usual type cannot hold all its values.";
+        remarks.add(subject + "copied as " + adapted.get(name) + why);
       }
       if (custom.get(name) instanceof DecimalType decimal
           && column.type().is("numeric")

@@ -11,6 +11,7 @@ import dev.eachbatch.internal.copy.job.RunLock;
 import dev.eachbatch.internal.copy.job.TableFailures;
 import dev.eachbatch.internal.copy.selection.ChosenTable;
 import dev.eachbatch.internal.copy.selection.DatabaseCatalog;
+import dev.eachbatch.internal.copy.selection.GivenChoices;
 import dev.eachbatch.internal.copy.selection.Selection;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
@@ -140,19 +141,17 @@ public final class JobContext implements AutoCloseable {
     return List.copyOf(notes);
   }
 
-  public DatabaseCatalog catalog() {
-    return DatabaseCatalog.read(session);
+  public GivenChoices givenChoices() {
+    return new GivenChoices(DatabaseCatalog.read(session), options, request.choices());
   }
 
   /** Applies the user's choices to the database. One that matches nothing is an error. */
   Selection select() {
-    return new Selection(
-        catalog(),
-        options,
-        request.choices(),
+    Consumer<EachBatchException> unmatched =
         error -> {
           throw error;
-        });
+        };
+    return new Selection(DatabaseCatalog.read(session), options, request.choices(), unmatched);
   }
 
   public Options options() {

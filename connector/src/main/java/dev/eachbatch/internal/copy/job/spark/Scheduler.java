@@ -17,11 +17,9 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.TreeMap;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
@@ -84,46 +82,24 @@ public final class Scheduler {
       Class<R> resultType,
       ProgressListener listener,
       Consumer<Map<K, List<R>>> finished) {
-    List<K> tables = alive(tasks.keySet(), naming);
     List<NamedTask> all = new ArrayList<>();
-    List<List<Amount>> sizes = new ArrayList<>();
-    for (K table : tables) {
+    Map<K, List<Amount>> sizes = new LinkedHashMap<>();
+    for (K table : alive(tasks.keySet(), naming)) {
       List<? extends SliceTask<R>> own = requireNonNull(tasks.get(table));
       own.forEach(task -> all.add(new NamedTask(naming.apply(table), task)));
-      sizes.add(own.stream().map(SliceTask::size).toList());
+      sizes.put(table, own.stream().map(SliceTask::size).toList());
     }
-    TaskQueue queue = new TaskQueue(sizes);
-    Function<Map<Integer, R>, Map<K, List<R>>> byTable =
-        results -> {
-          Map<K, List<R>> grouped = new HashMap<>();
-          results.forEach(
-              (task, result) ->
-                  grouped
-                      .computeIfAbsent(tables.get(queue.tableOf(task)), table -> new ArrayList<>())
-                      .add(result));
-          return grouped;
-        };
-    Map<Integer, R> results = new TreeMap<>();
-    Runnable collect =
-        () -> {
-          Map<Integer, R> fresh = new TreeMap<>();
-          queue
-              .takeResults()
-              .forEach((task, json) -> fresh.put(task, Json.read(json, resultType).orElseThrow()));
-          results.putAll(fresh);
-          finished.accept(byTable.apply(fresh));
-        };
+    TaskQueue<K, R> queue = new TaskQueue<>(sizes);
     if (!all.isEmpty()) {
-      serve(queue, all, collect, listener);
+      serve(queue, all, resultType, listener, finished);
     }
-    queue
-        .failures()
-        .forEach((table, error) -> failures.add(naming.apply(tables.get(table)), error));
-    Map<K, List<R>> grouped = byTable.apply(results);
-    Map<K, List<R>> answer = new LinkedHashMap<>();
-    alive(tables, naming)
-        .forEach(table -> answer.put(table, grouped.getOrDefault(table, List.of())));
-    return answer;
+    queue.failures().forEach((table, error) -> failures.add(naming.apply(table), error));
+    Map<K, List<R>> found = queue.results();
+    Map<K, List<R>> results = new LinkedHashMap<>();
+    for (K table : alive(tasks.keySet(), naming)) {
+      results.put(table, found.getOrDefault(table, List.of()));
+    }
+    return results;
   }
 
   /**
@@ -205,11 +181,15 @@ public final class Scheduler {
   }
 
   /** Starts the workers, and answers them until they have emptied the queue. */
-  private void serve(
-      TaskQueue queue, List<NamedTask> tasks, Runnable collect, ProgressListener listener) {
+  private <K, R> void serve(
+      TaskQueue<K, R> queue,
+      List<NamedTask> tasks,
+      Class<R> resultType,
+      ProgressListener listener,
+      Consumer<Map<K, List<R>>> finished) {
     Worker.Setup setup = handOver.apply(tasks.size());
     String name = "eachbatch-tasks-" + UUID.randomUUID();
-    DriverEndpoint endpoint = new DriverEndpoint(request -> answer(queue, request));
+    DriverEndpoint endpoint = new DriverEndpoint(request -> answer(queue, resultType, request));
     endpoint.start(name);
     SparkContext context = spark.sparkContext();
     String description = context.getLocalProperty(DESCRIPTION);
@@ -222,13 +202,13 @@ public final class Scheduler {
     try {
       for (boolean over = false; !over; ) {
         over = awaitEnd(job);
-        collect.run();
+        finished.accept(queue.takeFresh());
         listener.progress(queue.rows(), queue.share());
       }
     } catch (EachBatchException e) {
       // The results so far let a later run resume, but an interrupted thread cannot store them.
       if (!Thread.currentThread().isInterrupted()) {
-        collect.run();
+        finished.accept(queue.takeFresh());
       }
       throw e;
     } finally {
@@ -253,22 +233,20 @@ public final class Scheduler {
   }
 
   /** A request has a worker, its task, the rows read, and at the end a result or a packed error. */
-  private static List<?> answer(TaskQueue queue, List<?> request) {
+  private static <R> List<?> answer(TaskQueue<?, R> queue, Class<R> resultType, List<?> request) {
     int worker = (Integer) request.get(0);
     int task = (Integer) request.get(1);
     queue.report(worker, task, (Long) request.get(2));
     Object last = request.get(request.size() - 1);
     if (last instanceof String result) {
-      queue.finish(worker, task, result);
+      queue.finish(worker, task, Json.read(result, resultType).orElseThrow());
     } else if (last instanceof List<?> error) {
       queue.fail(worker, task, Errors.unpack(error));
     }
     return List.of(queue.taskFor(worker));
   }
 
-  /**
-   * Spark 3.5 writes a date before 1582 only if told the calendar. A session's setting prevails.
-   */
+  /** Spark 3.5 writes a date before 1582 only if told the calendar, here or in the session. */
   private void prepareThread(String tag, String table) {
     SparkSession.setActiveSession(spark);
     SparkContext context = spark.sparkContext();

@@ -19,11 +19,13 @@ import java.util.stream.Stream;
 
 /** Measures the values of one slice inside the server, to find Spark types that hold them all. */
 public record ValueSurvey(TableSlice slice) implements SliceTask<int[]> {
-  /**
-   * Surveys some slices of each table, in one Spark job.
-   *
-   * @return for each table with a value that its type cannot hold, its plan with types that do
-   */
+  /** Returns a plan with other types for each table that has a value that its type cannot hold. */
+  public static <T extends TableCopy> Map<T, PlannedTable> adapt(
+      JobContext job, Collection<T> tables) {
+    return adapt(job, tables, table -> table.source().slices());
+  }
+
+  /** Surveys only some slices of each table, all in one Spark job. */
   public static <T extends TableCopy> Map<T, PlannedTable> adapt(
       JobContext job, Collection<T> tables, Function<T, List<TableSlice>> slices) {
     Map<T, List<ValueSurvey>> surveys = new LinkedHashMap<>();

@@ -80,8 +80,7 @@ public final class LakeChecker implements Checker {
     ProgressListener listener = job.request().listener();
     Map<SyncedTable, Changes> changes =
         Changes.scan(job, tables, (rows, share) -> listener.progress(0, 0));
-    Set<SyncedTable> misfits =
-        ValueSurvey.adapt(job, tables, table -> table.source().slices()).keySet();
+    Set<SyncedTable> misfits = ValueSurvey.adapt(job, tables).keySet();
     BiFunction<SyncedTable, SliceFrames, Finding> check =
         (table, frames) -> {
           try (CachedFrames cached = new CachedFrames()) {

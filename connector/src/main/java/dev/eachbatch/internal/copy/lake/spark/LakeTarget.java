@@ -14,6 +14,7 @@ import dev.eachbatch.internal.copy.job.spark.CopyRequest;
 import dev.eachbatch.internal.copy.job.spark.JobContext;
 import dev.eachbatch.internal.copy.job.spark.PlannedTable;
 import dev.eachbatch.internal.copy.job.spark.SliceFrames;
+import dev.eachbatch.internal.copy.job.spark.TableSlice;
 import dev.eachbatch.internal.copy.job.spark.Target;
 import dev.eachbatch.internal.copy.job.spark.ValueSurvey;
 import dev.eachbatch.internal.copy.lake.NamespaceChoices;
@@ -23,6 +24,7 @@ import dev.eachbatch.internal.copy.selection.StoredChoices;
 import dev.eachbatch.internal.copy.selection.StoredChoices.CopyKind;
 import dev.eachbatch.internal.options.SqlText;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -34,8 +36,9 @@ import java.util.StringJoiner;
 import java.util.TreeMap;
 import java.util.UUID;
 import java.util.function.BiFunction;
-import java.util.function.Predicate;
+import java.util.function.Function;
 import java.util.stream.Stream;
+import org.apache.commons.collections4.ListUtils;
 import org.slf4j.LoggerFactory;
 
 /** A sync: brings each table of a namespace to the job's moment, by a commit of its own. */
@@ -107,8 +110,10 @@ public final class LakeTarget implements Target<SyncedTable> {
       return;
     }
     SyncState state = table.state().get();
-    // Where there can be no lock file, this alone keeps two runs apart.
-    if (!state.settled() && job.isAlive(state.runner())) {
+    // Where there can be no lock file, this alone keeps two runs apart. A server that has
+    // restarted may give this run the snapshot id of a dead one.
+    boolean reusedId = job.ownSnapshot().equals(Optional.of(state.runner()));
+    if (!state.settled() && !reusedId && job.isAlive(state.runner())) {
       throw StateWriter.contested(table.copy());
     }
     StringJoiner losses = new StringJoiner(", and ");
@@ -240,18 +245,13 @@ public final class LakeTarget implements Target<SyncedTable> {
    * rows only if one of those does not fit.
    */
   private void adaptTypes(List<SyncedTable> tables, Map<SyncedTable, Changes> changes) {
-    Predicate<SyncedTable> fitted =
-        table -> changes.containsKey(table) && !table.state().orElseThrow().memory().ofVersionOne();
-    Set<SyncedTable> misfits =
-        ValueSurvey.adapt(
-                job,
-                tables.stream().filter(fitted).toList(),
-                table -> requireNonNull(changes.get(table)).slices())
-            .keySet();
-    List<SyncedTable> whole =
-        tables.stream().filter(fitted.negate().or(misfits::contains)).toList();
+    Map<SyncedTable, Changes> fitted = new HashMap<>(changes);
+    fitted.keySet().removeIf(table -> table.state().orElseThrow().memory().ofVersionOne());
+    Function<SyncedTable, List<TableSlice>> changed =
+        table -> requireNonNull(changes.get(table)).slices();
+    fitted.keySet().removeAll(ValueSurvey.adapt(job, fitted.keySet(), changed).keySet());
     Map<SyncedTable, PlannedTable> retyped =
-        ValueSurvey.adapt(job, whole, table -> table.source().slices());
+        ValueSurvey.adapt(job, ListUtils.removeAll(tables, fitted.keySet()));
     retyped.forEach(SyncedTable::retype);
     changes.keySet().removeAll(retyped.keySet());
   }

@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Map;
 
 /** The one place where a name or a value becomes Spark SQL. */
-public final class SparkSql {
+final class SparkSql {
   private SparkSql() {}
 
   static String name(String name) {

@@ -72,9 +72,7 @@ final class StateWriter {
     begin(stored.orElseThrow().beingWritten(runner, goal.moment()));
   }
 
-  /**
-   * Stores the goal. If another run has come between, the older of the two may have written last.
-   */
+  /** Stores the goal, unless another run has come between: the older may have written last. */
   void finish(long rows) {
     Optional<SyncState> found = copy.refresh().state();
     if (!found.equals(stored)) {

@@ -128,9 +128,7 @@ final class TableSync {
     return result(State.WRITTEN, rows, rows, 0, (renamed + doubt()).strip());
   }
 
-  /**
-   * If the rows may be the same, they are compared first, so that the copy need get no new files.
-   */
+  /** Rows that may be the same are compared first, so that the copy need get no new files. */
   private TableResult reload(String why, boolean mayBeSame) {
     if (!mayBeSame || !table.columnChanges().sameSchema()) {
       return load(why, this::readAll);
@@ -248,13 +246,7 @@ final class TableSync {
   }
 
   private TableResult result(State what, long rows, long moved, long deleted, String detail) {
-    return new TableResult(
-        source.name(),
-        what,
-        source.strategy(),
-        Amount.ofRows(rows),
-        Amount.ofRows(moved),
-        deleted,
-        detail);
+    return TableResult.of(source.name(), what, source.strategy(), Amount.ofRows(rows), detail)
+        .moving(Amount.ofRows(moved), deleted);
   }
 }

@@ -161,8 +161,7 @@ public final class ParquetChecker implements Checker {
             own.stream()
                 .flatMap(verdict -> Stream.ofNullable(verdict.valueError()))
                 .forEach(error -> errors.putIfAbsent(requireNonNull(tables.get(name)), error)));
-    Set<ExportedTable> misfits =
-        ValueSurvey.adapt(job, errors.keySet(), table -> table.source().slices()).keySet();
+    Set<ExportedTable> misfits = ValueSurvey.adapt(job, errors.keySet()).keySet();
     errors.keySet().removeAll(misfits);
     errors.forEach((table, error) -> job.failures().add(table.name(), Errors.unpack(error)));
     return misfits.stream().map(ExportedTable::name).collect(toSet());

@@ -124,43 +124,31 @@ public final class ParquetTarget implements Target<ExportedTable> {
         .forEach((table, files) -> job.warn("The folder of " + table + " " + files));
 
     Map<ExportedTable, TableResult> results = new HashMap<>();
-    entries.forEach(
-        (table, entry) -> {
-          boolean same = table.earlier().map(TableEntry::files).equals(Optional.of(entry.files()));
-          State state = same ? State.UNCHANGED : State.WRITTEN;
-          Amount moved =
-              Amount.sum(parts(requireNonNull(staged.get(table)), Action.WRITTEN), Part::size);
-          long gone = deleted.getOrDefault(table, 0L);
-          results.put(
-              table,
-              new TableResult(
-                  entry.name(),
-                  state,
-                  entry.strategy(),
-                  entry.size(),
-                  moved,
-                  gone,
-                  table.forecast()));
-        });
+    for (ExportedTable table : tables) {
+      TableEntry entry = requireNonNull(entries.get(table));
+      boolean same = table.earlier().map(TableEntry::files).equals(Optional.of(entry.files()));
+      State state = same ? State.UNCHANGED : State.WRITTEN;
+      List<Part> written = parts(requireNonNull(staged.get(table)), Action.WRITTEN);
+      TableResult result =
+          TableResult.of(entry.name(), state, entry.strategy(), entry.size(), table.forecast());
+      results.put(
+          table, result.moving(Amount.sum(written, Part::size), deleted.getOrDefault(table, 0L)));
+    }
     return results;
   }
 
   @Override
   public List<TableResult> removed(List<ExportedTable> tables) {
     Set<String> names = tables.stream().map(ExportedTable::name).collect(toSet());
-    return entries().stream()
-        .filter(entry -> !names.contains(entry.name()))
-        .map(
-            entry ->
-                new TableResult(
-                    entry.name(),
-                    State.REMOVED,
-                    entry.strategy(),
-                    Amount.NONE,
-                    Amount.NONE,
-                    entry.rows(),
-                    ""))
-        .toList();
+    List<TableResult> removed = new ArrayList<>();
+    for (TableEntry entry : entries()) {
+      if (!names.contains(entry.name())) {
+        TableResult result =
+            TableResult.of(entry.name(), State.REMOVED, entry.strategy(), Amount.NONE, "");
+        removed.add(result.moving(Amount.NONE, entry.rows()));
+      }
+    }
+    return removed;
   }
 
   /**
@@ -177,7 +165,7 @@ public final class ParquetTarget implements Target<ExportedTable> {
             || earlier.anyStaged()
             || job.options().get(Option.ON_UNREPRESENTABLE).equals("null");
     if (surveyFirst) {
-      adaptTypes(tables);
+      ValueSurvey.adapt(job, tables).forEach(ExportedTable::retype);
     }
     Map<ExportedTable, List<PartExport>> tasks = tasks(tables, earlier, shared, !surveyFirst);
     Stream<Reuse> reused =
@@ -192,13 +180,9 @@ public final class ParquetTarget implements Target<ExportedTable> {
                 table ->
                     !parts(requireNonNull(staged.get(table)), Action.FAILED_ON_VALUE).isEmpty())
             .toList();
-    adaptTypes(again);
+    ValueSurvey.adapt(job, again).forEach(ExportedTable::retype);
     staged.putAll(run(tasks(again, earlier, shared, false)));
     return staged;
-  }
-
-  private void adaptTypes(List<ExportedTable> tables) {
-    ValueSurvey.adapt(job, tables, table -> table.source().slices()).forEach(ExportedTable::retype);
   }
 
   private Map<ExportedTable, List<PartExport>> tasks(

@@ -36,9 +36,7 @@ record PartCheck(
   /** To name the keys that differ, a check holds a hash for each row of a file, up to this many. */
   private static final int MOST_ROWS_HELD = 5_000_000;
 
-  /**
-   * A table's folder, the key by which its rows are named, and the columns that are not compared.
-   */
+  /** A table's folder, the key that names its rows, and the columns that are not compared. */
   record TableFiles(SharedFolder dir, String folder, List<String> key, Set<String> unchecked)
       implements Serializable {
     private boolean compares(String column) {

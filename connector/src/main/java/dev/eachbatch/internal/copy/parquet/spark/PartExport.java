@@ -37,9 +37,7 @@ record PartExport(
     @Nullable Reuse earlier,
     boolean tentative)
     implements SliceTask<StagedPart> {
-  /**
-   * An earlier part of the same pages. With no scan to prove it unchanged, its rows are compared.
-   */
+  /** An earlier part of the same pages. If it has no scan, its rows must be compared. */
   record Reuse(Part part, String path, @Nullable ChangeScan scan) implements Serializable {
     static @Nullable Reuse of(PlannedPart planned, @Nullable EarlierPart found) {
       if (found == null || !found.part().covers(planned.part())) {

@@ -12,8 +12,7 @@ import dev.eachbatch.internal.copy.job.TableResult;
 import dev.eachbatch.internal.copy.job.TableResult.State;
 import dev.eachbatch.internal.copy.job.spark.JobContext;
 import dev.eachbatch.internal.copy.job.spark.PlannedTable;
-import dev.eachbatch.internal.copy.selection.Choices;
-import dev.eachbatch.internal.copy.selection.DatabaseCatalog;
+import dev.eachbatch.internal.copy.selection.GivenChoices;
 import dev.eachbatch.internal.copy.selection.Selection;
 import dev.eachbatch.internal.copy.selection.StoredChoices;
 import dev.eachbatch.internal.copy.verify.spark.Checker.StoredTable;
@@ -51,11 +50,9 @@ public final class VerifyJob {
 
   private Outcome verify(Checker checker) {
     Map<StoredChoices, List<StoredTable>> stored = checker.tables();
-    DatabaseCatalog catalog = job.catalog();
-    Choices given = job.request().choices();
-    StoredChoices.checkGiven(catalog, job.options(), given, stored.keySet(), job.copy());
-    stored.forEach(
-        (choices, tables) -> plan(choices.toVerify(catalog, job.options(), given), tables));
+    GivenChoices given = job.givenChoices();
+    given.check(stored.keySet(), job.copy());
+    stored.forEach((choices, tables) -> plan(given.select(choices), tables));
     Map<StoredTable, Finding> findings = checker.compare(present);
     job.failures().throwIfAny(0);
 

@@ -71,9 +71,7 @@ public final class PartWriter implements Closeable {
     this.codec = CompressionCodecName.valueOf(compression);
   }
 
-  /**
-   * Returns Parquet's name for spark.sql.parquet.compression.codec, if that codec can be loaded.
-   */
+  /** Returns Parquet's name for the session's compression codec, or fails if it is missing. */
   public static String compression(SparkSession spark, Configuration hadoop) {
     String name = spark.conf().get("spark.sql.parquet.compression.codec").toUpperCase(Locale.ROOT);
     String codec = name.equals("NONE") ? "UNCOMPRESSED" : name.replace("4RAW", "4_RAW");

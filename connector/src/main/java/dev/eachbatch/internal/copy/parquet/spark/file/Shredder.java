@@ -63,9 +63,7 @@ final class Shredder {
     void absent(int repetition, int definition);
   }
 
-  /**
-   * Builds the node for a value that has definition level {@code defined}, inside so many lists.
-   */
+  /** Builds the node for a value of definition level {@code defined}, inside so many lists. */
   private static Node node(
       DataType type,
       int defined,
