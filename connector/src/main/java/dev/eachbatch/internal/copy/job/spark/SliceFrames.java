@@ -30,7 +30,7 @@ public final class SliceFrames implements AutoCloseable {
   private final DriverEndpoint endpoint =
       new DriverEndpoint(request -> List.of(rows.addAndGet((Long) request.get(0))));
 
-  public SliceFrames(SparkSession spark, Worker.Setup setup) {
+  SliceFrames(SparkSession spark, Worker.Setup setup) {
     this.spark = spark;
     this.setup = setup;
     this.connections = new Semaphore(tasks(), true);
@@ -51,7 +51,7 @@ public final class SliceFrames implements AutoCloseable {
   }
 
   /** Returns the number of rows that all reads have fetched so far. */
-  public long rows() {
+  long rows() {
     return rows.get();
   }
 

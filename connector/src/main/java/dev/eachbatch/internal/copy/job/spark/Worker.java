@@ -40,8 +40,7 @@ public final class Worker implements AutoCloseable {
    *
    * @param rate also gives the number of Spark tasks
    */
-  public record Setup(
-      Options options, String applicationId, String title, RowRate rate, Health health)
+  record Setup(Options options, String applicationId, String title, RowRate rate, Health health)
       implements Serializable {}
 
   private record OpenReader(BatchReader batches, ChunkReader chunks) {}
@@ -61,7 +60,7 @@ public final class Worker implements AutoCloseable {
 
   private volatile String table = "";
 
-  public Worker(Setup setup, TaskContext context) {
+  Worker(Setup setup, TaskContext context) {
     this.setup = setup;
     this.context = context;
     this.session = connect();
@@ -74,18 +73,18 @@ public final class Worker implements AutoCloseable {
   }
 
   /** Resets the count of rows, which the listener is then given a few times a second. */
-  public void begin(LongConsumer listener) {
+  void begin(LongConsumer listener) {
     report = listener;
     rows = 0;
   }
 
   /** Returns the number of rows read since {@link #begin}. */
-  public long rows() {
+  long rows() {
     return rows;
   }
 
   /** Returns whether Spark has killed the task. */
-  public boolean killed() {
+  boolean killed() {
     return context.isInterrupted();
   }
 
@@ -98,7 +97,7 @@ public final class Worker implements AutoCloseable {
   }
 
   /** Starts to read a slice. The previous cursor must have been closed. */
-  public Cursor open(TableSlice slice) {
+  Cursor open(TableSlice slice) {
     ReadSpec spec = slice.table().spec();
     table = spec.table();
     List<Field> fields = slice.table().fields();
@@ -127,13 +126,13 @@ public final class Worker implements AutoCloseable {
   }
 
   /** Closes the pooled connection too, since the job's next task may run on another machine. */
-  public void disconnect() {
+  void disconnect() {
     close();
     session.link().emptyPool();
   }
 
   /** Iterates over the rows of one slice. */
-  public final class Cursor implements AutoCloseable {
+  final class Cursor implements AutoCloseable {
     private final TableSlice slice;
     private final ChunkReader chunks;
     private final boolean shared;
@@ -146,7 +145,7 @@ public final class Worker implements AutoCloseable {
     }
 
     @SuppressWarnings("NonAtomicVolatileUpdate") // Only the task's thread writes.
-    public boolean next() {
+    boolean next() {
       try {
         ended = !chunks.next();
       } catch (EachBatchException e) {
@@ -158,7 +157,7 @@ public final class Worker implements AutoCloseable {
       return !ended;
     }
 
-    public ColumnarBatch get() {
+    ColumnarBatch get() {
       return chunks.get();
     }
 
