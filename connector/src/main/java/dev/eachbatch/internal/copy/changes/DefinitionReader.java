@@ -26,7 +26,6 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
@@ -87,7 +86,8 @@ public final class DefinitionReader {
       Set<String> names =
           new TreeSet<>(chosen.masks().containsKey(output.column) ? ofMasks : ofFilters);
       names.add(output.column);
-      List<Input> inputs = names.stream().map(catalog::get).filter(Objects::nonNull).toList();
+      List<Input> inputs =
+          names.stream().flatMap(name -> Stream.ofNullable(catalog.get(name))).toList();
       if (!unchecked.contains(output.column)) {
         defined.add(new ColumnDefinition(output.name, output.type, output.select, inputs));
       }
