@@ -81,6 +81,17 @@ class StatesIT extends InLake {
     assertThat(failure(() -> lake.sync(db))).contains("was synced by a later eachbatch");
   }
 
+  /** Version 1 gave a masked table another digest than it has today. */
+  @Test
+  void versionOneWithAnotherDigestIsComparedAndNotLoadedAgain() throws IOException {
+    db.numbers(3);
+    lake.sync(db);
+    ObjectNode old = open("sync-state-1", "t");
+    ((ObjectNode) old.get("stamp")).put("context", "0123456789abcdef");
+    store(old);
+    assertThat(lake.sync(db)).containsExactly("t UNCHANGED 3 0 0");
+  }
+
   /** No row has changed, so only a survey finds the rounded number. */
   @Test
   void versionOneLosesItsRounding() throws IOException {

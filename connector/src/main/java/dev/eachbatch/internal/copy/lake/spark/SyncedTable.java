@@ -120,7 +120,10 @@ final class SyncedTable implements TableCopy {
       return new Untrusted(earlier.distrust(), false);
     }
     XminTrust common = source.trust(earlier.fingerprint(), earlier.moments());
-    if (common instanceof Trusted && !columnChanges.unknown().isEmpty()) {
+    if (common instanceof Untrusted untrusted && earlier.memory().ofVersionOne()) {
+      // Version 1 digested masks and time zones in another way, so a mismatch proves no change.
+      return new Untrusted(untrusted.reason(), true);
+    } else if (common instanceof Trusted && !columnChanges.unknown().isEmpty()) {
       return new Untrusted(
           "no finished sync has filled column \"" + columnChanges.unknown().get(0) + "\"", false);
     }
