@@ -129,19 +129,12 @@ class RefreshIT extends InSchema {
   }
 
   @Test
-  void aColumnThatOnlyAFunctionOfTheRowReadsIsWatchedAndANewLabelIsNot() {
-    db.run(
-        """
-        CREATE TYPE mood AS ENUM ('ok');
-        CREATE TABLE t AS SELECT 'ok'::mood AS mood, true AS shown;
-        CREATE FUNCTION visible(t) RETURNS bool IMMUTABLE LANGUAGE sql AS 'SELECT $1.shown'""");
-    Database database =
-        Exports.of(db, "replaceChoices=true").where("t", "visible(t)").dropColumns("t.shown");
-    export(database);
-    db.run("ALTER TYPE mood ADD VALUE 'sad'");
-    assertThat(summary(export(database))).containsExactly("t UNCHANGED 1 0");
-    db.run("ALTER TABLE t DROP shown, ADD shown bool DEFAULT true");
-    assertThat(summary(export(database))).containsExactly("t WRITTEN 1 1");
+  void aNewLabelOrANewColumnThatIsDroppedChangesNoPart() {
+    db.run("CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE t AS SELECT 'ok'::mood AS mood");
+    export(Exports.of(db));
+    db.run("ALTER TYPE mood ADD VALUE 'sad'; ALTER TABLE t ADD more int DEFAULT 1");
+    assertThat(summary(export(Exports.of(db).dropColumns("t.more"))))
+        .containsExactly("t UNCHANGED 1 0");
   }
 
   @Test
@@ -166,6 +159,8 @@ class RefreshIT extends InSchema {
         "n % 2 = 0 AND note LIKE 'a%' AND at > '2020-01-01'; UNCHANGED",
         "length(concat(md5(note), n)) > extract(day FROM at); UNCHANGED",
         "twice(n) > 2; UNCHANGED",
+        "t.n > 2; UNCHANGED",
+        "whole(t) > 2; WRITTEN",
         "at < now(); WRITTEN",
         "at::date <= current_date; WRITTEN",
         "at < 'tomorrow'; WRITTEN",
@@ -181,6 +176,7 @@ class RefreshIT extends InSchema {
         """
         CREATE TABLE t AS SELECT generate_series(1, 9) AS n, 'a' AS note, timestamptz '2021-01-01' AS at;
         CREATE FUNCTION twice(int) RETURNS int IMMUTABLE RETURN 2 * $1;
+        CREATE FUNCTION whole(t) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1.n';
         CREATE FUNCTION lies(a int, b int DEFAULT 0) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM pg_class) + a; END';
         CREATE OPERATOR ### (FUNCTION = lies, LEFTARG = int, RIGHTARG = int)""");
     Database filtered = Exports.of(db).where("t", sql);

@@ -23,7 +23,6 @@ import dev.eachbatch.internal.postgres.sql.SinceSql;
 import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -71,15 +70,13 @@ public final class DefinitionReader {
   }
 
   public TableDefinition define(ChosenTable chosen, ResolvedTable resolved, List<Output> outputs) {
-    Optional<String> doubt = doubt(resolved, chosen.expressions());
+    Optional<String> doubt = doubt(resolved, chosen);
     Map<String, Input> catalog = new HashMap<>();
     for (TextRow row : columns(resolved)) {
       catalog.put(row.text("attname"), new Input(row.text("definition"), row.list("labels")));
     }
-    Set<String> ofFilters =
-        doubt.isPresent() ? Set.of() : inputs(resolved, chosen, chosen.filters());
-    Set<String> ofMasks =
-        doubt.isPresent() ? Set.of() : inputs(resolved, chosen, chosen.expressions());
+    Set<String> ofFilters = SqlText.names(String.join("\n", chosen.filters()));
+    Set<String> ofMasks = SqlText.names(String.join("\n", chosen.expressions()));
     Set<String> unchecked = chosen.unchecked();
     List<ColumnDefinition> defined = new ArrayList<>();
     for (Output output : outputs) {
@@ -121,13 +118,16 @@ public final class DefinitionReader {
     return leaves.stream().filter(leaf -> oids.contains(leaf.oid())).toList();
   }
 
-  private Optional<String> doubt(ResolvedTable resolved, List<String> expressions) {
+  private Optional<String> doubt(ResolvedTable resolved, ChosenTable chosen) {
+    List<String> expressions = chosen.expressions();
     if (!ChosenTable.byPages(resolved)) {
       return Optional.of("it is not read by pages");
     } else if (resolved.table().rowSecurity()) {
       return Optional.of("row-level security applies to it");
     } else if (anyColumn(resolved, "names")) {
       return Optional.of("a column holds the names of other objects");
+    } else if (passesWholeRow(chosen)) {
+      return Optional.of("its where or a mask uses the whole row");
     } else if (!expressions.isEmpty() && !dependOnlyOnTheRow(resolved, expressions)) {
       return Optional.of("its where or a mask may depend on more than the row");
     }
@@ -148,13 +148,18 @@ public final class DefinitionReader {
         && askOnce(FingerprintSql.mutable(code, called)).isEmpty();
   }
 
-  /** Returns the names in some SQL, and in any inlined function that it passes the row to. */
-  private Set<String> inputs(ResolvedTable resolved, ChosenTable chosen, List<String> expressions) {
-    Set<String> names = new HashSet<>(SqlText.names(String.join("\n", expressions)));
-    if (names.contains(chosen.relation().name())) {
-      names.addAll(SqlText.names(explained(resolved, expressions)));
+  /** A function that is passed the whole row may read columns that the SQL does not name. */
+  private static boolean passesWholeRow(ChosenTable chosen) {
+    String table = chosen.relation().name();
+    if (chosen.readable().contains(table)) {
+      return false;
     }
-    return names;
+    List<String> tokens = SqlText.tokens(String.join(" ", chosen.expressions()));
+    // Each expression is in parentheses, so a name is neither the first token nor the last.
+    return IntStream.range(1, tokens.size() - 1)
+        .filter(i -> !tokens.get(i - 1).matches("[.:]+") && !tokens.get(i + 1).matches("[.(]"))
+        .mapToObj(tokens::get)
+        .anyMatch(token -> token.matches(SqlText.NAME) && SqlText.fold(token).equals(table));
   }
 
   /** The masks get their own digest, so that a verification without them can check the rest. */
