@@ -2,7 +2,6 @@ package dev.eachbatch.internal.write;
 
 import static java.util.stream.Collectors.groupingBy;
 
-import dev.eachbatch.internal.copy.job.spark.Outcome;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.Session;
