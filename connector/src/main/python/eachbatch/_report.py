@@ -29,9 +29,10 @@ class TableReport:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """It is ok unless the copy is damaged or not complete. It prints as a table.
+    """What an export, a sync or a verification has done or found. It prints as a table.
 
-    It is equal if verify() has found each table EQUAL. Ask that before you delete the source.
+    ok is false if the copy is damaged or not complete. equal is true if verify() has found each
+    table EQUAL: check that before you delete the source.
     """
 
     ok: bool

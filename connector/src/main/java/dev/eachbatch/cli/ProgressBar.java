@@ -10,11 +10,11 @@ import java.util.function.LongSupplier;
 import org.apache.commons.lang3.time.DurationFormatUtils;
 import org.jspecify.annotations.Nullable;
 
-/** One line that is drawn again and again on a terminal; elsewhere, a line now and then. */
+/** Shows progress as one line that is redrawn on a terminal, or elsewhere as occasional lines. */
 final class ProgressBar implements AutoCloseable {
   private static final int WIDTH = 20;
 
-  /** A line that wraps could not be drawn again. */
+  /** These escape codes turn wrapping off, since a wrapped line could not be redrawn. */
   private static final String UNWRAPPED = "\u001B[?7l%s\u001B[?7h";
 
   private static final Duration BETWEEN_LINES = Duration.ofSeconds(10);
@@ -111,7 +111,7 @@ final class ProgressBar implements AutoCloseable {
 
   private synchronized void draw(String line) {
     if (terminal && !closed) {
-      // A warning then begins at the start of the line.
+      // The cursor returns to the start of the line, so that a warning overwrites the bar.
       out.print(CLEAR + (line.length() < 80 ? line : UNWRAPPED.formatted(line)) + "\r");
       out.flush();
     }

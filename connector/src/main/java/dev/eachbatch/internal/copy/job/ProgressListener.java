@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.copy.job;
 
-/** Is told how many rows a job has read, and what share of its work is done, from 0 to 1. */
+/** Receives the rows that a job has read, and the share of its work that is done, from 0 to 1. */
 public interface ProgressListener {
   ProgressListener NONE = (rows, share) -> {};
 

@@ -17,7 +17,7 @@ final class VerifyProcedure extends Procedure {
   @Override
   ProcedureResult call(Arguments call) {
     Report report = ExportProcedure.chosen(call).verify(call.text("dir"));
-    // No rows would look like no damage.
+    // An incomplete export has no tables, and an empty result would look like no damage.
     if (!report.ok() && report.tables().isEmpty()) {
       throw Errors.data("%s", String.join(" ", report.notes()));
     }
