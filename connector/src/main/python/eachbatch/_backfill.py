@@ -22,7 +22,7 @@ class Backfill:
     ) -> BackfillResult:
         """Starts or resumes it, and returns when it has finished or has reached a limit."""
         with errors(), self._java.interruptible():
-            earlier = None if self._recurring else _time(self._backfill.details().finishedAt())
+            earlier = None if self._recurring else _time(self._backfill.status().finishedAt())
             backfill = self._backfill
             if max_batches is not None:
                 backfill = backfill.maxBatches(int(max_batches))
@@ -57,7 +57,7 @@ class Backfill:
     def status(self) -> BackfillStatus:
         """This and all that follow need only the name, and work from any process."""
         with errors():
-            return status(self._backfill.details())
+            return status(self._backfill.status())
 
     def failures(self) -> list[BackfillFailure]:
         """The rows that are set aside."""
@@ -70,20 +70,18 @@ class Backfill:
     def pause(self) -> BackfillStatus:
         """Makes its runners wait. When this returns, no batch is running."""
         with errors():
-            self._backfill.pause()
-        return self.status()
+            return status(self._backfill.pause())
 
     def resume(self) -> BackfillStatus:
         """Lets waiting runners go on. It starts none."""
         with errors():
-            self._backfill.resume()
-        return self.status()
+            return status(self._backfill.resume())
 
     def tune(self, **options: object) -> BackfillStatus:
         """Changes its pace and throttles. "off" turns one off, and None leaves it to the run."""
         with errors():
-            self._backfill.tune({n: "" if v is None else text(v) for n, v in options.items()})
-        return self.status()
+            tuned = {n: "" if v is None else text(v) for n, v in options.items()}
+            return status(self._backfill.tune(tuned))
 
     def restart(self) -> Backfill:
         """Forgets its progress and its definition, so that the next run changes every row again."""
@@ -95,8 +93,7 @@ class Backfill:
         return BackfillResult(ran.rows(), ran.batches(), ran.done(), self.status(), earlier)
 
 
-def status(details: Any) -> BackfillStatus:
-    now = details.status()
+def status(now: Any) -> BackfillStatus:
     return BackfillStatus(
         now.name(),
         now.state().name(),
@@ -106,16 +103,16 @@ def status(details: Any) -> BackfillStatus:
         now.done(),
         now.waiting().orElse(None),
         now.error().orElse(None),
-        details.table(),
-        details.failedRows(),
-        details.running(),
-        details.rowsPerSecond(),
-        _duration(details.timeLeft()),
-        _duration(details.waitingFor()),
-        _time(details.lastProgress()),
-        _time(details.finishedAt()),
-        dict(details.tuning()),
-        details.toString(),
+        now.table(),
+        now.failedRows(),
+        now.running(),
+        now.rowsPerSecond(),
+        _duration(now.timeLeft()),
+        _duration(now.waitingFor()),
+        _time(now.lastProgress()),
+        _time(now.finishedAt()),
+        dict(now.tuning()),
+        now.toString(),
     )
 
 

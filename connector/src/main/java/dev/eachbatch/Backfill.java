@@ -4,11 +4,11 @@ import dev.eachbatch.internal.backfill.BackfillPreview;
 import dev.eachbatch.internal.backfill.BackfillRunner;
 import dev.eachbatch.internal.backfill.BackfillZone;
 import dev.eachbatch.internal.backfill.Definition;
-import dev.eachbatch.internal.backfill.Failure;
-import dev.eachbatch.internal.backfill.Ledger;
-import dev.eachbatch.internal.backfill.LedgerEntry;
-import dev.eachbatch.internal.backfill.Ledgers;
 import dev.eachbatch.internal.backfill.Work;
+import dev.eachbatch.internal.backfill.ledger.Failure;
+import dev.eachbatch.internal.backfill.ledger.Ledger;
+import dev.eachbatch.internal.backfill.ledger.LedgerEntry;
+import dev.eachbatch.internal.backfill.ledger.Ledgers;
 import dev.eachbatch.internal.backfill.spark.BackfillJob;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Table;
@@ -39,9 +39,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Changes a table in short parallel batches, each exactly once. The name identifies it in a ledger
- * in the database, so running it again resumes it. Each setter returns a new backfill with that
- * setting.
+ * Changes a table in short parallel batches, each exactly once. A backfill's name identifies it in
+ * a ledger in the database, so running it again resumes it. Each setter returns a new backfill with
+ * that setting.
  */
 public final class Backfill {
   private static final Logger LOG = LoggerFactory.getLogger(Backfill.class);
@@ -50,7 +50,7 @@ public final class Backfill {
 
   private final SparkSession spark;
 
-  /** Its qualified name; empty for a query. */
+  /** The table's qualified name; empty for a query. */
   private final String table;
 
   private final String name;
@@ -79,7 +79,7 @@ public final class Backfill {
         name.strip());
   }
 
-  /** One that a ledger has, though its table may be gone. */
+  /** Finds a backfill in the ledgers by its name alone. Its table may be gone. */
   static Backfill found(SparkSession spark, Options options, String name) {
     try (Session session = Sessions.of(options).open("backfill " + name).firstContact()) {
       Ledger ledger = Ledgers.find(session, name).orElseThrow(() -> Ledgers.unknown(session, name));
@@ -112,7 +112,7 @@ public final class Backfill {
     return doing(new Work.Statement(sql("statement", sql), true));
   }
 
-  /** Runs code for each batch, inside its transaction. It locks no row for the code. */
+  /** Runs code for each batch, inside the batch's transaction. No row is locked for the code. */
   public Backfill forEach(BatchWork code) {
     try (ObjectOutputStream probe = new ObjectOutputStream(OutputStream.nullOutputStream())) {
       probe.writeObject(code);
@@ -126,23 +126,26 @@ public final class Backfill {
     Options connection = options;
     return doing(
         new Work.Code(
-            (open, walk, range) ->
-                code.run(open, new Batch(walk, Sessions.of(connection), range))));
+            (open, walk, range, shown) ->
+                code.run(open, new Batch(walk, Sessions.of(connection), range, shown))));
   }
 
-  /** Whether {@link #statement} locks its rows FOR UPDATE, so none is stale. True by default. */
+  /**
+   * Sets whether {@link #statement} locks its rows FOR UPDATE, so that none is stale. True by
+   * default.
+   */
   public Backfill lockRows(boolean lock) {
     Backfill copy = copy();
     copy.lockRows = lock;
     return copy;
   }
 
-  /** Adds a condition that rows must meet. It is checked in each batch. */
+  /** Adds a condition that rows must meet, which is checked in each batch. */
   public Backfill where(String condition) {
     return and(Option.WHERE, condition);
   }
 
-  /** Likewise, for a condition that an index answers: the walk then passes over no other row. */
+  /** Adds a condition that an index answers, so that the walk passes over no other row. */
   public Backfill indexWhere(String condition) {
     return and(Option.INDEX_WHERE, condition);
   }
@@ -157,7 +160,9 @@ public final class Backfill {
     return copy;
   }
 
-  /** Stops a run after this long. It lets running batches end, and always tries at least one. */
+  /**
+   * Stops a run after this long. A run lets its running batches end, and always tries at least one.
+   */
   public Backfill maxRunTime(Duration time) {
     if (time.isNegative()) {
       throw Errors.configuration("maxRunTime is %s: give a duration that is not negative.", time);
@@ -167,19 +172,19 @@ public final class Backfill {
     return copy;
   }
 
-  /** Likewise, as an option would give it: {@code 2h}. */
+  /** Stops a run after a time that is written as in an option, such as {@code 2h}. */
   public Backfill maxRunTime(String time) {
     return maxRunTime(Durations.parse("maxRunTime", time));
   }
 
-  /** Sets the option: so many rows that fail are set aside, and the run goes on. */
+  /** Lets a run set this many failing rows aside and go on, as the option maxFailedRows does. */
   public Backfill maxFailedRows(long rows) {
     Backfill copy = copy();
     copy.options = options.with(Option.MAX_FAILED_ROWS, Long.toString(rows));
     return copy;
   }
 
-  /** Whether a run starts it over if it has finished, with the SQL that the run has. */
+  /** Sets whether a run starts a finished backfill over, with the SQL that the run has. */
   public Backfill recurring(boolean again) {
     Backfill copy = copy();
     copy.recurring = again;
@@ -187,10 +192,12 @@ public final class Backfill {
   }
 
   /**
-   * Starts or resumes it, and returns when it has finished or has reached a limit. A backfill that
-   * is paused is not started. One that finished earlier does nothing, and logs a warning.
+   * Starts or resumes the backfill, and returns when it has finished or has reached a limit. A
+   * paused backfill is not started. A backfill that finished earlier does nothing, and logs a
+   * warning.
    *
-   * @throws EachBatchException if it is refused, or a batch fails for good; progress is kept
+   * @throws EachBatchException if the backfill is refused, or a batch fails for good; progress is
+   *     kept
    */
   public BackfillResult run() {
     SparkContext context = spark.sparkContext();
@@ -210,8 +217,8 @@ public final class Backfill {
   }
 
   /**
-   * Does its work once more on the rows that are set aside, one at a time. Those that fail again
-   * stay.
+   * Does the work once more on the rows that are set aside, one at a time. Rows that fail again
+   * stay set aside.
    */
   public BackfillResult retryFailures() {
     try (Cancellation cancelled = Cancellation.ofGroup(spark.sparkContext(), "backfill " + name)) {
@@ -220,8 +227,8 @@ public final class Backfill {
   }
 
   /**
-   * Stores this SQL under its name now, and keeps its position. A runner of the old SQL fails at
-   * its next batch.
+   * Stores this SQL in the ledger now, and keeps the backfill's position. A runner of the old SQL
+   * fails at its next batch.
    */
   public Backfill amend() {
     return withRunner(
@@ -232,7 +239,7 @@ public final class Backfill {
         });
   }
 
-  /** Makes the checks of {@link #run}, and says what it would do. It writes nothing. */
+  /** Makes the checks of {@link #run} and says what a run would do, without writing anything. */
   public DryRun dryRun() {
     try (Session session = session()) {
       BackfillPreview preview =
@@ -246,17 +253,20 @@ public final class Backfill {
     }
   }
 
-  /** Reads the ledger. This and all that follow need only the name, and work from any process. */
+  /**
+   * Reads the backfill's progress from the ledger. Like pause, resume, tune and restart, this needs
+   * only the name, and works from any process.
+   */
   public BackfillStatus status() {
-    return details().status();
-  }
-
-  /** Its status, with its rate, its times, and whether it has a runner. */
-  public BackfillDetails details() {
     return control(ledger -> {});
   }
 
-  /** The rows that are set aside, in the order of their keys. */
+  /** Returns the {@link #status}, for programs from the time when that had fewer fields. */
+  public BackfillStatus details() {
+    return status();
+  }
+
+  /** Returns the rows that are set aside, in the order in which each partition met them. */
   public List<BackfillFailure> failures() {
     List<Failure> failures = new ArrayList<>();
     control(ledger -> failures.addAll(ledger.failures()));
@@ -269,33 +279,36 @@ public final class Backfill {
   }
 
   /**
-   * Makes its runners wait until {@link #resume}, with no Spark task. When this returns, no batch
-   * is running.
+   * Makes the backfill's runners wait until {@link #resume}, with no Spark task. When this returns,
+   * no batch is running.
    */
   public BackfillStatus pause() {
-    return control(ledger -> ledger.pause(true)).status();
+    return control(ledger -> ledger.pause(true));
   }
 
-  /** Lets waiting runners go on. It starts none. */
+  /** Lets waiting runners go on, but starts none. */
   public BackfillStatus resume() {
-    return control(ledger -> ledger.pause(false)).status();
+    return control(ledger -> ledger.pause(false));
   }
 
   /**
-   * Changes its pace and its throttles, for the present run and all later ones. The value {@code
-   * off} turns an option off, and an empty one leaves it to the run again.
+   * Changes the backfill's pace and throttles, for the present run and all later ones. The value
+   * {@code off} turns an option off, and an empty one leaves it to the run again.
    */
   public BackfillStatus tune(Map<String, ?> tuned) {
-    return control(ledger -> ledger.tune(Tuning.of(tuned))).status();
+    return control(ledger -> ledger.tune(Tuning.of(tuned)));
   }
 
-  /** Forgets its progress and its definition now, so that the next run changes every row again. */
+  /**
+   * Forgets the backfill's progress and definition now, so that the next run changes every row
+   * again.
+   */
   public Backfill restart() {
     control(Ledger::delete);
     return this;
   }
 
-  private BackfillDetails control(Consumer<Ledger> action) {
+  private BackfillStatus control(Consumer<Ledger> action) {
     Errors.refuse(
         table.isEmpty(), "A backfill changes a table, not a query. Name the table in dbtable.");
     try (Session session = session()) {
@@ -316,11 +329,17 @@ public final class Backfill {
                     LOG.warn(
                         "There is no backfill \"{}\" in {}.{}", name, ledger.table(), nearest));
       }
-      return new BackfillDetails(name, table, ledger.read());
+      return ledger
+          .read()
+          .map(entry -> BackfillStatus.of(name, entry))
+          .orElse(BackfillStatus.notStarted(name, table));
     }
   }
 
-  /** A standby is refused at the start. Later on it is a failover, which is waited out. */
+  /**
+   * A standby is refused at the start. A standby that is met later means a failover, which is
+   * waited out.
+   */
   private <T> T withRunner(BooleanSupplier cancelled, Function<BackfillRunner, T> work) {
     Definition definition;
     try (Session session = sessions().open("backfill " + name, cancelled)) {
@@ -337,7 +356,7 @@ public final class Backfill {
   }
 
   private BackfillResult result(BackfillRunner.Outcome outcome) {
-    BackfillStatus after = BackfillStatus.of(name, Optional.of(outcome.after()));
+    BackfillStatus after = BackfillStatus.of(name, outcome.after());
     return new BackfillResult(
         after.rows() - outcome.before().changed(),
         after.batches() - outcome.before().batches(),

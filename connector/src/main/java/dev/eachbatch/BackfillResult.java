@@ -3,14 +3,14 @@ package dev.eachbatch;
 /**
  * What a run of a backfill did.
  *
- * @param rows changed while it ran
- * @param batches committed while it ran
- * @param status of the whole backfill, at the run's end
+ * @param rows how many rows were changed during the run
+ * @param batches how many batches were committed during the run
+ * @param status the state of the whole backfill at the run's end
  */
 public record BackfillResult(long rows, long batches, BackfillStatus status) {
   /**
-   * False if it stopped at {@code maxBatches} or {@code maxRunTime}, found itself paused, or has
-   * rows set aside.
+   * False if the run stopped at {@code maxBatches} or {@code maxRunTime}, or if the backfill is
+   * paused or has rows set aside.
    */
   public boolean done() {
     return status.done();

@@ -18,23 +18,39 @@ public final class Batch {
   private final Sessions sessions;
   private final Range.Keys range;
 
+  /**
+   * The rows of {@link #range}, between keys that rows have: a backfill's range may end in a gap
+   * between two ids.
+   */
+  private final Range.Keys shown;
+
   Batch(WalkSpec table, Sessions sessions, Range.Keys range) {
+    this(table, sessions, range, range);
+  }
+
+  Batch(WalkSpec table, Sessions sessions, Range.Keys range, Range.Keys shown) {
+    this.shown = shown;
     this.table = table;
     this.sessions = sessions;
     this.range = range;
   }
 
-  /** The first key: each column as PostgreSQL's text, or null. Empty for the first batch. */
+  /**
+   * Returns the first key: each column as PostgreSQL's text, or null. Empty for the first batch.
+   */
   public Optional<List<@Nullable String>> lower() {
-    return values(range.from());
+    return values(shown.from());
   }
 
-  /** The first key of the next batch. Empty for the last. */
+  /** Returns the first key of the next batch. Empty for the last batch. */
   public Optional<List<@Nullable String>> upper() {
-    return values(range.to());
+    return values(shown.to());
   }
 
-  /** A SELECT of its rows, with {@code indexWhere}, {@code where} and {@code batchQuery}. */
+  /**
+   * Returns a SELECT of the batch's rows, with {@code indexWhere}, {@code where} and {@code
+   * batchQuery}.
+   */
   public String sql() {
     return batchSql().query(range, BatchSql.NO_LIMIT);
   }
@@ -47,7 +63,7 @@ public final class Batch {
     return batchSql().condition(range);
   }
 
-  /** This batch, in smaller ones of {@code rows} rows. */
+  /** Cuts this batch into smaller ones of {@code rows} rows. */
   public Iterable<Batch> batches(long rows) {
     if (rows < 1 || rows > Integer.MAX_VALUE) {
       throw Errors.configuration(
@@ -60,7 +76,7 @@ public final class Batch {
 
   @Override
   public String toString() {
-    return range.toString();
+    return shown.toString();
   }
 
   private BatchSql batchSql() {

@@ -1,6 +1,6 @@
 package dev.eachbatch;
 
-import dev.eachbatch.internal.backfill.Ledgers;
+import dev.eachbatch.internal.backfill.ledger.Ledgers;
 import dev.eachbatch.internal.copy.job.ProgressListener;
 import dev.eachbatch.internal.copy.job.spark.CopyRequest;
 import dev.eachbatch.internal.copy.lake.spark.LakeChecker;
@@ -11,7 +11,6 @@ import dev.eachbatch.internal.copy.selection.Choices;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
 import java.util.List;
-import java.util.Optional;
 import java.util.function.Consumer;
 import org.apache.spark.sql.SparkSession;
 
@@ -113,13 +112,10 @@ public final class Database {
   }
 
   /** Returns the backfills of every schema's ledger that the role may read, by name. */
-  public List<BackfillDetails> backfills() {
+  public List<BackfillStatus> backfills() {
     try (Session session = Sessions.of(request.options()).open("backfills").firstContact()) {
       return Ledgers.all(session).stream()
-          .map(
-              each ->
-                  new BackfillDetails(
-                      each.getKey(), each.getValue().table(), Optional.of(each.getValue())))
+          .map(each -> BackfillStatus.of(each.getKey(), each.getValue()))
           .toList();
     }
   }

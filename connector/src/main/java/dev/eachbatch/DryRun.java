@@ -6,14 +6,14 @@ import java.util.List;
 import java.util.Locale;
 
 /**
- * What a backfill would do. Its {@code toString} is meant to be read.
+ * What a backfill would do. {@code toString} gives a report for people to read.
  *
- * @param sql the statements of its next batch
- * @param explain their plans
- * @param estimatedRows that it has left to scan, before {@code where}
- * @param estimatedBatches at {@code batchRows}; or as batches grow, at a usual speed or at its own
- *     so far
- * @param advice what is slow or unbounded about it, each with its remedy
+ * @param sql the statements of the next batch
+ * @param explain PostgreSQL's plans for those statements
+ * @param estimatedRows how many rows are left to scan, before {@code where}
+ * @param estimatedBatches how many batches are left: at {@code batchRows} if that is set, and else
+ *     as batches grow with the backfill's speed
+ * @param advice what is slow or unbounded about the backfill, each with its remedy
  */
 public record DryRun(
     String sql, String explain, long estimatedRows, long estimatedBatches, List<String> advice) {

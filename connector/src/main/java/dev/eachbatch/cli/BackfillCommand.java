@@ -3,7 +3,6 @@ package dev.eachbatch.cli;
 import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.Backfill;
-import dev.eachbatch.BackfillDetails;
 import dev.eachbatch.BackfillFailure;
 import dev.eachbatch.BackfillStatus;
 import dev.eachbatch.EachBatch;
@@ -19,11 +18,15 @@ import org.apache.spark.sql.SparkSession;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
+import picocli.CommandLine.ScopeType;
 
 @Command(
     name = "backfill",
     synopsisSubcommandLabel = "COMMAND",
+    scope = ScopeType.INHERIT,
+    sortOptions = false,
     usageHelpAutoWidth = true,
+    abbreviateSynopsis = true,
     header = "Change a large table a little at a time, and watch and control that.",
     subcommands = {
       BackfillRunCommand.class,
@@ -38,31 +41,21 @@ import picocli.CommandLine.Parameters;
 final class BackfillCommand {
   private BackfillCommand() {}
 
-  @Command(
-      name = "list",
-      sortOptions = false,
-      usageHelpAutoWidth = true,
-      abbreviateSynopsis = true,
-      header = "List all backfills.")
+  @Command(name = "list", header = "List all backfills.")
   static final class ListAll extends Job {
     @Override
     Result run(SparkSession spark, Map<String, String> given) {
-      List<BackfillDetails> all = EachBatch.database(spark, given).backfills();
+      List<BackfillStatus> all = EachBatch.database(spark, given).backfills();
       return new Result(
           0,
           all.isEmpty()
               ? "There is no backfill."
-              : all.stream().map(BackfillDetails::toString).collect(joining("\n")),
+              : all.stream().map(BackfillStatus::toString).collect(joining("\n")),
           Map.of("ok", true, "backfills", all.stream().map(BackfillControl::fields).toList()));
     }
   }
 
-  @Command(
-      name = "status",
-      sortOptions = false,
-      usageHelpAutoWidth = true,
-      abbreviateSynopsis = true,
-      header = "Show how far a backfill has come.")
+  @Command(name = "status", header = "Show how far a backfill has come.")
   static final class Status extends BackfillControl {
     @Option(names = "--watch", description = "Keep showing it, until it has finished or failed.")
     boolean watch;
@@ -70,27 +63,22 @@ final class BackfillCommand {
     @Override
     Result act(Backfill backfill) {
       if (!watch) {
-        return result(backfill.details());
+        return result(backfill.status());
       }
       try (ProgressBar bar = bar()) {
-        BackfillDetails now = backfill.details();
+        BackfillStatus now = backfill.status();
         while (List.of(BackfillStatus.State.IN_PROGRESS, BackfillStatus.State.PAUSED)
-            .contains(now.status().state())) {
+            .contains(now.state())) {
           bar.show(now);
           LockSupport.parkNanos(Duration.ofSeconds(1).toNanos());
-          now = backfill.details();
+          now = backfill.status();
         }
         return outcome(now, "");
       }
     }
   }
 
-  @Command(
-      name = "failures",
-      sortOptions = false,
-      usageHelpAutoWidth = true,
-      abbreviateSynopsis = true,
-      header = "List the rows that a backfill has set aside.")
+  @Command(name = "failures", header = "List the rows that a backfill has set aside.")
   static final class Failures extends BackfillControl {
     @Override
     Result act(Backfill backfill) {
@@ -121,40 +109,23 @@ final class BackfillCommand {
     }
   }
 
-  @Command(
-      name = "pause",
-      sortOptions = false,
-      usageHelpAutoWidth = true,
-      abbreviateSynopsis = true,
-      header = "Make a backfill's runners wait.")
+  @Command(name = "pause", header = "Make a backfill's runners wait.")
   static final class Pause extends BackfillControl {
     @Override
     Result act(Backfill backfill) {
-      backfill.pause();
-      return result(backfill.details());
+      return result(backfill.pause());
     }
   }
 
-  @Command(
-      name = "resume",
-      sortOptions = false,
-      usageHelpAutoWidth = true,
-      abbreviateSynopsis = true,
-      header = "Let waiting runners go on. It starts none.")
+  @Command(name = "resume", header = "Let waiting runners go on. It starts none.")
   static final class Resume extends BackfillControl {
     @Override
     Result act(Backfill backfill) {
-      backfill.resume();
-      return result(backfill.details());
+      return result(backfill.resume());
     }
   }
 
-  @Command(
-      name = "tune",
-      sortOptions = false,
-      usageHelpAutoWidth = true,
-      abbreviateSynopsis = true,
-      header = "Change a backfill's pace and throttles.")
+  @Command(name = "tune", header = "Change a backfill's pace and throttles.")
   static final class Tune extends BackfillControl {
     @Parameters(
         index = "2..*",
@@ -163,7 +134,10 @@ final class BackfillCommand {
             "Such as maxRowsPerSecond=5000. The value off turns one off, and an empty one leaves it to the run.")
     List<String> tuning = new ArrayList<>();
 
-    /** Whoever has run it with -o will tune it with -o. */
+    /**
+     * With no OPTION=VALUE argument, the values of -o are the tuning, since a run takes them that
+     * way.
+     */
     @Override
     Result run(SparkSession spark, Map<String, String> given) {
       if (tuning.isEmpty()) {
@@ -188,22 +162,18 @@ final class BackfillCommand {
               "Option %s is given twice. Give it once.".formatted(pair.getKey()));
         }
       }
-      backfill.tune(tuned);
-      return result(backfill.details());
+      return result(backfill.tune(tuned));
     }
   }
 
   @Command(
       name = "restart",
-      sortOptions = false,
-      usageHelpAutoWidth = true,
-      abbreviateSynopsis = true,
       header =
           "Forget a backfill's progress and SQL, so that the next run changes every row again.")
   static final class Restart extends BackfillControl {
     @Override
     Result act(Backfill backfill) {
-      return result(backfill.restart().details());
+      return result(backfill.restart().status());
     }
   }
 }

@@ -1,7 +1,6 @@
 package dev.eachbatch.cli;
 
 import dev.eachbatch.Backfill;
-import dev.eachbatch.BackfillDetails;
 import dev.eachbatch.BackfillStatus;
 import dev.eachbatch.EachBatch;
 import dev.eachbatch.EachBatchException.Kind;
@@ -25,16 +24,16 @@ abstract class BackfillControl extends Job {
     return act(EachBatch.database(spark, given).backfill(name));
   }
 
-  static Result result(BackfillDetails backfill) {
+  static Result result(BackfillStatus backfill) {
     Map<String, @Nullable Object> fields = new LinkedHashMap<>(Map.of("ok", true));
     fields.putAll(fields(backfill));
     return new Result(0, backfill.toString(), fields);
   }
 
-  /** Its exit code tells whether it is done. */
-  static Result outcome(BackfillDetails backfill, String note) {
+  /** Returns the status with an exit code that tells whether the backfill is done. */
+  static Result outcome(BackfillStatus backfill, String note) {
     int code =
-        switch (backfill.status().state()) {
+        switch (backfill.state()) {
           case DONE -> 0;
           case DONE_WITH_FAILURES -> DAMAGED;
           case FAILED -> 1;
@@ -46,18 +45,18 @@ abstract class BackfillControl extends Job {
     return new Result(code, (backfill + "\n" + note).strip(), fields);
   }
 
-  static Map<String, @Nullable Object> fields(BackfillDetails backfill) {
-    BackfillStatus status = backfill.status();
+  static Map<String, @Nullable Object> fields(BackfillStatus backfill) {
+
     Map<String, @Nullable Object> fields = new LinkedHashMap<>();
-    fields.put("name", status.name());
+    fields.put("name", backfill.name());
     fields.put("table_name", backfill.table());
-    fields.put("state", status.state());
-    fields.put("percent", status.percent());
-    fields.put("rows", status.rows());
-    fields.put("batches", status.batches());
-    fields.put("done", status.done());
-    fields.put("waiting", status.waiting().orElse(null));
-    fields.put("error", status.error().orElse(null));
+    fields.put("state", backfill.state());
+    fields.put("percent", backfill.percent());
+    fields.put("rows", backfill.rows());
+    fields.put("batches", backfill.batches());
+    fields.put("done", backfill.done());
+    fields.put("waiting", backfill.waiting().orElse(null));
+    fields.put("error", backfill.error().orElse(null));
     fields.put("failed_rows", backfill.failedRows());
     fields.put("running", backfill.running());
     fields.put("rows_per_second", backfill.rowsPerSecond());

@@ -22,12 +22,7 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-@Command(
-    name = "run",
-    sortOptions = false,
-    usageHelpAutoWidth = true,
-    abbreviateSynopsis = true,
-    header = "Start or resume a backfill. It is gentle, unless -o gentle=false.")
+@Command(name = "run", header = "Start or resume a backfill. It is gentle, unless -o gentle=false.")
 final class BackfillRunCommand extends BackfillControl {
   @Parameters(index = "2", paramLabel = "TABLE", description = "The table, as in SQL.")
   String table = "";
@@ -162,7 +157,7 @@ final class BackfillRunCommand extends BackfillControl {
                   "advice",
                   dry.advice())));
     }
-    boolean earlier = !recurring && !retry && backfill.details().finishedAt().isPresent();
+    boolean earlier = !recurring && !retry && backfill.status().finishedAt().isPresent();
     ScheduledExecutorService watcher = Executors.newSingleThreadScheduledExecutor();
     BackfillResult result;
     try (ProgressBar bar = bar()) {
@@ -175,7 +170,7 @@ final class BackfillRunCommand extends BackfillControl {
       }
     }
     return outcome(
-        backfill.details(),
+        backfill.status(),
         earlier
             ? "It had finished earlier, so this run has changed nothing. To start it over, give --recurring."
             : String.format(Locale.ROOT, "This run has changed %,d rows.", result.rows()));
@@ -183,7 +178,7 @@ final class BackfillRunCommand extends BackfillControl {
 
   private static void show(ProgressBar bar, Backfill backfill) {
     try {
-      bar.show(backfill.details());
+      bar.show(backfill.status());
     } catch (EachBatchException e) {
       LoggerFactory.getLogger(BackfillRunCommand.class).debug("The bar has missed a turn.", e);
     }

@@ -49,7 +49,9 @@ import picocli.CommandLine.UnmatchedArgumentException;
       "  130  stopped by Ctrl-C"
     })
 public final class Main {
-  /** Above Spark's own hook, so that the job can clear up while Spark still runs. */
+  /**
+   * The shutdown hook runs before Spark's own, so that the job can clear up while Spark still runs.
+   */
   private static final int SHUTDOWN_PRIORITY = 100;
 
   @Option(
@@ -85,7 +87,8 @@ public final class Main {
       code.complete(1);
     }
     if (ShutdownHookManager.get().isShutdownInProgress()) {
-      // Spark's own hook stops it, and would not be interrupted.
+      // Spark's own shutdown hook stops Spark. Doing so here could hang, since nothing would
+      // interrupt it.
       return;
     }
     // A cluster manager takes any exit before Spark's end for a failure.

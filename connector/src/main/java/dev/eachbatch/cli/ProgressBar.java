@@ -1,6 +1,5 @@
 package dev.eachbatch.cli;
 
-import dev.eachbatch.BackfillDetails;
 import dev.eachbatch.BackfillStatus;
 import dev.eachbatch.Progress;
 import java.io.PrintWriter;
@@ -52,10 +51,10 @@ final class ProgressBar implements AutoCloseable {
   }
 
   /** A backfill may have begun long ago, so its figures are the ledger's. */
-  void show(BackfillDetails backfill) {
-    BackfillStatus status = backfill.status();
+  void show(BackfillStatus backfill) {
+
     String text =
-        String.format(Locale.ROOT, "%3d%%  %,d rows", (int) status.percent(), status.rows())
+        String.format(Locale.ROOT, "%3d%%  %,d rows", (int) backfill.percent(), backfill.rows())
             + (backfill.failedRows() == 0
                 ? ""
                 : String.format(Locale.ROOT, "  %,d set aside", backfill.failedRows()))
@@ -69,7 +68,7 @@ final class ProgressBar implements AutoCloseable {
                             backfill.rowsPerSecond(),
                             time(left.toMillis())))
                 .orElse(backfill.running() ? "" : "  no runner")
-            + status
+            + backfill
                 .waiting()
                 .map(
                     reason ->
@@ -81,7 +80,7 @@ final class ProgressBar implements AutoCloseable {
                             + ": "
                             + reason.replaceFirst(".*\\((max\\w+|yield\\w+)\\)$", "$1"))
                 .orElse("");
-    show(status.percent() / 100, text, elapsed(), true);
+    show(backfill.percent() / 100, text, elapsed(), true);
   }
 
   private Duration elapsed() {

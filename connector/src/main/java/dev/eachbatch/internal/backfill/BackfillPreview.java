@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.backfill;
 
+import dev.eachbatch.internal.backfill.ledger.LedgerEntry;
+import dev.eachbatch.internal.backfill.ledger.LedgerPartition;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Key;
 import dev.eachbatch.internal.model.Range;
@@ -16,10 +18,16 @@ import java.util.Map;
 import java.util.Optional;
 import org.apache.commons.collections4.ListUtils;
 
-/** What a run would do next, and how much of it. */
+/**
+ * What a dry run reports: the statements of the next batch, and an estimate of the work that is
+ * left.
+ */
 public record BackfillPreview(
     List<String> statements, List<String> explain, long rows, long batches, List<String> advice) {
-  /** What one task changes in a second, as a rule, where nothing better is known. */
+  /**
+   * The rows that one task is taken to change in a second, until the backfill has shown its own
+   * speed.
+   */
   private static final double USUAL_RATE = 20_000;
 
   static BackfillPreview of(
@@ -30,10 +38,8 @@ public record BackfillPreview(
       Optional<String> advice) {
     Key key = definition.table().key();
     Map<Range, Long> left =
-        entry.isEmpty()
-            ? new LinkedHashMap<>(BackfillSplitter.of(session, definition, true))
-            : new LinkedHashMap<>();
-    for (LedgerEntry.LedgerPartition part : entry.map(LedgerEntry::unfinished).orElse(List.of())) {
+        entry.isEmpty() ? new BackfillSplitter(session, definition).split() : new LinkedHashMap<>();
+    for (LedgerPartition part : entry.map(LedgerEntry::unfinished).orElse(List.of())) {
       left.put(
           definition
               .branchOf(part)
@@ -49,8 +55,7 @@ public record BackfillPreview(
             session.link(),
             () -> Duration.ZERO);
     Range rest = left.keySet().stream().findFirst().orElse(Range.Keys.ALL);
-    Optional<Branch> branch =
-        rest.confinedTo().or(definition::kept).or(() -> definition.branches().stream().findFirst());
+    Optional<Branch> branch = rest.confinedTo().or(() -> definition.reach().get(0));
     Range.Keys keys = (Range.Keys) rest.inner();
     Range.Keys next =
         definition
@@ -59,14 +64,15 @@ public record BackfillPreview(
             .orElseGet(() -> definition.table().in(branch).walker(session).cut(keys, sizer.rows()))
             .batch();
     List<String> statements = definition.work().statements(definition.change().in(branch), next);
-    // Once its batches have found their size, their mean tells the rate.
+    // Batches size themselves to batchTime, so after enough of them their mean size tells the rate.
     double rate =
         entry
-            .filter(found -> found.batches() >= 10L * found.parts().size() && found.batches() > 0)
+            .filter(
+                found -> found.batches() >= 10L * found.partitions().size() && found.batches() > 0)
             .map(
                 found ->
                     1000.0
-                        * found.sum(LedgerEntry.LedgerPartition::scanned)
+                        * found.scanned()
                         / found.batches()
                         / options.get(Option.BATCH_TIME).toMillis())
             .orElse(USUAL_RATE);

@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.backfill;
 
+import dev.eachbatch.internal.backfill.ledger.LedgerSql;
+import dev.eachbatch.internal.backfill.ledger.Watch;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.options.Tuning;
@@ -10,6 +12,7 @@ import dev.eachbatch.internal.postgres.sql.ChangeSql;
 import dev.eachbatch.internal.postgres.sql.Settings;
 import dev.eachbatch.internal.throttle.Health;
 import dev.eachbatch.internal.throttle.RowRate;
+import dev.eachbatch.internal.throttle.Throttles;
 import java.io.Serializable;
 import java.util.List;
 import java.util.function.BooleanSupplier;
@@ -19,11 +22,12 @@ import org.jspecify.annotations.Nullable;
  * What one Spark job does of a backfill. Its limits are absolute, so a task that is run twice does
  * no more than one that is run once.
  *
- * @param id the ledger entry's
- * @param tuning that is part of its options. Its tasks end when the ledger has another.
- * @param sweep null unless it goes by pages
- * @param moved null unless an update can move a row past it
- * @param deadline by the server's clock, which all executors share
+ * @param id the id of the ledger's entry
+ * @param deadline in milliseconds of the server's clock, which all executors share
+ * @param tuning the tuning that the options include. The tasks end when the ledger has another.
+ * @param sweep null unless the backfill goes by pages
+ * @param stable null unless an update can move a row to another place in the walk
+ * @param watch null if the backfill goes by pages, and for work that the driver does itself
  */
 public record BackfillSpec(
     Options options,
@@ -35,33 +39,46 @@ public record BackfillSpec(
     Work work,
     ChangeSql change,
     Settings settings,
-    List<Assignment> shares,
+    List<Quota> quotas,
     long deadline,
     RowRate rate,
     Health health,
     Tuning tuning,
     @Nullable PageSweep sweep,
-    @Nullable MovedRows moved)
+    @Nullable StableKey stable,
+    @Nullable Watch watch,
+    boolean hasXmin)
     implements Serializable {
+
   /**
-   * One partition's part in it.
+   * How much the job may do in one partition.
    *
-   * @param least the count of batches that it reaches even after the deadline, unless it has to
-   *     wait
+   * @param branches the parts of the table that the partition works in; none for the whole table
+   * @param least the count of batches that the partition reaches even after the deadline, unless it
+   *     has to wait
    * @param most the count of batches at which it stops
    */
-  record Assignment(int partition, @Nullable Branch branch, long least, long most)
+  record Quota(int partition, List<Branch> branches, long least, long most)
       implements Serializable {}
 
-  /** Runs one of the shares. */
+  public int size() {
+    return quotas.size();
+  }
+
+  /** Runs one of the quotas. */
   public void run(int index, String applicationId, BooleanSupplier cancelled) {
-    Assignment share = shares.get(index);
+    Quota quota = quotas.get(index);
     try (Session session =
         Sessions.of(options, applicationId)
-            .inTask(share.partition())
+            .inTask(quota.partition())
             .writable()
             .open("backfill " + ledger.name(), cancelled)) {
-      new PartitionWorker(session, this, share).run();
+      new PartitionWorker(session, this, quota).run();
     }
+  }
+
+  /** The throttles for work that the driver does itself. */
+  Throttles throttles(Session session) {
+    return Throttles.of(session, rate, health, table::name).writing(rate);
   }
 }

@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.backfill;
 
+import dev.eachbatch.internal.backfill.ledger.LedgerEntry;
+import dev.eachbatch.internal.backfill.ledger.Ledgers;
 import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.postgres.catalog.Server;
 import dev.eachbatch.internal.postgres.connection.Session;
@@ -10,7 +12,7 @@ import java.util.Optional;
 import java.util.regex.Pattern;
 import org.slf4j.LoggerFactory;
 
-/** The time zone in which a backfill's SQL runs. It is the one in which the backfill began. */
+/** Keeps a backfill's SQL in the time zone in which the backfill began. */
 public final class BackfillZone {
   private static final Pattern CLOCK =
       Pattern.compile(
@@ -19,8 +21,8 @@ public final class BackfillZone {
   private BackfillZone() {}
 
   /**
-   * The target in the zone of the backfill that a run would resume. It is needed before the
-   * backfill is checked, since the zone also decides which partitions a condition rules out.
+   * Returns the target in the zone of the backfill that a run would resume. The zone is needed
+   * before the backfill is checked, since it also decides which partitions a condition rules out.
    */
   public static ResolvedTable kept(
       Session session, ResolvedTable target, String name, boolean recurs) {
@@ -36,7 +38,7 @@ public final class BackfillZone {
         .orElse(target);
   }
 
-  /** What to say if the server has not told its zone, and the work may depend on that. */
+  /** Returns advice if the server has not told its zone, and the work may depend on the zone. */
   static List<String> advice(ResolvedTable target, Work work) {
     Source source = target.source();
     boolean depends =

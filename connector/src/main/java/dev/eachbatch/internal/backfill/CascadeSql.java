@@ -10,8 +10,8 @@ final class CascadeSql {
   private CascadeSql() {}
 
   /**
-   * Returns each table that is reached, at any depth, and whether its rows are deleted. A table
-   * stands for its partitions and heirs. No table is locked.
+   * Returns each table that a change cascades to, at any depth, and whether its rows are deleted. A
+   * table stands for its partitions and inheritance children. No table is locked.
    *
    * @param assigned the columns that are updated; or empty, if rows are deleted
    */

@@ -15,8 +15,8 @@ final class Cascades {
   private Cascades() {}
 
   /**
-   * A sentence for each table that a statement with this plan deletes from or updates, if its
-   * foreign keys reach others.
+   * Returns a sentence for each table that the plan deletes from or updates, if foreign keys carry
+   * the change to other tables.
    */
   static List<String> advice(Session session, QueryPlan plan, Set<String> assigned) {
     List<String> advice = new ArrayList<>();

@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.backfill;
 
+import dev.eachbatch.internal.backfill.ledger.LedgerPartition;
+import dev.eachbatch.internal.backfill.ledger.StoredDefinition;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Index;
@@ -23,7 +25,9 @@ import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.sql.CatalogSql;
 import dev.eachbatch.internal.postgres.sql.ChangeSql;
+import dev.eachbatch.internal.postgres.sql.IndexCheck;
 import dev.eachbatch.internal.postgres.sql.IndexSql;
+import dev.eachbatch.internal.postgres.sql.KeySql;
 import dev.eachbatch.internal.postgres.sql.PartitionSql;
 import dev.eachbatch.internal.postgres.sql.Settings;
 import java.util.ArrayList;
@@ -34,14 +38,17 @@ import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.commons.collections4.ListUtils;
 
 /**
  * A backfill that has been checked against the database.
  *
- * @param settings for its work
- * @param branches in which a new backfill goes through the table; none if it takes it whole
- * @param kept the only partitions that a backfill of the whole table need touch
- * @param locks about how many a batch takes
+ * @param settings the settings under which its work runs
+ * @param branches the parts in which a table with too many partitions is locked; none if one
+ *     statement may lock it all
+ * @param kept the only partitions that the conditions leave, if they rule any out
+ * @param stableKey present if an update can move a row to another place in the walk
+ * @param locks about how many locks a batch takes
  */
 public record Definition(
     ResolvedTable target,
@@ -51,9 +58,10 @@ public record Definition(
     Settings settings,
     List<Branch> branches,
     Optional<Branch> kept,
+    Optional<StableKey> stableKey,
     long locks,
     List<String> advice) {
-  /** Refuses whatever could not happen exactly once. It changes nothing. */
+  /** Refuses whatever could not happen exactly once, and changes nothing in the database. */
   public static Definition check(Session session, ResolvedTable target, Work work) {
     Options options = target.options();
     refuse(
@@ -95,8 +103,24 @@ public record Definition(
         work instanceof Work.Statement && !SqlText.names(work.sql()).contains("batch"),
         "run a statement that does not refer to the relation batch: each batch would do all of its work again");
 
-    ChangeSql change =
-        new ChangeSql(table.source(), key, identity, target.server().skipsChangedRows());
+    Optional<StableKey> stable =
+        pages
+            ? Optional.empty()
+            : StableKey.of(
+                target.table(),
+                key,
+                identity,
+                () ->
+                    session
+                        .rows(
+                            "SELECT has_any_column_privilege('%d'::oid, 'UPDATE') AS may"
+                                .formatted(target.table().oid()))
+                        .get(0)
+                        .flag("may"));
+    // A join on the whole key would pass over a row whose partition columns are updated meanwhile.
+    boolean locksFirst =
+        target.server().skipsChangedRows() || stable.filter(StableKey::mayLock).isPresent();
+    ChangeSql change = new ChangeSql(table.source(), key, identity, locksFirst);
     List<String> advice = new ArrayList<>(pages ? List.of() : target.advice());
     advice.addAll(BackfillZone.advice(target, work));
     Set<String> assigned =
@@ -130,9 +154,7 @@ public record Definition(
       refuseKeyChange(session, target, key, assigned);
       for (String column : assigned) {
         refuse(
-            !parts.all().isEmpty()
-                && target.table().partitionColumns().stream()
-                    .anyMatch(by -> by.equals(column) || SqlText.names(by).contains(column)),
+            !parts.all().isEmpty() && StableKey.movingColumns(target.table()).contains(column),
             "assign column \"%s\", by which the table is partitioned: a row would move to a partition that is yet to come, and be changed again"
                 .formatted(column));
       }
@@ -143,11 +165,15 @@ public record Definition(
             "set() and delete() take a few at a time, if the role may change the partitions of a hash by name."));
     if (!parts.all().isEmpty()) {
       advice.add(
-          "%s has too many partitions to lock at once, so they are changed one after another."
+          "%s has too many partitions to lock at once, so each batch changes only a few of them."
               .formatted(table.name()));
     }
+    // A row may move to a partition that is attached later, so a branch with no leaf yet can
+    // matter.
     List<Branch> branches =
-        parts.branches().stream().filter(branch -> !branch.leaves().isEmpty()).toList();
+        parts.branches().stream()
+            .filter(branch -> stable.isPresent() || !branch.leaves().isEmpty())
+            .toList();
     boolean triggered =
         work instanceof Work.Update
             && !session.rows(CascadeSql.altersUpdates(target.table().oid())).isEmpty();
@@ -159,12 +185,14 @@ public record Definition(
         settings,
         branches,
         pruning.branch(),
+        stable,
         advisor.locks(),
         advice.stream().distinct().toList());
   }
 
   /**
-   * None, unless it goes leaf by leaf. A user's code is told its keys, so those must not repeat.
+   * Returns the subtrees to lock a few at a time; none if the table is taken whole. A user's code
+   * is told only a range of keys, so it always gets the whole table.
    */
   private static Subtrees parts(Session session, Table table, Pruning pruning, Work work) {
     Subtrees none = new Subtrees(List.of());
@@ -175,9 +203,10 @@ public record Definition(
     return parts.groups().size() > 1 ? parts : none;
   }
 
-  /** The partitions that a part of a ledger's entry works in. */
-  Optional<Branch> branchOf(LedgerEntry.LedgerPartition part) {
-    return part.branch()
+  /** The branch that a partition of the ledger is confined to, with the leaves that it has now. */
+  Optional<Branch> branchOf(LedgerPartition partition) {
+    return partition
+        .branch()
         .map(
             stored ->
                 stored.slot().isEmpty()
@@ -197,32 +226,58 @@ public record Definition(
   }
 
   /**
-   * The leaves that a part works in; or all, if the table's partitions have changed since it was
-   * planned.
+   * The parts of the table that a partition of the ledger works in. An empty one is the whole
+   * table.
    */
-  List<Leaf> leavesOf(LedgerEntry.LedgerPartition part) {
-    return branchOf(part)
+  List<Optional<Branch>> branchesOf(LedgerPartition partition) {
+    return stableKey.isPresent() && partition.branch().isEmpty()
+        ? reach()
+        : List.of(branchOf(partition));
+  }
+
+  List<Leaf> leavesOf(LedgerPartition partition) {
+    return leavesOf(branchOf(partition));
+  }
+
+  /**
+   * The leaves of a branch; or all the table's, if there is no branch or its leaves are not known.
+   */
+  List<Leaf> leavesOf(Optional<Branch> branch) {
+    return branch
         .map(Branch::leaves)
         .filter(leaves -> !leaves.isEmpty())
         .orElse(target.table().leaves());
   }
 
   /**
-   * All of the table that may hold a wanted row, in parts that one statement may lock. An empty one
-   * is the whole table.
+   * Returns all of the table that may hold a wanted row, in parts that one statement may lock. An
+   * empty part is the whole table.
    */
   List<Optional<Branch>> reach() {
     return branches.isEmpty() ? List.of(kept) : branches.stream().map(Optional::of).toList();
   }
 
-  List<WalkSpec> walks() {
-    return reach().stream().map(table::in).toList();
+  /**
+   * Statements that fail if the key or its index has changed. A unique key's index is the parent's,
+   * so one leaf shows that.
+   */
+  List<String> keyChecks() {
+    if (sweep().isPresent()) {
+      return List.of();
+    }
+    IndexCheck index = IndexCheck.of(target.table(), target.options());
+    return ListUtils.union(
+        KeySql.unchanged(target.table(), table.key()),
+        Subtrees.typical(target.table())
+            .map(Branch::leaves)
+            .map(index::on)
+            .orElse(index)
+            .statements(table.key()));
   }
 
-  /** Whether a branch from the ledger is one that we could have written there. */
-  Predicate<Branch> trusts() {
-    Table stored = target.table();
-    Predicate<String> plain = PartitionSql.plain(stored);
+  /** Tests whether a branch from the ledger is one that eachbatch could have written there. */
+  Predicate<Branch> trustedBranches() {
+    Predicate<String> plain = PartitionSql.plain(target.table());
     return branch ->
         plain.test(branch.condition())
             && (branch.slot().isEmpty()
@@ -239,17 +294,17 @@ public record Definition(
         target.options().find(Option.INDEX_WHERE).orElse(""));
   }
 
-  /** Present if it goes by pages. */
+  /** Present if the backfill goes through the table's pages, for want of an index. */
   Optional<PageSweep> sweep() {
-    return Optional.of(table.key())
-        .filter(PageSweep.KEY::equals)
-        .map(
-            unused ->
-                PageSweep.of(
-                    target.table(), kept.map(Branch::leaves).orElse(target.table().leaves())));
+    return table.key().equals(PageSweep.KEY)
+        ? Optional.of(PageSweep.of(target.table(), leavesOf(kept)))
+        : Optional.empty();
   }
 
-  /** A row that is set aside is known by its key. */
+  /**
+   * Refuses maxFailedRows unless the key is unique: a row that is set aside is found again by its
+   * key.
+   */
   void requireUniqueKey() {
     Errors.refuse(
         !target.table().isUnique(table.key().columns()),

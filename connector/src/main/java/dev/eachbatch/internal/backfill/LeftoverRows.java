@@ -1,5 +1,8 @@
 package dev.eachbatch.internal.backfill;
 
+import dev.eachbatch.internal.backfill.ledger.Ledger;
+import dev.eachbatch.internal.backfill.ledger.LedgerEntry;
+import dev.eachbatch.internal.backfill.ledger.LedgerPartition;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Cut;
@@ -11,84 +14,100 @@ import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.connection.Transaction;
 import dev.eachbatch.internal.postgres.sql.ChangeSql;
+import dev.eachbatch.internal.postgres.sql.Quote;
 import dev.eachbatch.internal.snapshot.HeldSnapshot;
 import dev.eachbatch.internal.throttle.Throttles;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.BooleanSupplier;
+import org.apache.commons.collections4.ListUtils;
 
 /**
  * Ends a delete by pages. An update can move a row to a page that is behind, in any number of
  * passes. So the table is read once more under a snapshot, where no row moves, and what still
- * matches is deleted by its place. If all of those were still there, no row that matched at that
+ * matches is deleted by its ctid. If all of those were still there, no row that matched at that
  * moment is left.
  */
 final class LeftoverRows {
   private static final int MOST_TRIES = 4;
   private static final long STEP_ROWS = 50_000;
+  private static final int ROWS_EACH = 1000;
 
   /**
-   * Once it has deleted so many, it stops at the run's deadline. Until then it goes on, so that a
-   * loop of short runs ends.
+   * More rows than this are left to a second pass of the tasks, which keeps its position and holds
+   * no snapshot.
    */
   private static final long FEW_ROWS = 10_000;
 
-  private static final int ROWS_EACH = 1000;
+  /** The snapshot is released rather than held through a longer wait for a throttle. */
+  private static final Duration LONGEST_WAIT = Duration.ofSeconds(5);
 
   private enum Outcome {
     NONE_LEFT,
     MOVED,
+    MANY_LEFT,
+    THROTTLED,
     STOPPED
   }
 
   private final Session session;
-  private final Work work;
-  private final boolean plain;
+  private final Definition definition;
+  private final Ledger ledger;
+  private final LedgerEntry entry;
   private final BackfillSpec spec;
   private final Throttles throttles;
-  private final long start = System.nanoTime();
+  private final long start;
   private long found;
 
-  LeftoverRows(Session session, Definition definition, BackfillSpec spec) {
+  LeftoverRows(
+      Session session, Definition definition, Ledger ledger, LedgerEntry entry, BackfillSpec spec) {
     this.session = session;
-    this.work = definition.work();
-    this.plain = definition.target().table().kind() == Table.Kind.PLAIN;
+    this.definition = definition;
+    this.ledger = ledger;
+    this.entry = entry;
     this.spec = spec;
-    this.throttles =
-        Throttles.of(session, spec.rate(), spec.health(), spec.table()::name).writing(spec.rate());
+    this.throttles = spec.throttles(session);
+    this.start = session.link().nanos();
   }
 
-  /** Returns the statements that note the outcome in the ledger. */
-  List<String> delete(LedgerEntry entry) {
-    for (int tries = 0; tries < MOST_TRIES; tries++) {
-      Outcome outcome = attempt(entry);
-      if (outcome != Outcome.MOVED) {
-        return outcome == Outcome.STOPPED
-            ? List.of()
-            : List.of(new WatchSql(spec.ledger()).checked(entry.id()));
+  /**
+   * Returns whether no row is left. If it is not so, the run has been stopped, or the tasks have
+   * another pass to make.
+   */
+  boolean delete() {
+    int tries = 0;
+    while (tries < MOST_TRIES) {
+      Outcome outcome =
+          throttles.await(Duration.ZERO, job(), this::late) ? attempt() : Outcome.STOPPED;
+      if (outcome == Outcome.MANY_LEFT) {
+        rewind();
       }
+      if (outcome != Outcome.MOVED && outcome != Outcome.THROTTLED) {
+        return outcome == Outcome.NONE_LEFT;
+      }
+      tries += outcome == Outcome.MOVED ? 1 : 0;
     }
     throw Errors.changed(
         "Backfill \"%s\" is not done: rows of %s that match are still there. They were updated each time before it could delete them, or a trigger or a policy keeps them. Run it again, or give the table a primary key.",
         spec.ledger().name(), spec.table().name());
   }
 
-  private Outcome attempt(LedgerEntry entry) {
+  private Outcome attempt() {
     // The table may have been given partitions since the run began.
     Definition now =
         Definition.check(
             session,
             BackfillZone.kept(session, ResolvedTable.load(session), spec.ledger().name(), false),
-            work);
-    if (now.sweep().isEmpty()) {
-      throw Errors.changed(
-          "%s has been given an index since backfill \"%s\" began. restart() it.",
-          spec.table().name(), spec.ledger().name());
-    }
-    PageSweep sweep = now.sweep().get();
-    String files = session.rows(sweep.survey()).get(0).text("files");
+            definition.work());
+    PageSweep sweep =
+        now.sweep()
+            .orElseThrow(
+                () ->
+                    Errors.changed(
+                        "%s has been given an index since backfill \"%s\" began. restart() it.",
+                        spec.table().name(), spec.ledger().name()));
+    String files = survey(sweep).text("files");
     Outcome outcome = Outcome.NONE_LEFT;
     try (HeldSnapshot snapshot =
         HeldSnapshot.open(session.options(), "backfill " + spec.ledger().name(), false)
@@ -96,34 +115,27 @@ final class LeftoverRows {
       for (Optional<Branch> branch : now.reach()) {
         Outcome here =
             sweep(
-                entry,
                 sweep.in(branch),
                 now.change().in(branch),
                 session.under(Optional.of(snapshot.id())));
-        if (here == Outcome.STOPPED) {
+        if (here == Outcome.MOVED) {
+          outcome = here;
+        } else if (here != Outcome.NONE_LEFT) {
           return here;
         }
-        outcome = here == Outcome.MOVED ? here : outcome;
       }
     }
     // A snapshot does not hold across a rewrite.
-    return files.equals(session.rows(sweep.survey()).get(0).text("files"))
-        ? outcome
-        : Outcome.MOVED;
+    return files.equals(survey(sweep).text("files")) ? outcome : Outcome.MOVED;
   }
 
-  private Outcome sweep(LedgerEntry entry, PageSweep sweep, ChangeSql change, Session frozen) {
+  private Outcome sweep(PageSweep sweep, ChangeSql change, Session frozen) {
     StepSizer sizer = new StepSizer(spec.settings().timeout(), session.link()::elapsed);
-    String job = "last check of backfill " + spec.ledger().name();
-    int each = (int) spec.rate().cap(ROWS_EACH);
-    BooleanSupplier late =
-        () -> session.link().since(start).toMillis() > spec.deadline() - entry.clock();
     Outcome outcome = Outcome.NONE_LEFT;
-    for (Optional<Range.Keys> rest =
-            Optional.of(PageSweep.all(session.rows(sweep.survey()).get(0)));
+    for (Optional<Range.Keys> rest = Optional.of(PageSweep.all(survey(sweep)));
         rest.isPresent(); ) {
-      if (!throttles.await(Duration.ZERO, job, late)) {
-        return Outcome.STOPPED;
+      if (!awaitBriefly()) {
+        return Outcome.THROTTLED;
       }
       Range.Keys left = rest.get();
       List<String> places = new ArrayList<>();
@@ -137,22 +149,26 @@ final class LeftoverRows {
                     .forEach(row -> places.add(row.text(0)));
                 return step;
               });
-      for (int from = 0; from < places.size(); from += each) {
-        if ((found > FEW_ROWS && late.getAsBoolean())
-            || !throttles.await(Duration.ZERO, job, late)) {
-          return Outcome.STOPPED;
+      if (found + places.size() > FEW_ROWS && !entry.secondPass()) {
+        return Outcome.MANY_LEFT;
+      }
+      for (List<String> some : ListUtils.partition(places, (int) spec.rate().cap(ROWS_EACH))) {
+        if (!awaitBriefly()) {
+          return Outcome.THROTTLED;
         }
-        List<String> some = places.subList(from, Math.min(places.size(), from + each));
-        found += some.size();
-        throttles.limiter().charge(some.size());
+        // A few rows are deleted even after the deadline, so that a loop of short runs ends.
         Optional<Long> deleted =
-            Transaction.run(
-                session,
-                spec.settings(),
-                transaction -> delete(transaction, change.deleteAt(cut.batch(), some)));
+            found > FEW_ROWS && late()
+                ? Optional.empty()
+                : Transaction.run(
+                    session,
+                    spec.settings(),
+                    transaction -> delete(transaction, change.deleteAt(cut.batch(), some)));
         if (deleted.isEmpty()) {
           return Outcome.STOPPED;
         }
+        found += some.size();
+        throttles.limiter().charge(some.size());
         outcome = deleted.get() < some.size() && mayHaveMoved(some) ? Outcome.MOVED : outcome;
       }
       rest = cut.rest();
@@ -160,28 +176,62 @@ final class LeftoverRows {
     return outcome;
   }
 
-  /**
-   * False if others have deleted those of the rows that were missed. A move to another partition
-   * looks like a delete.
-   */
-  private boolean mayHaveMoved(List<String> places) {
-    return !plain
-        || !session.rows(spec.settings(), SweepSql.survivor(spec.table().name(), places)).isEmpty();
-  }
-
   /** Returns how many rows it has deleted, or empty if the backfill is paused. */
   private Optional<Long> delete(Transaction transaction, String statement) {
-    TextRow backfill =
-        transaction.rows(new FailureSql(spec.ledger()).lock()).stream()
-            .filter(row -> row.text("id").equals(spec.id()))
-            .findFirst()
-            .orElseThrow(() -> Ledger.restarted(spec.ledger()));
-    if (backfill.flag("paused")) {
-      return Optional.empty();
+    return Ledger.lock(transaction, spec.ledger(), spec.id())
+        .map(
+            unused -> {
+              RangeChange.check(spec, transaction);
+              long deleted = transaction.change(List.of(statement));
+              transaction.first(List.of(spec.ledger().partition(0).countChanged(deleted)));
+              return deleted;
+            });
+  }
+
+  /**
+   * Whether a row at one of these places is still there, or was updated and not deleted. A move to
+   * another partition looks like a delete, so only a plain table can tell.
+   */
+  private boolean mayHaveMoved(List<String> places) {
+    String survivor =
+        "SELECT FROM unnest(%s) given, CAST(substring(given FROM '[(].*[)]') AS tid) place WHERE currtid2(%s, place) <> place OR EXISTS (SELECT FROM %s WHERE ctid = place) LIMIT 1"
+            .formatted(
+                Quote.array(places, "text"), Quote.text(spec.table().name()), spec.table().name());
+    return definition.target().table().kind() != Table.Kind.PLAIN
+        || !session.rows(spec.settings(), survivor).isEmpty();
+  }
+
+  /** Sends each partition back to its first page, unless another runner just has. */
+  private void rewind() {
+    List<String> statements = new ArrayList<>();
+    for (LedgerPartition partition : entry.partitions()) {
+      PageSweep sweep = definition.sweep().orElseThrow().in(definition.branchOf(partition));
+      Range.Keys pages = PageSweep.all(survey(sweep));
+      statements.add(spec.ledger().partition(partition.number()).rewind(pages, sweep.rows(pages)));
     }
-    new RangeChange(spec, Optional.empty(), transaction, backfill.text(0)).check();
-    long deleted = transaction.change(List.of(statement));
-    transaction.change(List.of(SweepSql.deleted(spec.ledger(), deleted)));
-    return Optional.of(deleted);
+    ledger.write(
+        open ->
+            open.change(List.of(spec.ledger().secondPass(entry.id()))) == 0
+                ? 0
+                : open.change(statements));
+  }
+
+  private boolean awaitBriefly() {
+    throttles.limiter().settle();
+    long since = session.link().nanos();
+    return throttles.await(
+        Duration.ZERO, job(), () -> session.link().since(since).compareTo(LONGEST_WAIT) > 0);
+  }
+
+  private boolean late() {
+    return session.link().since(start).toMillis() > spec.deadline() - entry.clock();
+  }
+
+  private String job() {
+    return "last check of backfill " + spec.ledger().name();
+  }
+
+  private TextRow survey(PageSweep sweep) {
+    return session.rows(sweep.survey()).get(0);
   }
 }

@@ -1,74 +1,91 @@
 package dev.eachbatch.internal.backfill;
 
+import dev.eachbatch.internal.backfill.ledger.Checklist;
+import dev.eachbatch.internal.backfill.ledger.Failure;
+import dev.eachbatch.internal.backfill.ledger.LedgerDamage;
+import dev.eachbatch.internal.backfill.ledger.LedgerEntry;
+import dev.eachbatch.internal.backfill.ledger.LedgerPartition;
+import dev.eachbatch.internal.backfill.ledger.LedgerPartitionSql;
+import dev.eachbatch.internal.backfill.ledger.Watch;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Cut;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.RangeEnd;
 import dev.eachbatch.internal.options.Option;
-import dev.eachbatch.internal.plan.range.Walk;
 import dev.eachbatch.internal.plan.walk.KeyQueries;
-import dev.eachbatch.internal.plan.walk.WalkSpec;
-import dev.eachbatch.internal.plan.walk.Walker;
+import dev.eachbatch.internal.postgres.connection.PendingCommit;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.connection.Transaction;
+import dev.eachbatch.internal.postgres.sql.WalkSql;
 import dev.eachbatch.internal.throttle.BatchSizer;
 import dev.eachbatch.internal.throttle.Throttles;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Predicate;
 import org.apache.commons.collections4.ListUtils;
-import org.jspecify.annotations.Nullable;
 
 /**
- * Runs one partition. Each batch is one transaction: lock the partition's row, take the range from
- * the position in that row, do the work, move the position, commit. Nothing is remembered between
- * batches, so whoever runs it next, after whatever fault, does exactly what is left.
+ * Runs one partition. Each batch is one transaction: lock the partition's row in the ledger, take
+ * the range from the position in that row, do the work, move the position, commit. The ledger holds
+ * all the state, so whoever runs the partition next, after whatever fault, does exactly what is
+ * left.
  */
 final class PartitionWorker {
-  /** A longer rest is taken in parts, so that a pause or a tuning is noticed. */
+  /** A longer rest is taken in steps, so that a pause or a tuning is noticed. */
   private static final Duration LONGEST_REST = Duration.ofSeconds(1);
 
+  private static final Optional<Duration> AT_ONCE = Optional.of(Duration.ZERO);
+  private static final Optional<Duration> STOP = Optional.empty();
+
   /** A range of one row, and how it has failed. */
-  private record Bad(Range.Keys range, PostgresException failure) {}
+  private record BadRow(Range.Keys range, PostgresException failure) {}
 
   private final Session session;
   private final BackfillSpec spec;
-  private final BackfillSpec.Assignment share;
-  private final LedgerSql ledger;
+  private final BackfillSpec.Quota quota;
+  private final LedgerPartitionSql ledger;
   private final BatchSizer sizer;
   private final Throttles throttles;
   private final long mostFailed;
   private final KeyQueries queries;
-  private final @Nullable PageSweep sweep;
+  private final Optional<ChecklistWalk> checklists;
   private long restEnd;
-  private String place = "";
+  private Optional<Range.Keys> running = Optional.empty();
+  private boolean runningOneRow;
+  private Optional<BadRow> badRow = Optional.empty();
 
-  /** The place of a batch whose COMMIT got no answer, until the ledger has been read again. */
-  private String inDoubt = "";
+  /** A batch whose COMMIT got no answer, until the ledger has been read again. */
+  private Optional<Range.Keys> unanswered = Optional.empty();
 
-  private Optional<Range.Keys> oneRow = Optional.empty();
-  private Optional<Bad> bad = Optional.empty();
+  /**
+   * The job's first batch follows the driver's review of the table, and goes ahead though its rows
+   * look reloaded.
+   */
+  private boolean justReviewed;
 
-  PartitionWorker(Session session, BackfillSpec spec, BackfillSpec.Assignment share) {
+  PartitionWorker(Session session, BackfillSpec spec, BackfillSpec.Quota quota) {
     this.session = session;
     this.spec = spec;
-    this.share = share;
-    this.ledger = spec.ledger();
+    this.quota = quota;
+    this.ledger = spec.ledger().partition(quota.partition());
     this.throttles = Throttles.of(session, spec.rate(), spec.health(), spec.table()::name);
     this.sizer = throttles.sizer(spec.health(), spec.rate());
     this.mostFailed = spec.options().get(Option.MAX_FAILED_ROWS);
     this.restEnd = session.link().nanos();
     this.queries = new KeyQueries(spec.table().key());
-    this.sweep = spec.sweep() == null ? null : spec.sweep().in(Optional.ofNullable(share.branch()));
+    this.checklists =
+        Optional.ofNullable(spec.stable())
+            .map(stable -> new ChecklistWalk(session, spec, stable, quota, queries));
+    this.justReviewed = quota.equals(spec.quotas().get(0));
   }
 
   void run() {
-    boolean ofSql = !(spec.work() instanceof Work.Code);
-
     try {
       throttles.takeTurns(Duration.ZERO, this::turn);
       throttles.limiter().settle();
@@ -76,13 +93,17 @@ final class PartitionWorker {
       String subject =
           "Backfill \"%s\" of %s stopped%s"
               .formatted(
-                  ledger.name(),
+                  spec.ledger().name(),
                   spec.table().name(),
-                  inDoubt.isEmpty()
-                      ? place
-                      : inDoubt
-                          + " (its COMMIT got no answer, so it may or may not have taken effect. status() tells which, and another run changes no row twice)");
-      throw ofSql ? failure.whileRunning(subject) : failure.during(subject);
+                  unanswered
+                      .map(
+                          range ->
+                              at(range)
+                                  + " (its COMMIT got no answer, so it may or may not have taken effect. status() tells which, and another run changes no row twice)")
+                      .orElse(running.map(this::at).orElse("")));
+      throw spec.work() instanceof Work.Code
+          ? failure.during(subject)
+          : failure.whileRunning(subject);
     }
   }
 
@@ -98,171 +119,254 @@ final class PartitionWorker {
       return sizer.run(() -> attempt(throttled), ofRow);
     } catch (PostgresException failure) {
       if (queries.learns(failure)) {
-        return Optional.of(Duration.ZERO);
-      } else if (mostFailed == 0 || !ofRow.test(failure) || oneRow.isEmpty()) {
+        return AT_ONCE;
+      } else if (mostFailed == 0 || !ofRow.test(failure) || !runningOneRow) {
         throw failure;
       }
-      bad = Optional.of(new Bad(oneRow.get(), failure));
-      return Optional.of(Duration.ZERO);
+      badRow = running.map(range -> new BadRow(range, failure));
+      return AT_ONCE;
     }
   }
 
-  /** Returns how long to rest before the next attempt, or empty if its share is done. */
+  /** Returns how long to rest before the next attempt, or empty if this task is to stop. */
   private Optional<Duration> attempt(Optional<String> throttled) {
-    place = "";
-    oneRow = Optional.empty();
-    boolean timed = false;
+    running = Optional.empty();
+    runningOneRow = false;
     try (Transaction transaction = new Transaction(session, spec.table().settings())) {
-      // Two statements, so that the second sees all that was committed before the lock was had.
-      List<List<TextRow>> answers =
-          transaction.answers(
-              List.of(ledger.lock(share.partition()), ledger.read(share.partition())));
+      // These are two statements, so that the second sees all that was committed before the lock
+      // was taken.
+      List<List<TextRow>> answers = transaction.answers(List.of(ledger.lock(), ledger.read()));
       LedgerEntry entry =
           LedgerEntry.of(answers.get(1))
               .filter(found -> found.id().equals(spec.id()))
-              .orElseThrow(() -> Ledger.restarted(ledger));
-      LedgerEntry.LedgerPartition part = entry.parts().get(0);
-      inDoubt = "";
+              .orElseThrow(spec.ledger()::restarted);
+      LedgerPartition partition = entry.partitions().get(0);
+      unanswered = Optional.empty();
       Optional<String> damage =
-          new LedgerDamage(ledger).of(part, spec.table().key().columns().size());
+          new LedgerDamage(spec.ledger()).of(partition, spec.table().key().columns().size());
       if (damage.isPresent()) {
         throw Errors.data("%s", damage.get());
       }
-      timed = entry.more().isPresent();
       boolean waits = throttled.isPresent() || answers.get(0).isEmpty();
       Duration rest = Duration.ofNanos(restEnd - session.link().nanos());
       Duration left = Duration.ofMillis(spec.deadline() - entry.clock());
-      if (part.done()
+      if (partition.done()
           || entry.error().isPresent()
           || entry.paused()
           || !entry.tuning().equals(spec.tuning())
-          || part.batches() >= share.most()
-          || (left.isNegative() && (waits || part.batches() >= share.least()))) {
+          || partition.batches() >= quota.most()
+          || (left.isNegative() && (waits || partition.batches() >= quota.least()))) {
         transaction.commit(List.of());
-        return Optional.empty();
+        return STOP;
       } else if (waits) {
-        transaction.commit(List.of(ledger.waiting(Optional.of(part.number()), throttled, timed)));
+        justReviewed = false;
+        transaction.commit(List.of(ledger.waiting(throttled)));
         return Optional.of(Throttles.POLL);
       } else if (!rest.isNegative() && !rest.isZero()) {
         transaction.commit(List.of());
         return Optional.of(Collections.min(List.of(left, rest, LONGEST_REST)));
       }
-      String id = answers.get(0).get(0).text(0);
-      RangeChange change =
-          new RangeChange(spec, Optional.ofNullable(share.branch()), transaction, id);
-      change.check();
-      if (sweep != null && part.sweep().isEmpty()) {
-        transaction.commit(sweep.nextPass(transaction, ledger, part, 0).stream().toList());
-        return Optional.of(Duration.ZERO);
-      } else if (!batch(change, part, timed) || part.batches() + 1 >= share.most()) {
-        return Optional.empty();
-      }
-      Duration pause = spec.options().get(Option.BATCH_PAUSE);
-      restEnd = session.link().nanos() + pause.toNanos();
-      return Optional.of(Collections.min(List.of(left, pause, LONGEST_REST)));
+      RangeChange.check(spec, transaction);
+      TextRow locked = answers.get(0).get(0);
+      return new Step(
+              transaction, new PendingCommit(locked.text("id"), locked.text("life")), partition)
+          .take()
+          .map(pause -> Collections.min(List.of(left, pause, LONGEST_REST)));
     } catch (PostgresException failure) {
-      if (failure.state().equals("55P03") && !place.isEmpty()) {
-        Optional<String> reason = Optional.of("another transaction holds a lock" + place);
-        String note = ledger.waiting(Optional.of(share.partition()), reason, timed);
+      if (failure.state().equals("55P03") && running.isPresent()) {
+        String note =
+            ledger.waiting(Optional.of("another transaction holds a lock" + at(running.get())));
         Transaction.run(session, spec.settings(), open -> open.change(List.of(note)));
       }
       throw failure;
     }
   }
 
-  /** Returns whether this task has more to do in the partition. */
-  private boolean batch(RangeChange change, LedgerEntry.LedgerPartition part, boolean timed) {
-    Transaction transaction = change.transaction();
-    WalkSpec table = change.table();
-    long rows = sizer.rows();
-    sizer.trying(rows);
-    Walk walk =
-        new Walk(
-            (range, offset) ->
-                Walker.found(
-                    table.key(),
-                    transaction.rows(queries.sql(table.sql().find(range, offset), "repeats"))));
-    Cut<Range.Keys> cut =
-        sweep == null ? walk.cut(part.rest(), rows) : sweep.cut(part.rest(), rows);
-    place = " at batch " + cut.batch() + " of key (" + table.key() + ")";
-    if (sweep != null) {
-      rows = sweep.rows(cut.batch());
-      sizer.trying(Math.min(rows, sizer.rows()));
-    } else if (cut.rest().isEmpty() || cut.oversized()) {
-      rows =
-          transaction
-              .rows(table.sql().count(cut.batch(), cut.oversized() ? Integer.MAX_VALUE : rows))
-              .get(0)
-              .number("rows");
-      // One value cannot be halved.
-      sizer.trying(cut.oversized() ? 1 : rows);
-    }
-    // The walk has locked the leaves of this batch, so they stay as they are found here.
-    WatchedBatch watched = new WatchedBatch(change, part, cut.batch());
-    if (!watched.begin()) {
-      transaction.commit(List.of());
-      return false;
-    }
-    throttles.limiter().charge(rows);
-    Optional<Range.Keys> alone = rows == 1 ? Optional.of(cut.batch()) : Optional.empty();
-    long changed = 0;
-    if (bad.isPresent() && alone.equals(bad.map(Bad::range))) {
-      setAside(transaction, part, walk.first(cut.batch()), bad.get().failure());
-    } else {
-      oneRow = alone;
-      changed = change.run(cut.batch());
-    }
-    Optional<String> again =
-        sweep == null || cut.rest().isPresent()
-            ? Optional.empty()
-            : sweep.nextPass(transaction, ledger, part, part.changed() + changed);
-    List<String> notes =
-        sweep != null && cut.rest().isEmpty()
-            ? List.of(again.orElse(SweepSql.passed(ledger, part.number())))
-            : watched.end();
-    try {
-      transaction.commit(
-          ListUtils.union(
-              List.of(
-                  ledger.advance(
-                      part.number(),
-                      change.transactionId(),
-                      cut,
-                      rows,
-                      changed,
-                      throttles.takePace(),
-                      timed)),
-              notes));
-    } catch (PostgresException failure) {
-      // An error in the data is the server's own answer that it has rolled back.
-      inDoubt = Failure.ofOneRow(failure) ? "" : place;
-      throw failure;
-    }
-    return cut.rest().isPresent() || again.isPresent();
+  private String at(Range.Keys range) {
+    return " at batch " + range + " of key (" + spec.table().key() + ")";
   }
 
-  /** The row may be gone by now. */
-  private void setAside(
-      Transaction transaction,
-      LedgerEntry.LedgerPartition part,
-      Optional<RangeEnd.Boundary> key,
-      PostgresException failure) {
-    if (key.isPresent()) {
-      String add =
-          new FailureSql(ledger)
-              .add(
-                  part.number(),
-                  part.batches() + 1,
-                  key.get(),
-                  "" + failure.getMessage(),
-                  failure.state(),
-                  mostFailed);
-      if (transaction.change(List.of(add)) == 0) {
+  /**
+   * What one transaction does once it has the partition: a batch, or the listing that must come
+   * before one.
+   */
+  private final class Step {
+    private final Transaction transaction;
+    private final PendingCommit pending;
+    private final LedgerPartition partition;
+    private final long wanted = sizer.rows();
+    private Optional<String> snapshot = Optional.empty();
+
+    Step(Transaction transaction, PendingCommit pending, LedgerPartition partition) {
+      this.transaction = transaction;
+      this.pending = pending;
+      this.partition = partition;
+    }
+
+    /** Returns how long to rest afterwards, or empty if this task is to stop. */
+    Optional<Duration> take() {
+      sizer.trying(wanted);
+      Optional<Branch> branch = quota.branches().stream().findFirst();
+      StableKey stable = spec.stable();
+      PageSweep sweep = spec.sweep();
+      if (sweep != null) {
+        Cut<Range.Keys> cut = sweep.in(branch).cut(partition.rest(), wanted);
+        return wholeRange(branch, new BatchCutter.Counted(cut, sweep.in(branch).rows(cut.batch())));
+      } else if (stable == null) {
+        if (partition.checklistOpen().isPresent()) {
+          throw Errors.data(
+              "%s",
+              new LedgerDamage(spec.ledger())
+                  .damaged(
+                      "partition %d has a checklist, though no row can move"
+                          .formatted(partition.number())));
+        }
+        return wholeRange(branch, cutter(branch).cut(partition.rest(), wanted));
+      }
+      ChecklistWalk walk = checklists.orElseThrow();
+      if (walk.ready(partition)) {
+        return listedRows(stable, walk);
+      } else if (partition.checklistOpen().isEmpty()
+          && quota.branches().size() <= 1
+          && (stable.mayLock() || !(spec.work() instanceof Work.Delete))) {
+        BatchCutter.Counted next =
+            cutter(branch)
+                .cutBetweenIds(stable, partition.rest(), wanted, BatchCutter.MOST_SHARING);
+        // An id with many rows is taken in several batches, unless the work is meant to lock no
+        // row.
+        if (next.rows() < 2 * wanted || !stable.isPrefix() || !spec.work().locksRows()) {
+          return wholeRange(branch, next);
+        }
+      }
+      Optional<Checklist> stored = walk.stored(transaction, partition);
+      transaction.commit(List.of());
+      walk.list(partition, stored, wanted);
+      // The time of a listing says nothing of the size of a batch.
+      sizer.trying(0);
+      return AT_ONCE;
+    }
+
+    private Optional<Duration> wholeRange(Optional<Branch> branch, BatchCutter.Counted next) {
+      Range.Keys range = next.cut().batch();
+      // A single value of the key cannot be halved.
+      if (!begin(
+          branch, range, next.rows(), next.cut().oversized() ? 1 : Math.min(wanted, next.rows()))) {
+        return STOP;
+      }
+      long changed = 0;
+      if (isBadRow()) {
+        setAside(branch, range);
+      } else {
+        StableKey stable = spec.stable();
+        changed =
+            change(branch)
+                .run(
+                    range,
+                    stable != null && spec.work() instanceof Work.Code
+                        ? cutter(branch).betweenRows(stable, range)
+                        : range);
+      }
+      commit(next.rows(), changed, ledger.advance(next.cut()));
+      return rest(next.cut().rest().isPresent());
+    }
+
+    private Optional<Duration> listedRows(StableKey stable, ChecklistWalk walk) {
+      ChecklistWalk.Slice slice = walk.next(wanted);
+      int rows = slice.rows().size();
+      if (!begin(slice.branch(), slice.range(), rows, rows)) {
+        return STOP;
+      }
+      RangeChange.Listed done = new RangeChange.Listed(0, Set.of());
+      if (isBadRow()) {
+        done =
+            setAside(slice.branch(), slice.range())
+                ? new RangeChange.Listed(0, Set.copyOf(slice.rows()))
+                : done;
+      } else if (rows > 0) {
+        done =
+            change(slice.branch())
+                .runListed(stable, slice.range(), slice.rows(), snapshot.orElseThrow());
+      }
+      commit(rows, done.changed(), walk.progress(done.reached()));
+      return rest(walk.committed(slice, done.reached()));
+    }
+
+    /**
+     * Returns false, and ends the transaction, if the table may have been reloaded. The driver then
+     * finds out.
+     */
+    private boolean begin(Optional<Branch> branch, Range.Keys range, long rows, long halvable) {
+      running = Optional.of(range);
+      runningOneRow = rows == 1;
+      sizer.trying(halvable);
+      Watch watch = spec.watch();
+      if (watch != null) {
+        // The first query locks the leaves of this batch, so they stay as the second finds them.
+        WalkSql walk = spec.table().in(branch).sql();
+        List<String> old =
+            ListUtils.union(
+                List.of(StorageSql.writtenBefore(watch.snapshot())),
+                StorageSql.writtenByLastBatch(partition));
+        List<List<TextRow>> answers =
+            transaction.answers(
+                List.of(
+                    spec.hasXmin() && !justReviewed
+                        ? StorageSql.rewritten(walk, range, old)
+                        : "SELECT FROM (%s) locking".formatted(walk.rows(range, 0, "")),
+                    StorageSql.unchanged(watch)));
+        if (!answers.get(0).isEmpty() || answers.get(1).isEmpty()) {
+          transaction.commit(List.of());
+          return false;
+        }
+        snapshot = Optional.of(answers.get(1).get(0).text(0));
+      }
+      throttles.limiter().charge(rows);
+      return true;
+    }
+
+    private boolean isBadRow() {
+      return runningOneRow && running.equals(badRow.map(BadRow::range));
+    }
+
+    /** Returns false if the row is gone by now. */
+    private boolean setAside(Optional<Branch> branch, Range.Keys range) {
+      PostgresException failure = badRow.orElseThrow().failure();
+      // A failure from here on is final, and does not make the row bad once more.
+      runningOneRow = false;
+      Optional<RangeEnd.Boundary> key = cutter(branch).first(range);
+      if (key.isPresent()
+          && transaction.change(
+                  List.of(spec.ledger().failures().add(partition, key.get(), failure, mostFailed)))
+              == 0) {
         throw failure.finalAs(
             failure.kind(),
             "%s. It has set aside all the rows that maxFailedRows (%d) allows"
                 .formatted(failure.getMessage(), mostFailed));
       }
+      return key.isPresent();
+    }
+
+    private void commit(long scanned, long changed, String progress) {
+      String count =
+          ledger.count(
+              pending.id(),
+              new LedgerPartitionSql.BatchCounts(scanned, changed, snapshot, throttles.takePace()));
+      pending.commit(transaction, List.of(count, progress), unused -> unanswered = running);
+      justReviewed = false;
+    }
+
+    private Optional<Duration> rest(boolean more) {
+      Duration pause = spec.options().get(Option.BATCH_PAUSE);
+      restEnd = session.link().nanos() + pause.toNanos();
+      return more && partition.batches() + 1 < quota.most() ? Optional.of(pause) : STOP;
+    }
+
+    private RangeChange change(Optional<Branch> branch) {
+      return new RangeChange(spec, branch, transaction, pending.id());
+    }
+
+    private BatchCutter cutter(Optional<Branch> branch) {
+      return new BatchCutter(spec.table().in(branch), queries, transaction::rows);
     }
   }
 }

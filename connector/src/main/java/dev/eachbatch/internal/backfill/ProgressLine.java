@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.backfill;
 
-import dev.eachbatch.internal.backfill.LedgerEntry.LedgerPartition;
+import dev.eachbatch.internal.backfill.ledger.LedgerEntry;
+import dev.eachbatch.internal.backfill.ledger.LedgerSql;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.Session;
@@ -18,13 +19,13 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.slf4j.event.Level;
 
-/** Tells the driver's log how a running backfill is doing, and the ledger that its runner lives. */
+/** Logs the progress of a running backfill on the driver, and writes a heartbeat to the ledger. */
 final class ProgressLine implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(ProgressLine.class);
   private static final Duration BEAT = Duration.ofSeconds(2);
   private static final int BEATS_A_LINE = 5;
 
-  /** The rate is that of so many of the last beats. */
+  /** The rate is measured over this many of the last heartbeats. */
   private static final int BEATS_A_RATE = 30;
 
   private record Sample(long clock, long scanned) {}
@@ -41,12 +42,15 @@ final class ProgressLine implements AutoCloseable {
     this.session = sessions.open("progress " + ledger.name(), () -> closed);
     this.ledger = ledger;
     this.start = start;
-    samples.add(new Sample(start.clock(), start.sum(LedgerPartition::scanned)));
+    samples.add(new Sample(start.clock(), start.scanned()));
     beat(session, Optional.of(0.0));
     Timer.now(this::watch);
   }
 
-  /** A sentence on its bad rows, with a space before it; or nothing. */
+  /**
+   * Returns a sentence on the rows that are set aside, with a space before it; or nothing, if there
+   * are none.
+   */
   static String setAside(LedgerEntry entry) {
     return entry.failed() == 0
         ? ""
@@ -113,7 +117,7 @@ final class ProgressLine implements AutoCloseable {
   }
 
   private void sample(LedgerEntry now, boolean logged) {
-    samples.add(new Sample(now.clock(), now.sum(LedgerPartition::scanned)));
+    samples.add(new Sample(now.clock(), now.scanned()));
     if (samples.size() > BEATS_A_RATE) {
       samples.remove();
     }
@@ -123,22 +127,20 @@ final class ProgressLine implements AutoCloseable {
     }
   }
 
-  /** It is tried once, and is no reason to fail. */
+  /** A heartbeat is tried once, and its failure is no reason for the backfill to fail. */
   private void beat(Session through, Optional<Double> rate) {
-    if (start.more().isPresent()) {
-      try (Transaction transaction =
-          new Transaction(through, through.basic().with("synchronous_commit", "local"))) {
-        transaction.commit(List.of(ledger.beat(start.id(), rate)));
-      } catch (PostgresException failure) {
-        LOG.debug("The ledger has missed a beat.", failure);
-      }
+    try (Transaction transaction =
+        new Transaction(through, through.basic().with("synchronous_commit", "local"))) {
+      transaction.commit(List.of(ledger.heartbeat(start.id(), rate)));
+    } catch (PostgresException failure) {
+      LOG.debug("The ledger has missed a beat.", failure);
     }
   }
 
   private double rate(LedgerEntry now) {
     Sample first = samples.element();
     return 1000.0
-        * Math.max(0, now.sum(LedgerPartition::scanned) - first.scanned)
+        * Math.max(0, now.scanned() - first.scanned)
         / Math.max(1, now.clock() - first.clock);
   }
 

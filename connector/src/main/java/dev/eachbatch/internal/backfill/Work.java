@@ -11,23 +11,31 @@ import java.util.List;
 
 /** What a backfill does to each batch. */
 public sealed interface Work extends Serializable {
-  /** Its name in the API and in the ledger. */
+  /** The name of this kind of work in the API and in the ledger. */
   String kind();
 
-  /** The user's SQL, or empty. */
+  /** The user's SQL; empty for a delete and for code. */
   default String sql() {
     return "";
   }
 
-  /** The statements for a range; for a user's code, the SELECT of the rows that it is given. */
+  /**
+   * Returns the statements that change a range; for a user's code, the SELECT of the rows that the
+   * code is given.
+   */
   List<String> statements(ChangeSql change, Range.Keys range);
 
-  /** The statements that lock rows ahead of those, on a server that needs it. */
+  /** Returns the statements that lock rows ahead of {@link #statements}, where that is needed. */
   default List<String> locks(ChangeSql change, Range.Keys range) {
     return change.beforeChange(range);
   }
 
-  /** An update. It is {@code triggered} if a trigger may assign more than it does. */
+  /** Whether the work locks the rows that it is given. */
+  default boolean locksRows() {
+    return true;
+  }
+
+  /** An UPDATE. It is {@code triggered} if a trigger may assign more columns than its SQL does. */
   record Update(@Override String sql, boolean triggered) implements Work {
     @Override
     public String kind() {
@@ -52,7 +60,7 @@ public sealed interface Work extends Serializable {
     }
   }
 
-  record Statement(@Override String sql, boolean lockRows) implements Work {
+  record Statement(@Override String sql, @Override boolean locksRows) implements Work {
     @Override
     public String kind() {
       return "statement";
@@ -60,12 +68,12 @@ public sealed interface Work extends Serializable {
 
     @Override
     public List<String> statements(ChangeSql change, Range.Keys range) {
-      return List.of(change.statement(range, sql, lockRows));
+      return List.of(change.statement(range, sql, locksRows));
     }
 
     @Override
     public List<String> locks(ChangeSql change, Range.Keys range) {
-      return lockRows ? change.beforeStatement(range) : List.of();
+      return locksRows ? change.beforeStatement(range) : List.of();
     }
   }
 
@@ -73,6 +81,11 @@ public sealed interface Work extends Serializable {
     @Override
     public String kind() {
       return "forEach";
+    }
+
+    @Override
+    public boolean locksRows() {
+      return false;
     }
 
     @Override
@@ -88,8 +101,9 @@ public sealed interface Work extends Serializable {
     }
   }
 
-  /** A user's code. */
+  /** A user's code, which is told the range by the keys in {@code shown}. */
   interface Callback extends Serializable {
-    void run(Connection connection, WalkSpec table, Range.Keys range) throws Exception;
+    void run(Connection connection, WalkSpec table, Range.Keys range, Range.Keys shown)
+        throws Exception;
   }
 }

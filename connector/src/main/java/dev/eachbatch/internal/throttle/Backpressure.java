@@ -22,7 +22,7 @@ import org.slf4j.LoggerFactory;
 
 /** Reads the signals for which a task waits before a batch. Each reason names its option. */
 final class Backpressure implements Signals {
-  /** The role or the server does not allow a signal. */
+  /** Thrown when the role or the server does not allow a signal to be read. */
   static final class Unreadable extends EachBatchException {
     private static final long serialVersionUID = 1L;
 
@@ -43,10 +43,13 @@ final class Backpressure implements Signals {
   private @Nullable Boolean countedByBackend;
   private boolean paced;
 
-  /** The settings for throttleQuery, which is the user's SQL. */
+  /**
+   * The settings for throttleQuery, which runs in the database's time zone as all the user's SQL
+   * does.
+   */
   private @Nullable Settings zoned;
 
-  /** The table is the one that the task is at. */
+  /** The supplier names the table that the task is working on, for yieldToAutovacuum. */
   Backpressure(Session session, Health health, Supplier<String> table) {
     this.session = session;
     this.health = health;
@@ -148,7 +151,7 @@ final class Backpressure implements Signals {
     return reason.map(text -> text + " (" + signal.name() + ")");
   }
 
-  /** A replica that has dropped out lags unseen. */
+  /** A replica that has disconnected is a reason to wait too, since its lag cannot be seen. */
   private Optional<String> lag(TextRow row) {
     long millis =
         timer.millis(row.number("flushed"), row.number("replayed"), row.number("lag_millis"));
@@ -162,7 +165,10 @@ final class Backpressure implements Signals {
         : Optional.empty();
   }
 
-  /** It waits out a small debt by itself, so that batches come evenly. */
+  /**
+   * Sleeps through a short wait for maxWalRate, so that batches come evenly, and reports a longer
+   * one as a reason.
+   */
   private Optional<String> awaitWal(WalPace pace) {
     Duration debt = pace.debt();
     paced |= !debt.isZero();
@@ -171,7 +177,7 @@ final class Backpressure implements Signals {
     }
     if (!debt.isZero()) {
       session.link().pause(debt);
-      // What the server has written during this rest is not the next batch's.
+      // This reading keeps what the server wrote during the rest from counting as the next batch's.
       pace.debt();
     }
     return Optional.empty();

@@ -13,14 +13,20 @@ import java.util.Set;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 
-/** The size of the batches that one task writes: it follows their time, and halves on trouble. */
+/**
+ * Sizes the batches that one task writes. The size follows how long batches take, and is halved
+ * after a timeout or a lock conflict.
+ */
 public final class BatchSizer {
   public static final long FIRST_ROWS = 1000;
 
-  /** Batches grow where a filter matches nothing. This bounds the first in which all match. */
+  /**
+   * Batches grow while a filter matches nothing, so this limit bounds the first batch in which
+   * every row matches.
+   */
   private static final long MOST_ROWS = 100_000;
 
-  /** A lock timeout, a deadlock, and too long a rest inside the transaction. */
+  /** The SQLSTATEs of a lock timeout, a deadlock, and a transaction that was idle for too long. */
   private static final Set<String> CONTENDED = Set.of("55P03", "40P01", "25P03");
 
   private final Optional<Duration> target;
@@ -32,7 +38,7 @@ public final class BatchSizer {
 
   private final Supplier<Duration> walTime;
 
-  /** It is told what the WAL of each batch takes at maxWalRate. */
+  /** The supplier tells how long the last batch's WAL takes to write at maxWalRate. */
   public BatchSizer(Options options, RowRate rate, Clock clock, Supplier<Duration> walTime) {
     this.walTime = walTime;
     Optional<Long> given = options.find(Option.BATCH_ROWS);
@@ -48,8 +54,8 @@ public final class BatchSizer {
   }
 
   /**
-   * So that WAL comes evenly, a batch writes what maxWalRate allows in 25 ms; or for a hundred
-   * rows, in half a second.
+   * Shrinks the batch to what maxWalRate allows in 25 ms, so that WAL comes evenly. A batch of up
+   * to a hundred rows may use half a second's worth.
    */
   private void fitWal(long nanos) {
     if (nanos > 0) {
@@ -64,10 +70,11 @@ public final class BatchSizer {
   }
 
   /**
-   * Runs a batch, which takes its size from {@link #rows} and reports it to {@link #trying}, until
-   * it succeeds.
+   * Runs a batch until it succeeds. The batch takes its size from {@link #rows}, and reports it to
+   * {@link #trying}.
    *
-   * @param narrowed the permanent failures for which it is halved too, to find the row at fault
+   * @param narrowed the permanent failures for which the batch is halved too, to find the row at
+   *     fault
    */
   public <T> T run(Supplier<T> batch, Predicate<PostgresException> narrowed) {
     while (true) {
@@ -82,7 +89,7 @@ public final class BatchSizer {
     }
   }
 
-  /** About how many batches a task needs for that many rows, if it does so many in a second. */
+  /** Estimates how many batches a task needs for that many rows, at that many rows a second. */
   public long estimate(long all, double perSecond) {
     long steady =
         (long)
@@ -104,7 +111,7 @@ public final class BatchSizer {
     return tried > 1;
   }
 
-  /** How many rows the running batch has, which at the end is fewer than it was offered. */
+  /** Notes how many rows the running batch really has, which may be fewer than it was offered. */
   public void trying(long batchRows) {
     tried = batchRows;
   }
@@ -120,8 +127,8 @@ public final class BatchSizer {
       }
       return result;
     } catch (PostgresException failure) {
-      // A smaller batch holds fewer locks, and wastes less work when it meets the same row again.
-      // One whose connection was lost after its time was up may have been too large to send.
+      // A smaller batch holds fewer locks, and wastes less work when it meets the same row again. A
+      // batch whose connection was lost after its time was up may have been too large to send.
       boolean late = !timeout.isZero() && clock.nanos() - start >= timeout.toNanos();
       if (late || CONTENDED.contains(failure.state())) {
         halve();

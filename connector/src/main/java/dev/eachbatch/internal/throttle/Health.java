@@ -18,12 +18,13 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The signals that a job watches, as its driver has settled them.
+ * The health signals that a job watches, as its driver has chosen them.
  *
- * @param options with gentle's limit for each signal that can be read
- * @param lenient the names of those options. If one cannot be read later on, it is passed over.
- * @param replicas how many there were at the start
- * @param job what its tasks share a count of WAL by
+ * @param options the job's options, with gentle's limit for each signal that can be read
+ * @param lenient the names of the options that gentle has added. A task goes on without one that it
+ *     cannot read.
+ * @param replicas how many replicas were connected at the start
+ * @param job the name under which the job's tasks share their count of WAL
  */
 public record Health(Options options, Set<String> lenient, int replicas, String job)
     implements Serializable {
@@ -38,7 +39,10 @@ public record Health(Options options, Set<String> lenient, int replicas, String 
           Option.YIELD_TO_AUTOVACUUM,
           Option.THROTTLE_QUERY);
 
-  /** The jobs that have had their warning. A stream plans each micro-batch anew. */
+  /**
+   * The jobs whose warnings have been logged. A stream plans each micro-batch anew, and should warn
+   * only once.
+   */
   private static final Set<String> WARNED =
       Collections.synchronizedSet(Collections.newSetFromMap(new LRUMap<>(100)));
 
@@ -47,7 +51,9 @@ public record Health(Options options, Set<String> lenient, int replicas, String 
     return check(session, given, UUID.randomUUID().toString());
   }
 
-  /** Likewise, for a job that may have been checked before. */
+  /**
+   * Checks the signals of a job that may have been checked before, and warns only the first time.
+   */
   public static Health check(Session session, Options given, String job) {
     boolean first = WARNED.add(job);
     Options options = given;
@@ -86,7 +92,7 @@ public record Health(Options options, Set<String> lenient, int replicas, String 
     return check(session, session.options());
   }
 
-  /** Whether it has any signal. */
+  /** Whether the job watches any signal. */
   public boolean watches() {
     return SIGNALS.stream().anyMatch(options::has);
   }

@@ -2,12 +2,18 @@ package dev.eachbatch.internal.throttle;
 
 import dev.eachbatch.internal.postgres.sql.CatalogSql;
 
-/** The queries of the health signals. Each gives one row, and says whether the role sees all. */
+/**
+ * The queries of the health signals. Each returns one row, whose column visible says whether the
+ * role sees all that it needs.
+ */
 final class HealthSql {
   private static final String VISIBLE =
       "SELECT pg_has_role('pg_read_all_stats', 'USAGE') AS visible, ";
 
-  /** The slowest replica. A backup has no replay position, and a role may not be shown any. */
+  /**
+   * Returns the lag of the slowest physical replica. A base backup has no replay position, and is
+   * not counted.
+   */
   static final String REPLICATION =
       VISIBLE
           + """
@@ -21,8 +27,8 @@ final class HealthSql {
   static final String WAL = "SELECT true AS visible, pg_current_wal_insert_lsn() - '0/0' AS lsn";
 
   /**
-   * Whether the server counts each backend's WAL, as it does from version 18 on, and lets the role
-   * see that.
+   * Returns whether the server counts each backend's WAL, as it does from version 18 on, and lets
+   * the role see that.
    */
   static final String COUNTS_BACKEND_WAL =
       """
@@ -38,11 +44,14 @@ final class HealthSql {
   static final String BACKEND_WAL =
       "SELECT true AS visible, pg_backend_pid() AS pid, (pg_stat_get_backend_wal(pg_backend_pid())).wal_bytes AS bytes";
 
-  /** pg_stat_archiver shows no backlog until a segment is archived, nor after a reset. */
+  /**
+   * Counts the WAL segments that await archiving. pg_stat_archiver shows no backlog until a segment
+   * is archived, nor after a reset.
+   */
   static final String ARCHIVE =
       "SELECT true AS visible, count(*) FROM pg_ls_archive_statusdir() WHERE name ~ '^[0-9A-F]{24}[.]ready$'";
 
-  /** Our own are left out, or tasks would wait for each other. */
+  /** Counts the active clients, leaving out eachbatch's own, or tasks would wait for each other. */
   static final String BACKENDS =
       VISIBLE
           + """
@@ -55,7 +64,10 @@ final class HealthSql {
 
   private HealthSql() {}
 
-  /** Counts the vacuums of a table, of its partitions and of their TOAST. It locks none of them. */
+  /**
+   * Counts the running vacuums of a table, of its partitions and of their TOAST tables, without
+   * locking any.
+   */
   static String vacuums(String table) {
     return VISIBLE
         + """

@@ -16,7 +16,10 @@ final class LagTimer {
     this.clock = clock;
   }
 
-  /** The lag in milliseconds, given the two positions and the server's figure. */
+  /**
+   * Returns the replica's lag in milliseconds, given the flushed and replayed WAL positions and the
+   * server's own figure.
+   */
   long millis(long flushed, long replayed, long reported) {
     if (unreplayed.isEmpty() || unreplayed.getLast().lsn() < flushed) {
       unreplayed.add(new Mark(clock.nanos(), flushed));

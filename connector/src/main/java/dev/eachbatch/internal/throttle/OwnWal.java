@@ -13,7 +13,7 @@ final class OwnWal {
   private static final double MEMORY = 0.9;
 
   /**
-   * One look at the server.
+   * One reading of the server's WAL counters.
    *
    * @param lsn where the server's WAL ends
    * @param backend the task's own count, if the server keeps one

@@ -7,7 +7,7 @@ import java.io.Serializable;
 /**
  * One task's equal share of maxRowsPerSecond.
  *
- * @param perSecond of the whole job, or 0 for no limit
+ * @param perSecond the limit of the whole job, or 0 for no limit
  */
 public record RowRate(long perSecond, long tasks) implements Serializable {
   public static RowRate of(Options options, long tasks) {
@@ -15,8 +15,8 @@ public record RowRate(long perSecond, long tasks) implements Serializable {
   }
 
   /**
-   * For a job that may have that many tasks. With a rate it has no more than can run at once, so
-   * that equal shares add up to the rate however the cluster grows.
+   * The rate of a job that may have up to that many tasks. A job with a limit has no more tasks
+   * than can run at once, so that equal shares add up to the limit however the cluster grows.
    */
   public static RowRate among(Options options, long most, int parallelism) {
     return of(
@@ -27,7 +27,7 @@ public record RowRate(long perSecond, long tasks) implements Serializable {
     return perSecond > 0;
   }
 
-  /** That many rows, or a second's share if that is less. No batch is larger. */
+  /** Limits a batch's size to the rows that the task may do in one second. */
   public long cap(long rows) {
     return limited() ? Math.min(rows, Math.max(1, perSecond / tasks)) : rows;
   }

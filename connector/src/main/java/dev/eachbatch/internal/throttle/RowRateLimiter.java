@@ -3,7 +3,9 @@ package dev.eachbatch.internal.throttle;
 import dev.eachbatch.internal.common.Clock;
 import java.time.Duration;
 
-/** Keeps one task to its {@link RowRate}. It waits between batches, holding nothing. */
+/**
+ * Keeps one task to its {@link RowRate}, by waiting between batches, when the task holds no lock.
+ */
 public final class RowRateLimiter {
   private final Clock clock;
   private final long nanosPerRow;

@@ -3,20 +3,23 @@ package dev.eachbatch.internal.throttle;
 import java.time.Duration;
 import java.util.Optional;
 
-/** What the server's health means for a task. */
+/** The health signals, as one task reads them. */
 interface Signals {
-  /** Why to wait, if there is a reason now. */
+  /** Returns why the task must wait, if there is a reason now. */
   Optional<String> reason();
 
-  /** Counts the last batch's WAL, unless that has been done. It never fails. */
+  /** Counts the last batch's WAL, unless that has been done. This method never fails. */
   default void countWal() {}
 
-  /** What the WAL of the last batch takes at maxWalRate; or zero, if that was told before. */
+  /**
+   * Returns how long the last batch's WAL takes to write at maxWalRate; or zero, if that was
+   * returned before.
+   */
   default Duration takeWalTime() {
     return Duration.ZERO;
   }
 
-  /** The reason, if maxWalRate has held the task back since the last call. */
+  /** Returns the reason to report, if maxWalRate has held the task back since the last call. */
   default Optional<String> takePace() {
     return Optional.empty();
   }

@@ -9,12 +9,15 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 import org.slf4j.LoggerFactory;
 
-/** All that makes a task that writes wait between its batches. */
+/**
+ * Makes a task wait between its batches: for batchPause, for maxRowsPerSecond and for the health
+ * signals.
+ */
 public final class Throttles {
   /** How often a reason to wait is looked at again. */
   public static final Duration POLL = Duration.ofMillis(250);
 
-  /** How often a task that waits says so. */
+  /** How often a waiting task logs its reason. */
   private static final Duration REMINDER = Duration.ofSeconds(30);
 
   private final Clock clock;
@@ -29,7 +32,7 @@ public final class Throttles {
     this.remindedAt = clock.nanos() - REMINDER.toNanos();
   }
 
-  /** The table is the one that the task is at. */
+  /** The supplier names the table that the task is working on, for yieldToAutovacuum. */
   public static Throttles of(Session session, RowRate rate, Health health, Supplier<String> table) {
     Clock clock = session.link();
     Backpressure signals = new Backpressure(session, health, table);
@@ -40,12 +43,12 @@ public final class Throttles {
     return limiter;
   }
 
-  /** Why the last batch came late, if maxWalRate sets the pace. */
+  /** Returns why the last batch came late, if maxWalRate sets the pace. */
   public Optional<String> takePace() {
     return signals.takePace();
   }
 
-  /** For the batches that these throttles pace. */
+  /** Returns a sizer for the batches that these throttles pace. */
   public BatchSizer sizer(Health health, RowRate rate) {
     writing(rate);
     return new BatchSizer(
@@ -65,14 +68,17 @@ public final class Throttles {
   }
 
   /**
-   * Rests, and then waits for as long as there is a reason. The log tells of that, with these words
-   * for the job.
+   * Rests, and then waits for as long as a signal gives a reason. The log names the waiting job by
+   * {@code job}.
    */
   public void await(Duration rest, String job) {
     await(rest, job, () -> false);
   }
 
-  /** Likewise. It returns false if it has given up. */
+  /**
+   * Waits as {@link #await(Duration, String)} does, but returns false as soon as there is a reason
+   * to wait and {@code givesUp} is true.
+   */
   public boolean await(Duration rest, String job, BooleanSupplier givesUp) {
     rest(rest);
     long start = clock.nanos();
@@ -95,8 +101,9 @@ public final class Throttles {
   }
 
   /**
-   * Gives turns, each after a rest and once the rate allows it. A turn is told of any reason to
-   * wait, and returns how long to rest before the next, or empty if it was the last.
+   * Calls {@code turn} again and again, each time after a rest and once the row rate allows it. A
+   * turn is told of any reason to wait, and returns how long to rest before the next, or empty if
+   * it was the last.
    */
   public void takeTurns(Duration first, Function<Optional<String>, Optional<Duration>> turn) {
     for (var rest = Optional.of(first); rest.isPresent(); rest = turn.apply(signals.reason())) {

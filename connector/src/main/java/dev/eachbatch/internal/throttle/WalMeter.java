@@ -5,11 +5,15 @@ import java.util.Map;
 import org.apache.commons.collections4.map.LRUMap;
 
 /**
- * Holds a server's WAL to a rate. What is written beyond it is a debt, which time pays off. A job's
- * tasks in one JVM share one, or each short task and each micro-batch would begin with none.
+ * Measures a server's WAL against a rate. WAL beyond the rate is a debt, which time pays off. A
+ * job's tasks in one JVM share a meter, or each short task and each micro-batch would begin with no
+ * debt.
  */
 final class WalMeter {
-  /** In seconds of the rate: what idle time saves up, and the most that a burst leaves to pay. */
+  /**
+   * The most credit that idle time saves up, and the most debt that a burst leaves, in seconds at
+   * the rate.
+   */
   private static final double MOST_CREDIT = 0.1;
 
   static final double MOST_DEBT = 30;
@@ -31,9 +35,13 @@ final class WalMeter {
     }
   }
 
-  /** The time that is owed, by a position that was asked for and given at these times. */
+  /**
+   * Returns how long to wait, given a WAL position and the times at which it was asked for and
+   * answered.
+   */
   synchronized Duration debt(long position, long asked, long answered) {
-    // Another task's answer may have overtaken it. After a failover, WAL does go back.
+    // Another task's answer may have overtaken this one. WAL really goes back only after a
+    // failover.
     if (lsn < 0 || position >= lsn || asked - nanos > 0) {
       double more =
           lsn < 0 ? 0 : (double) Math.max(0, position - lsn) / perSecond - (answered - nanos) / 1e9;

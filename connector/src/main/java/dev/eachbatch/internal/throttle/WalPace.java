@@ -14,8 +14,8 @@ import org.apache.commons.collections4.map.LRUMap;
  */
 final class WalPace {
   /**
-   * By job, when the WAL of its latest batch in this JVM is paid for. A new task takes that debt
-   * over, or short tasks would never wait.
+   * For each job, the time at which the WAL of its latest batch in this JVM is paid for. A new task
+   * takes that debt over, or short tasks would never wait.
    */
   private static final Map<String, Long> PAID_AT = Collections.synchronizedMap(new LRUMap<>(16));
 
@@ -41,7 +41,7 @@ final class WalPace {
     this.paidAt = PAID_AT.getOrDefault(job, clock.nanos());
   }
 
-  /** Looks at the server, and returns how long the task has to wait. */
+  /** Reads the server's WAL counters, and returns how long the task has to wait. */
   Duration debt() {
     long asked = clock.nanos();
     OwnWal.Reading now = readings.get();
@@ -63,7 +63,7 @@ final class WalPace {
     return Duration.ofNanos(Math.max(0, Math.min(serverDebt.toNanos(), paidAt - now.nanos())));
   }
 
-  /** Notes that a batch follows the last look. */
+  /** Notes that a batch follows the last reading. */
   void working() {
     working = true;
   }
@@ -75,7 +75,10 @@ final class WalPace {
     }
   }
 
-  /** What the WAL of the last batch takes at the rate; or zero, if that was told before. */
+  /**
+   * Returns how long the last batch's WAL takes to write at the rate; or zero, if that was returned
+   * before.
+   */
   Duration takeBatchTime() {
     Duration taken = batchTime;
     batchTime = Duration.ZERO;

@@ -28,7 +28,7 @@ class BatchSizerTest {
     return new BatchSizer(options, RowRate.of(options, 4), clock, () -> Duration.ZERO);
   }
 
-  /** The sizes of that many batches, whose rows each take this long. */
+  /** Returns the sizes of that many batches, whose rows each take this long. */
   private List<Long> sizes(BatchSizer sizer, int batches, long microsEach) {
     List<Long> sizes = new ArrayList<>();
     while (sizes.size() < batches) {
@@ -43,7 +43,9 @@ class BatchSizerTest {
     return sizer.rows();
   }
 
-  /** The sizes that are tried while batches above that size fail so. */
+  /**
+   * Returns the sizes that are tried while batches above the largest size fail with this SQLSTATE.
+   */
   private List<Long> tries(BatchSizer sizer, long largest, String state, boolean narrows) {
     List<Long> tried = new ArrayList<>();
     sizer.run(

@@ -75,15 +75,22 @@ public class BackfillIT extends InSchema {
     db.run(
         Files.readString(Path.of("src/test/resources/ledger-1.sql")).replace(":schema", db.name()));
     assertThat(raise().status())
-        .isEqualTo(
-            new BackfillStatus(
-                "raise",
-                BackfillStatus.State.IN_PROGRESS,
-                30,
-                3,
-                1,
-                Optional.empty(),
-                Optional.empty()));
+        .extracting(
+            BackfillStatus::name,
+            BackfillStatus::state,
+            BackfillStatus::percent,
+            BackfillStatus::rows,
+            BackfillStatus::batches,
+            BackfillStatus::waiting,
+            BackfillStatus::error)
+        .containsExactly(
+            "raise",
+            BackfillStatus.State.IN_PROGRESS,
+            30.0,
+            3L,
+            1L,
+            Optional.empty(),
+            Optional.empty());
     assertThat(raise().run().rows()).isEqualTo(6);
     assertThat(db.column("SELECT n FROM t WHERE v = 0 ORDER BY n"))
         .containsExactly("1", "2", "3", "10");
@@ -252,13 +259,13 @@ public class BackfillIT extends InSchema {
     await(
         "its tasks have ended",
         () -> spark().sparkContext().statusTracker().getActiveJobIds().length == 0);
-    assertThat(remote.details().running()).isTrue();
+    assertThat(remote.status().running()).isTrue();
     assertThat(raise().run().done()).isFalse();
     assertThat(values(db)).containsExactly("0 x 1000");
     remote.resume();
     assertThat(run.join().rows()).isEqualTo(1000);
     assertThat(remote.status().waiting()).isEmpty();
-    assertThat(remote.details().running()).isFalse();
+    assertThat(remote.status().running()).isFalse();
   }
 
   @Test
@@ -273,7 +280,8 @@ public class BackfillIT extends InSchema {
   }
 
   /**
-   * A slow machine only lowers the count. A second can hold one batch and the start of the next.
+   * A slow machine only lowers the rows counted in a second. A second can hold one batch and the
+   * start of the next.
    */
   @ParameterizedTest
   @CsvSource({"maxRowsPerSecond=10, batchRows=", "batchPause=600ms, batchRows=10"})

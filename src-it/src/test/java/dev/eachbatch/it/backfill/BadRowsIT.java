@@ -15,7 +15,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 
-/** Rows that are set aside, and SQL that is amended. */
+/** Tests rows that are set aside, and SQL that is amended. */
 class BadRowsIT extends InSchema {
   private Backfill named(String... options) {
     return db.table(options).backfill("raise");

@@ -33,7 +33,10 @@ class CompletionIT extends InSchema {
         .set("v = v + 1");
   }
 
-  /** The rows 1 to 100, in four partitions by day. With that many indexes, each is a branch. */
+  /**
+   * Makes the rows 1 to 100, in four partitions by day. With 65 more indexes, a transaction may
+   * lock only one partition.
+   */
   private void partitioned(String key, int indexes) {
     db.run(
         "CREATE TABLE t (n int, day int DEFAULT 0, v int NOT NULL DEFAULT 0, PRIMARY KEY (%s)) PARTITION BY LIST (day)"
@@ -70,26 +73,29 @@ class CompletionIT extends InSchema {
   }
 
   @ParameterizedTest
-  @ValueSource(booleans = {true, false})
-  void aRunNoticesAReloadAndOutlastsARewrite(boolean reloaded) throws Exception {
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "TRUNCATE t; INSERT INTO t SELECT generate_series(1, 100) | was truncated and loaded again",
+        "DELETE FROM t; INSERT INTO t SELECT generate_series(1, 100) | was emptied and loaded again",
+        "UPDATE t SET v = v | null",
+        "CLUSTER t USING t_pkey | null"
+      })
+  void aRunNoticesAReloadAndOutlastsARewrite(String change, String error) throws Exception {
     db.numbers(100);
     db.run("CREATE TABLE hold AS SELECT 20 AS rows");
     Backfill backfill =
         raise("numPartitions=1", "throttleQuery=SELECT (SELECT sum(v) FROM t) >= rows FROM hold");
+    CompletableFuture<Throwable> run;
     try (Connection loader = db.connect()) {
-      // Its transaction is older than the batch, and its rows are not.
+      // The loader's transaction is older than the batch, and its rows are not.
       Schema.column(loader, "BEGIN; SELECT pg_current_xact_id()");
-      CompletableFuture<Throwable> run =
-          CompletableFuture.supplyAsync(() -> catchThrowable(backfill::run));
+      run = CompletableFuture.supplyAsync(() -> catchThrowable(backfill::run));
       await("it waits after a batch", () -> backfill.status().waiting().isPresent());
-      Schema.column(
-          loader,
-          (reloaded ? RELOAD.formatted("t", "1, 100") : "CLUSTER t USING t_pkey")
-              + "; UPDATE hold SET rows = 999; COMMIT");
-      assertThat(String.valueOf(run.get()))
-          .contains(reloaded ? "was truncated and loaded again" : "null");
+      Schema.column(loader, change + "; UPDATE hold SET rows = 999; COMMIT");
     }
-    assertThat(values(db)).containsExactly(reloaded ? "0 x 100" : "1 x 100");
+    assertThat(String.valueOf(run.get())).contains(error);
+    assertThat(values(db)).containsExactly(error.equals("null") ? "1 x 100" : "0 x 100");
   }
 
   @ParameterizedTest
@@ -142,20 +148,45 @@ class CompletionIT extends InSchema {
   @CsvSource(
       delimiter = '|',
       value = {
-        "day, n | 0 | day = 0 WHERE n = 100",
-        "day, n | 0 | day = 1 WHERE n = 1",
-        "n, day | 0 | day = 0 WHERE n = 41",
-        "n, day | 65 | day = 0 WHERE n = 100"
+        "0 | day = 0 WHERE n = 41",
+        "0 | day = 3 WHERE n = 40",
+        "0 | day = 3 WHERE n = 1",
+        "65 | day = 0 WHERE n IN (41, 100)",
+        "65 | day = 3 WHERE n = 1",
+        "65 | day = 0 WHERE n = 30"
       })
-  void aRowThatMovesPastItIsNoticed(String key, int indexes, String move) {
-    partitioned(key, indexes);
-    Backfill backfill = raise("numPartitions=1", "batchRows=" + (move.endsWith("= 1") ? 20 : 40));
+  void aRowThatMovesAcrossThePositionIsChangedOnce(int indexes, String move) {
+    partitioned("n, day", indexes);
+    Backfill backfill = raise("numPartitions=1", "batchRows=40");
     backfill.maxBatches(1).run();
     db.run("UPDATE t SET " + move, "INSERT INTO t SELECT generate_series(1001, 3000), 3");
-    String error = assertNotDone(backfill, "an update of (day) has moved rows");
-    assertThat(db.number("SELECT count(*) FROM t WHERE n <= 100 AND v <> 1")).isEqualTo(1);
-    db.run(error.substring(error.indexOf("UPDATE ")));
-    assertThat(backfill.status().done()).isTrue();
+    assertThat(backfill.run().done()).isTrue();
+    assertThat(values(db)).containsExactly("0 x 2000", "1 x 100");
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "TRUNCATE t3",
+        "DELETE FROM t3",
+        "DROP TABLE t3; CREATE TABLE fresh PARTITION OF t FOR VALUES IN (3)"
+      })
+  void aPartitionThatIsYetToComeMayBeReloaded(String emptying) {
+    partitioned("day, n", 0);
+    raise("numPartitions=1").maxBatches(2).run();
+    db.run(emptying + "; INSERT INTO t SELECT generate_series(76, 100), 3");
+    assertThat(raise().run().done()).isTrue();
+    assertThat(values(db)).containsExactly("1 x 100");
+  }
+
+  @Test
+  void setLoggedIsNoReload() {
+    db.numbers(100);
+    db.run("ALTER TABLE t SET UNLOGGED");
+    raise().maxBatches(2).run();
+    db.run("ALTER TABLE t SET LOGGED");
+    assertThat(raise().run().done()).isTrue();
+    assertThat(values(db)).containsExactly("1 x 100");
   }
 
   @Test
@@ -186,7 +217,7 @@ class CompletionIT extends InSchema {
     assertThat(values(db)).containsExactly("0 x 79", "1 x 20");
   }
 
-  /** The row goes to a page that is behind, after each batch that has yet to reach it. */
+  /** An update moves a row that is to be deleted to a page that the delete has passed. */
   @Test
   void aDeleteByPagesFindsARowThatKeepsMoving() {
     db.run(
@@ -255,7 +286,10 @@ class CompletionIT extends InSchema {
     assertThat(values(db)).containsExactly("1 x 100");
   }
 
-  /** After each of its deletes, the rows are replaced by more than it deletes at once. */
+  /**
+   * After each of the backfill's deletes, a trigger replaces the matching rows by more than the
+   * backfill deletes at once.
+   */
   @Test
   void aDeleteByPagesDoesNotMissARowThatOthersHaveDeleted() {
     db.run(
@@ -291,5 +325,38 @@ class CompletionIT extends InSchema {
         "the reload is counted",
         () -> db.number("SELECT pg_stat_get_tuples_inserted('t0'::regclass)") == 50);
     assertNotDone(raise(), why);
+  }
+
+  @Test
+  void manyLeftoverRowsAreDeletedInASecondPassThatKeepsItsPosition() {
+    db.run("CREATE TABLE t AS SELECT generate_series(1, 1000) AS n", "ANALYZE t");
+    Backfill purge = db.table("batchRows=5000").backfill("purge").delete();
+    purge.maxBatches(0).run();
+    db.run("INSERT INTO t SELECT generate_series(1, 20000)");
+    assertThat(purge.maxBatches(2).run().done()).isFalse();
+    assertThat(db.number("SELECT count(*) FROM t")).isBetween(10_000L, 19_000L);
+    assertThat(purge.run().status())
+        .extracting(BackfillStatus::done, BackfillStatus::rows)
+        .containsExactly(true, 21_000L);
+  }
+
+  @Test
+  void theLastCheckOfADeleteByPagesHoldsNoSnapshotWhileItIsThrottled() {
+    db.run(
+        "CREATE TABLE t AS SELECT generate_series(1, 10) AS n",
+        "CREATE TABLE hold AS SELECT true AS held");
+    Backfill purge =
+        db.table("throttleQuery=SELECT held AND NOT EXISTS (SELECT FROM t) FROM hold")
+            .backfill("purge")
+            .delete();
+    CompletableFuture<BackfillResult> run = CompletableFuture.supplyAsync(purge::run);
+    await("the pass has ended", () -> purge.status().rows() == 10);
+    for (int look = 0; look < 20; look++) {
+      assertThat(purge.status().done()).isFalse();
+      assertThat(db.backends("application_name ~ 'snapshot' AND backend_xmin IS NOT NULL"))
+          .isZero();
+    }
+    db.run("UPDATE hold SET held = false");
+    assertThat(run.join().done()).isTrue();
   }
 }

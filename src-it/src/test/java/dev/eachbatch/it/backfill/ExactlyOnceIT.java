@@ -102,7 +102,7 @@ class ExactlyOnceIT extends InSchema {
     assertThat(BackfillIT.values(db)).containsExactly(rounds + " x 3000");
   }
 
-  /** Rows of 97 fail under the first SQL, and rows of 2 x 97 under the second too. */
+  /** Multiples of 97 fail under the first SQL, and multiples of 194 under the second too. */
   @Test
   void despiteThoseWithBadRowsAnAmendmentAndATuning() throws Exception {
     db.numbers(3000);
@@ -130,7 +130,7 @@ class ExactlyOnceIT extends InSchema {
       second.amend();
       runs.forEach(run -> assertThat(run.join()).containsAnyOf("amended", "another definition"));
       CompletableFuture<BackfillResult> run = CompletableFuture.supplyAsync(second::run);
-      await("it is held", () -> named.status().waiting().isPresent() && named.details().running());
+      await("it is held", () -> named.status().waiting().isPresent() && named.status().running());
       named.tune(Map.of("throttleQuery", "off"));
       assertThat(run.join().status().state()).isEqualTo(BackfillStatus.State.DONE_WITH_FAILURES);
       assertThat(second.retryFailures().rows()).isPositive();
@@ -204,7 +204,7 @@ class ExactlyOnceIT extends InSchema {
                           .delete()
                           .run()))
           .contains("which is a standby");
-      // Or replay, once resumed, may cancel the very statement that resumes it.
+      // Otherwise replay, once resumed, may cancel the very statement that resumes it.
       Schema.column(replica, "ALTER SYSTEM SET max_standby_streaming_delay = -1");
       Schema.column(replica, "SELECT pg_reload_conf(), pg_wal_replay_pause()");
       Backfill backfill =
@@ -226,7 +226,10 @@ class ExactlyOnceIT extends InSchema {
     }
   }
 
-  /** The first attempt of each task fails after its work; or the whole driver dies there. */
+  /**
+   * A driver in which the first attempt of each task fails after its work; or which dies there, if
+   * it is told to.
+   */
   public static final class Driver {
     public static void main(String[] arguments) throws IOException {
       boolean dies = arguments[1].equals("dies");

@@ -21,7 +21,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Ledgers that are old, or damaged, or about a table that is no longer there. */
+/** Tests ledgers that are old, or damaged, or about a table that is no longer there. */
 class LedgerIT extends InSchema {
   private static final String SWAP =
       "CREATE TABLE fresh (LIKE t INCLUDING ALL); INSERT INTO fresh SELECT n FROM t; ALTER TABLE t RENAME TO old; ALTER TABLE fresh RENAME TO t";
@@ -62,7 +62,7 @@ class LedgerIT extends InSchema {
     assertThat(backfill.restart().run().rows()).isEqualTo(10);
   }
 
-  /** With the table of partitions for each $. */
+  /** In each statement, $ stands for the ledger's table of partitions. */
   @ParameterizedTest
   @CsvSource(
       delimiter = '|',
@@ -161,9 +161,7 @@ class LedgerIT extends InSchema {
                 List.of("2"), "division by zero", "22012", Instant.parse("2026-01-01T00:00:00Z")));
     assertThat(raise().run().batches()).isEqualTo(3);
     assertThat(raise().retryFailures().status().rows()).isEqualTo(9);
-    // Its file is another than the ledger's, so the pages that were behind are done again.
-    db.run(
-        "UPDATE eachbatch_backfills_partitions SET sweep = replace(sweep::text, '16384', 'log'::regclass::oid::text)::jsonb");
+    // The rows of log are all behind the delete's position, where the last check finds them.
     assertThat(db.table("dbtable=log").backfill("purge").delete().run().rows()).isEqualTo(10);
   }
 
@@ -193,10 +191,11 @@ class LedgerIT extends InSchema {
   }
 
   @Test
-  void versionThreeKeepsItsCensus() throws IOException {
+  void versionThreeGoesOnWithItsChecklist() throws IOException {
     sample(3);
-    db.run("UPDATE days SET day = 1 WHERE n = 2");
-    assertThat(failure(stamp()::run)).contains("has moved rows");
+    db.run("UPDATE days SET day = 9 WHERE n IN (2, 5)");
+    assertThat(stamp().run().rows()).isEqualTo(7);
+    assertThat(db.column("SELECT DISTINCT v FROM days")).containsExactly("UTC");
   }
 
   @Test
@@ -213,16 +212,20 @@ class LedgerIT extends InSchema {
   }
 
   @Test
-  void aRoleThatMayNotAlterTheLedgerKeepsToVersionOne() throws IOException {
+  void aRoleThatMayNotAlterAnOldLedgerIsToldWhatItsOwnerMustRun() throws IOException {
     sample(1);
     String role = db.role("marker");
     db.run(
         "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA " + db.name() + " TO PUBLIC");
-    assertThat(raise(role).run().rows()).isEqualTo(6);
-    assertThat(raise(role).restart().run().rows()).isEqualTo(10);
-    assertThat(db.column("SELECT version FROM eachbatch_backfills")).containsExactly("1");
+    assertThat(raise(role).status().rows()).isEqualTo(3);
+    assertThat(raise(role).dryRun().estimatedRows()).isEqualTo(7);
     assertThat(failure(() -> raise(role).tune(Map.of("batchRows", 1))))
         .contains("As its owner, run: ALTER TABLE");
+    String error = failure(raise(role)::run);
+    assertThat(db.column("SELECT version FROM eachbatch_backfills")).containsExactly("1");
+    db.run(error.substring(error.indexOf("ALTER TABLE")));
+    assertThat(raise(role).run().rows()).isEqualTo(6);
+    assertThat(raise(role).restart().run().rows()).isEqualTo(10);
     assertThat(failure(() -> raise().tune(Map.of("throttleQuery", "SELECT true"))))
         .contains("other roles may write");
     raise().tune(Map.of("batchRows", 1));

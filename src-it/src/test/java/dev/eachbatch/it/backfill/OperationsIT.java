@@ -7,7 +7,6 @@ import static dev.eachbatch.it.fixture.Sparks.spark;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.Backfill;
-import dev.eachbatch.BackfillDetails;
 import dev.eachbatch.BackfillResult;
 import dev.eachbatch.BackfillStatus;
 import dev.eachbatch.EachBatch;
@@ -22,7 +21,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** Listing, tuning and repeating backfills, and the tables that have no unique key. */
+/** Tests listing, tuning and repeating backfills, and tables that have no unique key. */
 class OperationsIT extends InSchema {
   private Backfill raise(String... options) {
     return db.table(options).backfill("raise").set("v = v + 1");
@@ -39,8 +38,8 @@ class OperationsIT extends InSchema {
     CompletableFuture<BackfillResult> run =
         CompletableFuture.supplyAsync(
             raise("batchRows=10", "batchPause=1h", "numPartitions=1")::run);
-    await("it has a rate", () -> raise().details().rowsPerSecond() > 0);
-    BackfillDetails listed = database().backfills().get(0);
+    await("it has a rate", () -> raise().status().rowsPerSecond() > 0);
+    BackfillStatus listed = database().backfills().get(0);
     assertThat(listed.toString())
         .contains("raise of " + db.name() + ".t: IN_PROGRESS, 10.0%", "left", "last progress");
     assertThat(listed.timeLeft().orElseThrow().toSeconds())
@@ -60,9 +59,9 @@ class OperationsIT extends InSchema {
     database().backfill(" raise").tune(Map.of(" Batch_Pause", "OFF ", "batchRows", 45));
     assertThat(run.join().batches()).isEqualTo(3);
     raise().tune(Map.of("batchPause", ""));
-    assertThat(raise().details().tuning()).isEqualTo(Map.of("batchRows", "45"));
+    assertThat(raise().status().tuning()).isEqualTo(Map.of("batchRows", "45"));
     assertThat(raise().recurring(true).run().status().rows()).isEqualTo(100);
-    assertThat(raise().details().tuning()).hasSize(1);
+    assertThat(raise().status().tuning()).hasSize(1);
   }
 
   @Test
@@ -72,7 +71,7 @@ class OperationsIT extends InSchema {
     db.run(
         "UPDATE eachbatch_backfills SET seen_at = now() - interval '11 s', rows_per_second = 5",
         "UPDATE eachbatch_backfills_partitions SET waiting = 'stale'");
-    assertThat(raise().details().toString()).contains("no runner").doesNotContain("stale", "left");
+    assertThat(raise().status().toString()).contains("no runner").doesNotContain("stale", "left");
     db.run("UPDATE eachbatch_backfills SET seen_at = NULL");
     assertThat(raise().status().waiting()).as("an interrupted runner's").isEmpty();
   }
@@ -84,7 +83,7 @@ class OperationsIT extends InSchema {
     purge.where("n <= 5").run();
     db.run("INSERT INTO t VALUES (0)");
     assertThat(Logs.during(purge.where("n <= 5")::run))
-        .contains("finished earlier, at " + purge.details().finishedAt().orElseThrow())
+        .contains("finished earlier, at " + purge.status().finishedAt().orElseThrow())
         .doesNotContain("100.0%");
     assertThat(purge.recurring(true).dryRun().estimatedRows()).isEqualTo(6);
     assertThat(purge.where("n <= 6").recurring(true).run().rows()).isEqualTo(2);
@@ -155,7 +154,7 @@ class OperationsIT extends InSchema {
         .isLessThan(200);
   }
 
-  /** The change moves rows that are to go to pages that are behind. */
+  /** The change moves rows that are to be deleted to pages that the delete has passed. */
   @ParameterizedTest
   @CsvSource(
       delimiter = '|',

@@ -10,7 +10,7 @@ import dev.eachbatch.it.fixture.Logs;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 
-/** What a backfill does beyond its table, and what it takes from where it runs. */
+/** Tests what a backfill does beyond its table, and what it takes from where it runs. */
 class SurroundingsIT extends InSchema {
   @Test
   void theDryRunAndTheLogNameTheTablesThatADeleteReaches() {

@@ -29,7 +29,10 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Timeouts, locks, rates and cancels. */
+/**
+ * Tests that a job keeps to its timeouts and rates, yields to locks, and stops when it is
+ * cancelled.
+ */
 class GentlenessIT extends InSchema {
   private static final String SLEEP =
       "where=CASE WHEN %s THEN pg_sleep(%s) IS NOT NULL ELSE true END";
@@ -256,7 +259,7 @@ class GentlenessIT extends InSchema {
         .contains("the index on (n) has been dropped, so each batch would scan the table");
   }
 
-  /** Tasks that came with new executors would each bring a share of their own. */
+  /** A rate is shared among a fixed number of tasks, or each new executor would add to it. */
   @Test
   void aRateHasNoMoreTasksThanShares() {
     db.numbers(6000);

@@ -41,7 +41,7 @@ import org.postgresql.PGConnection;
 import org.postgresql.replication.LogSequenceNumber;
 import org.postgresql.replication.PGReplicationStream;
 
-/** Each signal holds a job, on a server of its own. */
+/** Tests that each health signal holds a job back, on a server of this test's own. */
 class HealthIT {
   @TempDir static Path directory;
   private static Cluster server;
@@ -82,7 +82,7 @@ class HealthIT {
     Backfill remote = raise();
     await(
         "it has waited",
-        () -> remote.details().waitingFor().filter(time -> time.toMillis() > 600).isPresent());
+        () -> remote.status().waitingFor().filter(time -> time.toMillis() > 600).isPresent());
     assertThat(remote.status().waiting().orElseThrow()).matches(reason);
     assertThat(remote.status().rows()).isZero();
     cure.run();
@@ -284,7 +284,7 @@ class HealthIT {
     }
   }
 
-  /** It reads nothing, and so falls behind. */
+  /** The consumer reads nothing, and so falls behind. */
   @Test
   void aLogicalConsumerIsNoReplica() throws Exception {
     try (Connection consumer =

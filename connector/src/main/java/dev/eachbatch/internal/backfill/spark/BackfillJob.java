@@ -9,7 +9,7 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.api.java.function.VoidFunction;
 
-/** Runs a part of a backfill as a named Spark job, with a task for each partition. */
+/** Runs a {@link BackfillSpec} as a named Spark job. */
 public record BackfillJob(BackfillSpec spec, String applicationId)
     implements VoidFunction<Integer> {
   private static final String DESCRIPTION = "spark.job.description";
@@ -23,9 +23,9 @@ public record BackfillJob(BackfillSpec spec, String applicationId)
     context.setLocalProperty(DESCRIPTION, title);
     context.setLocalProperty(CALL_SITE, title);
     try {
-      int shares = spec.shares().size();
+
       JavaSparkContext.fromSparkContext(context)
-          .parallelize(IntStream.range(0, shares).boxed().toList(), (int) spec.rate().tasks())
+          .parallelize(IntStream.range(0, spec.size()).boxed().toList(), (int) spec.rate().tasks())
           .foreach(new BackfillJob(spec, context.applicationId()));
     } catch (Exception wrapped) {
       EachBatchException ours = ExceptionUtils.throwableOfType(wrapped, EachBatchException.class);

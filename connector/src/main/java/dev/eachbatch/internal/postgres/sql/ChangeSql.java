@@ -32,7 +32,10 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
     implements Serializable {
   private static final String PLACE = "concat(tableoid, ctid)";
 
-  /** For a key that a filter has narrowed, whose open ends must not reach beyond that. */
+  /**
+   * Makes the statements for a key that a filter has narrowed, so that a range's open ends do not
+   * reach beyond the filter.
+   */
   public static ChangeSql narrowed(
       Source source, Key key, List<KeyColumn> identity, boolean locksFirst) {
     return new ChangeSql(source.answered(KeySql.terms(key.narrowing())), key, identity, locksFirst);
@@ -42,12 +45,30 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
     return new ChangeSql(branch.map(source::in).orElse(source), key, identity, locksFirst);
   }
 
+  /** Returns the statements for only the rows that also meet a condition. */
+  public ChangeSql filtered(String condition) {
+    return new ChangeSql(source.filtered(condition), key, identity, locksFirst);
+  }
+
+  /**
+   * Returns queries that lock the rows which a change of the range would touch, and select an
+   * expression for each.
+   */
+  public List<String> lockRows(Range.Keys range, String output) {
+    return Pieces.of(key.columns(), range).stream()
+        .map(
+            piece ->
+                new WalkSql(source, key).ordered(output, piece, conditions())
+                    + " FOR NO KEY UPDATE")
+        .toList();
+  }
+
   public List<String> update(Range.Keys range, String assignments) {
     String update = "UPDATE %s AS %s SET %s".formatted(source.table(), source.alias(), assignments);
     return pieces(range, "FROM").map(rest -> update + rest).toList();
   }
 
-  /** Like {@link #update}, and it fails if a trigger takes a row's key out of the range. */
+  /** Returns updates that fail if a trigger takes a row's key out of the range. */
   public List<String> updateWithin(Range.Keys range, String assignments) {
     String error =
         RaiseSql.error(
@@ -63,14 +84,17 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
         .toList();
   }
 
-  /** Returns the place of each row that {@link #delete} would delete from a range of pages. */
+  /**
+   * Selects the leaf and the ctid of each row that {@link #delete} would delete from a range of
+   * pages.
+   */
   public String places(Range.Keys pages) {
     return "SELECT "
         + PLACE
         + source.from(ListUtils.union(List.of(KeySql.range(key.columns(), pages)), conditions()));
   }
 
-  /** Deletes the rows that are still in those places, and still match. */
+  /** Deletes the rows that are still where {@link #places} found them, and still match. */
   public String deleteAt(Range.Keys pages, List<String> places) {
     return "DELETE"
         + source.from(
@@ -85,18 +109,26 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
     return pieces(range, "USING").map(rest -> "DELETE" + source.from() + rest).toList();
   }
 
-  /** What must run before {@link #update} or {@link #delete}. It returns no row. */
+  /**
+   * Returns the locking statements that must run before {@link #update} or {@link #delete}. They
+   * return no row.
+   */
   public List<String> beforeChange(Range.Keys range) {
     return locks(
         Pieces.of(key.columns(), range).stream().filter(piece -> !direct(piece)), "NO KEY UPDATE");
   }
 
-  /** Likewise before a {@link #statement} that locks its rows. */
+  /**
+   * Returns the locking statements that must run before a {@link #statement} that locks its rows.
+   */
   public List<String> beforeStatement(Range.Keys range) {
     return locks(Pieces.of(key.columns(), range).stream(), "UPDATE");
   }
 
-  /** The user's own WITH is joined to ours: one that changes data cannot be nested. */
+  /**
+   * Defines the relation batch for a user's statement. The user's own WITH is joined to ours, since
+   * one that changes data cannot be nested.
+   */
   public String statement(Range.Keys range, String sql, boolean lockRows) {
     String rows =
         new BatchSql(source, key, Select.of(List.of("*"))).query(range, BatchSql.NO_LIMIT);
@@ -126,8 +158,8 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
   }
 
   /**
-   * What follows the table and the assignments, for each piece. UPDATE and DELETE have no ORDER BY
-   * to hold a piece of several columns to the key's index, so there a subquery finds the keys.
+   * Returns the end of an UPDATE or a DELETE for each piece of the range. Those have no ORDER BY to
+   * hold a piece of several columns to the key's index, so there a subquery finds the keys.
    */
   private Stream<String> pieces(Range.Keys range, String joinWord) {
     return Pieces.of(key.columns(), range).stream().map(piece -> piece(piece, joinWord));

@@ -14,16 +14,16 @@ public final class RowVersion {
   public static final String SELECT =
       "concat_ws(' ', tableoid, pg_relation_filenode(tableoid), ctid, xmin)";
 
-  /** Those that {@link #SELECT} refers to. */
+  /** The system columns that {@link #SELECT} refers to. */
   public static final List<Column> COLUMNS =
       List.of(column("tableoid", "oid", 26), column("ctid", "tid", 27), column("xmin", "xid", 28));
 
-  /** In Spark, and in a staging table. */
+  /** The column that carries a row's version in Spark and in a staging table. */
   public static final Column COLUMN = column("_eachbatch_row", "text", 25);
 
   private RowVersion() {}
 
-  /** A row's place in its leaf, as a key. */
+  /** Returns ctid as a key column. */
   public static KeyColumn place() {
     KeyColumn ctid = COLUMNS.get(1).plain();
     return new KeyColumn(
@@ -35,7 +35,8 @@ public final class RowVersion {
   }
 
   /**
-   * Whether the row of {@code target} is that version. One that a statement has waited for is not.
+   * A condition that the row of {@code target} is that version. A row that the statement has had to
+   * wait for is a newer version.
    */
   public static String isTarget(String version) {
     return "target.tableoid = %2$s AND pg_relation_filenode(%2$s) = split_part(%1$s, ' ', 2)::oid AND target.ctid = split_part(%1$s, ' ', 3)::tid AND target.xmin = split_part(%1$s, ' ', 4)::xid"

@@ -64,7 +64,7 @@ final class BackfillProcedure extends Procedure {
     }
     backfill = amends ? backfill.amend() : backfill;
     Optional<Instant> earlier =
-        recurs || retries ? Optional.empty() : backfill.details().finishedAt();
+        recurs || retries ? Optional.empty() : backfill.status().finishedAt();
     BackfillResult result = retries ? backfill.retryFailures() : backfill.run();
     List<Object> values =
         new ArrayList<>(

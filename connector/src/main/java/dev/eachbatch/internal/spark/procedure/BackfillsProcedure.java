@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.spark.procedure;
 
-import dev.eachbatch.BackfillDetails;
+import dev.eachbatch.BackfillStatus;
 import dev.eachbatch.EachBatch;
 import dev.eachbatch.internal.common.Errors;
 import java.time.Duration;
@@ -27,9 +27,9 @@ final class BackfillsProcedure extends Procedure {
     Errors.refuse(
         call.find("name").isEmpty() && call.find("table_name").isPresent(),
         "Procedure backfills takes table_name only with a name.");
-    List<BackfillDetails> all =
+    List<BackfillStatus> all =
         call.find("name").isPresent()
-            ? List.of(BackfillControlProcedure.find(call).details())
+            ? List.of(BackfillControlProcedure.find(call).status())
             : EachBatch.database(SparkSession.active(), call.options()).backfills();
     return ProcedureResult.ofRows(
         BackfillControlProcedure.STATUS
@@ -37,20 +37,19 @@ final class BackfillsProcedure extends Procedure {
         all.stream().map(BackfillsProcedure::row).toList());
   }
 
-  private static Row row(BackfillDetails details) {
-    List<@Nullable Object> values =
-        new ArrayList<>(BackfillControlProcedure.values(details.status()));
+  private static Row row(BackfillStatus status) {
+    List<@Nullable Object> values = new ArrayList<>(BackfillControlProcedure.values(status));
     Collections.addAll(
         values,
-        details.table(),
-        details.failedRows(),
-        details.running(),
-        details.rowsPerSecond(),
-        details.timeLeft().map(Duration::toSeconds).orElse(null),
-        details.waitingFor().map(Duration::toSeconds).orElse(null),
-        details.lastProgress().orElse(null),
-        details.finishedAt().orElse(null),
-        details.tuning().isEmpty() ? null : details.tuning().toString());
+        status.table(),
+        status.failedRows(),
+        status.running(),
+        status.rowsPerSecond(),
+        status.timeLeft().map(Duration::toSeconds).orElse(null),
+        status.waitingFor().map(Duration::toSeconds).orElse(null),
+        status.lastProgress().orElse(null),
+        status.finishedAt().orElse(null),
+        status.tuning().isEmpty() ? null : status.tuning().toString());
     return RowFactory.create(values.toArray());
   }
 }

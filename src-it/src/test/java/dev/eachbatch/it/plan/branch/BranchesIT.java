@@ -294,7 +294,7 @@ class BranchesIT extends InSchema {
 
   @Test
   void aLedgerCannotMakeItsRunnerRunOtherSql() {
-    create("n, day");
+    create("day, n");
     Backfill backfill = db.table("batchRows=150").backfill("raise").set("v = v + 1");
     backfill.maxBatches(1).run();
     db.run(

@@ -1,4 +1,4 @@
-package dev.eachbatch.internal.backfill;
+package dev.eachbatch.internal.backfill.ledger;
 
 import static java.util.stream.Collectors.joining;
 
@@ -11,10 +11,10 @@ import java.util.List;
 import java.util.stream.IntStream;
 
 /**
- * What the ledger keeps of what a backfill does. Spaces, comments and letter case make no
- * difference.
+ * What a backfill does, as the ledger keeps it. Spaces, comments and letter case make no difference
+ * when two are compared.
  */
-record StoredDefinition(
+public record StoredDefinition(
     String table, String key, String work, String sql, String where, String indexWhere) {
   static StoredDefinition of(TextRow row) {
     List<String> values = LedgerSql.DEFINITION.stream().map(row::text).toList();
@@ -22,16 +22,16 @@ record StoredDefinition(
         values.get(0), values.get(1), values.get(2), values.get(3), values.get(4), values.get(5));
   }
 
-  /** One for each of {@link LedgerSql#DEFINITION}. */
+  /** Returns a value for each column of {@link LedgerSql#DEFINITION}. */
   List<String> values() {
     return List.of(table, key, work, sql, where, indexWhere);
   }
 
-  boolean same(StoredDefinition other) {
+  public boolean same(StoredDefinition other) {
     return words(values()).equals(words(other.values()));
   }
 
-  void requireSame(String name, StoredDefinition given) {
+  public void requireSame(String name, StoredDefinition given) {
     Errors.refuse(
         !same(given),
         "Backfill \"%s\" already exists with another definition.\n  In the ledger: %s\n  Given now:     %s\namend() it to go on with this SQL, restart() it to forget its progress, or use a new name.",
@@ -41,10 +41,10 @@ record StoredDefinition(
   }
 
   /**
-   * Its ranges were planned for its table, its key, and the rows that an index or a partition's
-   * bounds leave.
+   * Refuses an amendment that would change which ranges the backfill needs. Those were planned for
+   * its table, its key, and the rows that indexWhere and the partitions' bounds leave.
    */
-  void requireAmendable(String name, StoredDefinition given, Table target) {
+  public void requireAmendable(String name, StoredDefinition given, Table target) {
     boolean pruned = !Collections.disjoint(SqlText.names(where), target.partitionColumns());
     Errors.refuse(
         !given.same(

@@ -1,4 +1,4 @@
-package dev.eachbatch.internal.backfill;
+package dev.eachbatch.internal.backfill.ledger;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
@@ -18,18 +18,21 @@ import java.util.Optional;
 
 /** Finds backfills in the ledgers of a database. */
 public final class Ledgers {
-  private static final int LONGEST_NAME = 63 - LedgerSql.SUFFIX.length();
+  private static final int LONGEST_NAME = 63 - LedgerLayout.LedgerTable.PARTITIONS.suffix.length();
 
   private Ledgers() {}
 
-  /** By default it is in the table's schema, since search_path may differ among runners. */
+  /**
+   * Returns a backfill's ledger. By default that is in the table's schema, since search_path may
+   * differ among runners.
+   */
   public static Ledger of(Session session, String table, String name) {
     List<String> path = path(session.options());
     String schema = path.size() == 2 ? Quote.name(path.get(0)) : SqlText.split(table, ".").get(0);
     return new Ledger(session, new LedgerSql(schema, path.get(path.size() - 1), name));
   }
 
-  /** Each backfill, by name, of each schema's ledger that the role may read. */
+  /** Returns each backfill, with its name, of each ledger that the role may read. */
   public static List<Map.Entry<String, LedgerEntry>> all(Session session) {
     List<Map.Entry<String, LedgerEntry>> all = new ArrayList<>();
     for (Ledger ledger : everywhere(session, "")) {
@@ -42,7 +45,7 @@ public final class Ledgers {
     return all;
   }
 
-  /** The ledger that has a backfill of this name, in whichever schema. */
+  /** Returns the ledger that has a backfill of this name, in whichever schema. */
   public static Optional<Ledger> find(Session session, String name) {
     List<Ledger> found =
         everywhere(session, name).stream().filter(ledger -> ledger.names().contains(name)).toList();

@@ -1,4 +1,4 @@
-package dev.eachbatch.internal.backfill;
+package dev.eachbatch.internal.backfill.ledger;
 
 import dev.eachbatch.internal.model.RangeEnd;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
@@ -6,16 +6,19 @@ import dev.eachbatch.internal.postgres.connection.TextRow;
 import java.time.Instant;
 import java.util.regex.Pattern;
 
-/** A row that a backfill has set aside, in the batch of that number. */
+/**
+ * A row that a backfill has set aside. It is identified by the partition and the batch that passed
+ * it.
+ */
 public record Failure(
     int partition, long batch, RangeEnd.Boundary key, String error, String sqlState, Instant time) {
   /**
-   * What one row can cause: a bad value, a broken constraint, an index entry too large, or a
-   * function's RAISE.
+   * The SQLSTATEs that one row can cause: a bad value, a broken constraint, an index entry too
+   * large, or a function's RAISE.
    */
   private static final Pattern OF_A_ROW = Pattern.compile("(21|22|23|27|44|P0)...|54000");
 
-  static boolean ofOneRow(PostgresException failure) {
+  public static boolean ofOneRow(PostgresException failure) {
     return OF_A_ROW.matcher(failure.state()).matches();
   }
 
