@@ -22,7 +22,6 @@ import java.util.stream.IntStream;
  */
 record WriteSql(
     MatchSql match, Set<Column> defaults, boolean onConflict, Optional<String> updateWhere) {
-  private static final IntFunction<String> INCOMING = i -> "incoming." + IncomingSql.name(i);
 
   /** Returns the same statements for the rows of a staging table. */
   WriteSql staged(Scope touched, String rows) {
@@ -59,7 +58,10 @@ record WriteSql(
     return TransactionSql.silently(
         "SELECT FROM (%s) incoming JOIN %s AS target ON %s%s FOR NO KEY UPDATE OF target"
             .formatted(
-                rows(), table(), match.found(), assigns() ? " AND " + changed(INCOMING) : ""));
+                rows(),
+                table(),
+                match.found(),
+                assigns() ? " AND " + changed(WriteSql::incoming) : ""));
   }
 
   private String insertIf(String condition) {
@@ -70,7 +72,8 @@ record WriteSql(
 
   private String update() {
     return "UPDATE %s AS target SET %s FROM incoming WHERE %s AND %s"
-        .formatted(table(), assignments(INCOMING), match.found(), changed(INCOMING));
+        .formatted(
+            table(), assignments(WriteSql::incoming), match.found(), changed(WriteSql::incoming));
   }
 
   /**
@@ -152,5 +155,9 @@ record WriteSql(
 
   private List<WrittenColumn> columns() {
     return match.incoming().columns();
+  }
+
+  private static String incoming(int i) {
+    return "incoming." + IncomingSql.name(i);
   }
 }

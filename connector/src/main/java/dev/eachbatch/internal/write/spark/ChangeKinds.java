@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.spark.compat.Clauses;
 import dev.eachbatch.internal.spark.compat.Clauses.Clause;
@@ -91,9 +92,13 @@ record ChangeKinds(TargetFacts facts, int width) {
   }
 
   private Column column(String name) {
-    String message =
-        "Column \"%s\" of %s was dropped. Run the statement again."
-            .formatted(name, facts.table().name());
-    return facts.table().column(name).orElseThrow(() -> Errors.changed("%s", message));
+    Table table = facts.table();
+    return table
+        .column(name)
+        .orElseThrow(
+            () ->
+                Errors.changed(
+                    "Column \"%s\" of %s was dropped. Run the statement again.",
+                    name, table.name()));
   }
 }

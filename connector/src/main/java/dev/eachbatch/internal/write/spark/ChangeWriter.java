@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * Stages the rows of an UPDATE, a MERGE or a DELETE, each with its kind of change and its version.
  */
 record ChangeWriter(TaskWriter writer, Factory factory) implements DeltaWriter<InternalRow> {
-  /** A {@link ChangeKind} as a task needs it, with the columns that it sends. */
+  /** A kind of change as a task needs it, with the columns that it sends. */
   record KindInputs(Operation operation, List<RowEncoder.Input> inputs) implements Serializable {}
 
   /**
