@@ -139,7 +139,8 @@ class ManyPartitionsIT extends InWrite {
       throws Exception {
     partitioned("RANGE", RANGES);
     try (Connection application = db.connect()) {
-      Schema.column(application, "BEGIN; " + lock);
+      // The task is held back until the lock is taken, so that it is not the planning that waits.
+      db.run("CREATE TABLE busy AS SELECT true AS busy");
       CompletableFuture<String> log =
           CompletableFuture.supplyAsync(
               () ->
@@ -147,8 +148,14 @@ class ManyPartitionsIT extends InWrite {
                       operation,
                       "SELECT id * 149 AS n, 7 AS v FROM range(2)",
                       "lockTimeout=0",
-                      "onMissingRow=fail"));
-      Schema.await("the write waits", () -> db.backends("wait_event_type = 'Lock'") > 0);
+                      "onMissingRow=fail",
+                      "throttleQuery=TABLE busy"));
+      String task = "application_name LIKE '% write " + db.name() + "%'";
+      Schema.await("the task has begun", () -> db.backends(task) > 0);
+      Schema.column(application, "BEGIN; " + lock);
+      db.run("UPDATE busy SET busy = false");
+      Schema.await(
+          "the write waits", () -> db.backends(task + " AND wait_event_type = 'Lock'") > 0);
       Schema.column(application, move + "; COMMIT");
       assertThat(log.get()).contains("given 2 rows: 2 changed, 0 skipped");
     }
