@@ -8,7 +8,7 @@ import dev.eachbatch.internal.model.Ordering;
 import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.RangeEnd;
-import dev.eachbatch.internal.plan.walk.ConsecutiveSql;
+import dev.eachbatch.internal.postgres.sql.ConsecutiveSql;
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.Schema;
 import java.math.BigInteger;

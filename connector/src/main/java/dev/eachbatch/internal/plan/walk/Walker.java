@@ -11,6 +11,7 @@ import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.QueryResult;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.sql.ConsecutiveSql;
 import dev.eachbatch.internal.postgres.sql.Settings;
 import dev.eachbatch.internal.postgres.sql.Source;
 import dev.eachbatch.internal.postgres.sql.WalkSql;

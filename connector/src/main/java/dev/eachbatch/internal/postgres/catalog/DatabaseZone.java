@@ -4,6 +4,7 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
+import dev.eachbatch.internal.postgres.sql.ZoneSql;
 import java.util.Collections;
 import java.util.Map;
 import java.util.Optional;

@@ -4,7 +4,6 @@ import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.postgres.catalog.ZoneSql;
 import java.util.Collection;
 import java.util.List;
 

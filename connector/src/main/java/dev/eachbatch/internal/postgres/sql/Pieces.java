@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * <p>A row comparison would be shorter, but it cannot express NULLs or mixed directions, misleads
  * the planner, and scans on to the end of the leading value.
  */
-public final class Pieces {
+final class Pieces {
   private final List<KeyColumn> columns;
   private final List<List<KeyPredicate>> pieces = new ArrayList<>();
 
@@ -26,7 +26,7 @@ public final class Pieces {
     this.columns = columns;
   }
 
-  public static List<List<KeyPredicate>> of(List<KeyColumn> columns, Range.Keys range) {
+  static List<List<KeyPredicate>> of(List<KeyColumn> columns, Range.Keys range) {
     Pieces cut = new Pieces(columns);
     if (range.from() instanceof Boundary from) {
       if (range.to() instanceof Boundary to) {

@@ -11,7 +11,7 @@ import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.RangeEnd;
 import dev.eachbatch.internal.model.RangeEnd.Boundary;
-import dev.eachbatch.internal.postgres.sql.Pieces;
+import dev.eachbatch.internal.postgres.sql.TestPieces;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -90,7 +90,7 @@ class WalkTest {
 
     /** The rows of each piece in turn, as PostgreSQL would return them. */
     List<List<String>> scan(Range.Keys range) {
-      return Pieces.of(columns, range).stream()
+      return TestPieces.of(columns, range).stream()
           .flatMap(
               piece ->
                   rows.stream().filter(row -> piece.stream().allMatch(term -> passes(row, term))))

@@ -1,4 +1,4 @@
-package dev.eachbatch.internal.plan.walk;
+package dev.eachbatch.internal.postgres.sql;
 
 import static java.util.Objects.requireNonNull;
 
@@ -8,9 +8,6 @@ import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.model.Ordering;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.RangeEnd;
-import dev.eachbatch.internal.postgres.sql.KeySql;
-import dev.eachbatch.internal.postgres.sql.Quote;
-import dev.eachbatch.internal.postgres.sql.WalkSql;
 import java.util.List;
 import java.util.Optional;
 
@@ -20,7 +17,7 @@ import java.util.Optional;
  */
 public record ConsecutiveSql(Key key) {
   /** The share of a batch's numbers that must have been rows, for guessing to go on. */
-  static final double FILLED = 0.9;
+  public static final double FILLED = 0.9;
 
   /**
    * Returns a query for every {@code rows}th number in the range, up to {@code count} of them. The
@@ -56,7 +53,7 @@ public record ConsecutiveSql(Key key) {
    * Limits a query's guessed boundaries to those before the first that has no key soon after it, as
    * in a gap or past the end.
    */
-  static String whileFilled(WalkSql walk, String boundaries, long rows) {
+  public static String whileFilled(WalkSql walk, String boundaries, long rows) {
     KeyColumn column = walk.key().first();
     String soon =
         "least(eachbatch_n + %d, %d)::int8".formatted((long) (rows * (1 - FILLED)), Long.MAX_VALUE);
@@ -76,7 +73,7 @@ public record ConsecutiveSql(Key key) {
   }
 
   /** Whether the key is one unique, ascending integer column. */
-  boolean counts() {
+  public boolean counts() {
     KeyColumn column = key.first();
     return key.unique()
         && key.columns().size() == 1

@@ -1,4 +1,4 @@
-package dev.eachbatch.internal.postgres.catalog;
+package dev.eachbatch.internal.postgres.sql;
 
 /**
  * Asks which time zone psql would get. The session's own setting cannot tell, since pgjdbc
@@ -26,7 +26,7 @@ public final class ZoneSql {
    * Returns the zone in the server's configuration. The command line overrides the files, if the
    * role may read it.
    */
-  static String configured(boolean readsFiles) {
+  public static String configured(boolean readsFiles) {
     return """
         SELECT coalesce(%s,
           (SELECT setting FROM pg_show_all_file_settings() WHERE lower(name) = 'timezone' AND error IS NULL ORDER BY seqno DESC LIMIT 1),
