@@ -10,6 +10,7 @@ import dev.eachbatch.internal.plan.branch.Subtrees;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.connection.Transaction;
+import dev.eachbatch.internal.postgres.sql.CatalogSql;
 import dev.eachbatch.internal.postgres.sql.IndexCheck;
 import dev.eachbatch.internal.postgres.sql.PartitionSql;
 import dev.eachbatch.internal.postgres.sql.Quote;
@@ -32,15 +33,15 @@ import java.util.Set;
  *
  * @param query a template of {@link MatchSql#matches}
  * @param scopes one for each branch, and a last one without rows for the keys that no branch has
- * @param rewriteCheck fails if a partition was rewritten after the snapshot, which would see it
- *     empty
+ * @param partitions a query for a digest that changes when a partition is attached, detached or
+ *     rewritten. A snapshot that is older than such a change may see none of that partition's rows.
  * @param window the most rows that one search looks for
  */
 record SearchRouting(
     String query,
     int keyColumns,
     List<Scope> scopes,
-    String rewriteCheck,
+    String partitions,
     int window,
     int mostRows,
     long locks)
@@ -66,18 +67,20 @@ record SearchRouting(
       scopes.add(new Scope(branch.table(), Scope.condition(branch), checks));
     }
     scopes.add(Scope.of(table.name(), "false"));
-    String rewriteCheck =
-        RaiseSql.when(
-            "EXISTS (SELECT FROM pg_class WHERE oid = ANY (%s) AND relfilenode <> pg_relation_filenode(oid))"
-                .formatted(Quote.array(table.leaves().stream().map(Leaf::oid).toList(), "oid")),
-            Kind.UNAVAILABLE,
-            "a partition was rewritten while its rows were looked for");
+    // pg_partition_tree would lock every partition, and would not keep to the snapshot.
+    String partitions =
+        """
+        WITH RECURSIVE tree (oid, attached) AS (SELECT %s, ''::text UNION ALL
+          SELECT inhrelid, i.xmin::text FROM pg_inherits i JOIN tree ON inhparent = tree.oid)
+        SELECT encode(sha256(string_agg(concat_ws(' ', oid, attached,
+          (SELECT relfilenode FROM pg_class c WHERE c.oid = tree.oid)), ',' ORDER BY oid)::bytea), 'hex') FROM tree"""
+            .formatted(CatalogSql.oid(table.name()));
     int leafLocks = table.leaves().stream().mapToInt(Leaf::locks).max().orElse(1);
     return new SearchRouting(
         match.matches(),
         match.key().size(),
         scopes,
-        rewriteCheck,
+        partitions,
         Math.max(100, MOST_LOOKUPS / table.leaves().size()),
         movesRows ? Math.max(1, Branch.MOST_LOCKS / leafLocks) : Integer.MAX_VALUE,
         subtrees.mostLocks() + (movesRows ? Branch.MOST_LOCKS : 0));
@@ -89,6 +92,7 @@ record SearchRouting(
     List<String> keys = PendingRow.arrays(rows, keyColumns);
     List<Visit> visits = new ArrayList<>();
     int nowhere = scopes.size() - 1;
+    String searched;
     try (Transaction transaction = new Transaction(session, settings)) {
       // A Transaction begins as READ COMMITTED, so this one begins again in the same round trip.
       transaction.first(List.of("ROLLBACK", "BEGIN ISOLATION LEVEL REPEATABLE READ"));
@@ -102,7 +106,16 @@ record SearchRouting(
         }
         transaction.first(List.of("ROLLBACK TO SAVEPOINT unlocked"));
       }
-      transaction.commit(List.of(rewriteCheck));
+      searched = transaction.rows(partitions).get(0).text(0);
+      transaction.commit(List.of());
+    }
+    try (Transaction later = new Transaction(session, settings)) {
+      later.commit(
+          List.of(
+              RaiseSql.when(
+                  "(%s) <> %s".formatted(partitions, Quote.text(searched)),
+                  Kind.UNAVAILABLE,
+                  "a partition was attached, detached or rewritten while its rows were looked for")));
     }
     Set<PendingRow> found = visits.stream().map(Visit::row).collect(toSet());
     rows.stream()

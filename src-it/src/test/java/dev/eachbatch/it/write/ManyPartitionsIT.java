@@ -124,7 +124,8 @@ class ManyPartitionsIT extends InWrite {
 
   /**
    * The write waits for the application: to change its row in the first partition, or to search the
-   * last. Meanwhile its other row leaves the last partition for the first, or is loaded again.
+   * last. Meanwhile its other row leaves the last partition for the first, or is loaded again into
+   * that partition or into one that replaces it.
    */
   @ParameterizedTest
   @CsvSource(
@@ -133,6 +134,7 @@ class ManyPartitionsIT extends InWrite {
         "update | SELECT FROM t0 FOR UPDATE | " + MOVE,
         "delete | SELECT FROM t0 FOR UPDATE | " + MOVE,
         "update | LOCK t149 | " + MOVE,
+        "update | LOCK ONLY t | DROP TABLE t149; CREATE TABLE swapped PARTITION OF t FOR VALUES FROM (149) TO (150); INSERT INTO t VALUES (149, 149, 0)",
         "delete | TRUNCATE t149 | INSERT INTO t VALUES (149, 149, 0)"
       })
   void aRowThatTheApplicationMovesIsNotMissed(String operation, String lock, String move)
