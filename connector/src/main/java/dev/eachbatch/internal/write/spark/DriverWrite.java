@@ -116,13 +116,12 @@ class DriverWrite implements BatchWrite, StreamingWrite {
         Session session = sessions().open("publish", cancelled)) {
       List<TaskWriter.RowCounts> tasks =
           Stream.of(messages).map(TaskWriter.RowCounts.class::cast).toList();
-      long given = tasks.stream().mapToLong(TaskWriter.RowCounts::given).sum();
-      Map<Long, Long> sent =
-          tasks.stream().collect(toMap(TaskWriter.RowCounts::attempt, TaskWriter.RowCounts::sent));
+      long given = tasks.stream().mapToLong(task -> task.given).sum();
+      Map<Long, Long> sent = tasks.stream().collect(toMap(task -> task.attempt, task -> task.sent));
       long changed =
           plan.commit()
               .map(commit -> commit.publish(session, sent, microBatch))
-              .orElseGet(() -> tasks.stream().mapToLong(TaskWriter.RowCounts::changed).sum());
+              .orElseGet(() -> tasks.stream().mapToLong(task -> task.changed).sum());
       LOG.info(
           "The write to {} was given {} rows: {} changed, {} skipped.",
           plan.spec().table(),

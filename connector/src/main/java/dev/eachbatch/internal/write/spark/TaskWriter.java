@@ -35,10 +35,24 @@ import org.jspecify.annotations.Nullable;
 final class TaskWriter implements DataWriter<InternalRow> {
   /**
    * How many rows an attempt was given, how many of those it has sent, and how many stored rows it
-   * has changed.
+   * has changed. This is not a record, because Spark sends a task's result by the job's serializer,
+   * and Kryo 4 cannot serialize records.
    */
-  record RowCounts(long attempt, long given, long sent, long changed)
-      implements WriterCommitMessage {}
+  static final class RowCounts implements WriterCommitMessage {
+    private static final long serialVersionUID = 1L;
+
+    final long attempt;
+    final long given;
+    final long sent;
+    final long changed;
+
+    RowCounts(long attempt, long given, long sent, long changed) {
+      this.attempt = attempt;
+      this.given = given;
+      this.sent = sent;
+      this.changed = changed;
+    }
+  }
 
   private static final long[] NONE = {};
 
