@@ -124,7 +124,8 @@ final class Reloads {
       Optional<Leaf> leaf = leaf(now.oid()).filter(unused -> table.hasCtid());
       if (now.equals(old) || now.file() == 0) {
         continue;
-      } else if (now.oid() != old.oid() || old.file() == 0) {
+      }
+      if (now.oid() != old.oid() || old.file() == 0) {
         if (leaf.isEmpty() || wouldMissRows(leaf.get())) {
           return Optional.of(
               "a partition of " + table.name() + " was replaced, or detached and attached again,");

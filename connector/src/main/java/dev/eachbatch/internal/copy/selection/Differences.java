@@ -154,7 +154,8 @@ final class Differences {
     for (ListedRelation parent : hiddenParents) {
       if (!table.parents().isEmpty() || parent.equals(table) || !hasOrHad(parent, columns)) {
         continue;
-      } else if (before.chooser().excluded(parent)) {
+      }
+      if (before.chooser().excluded(parent)) {
         found.add(
             "%s is new, and may be a detached partition of %s, which is excluded.",
             table.sql(), parent.sql());
