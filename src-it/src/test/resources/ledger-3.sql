@@ -12,7 +12,7 @@ CREATE TABLE eachbatch_backfills (
   retried_rows bigint NOT NULL DEFAULT 0, amendments int NOT NULL DEFAULT 0, seen_at timestamptz,
   rows_per_second float8 NOT NULL DEFAULT 0, tuning jsonb NOT NULL DEFAULT '{}',
   unchecked boolean NOT NULL DEFAULT false, second_pass boolean NOT NULL DEFAULT false,
-  watch jsonb, reloaded text);
+  watch jsonb, reloaded text, census text, census_newest bigint);
 CREATE TABLE eachbatch_backfills_partitions (
   name text REFERENCES eachbatch_backfills ON DELETE CASCADE, partition int,
   start_key text[], next_key text[], end_key text[], end_included boolean NOT NULL,
@@ -20,7 +20,7 @@ CREATE TABLE eachbatch_backfills_partitions (
   scanned_rows bigint NOT NULL DEFAULT 0, changed_rows bigint NOT NULL DEFAULT 0,
   batches bigint NOT NULL DEFAULT 0, waiting text, updated_at timestamptz NOT NULL DEFAULT now(),
   branch text[], waiting_since timestamptz, last_snapshot text, last_xid bigint,
-  checklist_end text[], checklist_rows text, checklist_open text, PRIMARY KEY (name, partition));
+  checklist_end text[], checklist_rows text, checklist_open text, tally text, PRIMARY KEY (name, partition));
 CREATE TABLE eachbatch_backfills_failures (
   name text REFERENCES eachbatch_backfills ON DELETE CASCADE, partition int, batch bigint,
   key text[] NOT NULL, error text NOT NULL, sql_state text NOT NULL,

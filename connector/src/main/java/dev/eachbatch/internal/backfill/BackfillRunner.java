@@ -49,12 +49,14 @@ public final class BackfillRunner {
   private final Definition definition;
   private final String name;
   private final Ledger ledger;
+  private final Completion completion;
 
   public BackfillRunner(Session session, Definition definition, String name) {
     this.session = session;
     this.definition = definition;
     this.name = name;
     this.ledger = Ledgers.of(session, definition.table().name(), name);
+    this.completion = new Completion(session, definition, ledger);
   }
 
   /**
@@ -84,6 +86,10 @@ public final class BackfillRunner {
           ProgressLine.setAside(before));
       return new Outcome(before, before);
     }
+    if (resumed.isEmpty() && !before.done()) {
+      // The top key is fixed by now, so a reload matters even if this run makes no batch.
+      review(before);
+    }
     long deadline = before.clock() + limits.time.minusNanos(System.nanoTime() - began).toMillis();
     LedgerEntry now = current(before);
     if (now.paused()) {
@@ -105,7 +111,7 @@ public final class BackfillRunner {
           RowRate rate =
               RowRate.among(
                   pace.options, Math.min(quotas.size(), mostTasks(now, pace)), parallelism);
-          runJob(now, spec(now, quotas, deadline, rate, pace, review(now, true)), cluster);
+          runJob(now, spec(now, quotas, deadline, rate, pace, review(now)), cluster);
         }
         now = finish(current(before), deadline, pace);
       }
@@ -167,26 +173,17 @@ public final class BackfillRunner {
     if (damage.isPresent()) {
       throw entry.get().failure(damage.get());
     }
-    Optional<String> reloaded =
-        entry
-            .filter(old -> !old.done() && definition.sweep().isEmpty())
-            .flatMap(
-                old ->
-                    old.reloaded()
-                        .or(
-                            () ->
-                                checking(
-                                        () ->
-                                            new Reloads(session, definition, ledger, old)
-                                                .review(true))
-                                    .error()));
-    if (reloaded.isPresent()) {
-      throw Errors.changed("%s", reloaded.get());
+    Optional<String> refusal = entry.flatMap(completion::refusal);
+    if (refusal.isPresent()) {
+      throw Errors.changed("%s", refusal.get());
     }
     return BackfillPreview.of(session, definition, entry, pace.health, ledger.advice());
   }
 
-  /** The ledger has as many partitions under gentle, so that a tuning can add tasks. */
+  /**
+   * How many tasks may run. Gentle runs one, but keeps the ledger's partitions for a tuning that
+   * adds tasks.
+   */
   static long tasks(Options options) {
     return options.leftToGentle(Option.NUM_PARTITIONS) ? 1 : options.writers();
   }
@@ -208,11 +205,15 @@ public final class BackfillRunner {
     return ledger.enter(
         definition.stored(),
         definition.target(),
+        completion::firstCount,
         new BackfillSplitter(session, definition)::split,
         previous);
   }
 
-  /** Fails if the entry is damaged, and otherwise brings it to the current version. */
+  /**
+   * Fails if the entry is damaged, and otherwise brings it to the current version, if it has work
+   * left.
+   */
   private void prepare(LedgerEntry entry) {
     Optional<String> damage = damage(entry);
     if (damage.isPresent()) {
@@ -222,7 +223,9 @@ public final class BackfillRunner {
       }
       throw entry.failure(damage.get());
     }
-    ledger.upgrade(entry, tableOid());
+    if (!entry.done() || entry.failed() > 0) {
+      ledger.upgrade(entry, tableOid());
+    }
     if (definition.stableKey().isPresent()
         && entry.unfinished().stream().anyMatch(partition -> partition.branch().isPresent())) {
       LOG.warn(
@@ -231,7 +234,9 @@ public final class BackfillRunner {
     }
   }
 
-  /** Fails if the entry is of another definition. */
+  /**
+   * Returns the entry's damage, if it has any. This fails if the entry is of another definition.
+   */
   private Optional<String> damage(LedgerEntry entry) {
     entry.definition().requireSame(name, definition.stored());
     return entry
@@ -242,51 +247,23 @@ public final class BackfillRunner {
                     .of(entry, session, definition.table(), definition.trustedBranches()));
   }
 
-  /**
-   * Fails if the table was reloaded, and otherwise returns its files as they are now. A delete by
-   * pages needs no watch.
-   */
-  private Optional<Watch> review(LedgerEntry entry, boolean byRows) {
-    if (definition.sweep().isPresent()) {
-      return Optional.empty();
-    }
-    return recordingFailure(
-        entry,
-        () -> {
-          Reloads.Review review =
-              checking(() -> new Reloads(session, definition, ledger, entry).review(byRows));
-          Optional<String> error = entry.reloaded().or(review::error);
-          if (error.isPresent()) {
-            ledger.reloaded(entry, error.get());
-            throw Errors.changed("%s", error.get());
-          } else if (review.changed()) {
-            ledger.watch(entry, review.watch());
-          }
-          return Optional.of(review.watch());
-        });
+  private Optional<Watch> review(LedgerEntry entry) {
+    return recordingFailure(entry, () -> completion.review(entry, true));
   }
 
-  /** Makes the last check, if the backfill has passed all its keys. Only that makes it done. */
+  /**
+   * Makes the last check, if the backfill has passed all its keys, and returns the entry after it.
+   */
   private LedgerEntry finish(LedgerEntry entry, long deadline, Pace pace) {
     if (entry.paused() || entry.done() || !entry.unfinished().isEmpty()) {
       return entry;
     }
-    boolean complete =
-        review(entry, false).isPresent()
-            || recordingFailure(
-                entry,
-                () ->
-                    checking(
-                        new LeftoverRows(
-                                session,
-                                definition,
-                                ledger,
-                                entry,
-                                driverSpec(entry, deadline, pace))
-                            ::delete));
-    if (complete) {
-      ledger.write(ledger.sql().checked(entry.id()));
-    }
+    recordingFailure(
+        entry,
+        () -> {
+          completion.finish(entry, driverSpec(entry, deadline, pace));
+          return true;
+        });
     return current(entry);
   }
 
@@ -363,15 +340,6 @@ public final class BackfillRunner {
     return now;
   }
 
-  private <T> T checking(Supplier<T> step) {
-    try {
-      return step.get();
-    } catch (PostgresException failure) {
-      throw failure.whileRunning(
-          "Backfill \"%s\" cannot check %s".formatted(name, definition.table().name()));
-    }
-  }
-
   /** Runs a step, and notes its failure in the ledger, unless the server is out of reach. */
   private <T> T recordingFailure(LedgerEntry entry, Supplier<T> step) {
     try {
@@ -443,6 +411,7 @@ public final class BackfillRunner {
         pace.tuning,
         definition.sweep().orElse(null),
         definition.stableKey().orElse(null),
+        Census.of(definition).orElse(null),
         watch.orElse(null),
         definition.target().table().hasCtid());
   }

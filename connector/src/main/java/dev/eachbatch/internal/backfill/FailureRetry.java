@@ -19,9 +19,13 @@ import dev.eachbatch.internal.postgres.connection.Transaction;
 import dev.eachbatch.internal.postgres.sql.WalkSql;
 import dev.eachbatch.internal.throttle.Throttles;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.BooleanSupplier;
+import java.util.function.Predicate;
 
 /**
  * Does a backfill's work once more on each row that it has set aside, in a transaction that also
@@ -33,35 +37,36 @@ record FailureRetry(Session session, Definition definition, LedgerEntry entry, B
     Throttles throttles = spec.throttles(session);
     BooleanSupplier late = () -> System.nanoTime() - end > 0;
     for (Failure failure : failures) {
+      if (!spec.table().key().admits(failure.key().values())) {
+        throw Errors.data(
+            "%s",
+            new LedgerDamage(spec.ledger()).damaged("the failure " + failure.key() + " is no key"));
+      }
+    }
+    Predicate<Failure> mayHaveMoved = moveTest(failures);
+    for (Failure failure : failures) {
       if (!throttles.await(Duration.ZERO, "retry of backfill " + spec.ledger().name(), late)) {
         return;
       }
       throttles.limiter().charge(1);
-      if (!retry(failure) || late.getAsBoolean()) {
+      if (!retry(failure, mayHaveMoved) || late.getAsBoolean()) {
         return;
       }
     }
   }
 
   /** Returns false if the backfill is paused. */
-  private boolean retry(Failure failure) {
-    if (!spec.table().key().admits(failure.key().values())) {
-      throw Errors.data(
-          "%s",
-          new LedgerDamage(spec.ledger()).damaged("the failure " + failure.key() + " is no key"));
-    }
+  private boolean retry(Failure failure, Predicate<Failure> mayHaveMoved) {
     Range.Keys range = new Range.Keys(failure.key(), failure.key().past());
     try {
-      List<Optional<Branch>> branches =
-          definition.branchesOf(entry.partitions().get(failure.partition()));
       Optional<Optional<Branch>> holder =
-          branches.stream()
+          branchesOf(failure).stream()
               .filter(
                   branch ->
-                      spec.stable() == null
+                      !rowsMove()
                           || spec.table().in(branch).walker(session).first(range).isPresent())
               .findFirst();
-      if (holder.isEmpty() && mayHaveMoved(failure, branches)) {
+      if (holder.isEmpty() && mayHaveMoved.test(failure)) {
         failAgain(
             failure,
             "No row has this key now, but one has its id, and may be this row in another partition. Mend that row yourself, and then run: %s;"
@@ -103,7 +108,7 @@ record FailureRetry(Session session, Definition definition, LedgerEntry entry, B
       // A row that has moved just now stays set aside.
       boolean moved =
           changed == 0
-              && spec.stable() != null
+              && rowsMove()
               && holder.isPresent()
               && !(spec.work() instanceof Work.Code)
               && transaction
@@ -116,8 +121,33 @@ record FailureRetry(Session session, Definition definition, LedgerEntry entry, B
     return transactionId.isPresent();
   }
 
-  /** Whether a row has the failure's id, under other values of the partition columns. */
-  private boolean mayHaveMoved(Failure failure, List<Optional<Branch>> branches) {
+  private boolean rowsMove() {
+    return spec.stable() != null || spec.census() != null;
+  }
+
+  private List<Optional<Branch>> branchesOf(Failure failure) {
+    return definition.branchesOf(entry.partitions().get(failure.partition()));
+  }
+
+  /**
+   * Tests whether a row has the id of a failure whose key is gone. Where that takes a scan, one
+   * scan serves all the failures, and is made only when the first is tested.
+   */
+  private Predicate<Failure> moveTest(List<Failure> failures) {
+    Census census = spec.census();
+    if (census == null) {
+      return this::idIsIndexed;
+    }
+    Map<Census, Set<Failure>> scanned = new HashMap<>();
+    return failure ->
+        scanned
+            .computeIfAbsent(
+                census, own -> own.withPresentId(session, definition, spec.table(), failures))
+            .contains(failure);
+  }
+
+  /** Whether the key's index has the failure's id, under other values of the partition columns. */
+  private boolean idIsIndexed(Failure failure) {
     StableKey stable = requireNonNull(spec.stable());
     Key key = stable.key();
     Key id = new Key(key.columns().subList(0, stable.length()), false, key.pinned(), key.limits());
@@ -130,7 +160,7 @@ record FailureRetry(Session session, Definition definition, LedgerEntry entry, B
                     session,
                     spec.table().settings(),
                     snapshot ->
-                        branches.stream()
+                        branchesOf(failure).stream()
                             .map(
                                 branch ->
                                     new WalkSql(spec.table().in(branch).source(), id)

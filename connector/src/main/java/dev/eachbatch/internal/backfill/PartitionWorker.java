@@ -253,6 +253,7 @@ final class PartitionWorker {
           branch, range, next.rows(), next.cut().oversized() ? 1 : Math.min(wanted, next.rows()))) {
         return STOP;
       }
+      BatchCensus census = new BatchCensus(change(branch), partition, range);
       long changed = 0;
       if (isBadRow()) {
         setAside(branch, range);
@@ -266,6 +267,7 @@ final class PartitionWorker {
                         ? cutter(branch).betweenRows(stable, range)
                         : range);
       }
+      census.all();
       commit(next.rows(), changed, ledger.advance(next.cut()));
       return rest(next.cut().rest().isPresent());
     }
@@ -276,6 +278,7 @@ final class PartitionWorker {
       if (!begin(slice.branch(), slice.range(), rows, rows)) {
         return STOP;
       }
+      BatchCensus census = new BatchCensus(change(slice.branch()), partition, slice.range());
       RangeChange.Listed done = new RangeChange.Listed(0, Set.of());
       if (isBadRow()) {
         done =
@@ -287,6 +290,7 @@ final class PartitionWorker {
             change(slice.branch())
                 .runListed(stable, slice.range(), slice.rows(), snapshot.orElseThrow());
       }
+      census.only(done.reached());
       commit(rows, done.changed(), walk.progress(done.reached()));
       return rest(walk.committed(slice, done.reached()));
     }

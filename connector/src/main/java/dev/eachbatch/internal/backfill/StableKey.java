@@ -46,8 +46,7 @@ record StableKey(
     implements Serializable {
   /**
    * Empty if no update can move a row without changing its stable columns. A key that begins with
-   * the partition columns has none to speak of: a row that moves gets another key, and counts as a
-   * new row.
+   * the partition columns has no stable columns, and a {@link Census} notices its moves.
    *
    * @param identity the columns of a unique index; none if the table has none
    */
@@ -142,7 +141,7 @@ record StableKey(
   }
 
   /** JSON writes dates the same under any DateStyle, which a user's settings may change. */
-  private static String hash(List<String> columns) {
+  static String hash(List<String> columns) {
     return "hashtextextended(to_json(ROW(%s))::text COLLATE \"C\", 0)"
         .formatted(String.join(", ", columns));
   }

@@ -165,6 +165,83 @@ class CompletionIT extends InSchema {
   }
 
   @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "day, n | 0 | day = 0 WHERE n = 100",
+        "day, n | 0 | day = 1 WHERE n = 1",
+        "day, n | 65 | day = 0 WHERE n = 100"
+      })
+  void aRowThatMovesPastItIsNoticed(String key, int indexes, String move) {
+    partitioned(key, indexes);
+    Backfill backfill = raise("numPartitions=1", "batchRows=" + (move.endsWith("= 1") ? 20 : 40));
+    backfill.maxBatches(1).run();
+    db.run(
+        "UPDATE t SET " + move,
+        "INSERT INTO t SELECT generate_series(1001, 30000), 3",
+        "DELETE FROM t WHERE n % 10 = 5");
+    String error = assertNotDone(backfill, "an update of (day) has moved rows");
+    assertThat(db.number("SELECT count(*) FROM t WHERE n <= 100 AND v <> 1")).isEqualTo(1);
+    db.run(error.substring(error.indexOf("UPDATE ")));
+    assertThat(backfill.status().done()).isTrue();
+  }
+
+  @Test
+  void aReloadBeforeTheFirstBatchIsNoticed() {
+    db.numbers(100);
+    raise().maxBatches(0).run();
+    db.run(RELOAD.formatted("t", "1, 200"));
+    assertNotDone(raise(), "was truncated");
+  }
+
+  @Test
+  void aRowThatMovesBehindADeleteIsNoticed() {
+    partitioned("day, n", 0);
+    Backfill purge =
+        db.table("batchRows=40", "numPartitions=1").backfill("purge").delete().where("n % 2 = 0");
+    purge.maxBatches(1).run();
+    db.run("UPDATE t SET day = 0 WHERE n = 90");
+    assertNotDone(purge, "an update of (day) has moved rows");
+  }
+
+  /** The ranges of the first key end inside a shop. The second key follows days, and not shops. */
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "shop, day, n | day | day = 0 WHERE n = 30000 | has moved rows",
+        "shop, day, n | day | day = 0 WHERE n = 0 | null",
+        "shop, n, day | shop, day | shop = 0 WHERE n = 30000 | has moved rows",
+        "shop, n, day | shop, day | day = 0 WHERE n = 30000 | null"
+      })
+  void aMoveThatTheKeyCannotFollowIsNoticed(String key, String by, String move, String error) {
+    db.run(
+        "CREATE TABLE t (shop int, day int, n int, v int DEFAULT 0, PRIMARY KEY (%s)) PARTITION BY RANGE (%s)"
+            .formatted(key, by),
+        "CREATE TABLE rest PARTITION OF t DEFAULT",
+        "INSERT INTO t SELECT 1, 1, generate_series(1, 30000)",
+        "ANALYZE t");
+    Backfill backfill = raise("numPartitions=1", "batchRows=8000");
+    backfill.maxBatches(1).run();
+    db.run("UPDATE t SET " + move, "DELETE FROM t WHERE n = 29000");
+    assertThat(String.valueOf(catchThrowable(backfill::run))).contains(error);
+    assertThat(db.number("SELECT count(*) FROM t WHERE v <> 1"))
+        .isEqualTo(error.equals("null") ? 0 : 1);
+  }
+
+  @Test
+  void aDeleteAndAnInsertOfAnIdThatEachDayHasAreNoMove() {
+    partitioned("day, n", 0);
+    db.run("UPDATE t SET n = n % 25");
+    raise("numPartitions=1").maxBatches(2).run();
+    db.run(
+        "DELETE FROM t WHERE (day, n) = (2, 7)",
+        "CREATE TABLE t4 PARTITION OF t FOR VALUES IN (4)",
+        "INSERT INTO t VALUES (7, 4)");
+    assertThat(raise().run().done()).isTrue();
+  }
+
+  @ParameterizedTest
   @ValueSource(
       strings = {
         "TRUNCATE t3",

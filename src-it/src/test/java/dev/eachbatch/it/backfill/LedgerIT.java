@@ -234,6 +234,16 @@ class LedgerIT extends InSchema {
   }
 
   @Test
+  void aFinishedBackfillOfVersionOneNeedsNoUpgrade() throws IOException {
+    sample(1);
+    String role = db.role("marker");
+    db.run(
+        "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA " + db.name() + " TO PUBLIC",
+        "UPDATE eachbatch_backfills_partitions SET done = true, next_key = end_key");
+    assertThat(raise(role).run().done()).isTrue();
+  }
+
+  @Test
   void versionOneOfATableThatWasEmptyStaysDone() throws IOException {
     sample(1);
     db.run("DELETE FROM eachbatch_backfills_partitions", "TRUNCATE t", "INSERT INTO t VALUES (1)");

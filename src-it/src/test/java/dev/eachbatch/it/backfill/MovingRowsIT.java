@@ -47,11 +47,12 @@ class MovingRowsIT extends InSchema {
   }
 
   /**
-   * Returns a random statement of the application. Every tenth row is never deleted, and may move.
+   * Returns a random statement of the application. Every tenth row is never deleted, and may move
+   * if there are over three kinds of statement.
    */
-  private static String traffic(Random random) {
+  private static String traffic(Random random, int kinds) {
     int kept = 10 * (1 + random.nextInt(ROWS / 10));
-    return switch (random.nextInt(5)) {
+    return switch (random.nextInt(kinds)) {
       case 0 -> "DELETE FROM t WHERE n % 10 > 0 AND n BETWEEN " + kept + " AND " + (kept + 5);
       case 1 -> "INSERT INTO t VALUES (nextval('ids'), " + random.nextInt(DAYS) + ")";
       case 2 -> "UPDATE t SET w = 1 WHERE n BETWEEN " + kept + " AND " + (kept + 20);
@@ -61,11 +62,11 @@ class MovingRowsIT extends InSchema {
     };
   }
 
-  private void application(Random random, AtomicBoolean stop) {
+  private void application(Random random, int kinds, AtomicBoolean stop) {
     try (Connection connection = db.connect()) {
       while (!stop.get()) {
         try (Statement statement = connection.createStatement()) {
-          statement.execute(traffic(random));
+          statement.execute(traffic(random, kinds));
         } catch (SQLException e) {
           assertThat(e.getSQLState()).as("a deadlock").isEqualTo("40P01");
         }
@@ -112,7 +113,7 @@ class MovingRowsIT extends InSchema {
     AtomicBoolean stop = new AtomicBoolean();
     CompletableFuture<Void> application =
         CompletableFuture.runAsync(
-            () -> application(random, stop), task -> new Thread(task).start());
+            () -> application(random, 5, stop), task -> new Thread(task).start());
     try {
       backfill.maxBatches(3).run();
       assertThat(backfill.run().done()).isTrue();
@@ -124,6 +125,31 @@ class MovingRowsIT extends InSchema {
         .isEmpty();
     assertThat(db.number("SELECT count(*) FROM t WHERE n % 10 = 0 AND n <= " + ROWS))
         .isEqualTo(work.equals("delete") ? 0 : ROWS / 10);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"false, set", "true, set", "false, delete"})
+  void otherTrafficFailsNoBackfillWhoseKeyBeginsWithTheDay(boolean crowded, String work) {
+    create("day, n", crowded);
+    db.run(
+        "INSERT INTO t SELECT g, g % " + DAYS + " FROM generate_series(1, " + ROWS + ") g",
+        "CREATE SEQUENCE ids START " + (ROWS + 1),
+        "ANALYZE t");
+    Backfill named = named("numPartitions=2", "batchRows=100");
+    Backfill backfill =
+        work.equals("set") ? named.set("v = v + 1") : named.delete().where("n % 20 = 0");
+    AtomicBoolean stop = new AtomicBoolean();
+    CompletableFuture<Void> application =
+        CompletableFuture.runAsync(
+            () -> application(new Random(6), 3, stop), task -> new Thread(task).start());
+    try {
+      assertThat(backfill.run().done()).isTrue();
+    } finally {
+      stop.set(true);
+      application.join();
+    }
+    assertThat(db.number("SELECT count(*) FROM t WHERE n % 20 = 0 AND v <> 1 AND n <= " + ROWS))
+        .isZero();
   }
 
   /**
@@ -178,9 +204,11 @@ class MovingRowsIT extends InSchema {
     assertThat(BackfillIT.values(db)).containsExactly("0 x 400", "1 x 800");
   }
 
-  @Test
-  void aBadRowIsSetAsideAndIsNotStruckOffOnceItHasMoved() {
-    create("n, day", true);
+  @ParameterizedTest
+  @CsvSource({"n, day, 27, 3", "day, n, 3, 27"})
+  void aBadRowIsSetAsideAndIsNotStruckOffOnceItHasMoved(
+      String first, String second, String firstValue, String secondValue) {
+    create(first + ", " + second, true);
     db.run("INSERT INTO t SELECT g, g % 8, 0, sign(g % 9) FROM generate_series(1, 30) g");
     Backfill backfill = named("maxFailedRows=3").set("v = v + 1 / w");
     assertThat(backfill.run().rows()).isEqualTo(27);
@@ -188,7 +216,7 @@ class MovingRowsIT extends InSchema {
     assertThat(backfill.retryFailures().rows()).isEqualTo(1);
     assertThat(backfill.failures())
         .extracting(BackfillFailure::key)
-        .containsExactly(List.of("27", "3"));
+        .containsExactly(List.of(firstValue, secondValue));
     String error = backfill.failures().get(0).error();
     db.run(error.substring(error.indexOf("WITH ")));
     assertThat(backfill.status().done()).isTrue();

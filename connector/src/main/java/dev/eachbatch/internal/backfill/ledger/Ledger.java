@@ -20,6 +20,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.apache.commons.collections4.ListUtils;
@@ -31,6 +32,14 @@ import org.apache.commons.collections4.ListUtils;
 public final class Ledger {
   /** How long to wait for a running batch, which may have any number of statements. */
   private static final Duration PATIENCE = Duration.ofMinutes(10);
+
+  /**
+   * The census of a backfill's rows before its first batch.
+   *
+   * @param tally the sums of their hashes
+   * @param newest their highest serial id
+   */
+  public record FirstCount(String tally, long newest) {}
 
   private final Session session;
   private final LedgerSql sql;
@@ -175,13 +184,16 @@ public final class Ledger {
   public LedgerEntry enter(
       StoredDefinition definition,
       ResolvedTable target,
+      Supplier<Optional<FirstCount>> census,
       Supplier<Map<Range, Long>> ranges,
       Optional<LedgerEntry> previous) {
     upgradeLayout();
     List<String> statements = new ArrayList<>();
     previous.ifPresent(old -> statements.add("DELETE FROM " + table() + sql.named(old.id())));
+    // The rows are counted first, so that the ranges reach each row that was counted.
+    Optional<FirstCount> count = census.get();
     statements.add(
-        sql.enter(definition, target.server().zone(), target.table().oid(), ranges.get()));
+        sql.enter(definition, target.server().zone(), target.table().oid(), count, ranges.get()));
     previous.ifPresent(old -> statements.add(sql.tune(old.tuning())));
     write(open -> open.change(statements));
     return read().orElseThrow(sql::restarted);
@@ -218,7 +230,35 @@ public final class Ledger {
                     sql.set(entry.id(), "watch = " + Quote.text(Json.write(watch))))));
   }
 
-  /** Records that the table was reloaded, so that every later run fails with this error. */
+  /**
+   * Reads the tally of each partition, and then the first count. Returns false if the first count
+   * is gone, since another runner has made the last check, or the backfill was restarted.
+   */
+  public boolean readTallies(LedgerEntry entry, Consumer<String> tallies) {
+    for (LedgerPartition partition : entry.partitions()) {
+      rows(sql.partition(partition.number()).tally())
+          .forEach(row -> row.find("tally").ifPresent(tallies));
+    }
+    List<TextRow> first =
+        rows("SELECT census FROM " + table() + sql.named(entry.id()) + " AND census IS NOT NULL");
+    first.forEach(row -> tallies.accept(row.text(0)));
+    return !first.isEmpty();
+  }
+
+  /** Notes that the last check has passed, and drops the tallies, which only that check needs. */
+  public void checked(LedgerEntry entry) {
+    String forget =
+        "UPDATE %s SET tally = NULL%s AND tally IS NOT NULL AND EXISTS (SELECT FROM %s%s AND census IS NULL)"
+            .formatted(sql.partitions(), sql.named(), table(), sql.named(entry.id()));
+    // These are two transactions, since an amendment locks the partitions before the entry.
+    write(sql.checked(entry.id()));
+    write(forget);
+  }
+
+  /**
+   * Records that the table was reloaded, or that rows have moved, so that every later run fails
+   * with this error.
+   */
   public void reloaded(LedgerEntry entry, String error) {
     write(sql.set(entry.id(), "reloaded = " + Quote.text(error)));
   }
@@ -276,9 +316,8 @@ public final class Ledger {
       return;
     }
     try {
-      // Batches lock the tables in either order, so each table gets a transaction of its own. Every
-      // batch of
-      // every backfill waits behind an ALTER TABLE, so that waits only briefly at a time.
+      // Batches lock the tables in either order, so each table gets a transaction of its own.
+      // Every batch waits behind an ALTER TABLE, so that waits only briefly at a time.
       for (String statement : statements) {
         Transaction.run(
             session,

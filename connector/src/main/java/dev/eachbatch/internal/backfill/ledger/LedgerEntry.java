@@ -61,7 +61,10 @@ public record LedgerEntry(TextRow row, List<LedgerPartition> partitions, Optiona
     return row.find("error");
   }
 
-  /** The error that says that the table was reloaded, once a run has found that. */
+  /**
+   * The error that says that the table was reloaded, or that rows moved past the backfill, once a
+   * run has found that.
+   */
   public Optional<String> reloaded() {
     return row.find("reloaded");
   }

@@ -74,6 +74,11 @@ public record LedgerPartition(TextRow row) {
     return done() ? 0 : Math.max(1, planned() - scanned());
   }
 
+  /** The highest serial id that the backfill's census counts; empty if it has no census. */
+  public Optional<Long> censusNewest() {
+    return row.find("census_newest").map(Long::valueOf);
+  }
+
   /** The snapshot in which the last batch found the table's files unchanged. */
   public Optional<String> lastSnapshot() {
     return row.find("last_snapshot");

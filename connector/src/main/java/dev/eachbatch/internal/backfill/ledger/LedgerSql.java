@@ -35,9 +35,14 @@ public record LedgerSql(String schema, String table, String name) implements Ser
   /**
    * Enters a backfill with its partitions and their planned rows, unless another runner just has.
    */
-  String enter(StoredDefinition definition, String zone, long tableOid, Map<Range, Long> ranges) {
+  String enter(
+      StoredDefinition definition,
+      String zone,
+      long tableOid,
+      Optional<Ledger.FirstCount> count,
+      Map<Range, Long> ranges) {
     String entered =
-        "INSERT INTO %s (name, version, %s, time_zone, table_id, partitions, unchecked) VALUES (%s, %d, %s, %s, %d, %d, %s) ON CONFLICT (name) DO NOTHING"
+        "INSERT INTO %s (name, version, %s, time_zone, table_id, partitions, unchecked, census, census_newest) VALUES (%s, %d, %s, %s, %d, %d, %s, %s) ON CONFLICT (name) DO NOTHING"
             .formatted(
                 backfills(),
                 String.join(", ", DEFINITION),
@@ -47,7 +52,10 @@ public record LedgerSql(String schema, String table, String name) implements Ser
                 Quote.text(zone),
                 tableOid,
                 ranges.size(),
-                !ranges.isEmpty());
+                !ranges.isEmpty(),
+                count
+                    .map(first -> Quote.text(first.tally()) + ", " + first.newest())
+                    .orElse("NULL, NULL"));
     List<String> rows = new ArrayList<>();
     ranges.forEach((range, planned) -> rows.add(partition(rows.size()).values(range, planned)));
     return rows.isEmpty()
@@ -79,11 +87,14 @@ public record LedgerSql(String schema, String table, String name) implements Ser
     return read(backfills(), partitions());
   }
 
-  /** The two large columns, watch and checklist_rows, are left out: few readers need them. */
+  /**
+   * The large columns (watch, census, tally and checklist_rows) are left out: few readers need
+   * them.
+   */
   String read(String backfills, String partitions) {
     return """
         SELECT id, version, %s, time_zone, paused, error, partitions, failed_rows, retried_rows, rows_per_second, tuning,
-          unchecked, second_pass, reloaded, watch IS NOT NULL AS watched, table_id, to_regclass(table_name) AS table_now,
+          unchecked, second_pass, reloaded, census_newest, watch IS NOT NULL AS watched, table_id, to_regclass(table_name) AS table_now,
           partition, %s, end_included, done, planned_rows, scanned_rows, changed_rows, batches, waiting,
           to_json(branch) AS branch, last_snapshot, last_xid, checklist_open, %s, %s AS clock
         FROM %s b LEFT JOIN %s p USING (name)%s"""
@@ -135,8 +146,8 @@ public record LedgerSql(String schema, String table, String name) implements Ser
   }
 
   /** Notes that the driver's last check has passed, which makes the backfill done. */
-  public String checked(String id) {
-    return set(id, "unchecked = false")
+  String checked(String id) {
+    return set(id, "unchecked = false, census = NULL")
         + " AND NOT EXISTS (SELECT FROM %s%s AND NOT done)".formatted(partitions(), named());
   }
 
@@ -196,6 +207,12 @@ public record LedgerSql(String schema, String table, String name) implements Ser
   /** For a user to run: the table's rows are taken for those that the backfill began on. */
   public String acceptReload() {
     return "UPDATE " + backfills() + " SET watch = '{}', reloaded = NULL" + named();
+  }
+
+  /** For a user to run: the rows that moved past the backfill are mended, and it is done. */
+  public String acceptMoves() {
+    return "UPDATE %s SET reloaded = NULL, error = NULL, unchecked = false%s"
+        .formatted(backfills(), named());
   }
 
   public LedgerPartitionSql partition(int number) {
