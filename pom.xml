@@ -33,8 +33,9 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
     <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
-    <!-- The connector is always compiled against this Spark. -->
+    <!-- The connector is always compiled against this Spark and this Delta. -->
     <spark.compile.version>4.0.5</spark.compile.version>
+    <delta.compile.version>4.4.1</delta.compile.version>
     <!-- The tests and the benchmarks run the built jar on these. -->
     <spark.version>4.3.0</spark.version>
     <scala.binary.version>2.13</scala.binary.version>
@@ -45,7 +46,7 @@
     <!-- Iceberg and Delta are built for each Spark, and not for the newest. -->
     <iceberg.version>1.12.0</iceberg.version>
     <iceberg.artifact>iceberg-spark-runtime-4.0_2.13</iceberg.artifact>
-    <delta.version>4.4.1</delta.version>
+    <delta.version>${delta.compile.version}</delta.version>
     <delta.artifact>delta-spark_4.0_2.13</delta.artifact>
     <spark.args>${maven.multiModuleProjectDirectory}/.mvn/spark.args</spark.args>
     <errorprone.args>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode</errorprone.args>

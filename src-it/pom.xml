@@ -192,6 +192,8 @@
                   <systemPropertyVariables>
                     <!-- A test of sync then fails, and is not skipped, if a format is missing. -->
                     <lake.required>true</lake.required>
+                    <!-- Common beside Iceberg and Delta. The tests on other versions of Spark have its default. -->
+                    <spark.serializer>org.apache.spark.serializer.KryoSerializer</spark.serializer>
                   </systemPropertyVariables>
                 </configuration>
               </execution>

@@ -1,6 +1,7 @@
 package dev.eachbatch;
 
 import dev.eachbatch.internal.copy.job.spark.CopyRequest;
+import dev.eachbatch.internal.copy.lake.spark.ChangeFeed;
 import dev.eachbatch.internal.lookup.spark.LookupPlan;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.options.Options;
@@ -18,6 +19,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 
 /**
@@ -49,6 +51,18 @@ public final class EachBatch {
    */
   public static Database database(SparkSession spark, Map<String, ?> options) {
     return new Database(CopyRequest.of(spark, SessionDefaults.options(spark, options)));
+  }
+
+  /**
+   * Returns the rows that differ between two versions of a table that {@link Database#sync} keeps.
+   * The column {@code _change_type} is insert, delete, update_preimage or update_postimage.
+   *
+   * @param table the name of the copy, such as {@code lake.shop.orders}
+   * @param from the {@link Report.Table#version} of an earlier sync
+   * @param to that of a later one
+   */
+  public static Dataset<Row> changes(SparkSession spark, String table, long from, long to) {
+    return ChangeFeed.between(spark, table, from, to);
   }
 
   /**

@@ -5,6 +5,9 @@ import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.internal.copy.job.Outcome;
 import dev.eachbatch.internal.copy.job.TableResult;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.OffsetDateTime;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -96,6 +99,19 @@ public final class Report {
       return table.deletedRows();
     }
 
+    /**
+     * Returns the synced table's Iceberg snapshot id or Delta version, for {@link
+     * EachBatch#changes}; else 0.
+     */
+    public long version() {
+      return table.version();
+    }
+
+    /** Returns how long the job has worked on this table. Tables are worked on side by side. */
+    public Duration time() {
+      return table.time();
+    }
+
     /** Says which parts and keys differ, or why all rows were read. It may be empty. */
     public String detail() {
       return table.detail();
@@ -126,6 +142,11 @@ public final class Report {
     return ok()
         && !tables().isEmpty()
         && tables().stream().allMatch(table -> table.state() == State.EQUAL);
+  }
+
+  /** Returns the moment of the database that the copy now shows, or that it was compared with. */
+  public Instant moment() {
+    return OffsetDateTime.parse(outcome.moment().time()).toInstant();
   }
 
   public List<Table> tables() {

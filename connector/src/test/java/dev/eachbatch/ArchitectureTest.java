@@ -1,6 +1,5 @@
 package dev.eachbatch;
 
-
 import static com.tngtech.archunit.base.DescribedPredicate.describe;
 import static com.tngtech.archunit.core.domain.JavaClass.Predicates.belongToAnyOf;
 import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAnyPackage;
@@ -15,6 +14,7 @@ import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import dev.eachbatch.internal.options.Durations;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -148,7 +148,7 @@ class ArchitectureTest {
             + "|unsafe\\.types\\.UTF8String)";
     noClasses()
         .that()
-        .resideOutsideOfPackage(INTERNAL + "spark.compat")
+        .resideOutsideOfPackages(INTERNAL + "spark.compat", INTERNAL + "copy.lake.spark.delta")
         .should()
         .dependOnClassesThat(
             describe(
@@ -166,8 +166,9 @@ class ArchitectureTest {
         .that()
         .resideInAPackage("dev.eachbatch.cli")
         .should()
-        .dependOnClassesThat()
-        .resideInAPackage(INTERNAL + ".")
+        .dependOnClassesThat(
+            resideInAnyPackage(INTERNAL + ".")
+                .and(DescribedPredicate.not(belongToAnyOf(Durations.class))))
         .check(CLASSES);
   }
 

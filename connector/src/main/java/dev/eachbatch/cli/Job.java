@@ -14,6 +14,7 @@ import java.util.Optional;
 import java.util.TreeMap;
 import java.util.concurrent.Callable;
 import java.util.function.Function;
+import java.util.function.IntSupplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.hadoop.util.ShutdownHookManager;
@@ -78,28 +79,37 @@ abstract class Job implements Callable<Integer> {
 
   @Override
   public Integer call() {
+    return attempt(this::runOnce);
+  }
+
+  /** Returns the work's exit code; or prints its error, and returns the code for that. */
+  int attempt(IntSupplier work) {
     try {
-      // The JVM puts this mark for each byte that the locale lacks, which would change the SQL.
-      if (spec.commandLine().getParseResult().originalArgs().stream()
-          .anyMatch(argument -> argument.indexOf(0xFFFD) >= 0)) {
-        throw new EachBatchException(
-            "An argument has characters that the locale cannot read. Write it in UTF-8, and set LC_ALL=C.UTF-8.");
-      }
-      Map<String, String> given = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
-      given.put("url", url);
-      for (String text : options) {
-        Map.Entry<String, String> option = pair("-o", text);
-        if (given.put(option.getKey(), option.getValue()) != null) {
-          throw new EachBatchException(
-              "Option %s is given twice. Give it once.".formatted(option.getKey()));
-        }
-      }
-      Result result = run(spark(), given);
-      spec.commandLine().getOut().println(json ? write(result.json()) : result.text());
-      return result.exitCode();
+      return work.getAsInt();
     } catch (RuntimeException e) {
       return failed(e);
     }
+  }
+
+  private int runOnce() {
+    // The JVM puts this mark for each byte that the locale lacks, which would change the SQL.
+    if (spec.commandLine().getParseResult().originalArgs().stream()
+        .anyMatch(argument -> argument.indexOf(0xFFFD) >= 0)) {
+      throw new EachBatchException(
+          "An argument has characters that the locale cannot read. Write it in UTF-8, and set LC_ALL=C.UTF-8.");
+    }
+    Map<String, String> given = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+    given.put("url", url);
+    for (String text : options) {
+      Map.Entry<String, String> option = pair("-o", text);
+      if (given.put(option.getKey(), option.getValue()) != null) {
+        throw new EachBatchException(
+            "Option %s is given twice. Give it once.".formatted(option.getKey()));
+      }
+    }
+    Result result = run(spark(), given);
+    spec.commandLine().getOut().println(json ? write(result.json()) : result.text());
+    return result.exitCode();
   }
 
   static int exitCode(Kind kind) {
@@ -133,6 +143,7 @@ abstract class Job implements Callable<Integer> {
     Map<String, Object> fields = new LinkedHashMap<>();
     fields.put("ok", passes(report));
     fields.put("equal", report.equal());
+    fields.put("moment", report.moment().toString());
     fields.put("seconds", seconds);
     fields.put("tables", report.tables().stream().map(Job::fields).toList());
     fields.put("notes", report.notes());
@@ -170,6 +181,8 @@ abstract class Job implements Callable<Integer> {
     fields.put("moved_parts", table.movedParts());
     fields.put("moved_bytes", table.movedBytes());
     fields.put("deleted_rows", table.deletedRows());
+    fields.put("version", table.version());
+    fields.put("seconds", table.time().toMillis() / 1000.0);
     fields.put("detail", table.detail());
     return fields;
   }

@@ -1,8 +1,13 @@
 package dev.eachbatch.cli;
 
 import dev.eachbatch.Database;
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.Report;
+import dev.eachbatch.internal.options.Durations;
+import java.time.Duration;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 @Command(
@@ -31,6 +36,46 @@ final class SyncCommand extends CopyCommand {
       paramLabel = "NAMESPACE",
       description = "In a catalog of Iceberg's or Delta's, such as lake.shop.")
   String namespace = "";
+
+  @Option(
+      names = "--every",
+      paramLabel = "DURATION",
+      order = 8,
+      description =
+          "Sync again and again, starting this often, such as 1m. An error that exits 75 does not end it.")
+  String every = "";
+
+  @Override
+  public Integer call() {
+    return every.isEmpty() ? super.call() : attempt(this::repeat);
+  }
+
+  /** Syncs until the process is stopped, or meets an error that another run would not mend. */
+  private int repeat() {
+    Duration interval = Durations.parse("--every", every);
+    if (dryRun
+        || interval.isZero()
+        || options.stream()
+            .anyMatch(text -> text.matches("(?is)\\s*(snapshotId|replaceChoices)\\s*=.*"))) {
+      throw new EachBatchException(
+          "--every needs a duration above 0, and cannot go with --dry-run or the options snapshotId and replaceChoices. The flag --replace-choices counts for the first sync.");
+    }
+    while (true) {
+      long start = System.nanoTime();
+      int code = super.call();
+      if (code != 0 && code != exitCode(Kind.UNAVAILABLE)) {
+        return code;
+      }
+      // Or a later migration could show what the copy hides, with nobody there to agree.
+      replaceChoices &= code != 0;
+      try {
+        Thread.sleep(Math.max(0, interval.minusNanos(System.nanoTime() - start).toMillis()));
+      } catch (InterruptedException e) {
+        Thread.currentThread().interrupt();
+        return code;
+      }
+    }
+  }
 
   @Override
   Report copy(Database database) {

@@ -61,6 +61,7 @@ public final class Options implements Serializable {
   private final Map<String, String> asGiven = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
   private final Set<String> off = new HashSet<>();
   private final Set<String> unknown = new TreeSet<>(String.CASE_INSENSITIVE_ORDER);
+  private final Map<String, String> tableProperties = new TreeMap<>();
   private final List<String> parameterNames;
   private final Endpoint endpoint;
 
@@ -87,7 +88,9 @@ public final class Options implements Serializable {
       Optional<String> option = spelling(name, own);
       Optional<Map<String, String>> properties =
           option.isPresent() ? Optional.empty() : parameters.translate(name, value);
-      if (option.isPresent()) {
+      if (isTableProperty(name)) {
+        put(tableProperties, name.substring(name.indexOf('.') + 1).strip(), value);
+      } else if (option.isPresent()) {
         put(values, option.get(), value);
       } else if (properties.isPresent()) {
         properties.get().forEach((property, text) -> put(driver, property, text));
@@ -127,6 +130,7 @@ public final class Options implements Serializable {
   private Options(Options others) {
     values.putAll(others.values);
     off.addAll(others.off);
+    tableProperties.putAll(others.tableProperties);
     unknown.addAll(others.unknown);
     asGiven.putAll(others.asGiven);
     parameterNames = others.parameterNames;
@@ -188,6 +192,16 @@ public final class Options implements Serializable {
         .forEach(name -> found.put(name, asGiven.getOrDefault(name, "")));
     found.values().removeIf(String::isEmpty);
     return found;
+  }
+
+  /** Whether an option is {@code tableProperties.<name>}. */
+  static boolean isTableProperty(String name) {
+    return name.strip().matches("(?is)table_?properties\\s*\\..+");
+  }
+
+  /** Returns the properties for each table that a sync creates. */
+  public Map<String, String> tableProperties() {
+    return Map.copyOf(tableProperties);
   }
 
   /** The most tasks that change rows at once. */

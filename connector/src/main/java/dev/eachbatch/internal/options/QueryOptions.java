@@ -52,9 +52,10 @@ public final class QueryOptions {
 
   /** Fails unless a procedure may be given this option. */
   public static void require(String name, String subject) {
-    if (AnyCase.matches(
-            Stream.of(NAMES, Options.IGNORED, HARMLESS).flatMap(List::stream).toList(), name)
-        .isEmpty()) {
+    if (!Options.isTableProperty(name)
+        && AnyCase.matches(
+                Stream.of(NAMES, Options.IGNORED, HARMLESS).flatMap(List::stream).toList(), name)
+            .isEmpty()) {
       if (AnyCase.matches(Option.all(), Option::name, name).isEmpty()) {
         Options.refuseNearMiss(name, NAMES);
       }

@@ -146,7 +146,7 @@ class RandomSecretsIT {
                   refused++;
                 }
               }));
-      String bytes = Exports.bytes(folder);
+      String bytes = Exports.bytes(folder) + (sync ? Lake.ICEBERG.states(db) : "");
       assertThat(bytes.contains("shown")).as("the files can be searched").isTrue();
       assertThat((bytes + said).contains(SECRET))
           .as("a secret is shown after %s, with choice %d forgotten", migration.get(0), forgotten)

@@ -21,7 +21,7 @@ public final class ChangeScanSql {
    * Returns the condition for a row that transaction {@code horizon} or a later one wrote. As an
    * oid, the negative age of a long-frozen row is a great one. The subquery is evaluated only once.
    */
-  static String written(long horizon) {
+  public static String written(long horizon) {
     return "age(xmin)::oid <= (SELECT %s::oid)".formatted(SinceSql.age(horizon));
   }
 

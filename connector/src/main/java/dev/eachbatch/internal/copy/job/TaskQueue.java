@@ -1,6 +1,9 @@
 package dev.eachbatch.internal.copy.job;
 
+import static java.util.stream.Collectors.toMap;
+
 import dev.eachbatch.EachBatchException;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -36,6 +39,8 @@ public final class TaskQueue<K, R> {
   private final Map<Integer, R> results = new TreeMap<>();
   private final Map<Integer, R> fresh = new TreeMap<>();
   private final Map<K, EachBatchException> failures = new LinkedHashMap<>();
+  private final Map<K, Integer> running = new HashMap<>();
+  private final Map<K, Long> busyNanos = new HashMap<>();
   private final long totalCost;
   private long rowsDone;
   private long costDone;
@@ -59,6 +64,10 @@ public final class TaskQueue<K, R> {
   /** Returns a worker's unfinished task, or else the next one, or else {@link #NONE}. */
   public synchronized int taskFor(int worker) {
     if (!taskOfWorker.containsKey(worker) && !waiting.isEmpty()) {
+      K table = tableOfTask.get(waiting.element());
+      if (running.merge(table, 1, Integer::sum) == 1) {
+        busyNanos.merge(table, -System.nanoTime(), Long::sum);
+      }
       taskOfWorker.put(worker, waiting.remove());
     }
     return taskOfWorker.getOrDefault(worker, NONE);
@@ -104,6 +113,12 @@ public final class TaskQueue<K, R> {
     return new LinkedHashMap<>(failures);
   }
 
+  /** Returns for how long each table has had a task running. All tasks must have ended. */
+  public synchronized Map<K, Duration> times() {
+    return busyNanos.entrySet().stream()
+        .collect(toMap(Map.Entry::getKey, each -> Duration.ofNanos(each.getValue())));
+  }
+
   public synchronized long rows() {
     return rowsDone + rowsOfRunning.values().stream().mapToLong(rows -> rows).sum();
   }
@@ -121,6 +136,9 @@ public final class TaskQueue<K, R> {
   private boolean end(int worker, int task) {
     boolean first = taskOfWorker.remove(worker, task);
     if (first) {
+      if (running.merge(tableOfTask.get(task), -1, Integer::sum) == 0) {
+        busyNanos.merge(tableOfTask.get(task), System.nanoTime(), Long::sum);
+      }
       rowsDone += Objects.requireNonNullElse(rowsOfRunning.remove(task), 0L);
       costDone += sizes.get(task).bytes() + OVERHEAD;
     }

@@ -1,11 +1,8 @@
 package dev.eachbatch.internal.spark.compat;
 
-import static java.util.Objects.requireNonNull;
+import static dev.eachbatch.internal.spark.compat.Seqs.call;
 
-import java.lang.reflect.InvocationTargetException;
 import java.util.List;
-import org.apache.commons.lang3.exception.ExceptionUtils;
-import org.apache.commons.lang3.reflect.MethodUtils;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.catalog.CatalogPlugin;
 
@@ -34,15 +31,5 @@ public final class Catalogs {
    */
   public static SparkSession cloneOf(SparkSession spark) {
     return (SparkSession) call(spark, "cloneSession");
-  }
-
-  private static Object call(Object target, String method, Object... arguments) {
-    try {
-      return MethodUtils.invokeMethod(target, method, arguments);
-    } catch (InvocationTargetException e) {
-      return ExceptionUtils.rethrow(requireNonNull(e.getCause()));
-    } catch (ReflectiveOperationException e) {
-      throw new LinkageError("This Spark has no " + method + "()", e);
-    }
   }
 }

@@ -2,6 +2,8 @@ package dev.eachbatch.internal.spark.compat;
 
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.catalyst.CatalystTypeConverters;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -32,5 +34,10 @@ public final class Rows {
 
   public static UnaryOperator<Object> inward(DataType type) {
     return CatalystTypeConverters.createToCatalystConverter(type)::apply;
+  }
+
+  /** Returns a DataFrame's rows as Spark holds them, which spares their conversion. */
+  public static JavaRDD<InternalRow> unconverted(Dataset<Row> rows) {
+    return rows.queryExecution().toRdd().toJavaRDD();
   }
 }

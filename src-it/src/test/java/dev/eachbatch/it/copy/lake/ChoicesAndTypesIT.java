@@ -21,21 +21,19 @@ class ChoicesAndTypesIT extends InLake {
     db.run(
         "CREATE TABLE t (n int PRIMARY KEY, email text, name text, pay int); INSERT INTO t VALUES (1, 'ann@secret', 'Ann', 5)");
     Database masked = Lake.of(db).mask("t.email", "length(email || 'pepper')");
-    masked.sync(lake.namespace(db));
+    long first = masked.sync(lake.namespace(db)).tables().get(0).version();
     List<String> files = lake.files(db);
     assertThat(failure(() -> lake.sync(db)))
         .contains("\"email\" of " + db.name() + ".t was masked, and would be shown");
     assertThat(lake.files(db)).isEqualTo(files);
 
-    assertThat(
-            masked
-                .dropColumns("t.pay")
-                .mask("t.name", "length(name)")
-                .sync(lake.namespace(db))
-                .notes())
-        .anyMatch(note -> note.startsWith("The history of"));
+    Report hiding =
+        masked.dropColumns("t.pay").mask("t.name", "length(name)::text").sync(lake.namespace(db));
+    assertThat(hiding.notes()).anyMatch(note -> note.startsWith("The history of"));
+    assertThat(lake.changes(db, first, hiding.tables().get(0).version()))
+        .containsExactly("1 | 16 | 3 | update_postimage", "1 | 16 | null | update_preimage");
     assertThat(lines(lake.sql(db, "TABLE #.t"))).containsExactly("1 | 16 | 3");
-    assertThat(Exports.bytes(lake.folder(db))).doesNotContain("pepper");
+    assertThat(Exports.bytes(lake.folder(db)) + lake.states(db)).doesNotContain("pepper");
     lake.sync(db, "replaceChoices=true");
     lake.assertCopied(db, "t");
   }
@@ -111,7 +109,7 @@ class ChoicesAndTypesIT extends InLake {
     chosen.sync(namespace);
     assertThat(chosen.dropColumns("c.code").sync(namespace).ok()).isTrue();
     db.run("ALTER TABLE t DROP phone_2");
-    assertThat(failure(() -> chosen.dropColumns("c.code").sync(namespace)))
-        .contains("would lose data", "phone_2");
+    assertThat(Lake.details(chosen.dropColumns("c.code").sync(namespace)))
+        .contains("t RELOADED It was loaded again, since column \"phone_2\" was dropped.");
   }
 }

@@ -1,10 +1,15 @@
 package dev.eachbatch.it.copy.lake;
 
+import static dev.eachbatch.it.fixture.Sparks.lines;
+import static java.util.stream.Collectors.toMap;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.Database;
 import dev.eachbatch.EachBatch;
 import dev.eachbatch.Report;
+import dev.eachbatch.internal.copy.lake.StateProperties;
+import dev.eachbatch.internal.spark.compat.Catalogs;
+import dev.eachbatch.internal.spark.compat.Seqs;
 import dev.eachbatch.it.copy.Exports;
 import dev.eachbatch.it.fixture.CrashingFileSystem;
 import dev.eachbatch.it.fixture.Schema;
@@ -16,11 +21,15 @@ import java.util.List;
 import java.util.UUID;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.function.Failable;
+import org.apache.commons.lang3.reflect.MethodUtils;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.SparkSessionExtensions;
+import org.apache.spark.sql.connector.catalog.Identifier;
+import org.apache.spark.sql.connector.catalog.TableCatalog;
 
 /** A table format with a local catalog, and ways to look at the copies in it. */
 public enum Lake {
@@ -158,5 +167,90 @@ public enum Lake {
     } catch (ReflectiveOperationException e) {
       throw new LinkageError("No Delta", e);
     }
+  }
+
+  /** Rewrites all of a copy's files, as its owner might. */
+  void compact(Schema db, String table) {
+    if (this == DELTA) {
+      sql(db, "OPTIMIZE #." + table);
+    } else {
+      // Iceberg's action sets up a catalog of its own in the active session.
+      SparkSession active = SparkSession.active();
+      SparkSession.setActiveSession(spark());
+      try {
+Object actions =
+          Seqs.call(
+              iceberg("actions.SparkActions", "get", spark()),
+              "rewriteDataFiles",
+              icebergTable(db, table));
+      Seqs.call(Seqs.call(actions, "option", "rewrite-all", "true"), "execute");
+      } finally {
+        SparkSession.setActiveSession(active);
+      }
+    }
+  }
+
+  /**
+   * Partitions the copy t and, in Iceberg, sorts it. Delta can only be given a partitioning anew.
+   */
+  void partitionAndSort(Schema db, String partition, String order) {
+    if (this == DELTA) {
+      sql(db, "TABLE #.t")
+          .localCheckpoint()
+          .write()
+          .format("delta")
+          .mode("overwrite")
+          .option("overwriteSchema", "true")
+          .partitionBy(partition)
+          .save(CrashingFileSystem.at(folder(db).resolve("t")));
+    } else {
+      Object table = icebergTable(db, "t");
+      Seqs.call(Seqs.call(Seqs.call(table, "updateSpec"), "addField", partition), "commit");
+      Seqs.call(Seqs.call(Seqs.call(table, "replaceSortOrder"), "asc", order), "commit");
+    }
+  }
+
+  /** Returns the partition columns of the copy t, and its sort order. */
+  String layout(Schema db) {
+    org.apache.spark.sql.connector.catalog.Table table =
+        Failable.get(
+            () ->
+                ((TableCatalog) Catalogs.named(spark(), catalog))
+                    .loadTable(Identifier.of(new String[] {db.name()}, "t")));
+    return (Stream.of(table.partitioning()).map(each -> each.references()[0].describe()).toList()
+            + " "
+            + table.properties().getOrDefault("sort-order", ""))
+        .strip();
+  }
+
+  List<String> changes(Schema db, long from, long to) {
+    return lines(EachBatch.changes(spark(), namespace(db) + ".t", from, to)).stream()
+        .sorted()
+        .toList();
+  }
+
+  private Object icebergTable(Schema db, String table) {
+    return iceberg("Spark3Util", "loadIcebergTable", spark(), namespace(db) + "." + table);
+  }
+
+  /** The tests are compiled without Iceberg. */
+  private static Object iceberg(String type, String method, Object... arguments) {
+    return Failable.get(
+        () ->
+            MethodUtils.invokeStaticMethod(
+                Class.forName("org.apache.iceberg.spark." + type), method, arguments));
+  }
+
+  /** Returns the state of each copy, unzipped. */
+  public List<String> states(Schema db) {
+    return sql(db, "SHOW TABLES IN #").collectAsList().stream()
+        .map(table -> state(db, table.getString(1)))
+        .toList();
+  }
+
+  String state(Schema db, String table) {
+    return StateProperties.json(
+        sql(db, "SHOW TBLPROPERTIES #." + table).collectAsList().stream()
+            .collect(toMap(row -> row.getString(0), row -> row.getString(1))));
   }
 }

@@ -26,10 +26,12 @@ import java.io.PrintStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.SQLException;
+import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
+import org.apache.commons.lang3.StringUtils;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -40,15 +42,16 @@ class NamespaceIT extends InLake {
 
   @Test
   void refusesToLoseDataAndGoesOnWithTheOtherTables() {
-    for (String table : List.of("dropped", "fine", "invalid", "narrowed")) {
+    for (String table : List.of("extended", "fine", "invalid")) {
       db.run(
           "CREATE TABLE %1$s (n int PRIMARY KEY, v numeric(6, 2)); INSERT INTO %1$s VALUES (1, 1.25), (2, 0)"
               .formatted(table));
     }
     lake.sync(db);
+    lake.sql(db, "ALTER TABLE #.extended ADD COLUMN mine INT");
     db.run(
         """
-        ALTER TABLE dropped DROP v; ALTER TABLE narrowed ALTER v TYPE numeric(6, 1);
+        UPDATE extended SET v = 0;
         DELETE FROM fine WHERE n = 2; UPDATE invalid SET v = 'NaN' WHERE n = 1;
         CREATE TABLE unborn AS SELECT 'NaN'::numeric AS v""");
     String narrow = "customSchema=(invalid|unborn).v DECIMAL(6,2)";
@@ -58,14 +61,12 @@ class NamespaceIT extends InLake {
             EachBatchException.class,
             error ->
                 assertThat(error.kind() + " " + error.table().orElseThrow())
-                    .isEqualTo(Kind.CONFIGURATION + " " + db.name() + ".dropped"))
+                    .isEqualTo(Kind.CONFIGURATION + " " + db.name() + ".extended"))
         .hasMessageContainingAll(
             copies
-                + ".dropped would lose data: in "
+                + ".extended has columns that "
                 + db.name()
-                + ".dropped, column \"v\" was dropped or renamed.",
-            "column \"v\" has become decimal(6,1), which cannot hold every decimal(6,2).",
-            "Then drop those columns of the copy",
+                + ".extended lacks and that no sync has made: mine.",
             "NaN",
             "The other table is current.");
     lake.assertCopied(db, "fine");
@@ -73,12 +74,11 @@ class NamespaceIT extends InLake {
             lines(
                 lake.sql(
                     db,
-                    "SELECT sum(v) FROM (TABLE #.dropped UNION ALL TABLE #.narrowed UNION ALL TABLE #.invalid)")))
-        .containsExactly("3.75");
+                    "SELECT sum(v) FROM (SELECT n, v FROM #.extended UNION ALL TABLE #.invalid)")))
+        .containsExactly("2.50");
     assertThat(Lake.spark().catalog().tableExists(copies + ".unborn")).isFalse();
 
-    lake.sql(db, "ALTER TABLE #.dropped DROP COLUMN v");
-    lake.sql(db, "ALTER TABLE #.narrowed DROP COLUMN v");
+    lake.sql(db, "ALTER TABLE #.extended DROP COLUMN mine");
     db.run("DROP TABLE invalid, unborn");
     assertThat(Lake.of(db).sync(copies).notes())
         .containsExactly(
@@ -86,7 +86,7 @@ class NamespaceIT extends InLake {
                 + ".invalid is no longer kept current, since "
                 + db.name()
                 + ".invalid is gone or excluded. Drop it when you no longer need its rows.");
-    lake.assertCopied(db, "dropped", "narrowed");
+    lake.assertCopied(db, "extended");
   }
 
   @Test
@@ -180,11 +180,12 @@ class NamespaceIT extends InLake {
         CompletableFuture.supplyAsync(() -> gated.sync(lake.namespace(db)));
     try (gate) {
       gate.awaitArrival();
-      Schema.await(
-          "each copy is made", () -> lake.sql(db, "SHOW TABLES IN #").collectAsList().size() == 4);
+      assertThat(lake.sql(db, "SHOW TABLES IN #").count())
+          .as("no copy is seen before its rows")
+          .isZero();
       assertThat(db.backends("state <> 'idle'")).isEqualTo(2);
       assertThat(failure(() -> gated.sync(lake.namespace(db))))
-          .startsWith("Another sync is writing to " + lake.namespace(db) + ".other_0.");
+          .startsWith("Another sync is writing to " + lake.namespace(db) + ".");
     }
     assertThat(first.get().tables()).extracting(Report.Table::rows).containsOnly(10L);
   }
@@ -269,6 +270,51 @@ class NamespaceIT extends InLake {
                     "CALL %s_pg.system.sync('#', array('t'), mask_sql => map('t.v', 'n'))"
                         .formatted(db.name()))))
         .containsExactly(db.name() + ".t | MERGED | 2 | 0 | 1 | ");
+  }
+
+  /**
+   * Another run's lock file fails the first runs for a while, and a dropped table ends the last.
+   */
+  @Test
+  void theCommandSyncsAgainAndAgainUntilAnErrorLasts() throws Exception {
+    db.numbers(3);
+    lake.sync(db);
+    ByteArrayOutputStream text = new ByteArrayOutputStream();
+    PrintStream out = new PrintStream(text, true, UTF_8);
+    Path lock =
+        Files.createDirectories(lake.folder(db).resolve("_eachbatch")).resolve("run_1__0.lock");
+    Files.writeString(lock, "");
+    CompletableFuture<Integer> code =
+        CompletableFuture.supplyAsync(
+            () -> {
+              SparkSession.setActiveSession(Lake.spark());
+              return Main.run(
+                  out,
+                  out,
+                  "sync",
+                  db.url(),
+                  lake.namespace(db),
+                  "-t",
+                  db.name() + ".*",
+                  "--every",
+                  " 0.1 Seconds",
+                  "--json");
+            },
+            work -> new Thread(work).start());
+    Schema.await(
+        "a run is refused", () -> text.toString(UTF_8).contains("Another sync is writing"));
+    Instant before = Instant.now();
+    db.run("DELETE FROM t WHERE n = 1");
+    Files.delete(lock);
+    Schema.await("a later run has merged", () -> text.toString(UTF_8).contains("MERGED"));
+    db.run("DROP TABLE t");
+    assertThat(code.get()).isEqualTo(2);
+    String merged =
+        StringUtils.substringAfterLast(
+            StringUtils.substringBefore(text.toString(UTF_8), "\"notes\""), "\"moment\"");
+    assertThat(Instant.parse(StringUtils.substringBetween(merged, "\"")))
+        .isAfter(before.minusSeconds(5));
+    assertThat(merged).containsPattern("\"version\" : \\d{5,},\\s+\"seconds\" : \\d+\\.\\d*[1-9]");
   }
 
   private static String command(String... arguments) {

@@ -38,6 +38,10 @@ class RandomSyncIT extends InLake {
           "VACUUM FULL #",
           "TRUNCATE #; INSERT INTO # (n) SELECT generate_series(1, 3 * ?)",
           "ALTER TABLE # ADD IF NOT EXISTS more int",
+          "ALTER TABLE # DROP IF EXISTS more",
+          "ALTER TABLE # ADD IF NOT EXISTS more int; ALTER TABLE # DROP IF EXISTS renamed; ALTER TABLE # RENAME more TO renamed",
+          "ALTER TABLE plain ADD IF NOT EXISTS more int DEFAULT 1, ADD IF NOT EXISTS renamed int DEFAULT 2; ALTER TABLE plain RENAME more TO x; ALTER TABLE plain RENAME renamed TO more; ALTER TABLE plain RENAME x TO renamed",
+          "ALTER TABLE # ADD IF NOT EXISTS more int; ALTER TABLE # ALTER more TYPE text",
           "ALTER TABLE # DROP IF EXISTS more, ADD more int DEFAULT ?",
           "ALTER TABLE # ALTER v TYPE bigint USING v + ?",
           "ALTER TYPE mood RENAME VALUE 'a' TO 'x'; ALTER TYPE mood RENAME VALUE 'b' TO 'a'; ALTER TYPE mood RENAME VALUE 'x' TO 'b'",
@@ -91,6 +95,11 @@ class RandomSyncIT extends InLake {
     for (int run = 0; run < runs; run++) {
       for (int changes = random.nextInt(4); changes > 0; changes--) {
         own.run(test.change(CHANGES.size()));
+      }
+      if (run > 0
+          && random.nextInt(3) == 0
+          && Lake.spark().catalog().tableExists(lake.namespace(own) + ".plain")) {
+        lake.compact(own, "plain");
       }
       try (Connection late = own.connect()) {
         Schema.column(late, "BEGIN; SELECT pg_current_xact_id(); SAVEPOINT s; " + test.change(4));
@@ -148,10 +157,7 @@ class RandomSyncIT extends InLake {
       }
     }
 
-    /**
-     * Returns the rows of each copy, or none if it does not exist. A NULL column counts as absent,
-     * since a new column is added before its values are.
-     */
+    /** Returns the rows of each copy, or none if it does not exist. */
     Map<String, List<String>> copies() {
       return tables.stream()
           .collect(
@@ -159,11 +165,11 @@ class RandomSyncIT extends InLake {
                   table -> table,
                   table ->
                       Lake.spark().catalog().tableExists(lake.namespace(db) + "." + table)
-                          ? withoutNulls(Exports.rows(lake.sql(db, "TABLE #." + table)))
+                          ? Exports.rows(lake.sql(db, "TABLE #." + table))
                           : List.of()));
     }
 
-    /** Crashes syncs ever later, so that some end between two commits. Returns how many crashed. */
+    /** Crashes syncs ever later, so that some end inside a commit. Returns how many crashed. */
     int crashAgainAndAgain() {
       String namespace = lake.namespace(db);
       Map<String, List<String>> earlier = copies();
@@ -185,13 +191,10 @@ class RandomSyncIT extends InLake {
               (table, rows) ->
                   assertThat(
                           rows.equals(earlier.get(table))
-                              || rows.equals(withoutNulls(db.column(Exports.rowsOf(table)))))
+                              || rows.equals(
+                                  db.column(Exports.rowsOf(table)).stream().sorted().toList()))
                       .as("%s has the rows of one moment", table)
                       .isTrue());
-    }
-
-    private static List<String> withoutNulls(List<String> rows) {
-      return rows.stream().map(row -> row.replaceAll(" \\w+=null", "")).sorted().toList();
     }
   }
 }

@@ -8,10 +8,13 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.eachbatch.Database;
+import dev.eachbatch.internal.copy.lake.StateProperties;
+import dev.eachbatch.internal.copy.lake.SyncState;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -24,17 +27,17 @@ class StatesIT extends InLake {
   private final ObjectMapper json = new ObjectMapper();
 
   private String state(String table) {
-    return lake.sql(db, "SHOW TBLPROPERTIES #." + table + " ('eachbatch.sync')")
-        .head()
-        .getString(1);
+    return lake.state(db, table);
   }
 
   private void store(JsonNode state) {
-    lake.sql(
-        db,
-        "ALTER TABLE #.t SET TBLPROPERTIES ('eachbatch.sync' = '"
-            + state.toString().replace("'", "%27")
-            + "')");
+    Map<String, String> properties =
+        state.get("version").asInt() == 2
+            ? StateProperties.replacing(Map.of(), json.convertValue(state, SyncState.class))
+            : Map.of("eachbatch.sync", state.toString().replace("'", "%27"));
+    properties.forEach(
+        (name, value) ->
+            lake.sql(db, "ALTER TABLE #.t SET TBLPROPERTIES ('%s' = '%s')".formatted(name, value)));
   }
 
   /** Gives t a sample's state, in which only what names this server and this table is changed. */
@@ -45,16 +48,12 @@ class StatesIT extends InLake {
                 Files.readString(Path.of("src/test/resources", name + ".json"))
                     .replaceAll("\"(sample|public)\\.", "\"" + db.name() + "."));
     JsonNode now = json.readTree(state("t"));
-    List.of("source", "reached", "moment").forEach(field -> old.set(field, now.get(field)));
-    // Version 1 did not say which server it had read.
-    List.of("reached", "moment")
-        .forEach(
-            field ->
-                ((ObjectNode) old.get(field))
-                    .remove(
-                        old.get("version").asInt() == 1
-                            ? List.of("runningSince", "standby")
-                            : List.of()));
+    List.of("source", "moment").forEach(field -> old.set(field, now.get(field)));
+    if (old.get("version").asInt() == 1) {
+      // Version 1 did not say which server it had read.
+      old.set(
+          "reached", ((ObjectNode) old.get("moment")).remove(List.of("runningSince", "standby")));
+    }
     ((ObjectNode) old.get("stamp"))
         .<ObjectNode>set("oid", now.at("/stamp/oid"))
         .set("context", json.readTree(state(settingsOf)).at("/stamp/context"));

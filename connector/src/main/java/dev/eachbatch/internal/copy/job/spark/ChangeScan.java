@@ -68,6 +68,10 @@ public record ChangeScan(TableSlice slice, String changed, long mostCtids)
     return Optional.of(new TableSlice(read, ranges, counts.changed, bytes));
   }
 
+  public TableSlice unchangedRows() {
+    return slice.asking(only("NOT (" + changed + ")"));
+  }
+
   private TableRead only(String condition) {
     TableRead read = slice.table();
     return read.asking(ChangeScanSql.only(read.spec().sql(), condition), read.fields(), true);

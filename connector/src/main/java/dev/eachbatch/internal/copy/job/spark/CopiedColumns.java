@@ -16,6 +16,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
@@ -33,6 +34,7 @@ import org.apache.spark.sql.types.DecimalType;
 public final class CopiedColumns {
   private final ResolvedTable table;
   private final Map<String, String> earlier;
+  private final Set<String> reserved;
   private final Map<String, String> names = new LinkedHashMap<>();
   private final Map<String, String> adapted = new TreeMap<>();
   private final Map<String, DataType> custom;
@@ -44,8 +46,14 @@ public final class CopiedColumns {
    *
    * @param types by column, the types that earlier runs took because the usual one lost values
    * @param earlier the type of each column that the copy has, by its name in the copy
+   * @param reserved the names that the copy's format keeps for its own columns
    */
-  CopiedColumns(ResolvedTable table, Map<String, String> types, Map<String, String> earlier) {
+  CopiedColumns(
+      ResolvedTable table,
+      Map<String, String> types,
+      Map<String, String> earlier,
+      Set<String> reserved) {
+    this.reserved = reserved;
     this.table = table;
     this.earlier = earlier;
     chooseNames();
@@ -82,7 +90,11 @@ public final class CopiedColumns {
       String name = column.name();
       String subject = "Column \"" + name + "\" is ";
       if (!name(name).equals(name)) {
-        remarks.add(subject + "copied as \"" + name(name) + "\", since Spark ignores letter case.");
+        String why =
+            reserved.contains(name.toLowerCase(Locale.ROOT))
+                ? "the format reserves that name"
+                : "Spark ignores letter case";
+        remarks.add(subject + "copied as \"" + name(name) + "\", since " + why + ".");
       }
       if (adapted.containsKey(name)) {
         String why = ", since its usual type cannot hold all its values.";
@@ -142,7 +154,7 @@ public final class CopiedColumns {
     }
     return types.equals(adapted)
         ? Optional.empty()
-        : Optional.of(new CopiedColumns(table, types, earlier));
+        : Optional.of(new CopiedColumns(table, types, earlier, reserved));
   }
 
   private void add(Column column, Mappings mappings, Optional<DataType> taken) {
@@ -184,6 +196,7 @@ public final class CopiedColumns {
   /** Numbers the columns whose names differ only in case. A column in the copy keeps its name. */
   private void chooseNames() {
     Set<String> taken = new TreeSet<>(String.CASE_INSENSITIVE_ORDER);
+    taken.addAll(reserved);
     List<String> alike = new ArrayList<>();
     List<String> all =
         table.columns().stream().map(Column::name).collect(toCollection(ArrayList::new));

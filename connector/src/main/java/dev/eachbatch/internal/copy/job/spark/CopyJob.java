@@ -62,10 +62,14 @@ public final class CopyJob {
     for (T table : tables) {
       TableResult result = dryRun ? forecast(table) : requireNonNull(done.get(table));
       List<String> isNew = added.test(table) ? List.of(TableResult.NEW) : List.of();
-      results.add(result.saying(isNew).saying(table.source().columns().remarks()));
+      results.add(
+          result
+              .saying(isNew)
+              .saying(table.source().columns().remarks())
+              .taking(job.scheduler().timeSpent(table.name())));
     }
     results.addAll(target.removed(tables));
-    return new Outcome(true, results, job.notes());
+    return new Outcome(true, results, job.notes(), job.database().moment());
   }
 
   /** Refuses a standby that lags behind the copy, which would lose its latest rows. */

@@ -63,8 +63,9 @@ public final class PlannedTable {
    * @param adapted what {@link CopiedColumns#adapted} gave at the last run
    * @param earlier the type of each column of the copy, by its name there
    */
-  public PlannedTable continuing(Map<String, String> adapted, Map<String, String> earlier) {
-    return with(new CopiedColumns(resolved(), adapted, earlier));
+  public PlannedTable continuing(
+      Map<String, String> adapted, Map<String, String> earlier, Set<String> reservedNames) {
+    return with(new CopiedColumns(resolved(), adapted, earlier, reservedNames));
   }
 
   PlannedTable with(CopiedColumns others) {

@@ -55,6 +55,7 @@ public final class Scheduler {
   private final String copy;
   private final TableFailures failures;
   private final LongFunction<Worker.Setup> handOver;
+  private final Map<String, Duration> timeSpent = new ConcurrentHashMap<>();
 
   Scheduler(
       SparkSession spark,
@@ -93,6 +94,9 @@ public final class Scheduler {
     if (!all.isEmpty()) {
       serve(queue, all, resultType, listener, finished);
     }
+    queue
+        .times()
+        .forEach((table, time) -> timeSpent.merge(naming.apply(table), time, Duration::plus));
     queue.failures().forEach((table, error) -> failures.add(naming.apply(table), error));
     Map<K, List<R>> found = queue.results();
     Map<K, List<R>> results = new LinkedHashMap<>();
@@ -162,12 +166,21 @@ public final class Scheduler {
 
   /** Runs work for one table on this thread, and hands any error to the job's failures. */
   public void attempt(String table, Runnable work) {
+    long start = System.nanoTime();
     try {
       work.run();
     } catch (Exception e) {
       // Scala throws checked exceptions without declaring them.
       failures.add(table, JobErrors.of(e, "Cannot " + title + " " + table));
     }
+    timeSpent.merge(table, Duration.ofNanos(System.nanoTime() - start), Duration::plus);
+  }
+
+  /**
+   * Returns how long tasks and threads have worked on a table, without the waits for other tables.
+   */
+  public Duration timeSpent(String table) {
+    return timeSpent.getOrDefault(table, Duration.ZERO);
   }
 
   static EachBatchException interrupted(String title) {

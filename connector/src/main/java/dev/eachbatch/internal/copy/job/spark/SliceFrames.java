@@ -1,10 +1,8 @@
 package dev.eachbatch.internal.copy.job.spark;
 
+import dev.eachbatch.internal.copy.job.Amount;
 import dev.eachbatch.internal.spark.compat.DriverEndpoint;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
-import java.util.TreeMap;
 import java.util.UUID;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicLong;
@@ -19,7 +17,7 @@ import org.apache.spark.sql.types.StructType;
  * within the job's connections.
  */
 public final class SliceFrames implements AutoCloseable {
-  /** Less than this is not worth another task, nor another file. */
+  /** Less than this is not worth another task. */
   private static final long BYTES_EACH = 16 << 20;
 
   private final SparkSession spark;
@@ -80,18 +78,9 @@ public final class SliceFrames implements AutoCloseable {
     endpoint.stop();
   }
 
-  /** Splits slices into runs of about equal size. Neighbours stay together, as their keys do. */
+  /** A DataFrame needs one partition, even if it has no slice. */
   private List<List<TableSlice>> deal(List<TableSlice> slices) {
-    long total = slices.stream().mapToLong(slice -> slice.bytes() + 1).sum();
-    long count = Math.min(tasks(), total / BYTES_EACH + 1);
-    Map<Long, List<TableSlice>> runs = new TreeMap<>();
-    long before = 0;
-    for (TableSlice slice : slices) {
-      runs.computeIfAbsent(
-              (before + slice.bytes() / 2) * count / total, unused -> new ArrayList<>())
-          .add(slice);
-      before += slice.bytes() + 1;
-    }
-    return runs.isEmpty() ? List.of(List.of()) : List.copyOf(runs.values());
+    long count = Math.min(tasks(), Amount.sum(slices, TableSlice::size).bytes() / BYTES_EACH + 1);
+    return slices.isEmpty() ? List.of(List.of()) : TableSlice.split(slices, count);
   }
 }

@@ -22,6 +22,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.LongFunction;
 
 /** Where a table's chosen rows lie and how they are cut into slices, whatever their types. */
@@ -48,7 +49,7 @@ final class TableLayout {
         bySize ? described.table().rows() / batchRows / PageSlices.MOST_BATCHES + 1 : tasks;
     String partitions = Long.toString(Math.min(Integer.MAX_VALUE, slices));
     resolved = described.under(described.options().with(Option.NUM_PARTITIONS, partitions));
-    usualColumns = new CopiedColumns(resolved, Map.of(), Map.of());
+    usualColumns = new CopiedColumns(resolved, Map.of(), Map.of(), Set.of());
     Select select = usualColumns.select();
     AccessPath path =
         byPages

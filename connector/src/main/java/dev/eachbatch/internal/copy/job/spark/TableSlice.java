@@ -4,7 +4,11 @@ import dev.eachbatch.internal.copy.job.Amount;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.plan.range.Partition;
 import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.TreeMap;
 
 /**
  * A range of up to about 128 MiB of one table, which one task reads from start to end.
@@ -27,5 +31,22 @@ public record TableSlice(TableRead table, Partition ranges, long rows, long byte
   /** Returns the same range, to be read with another statement. */
   public TableSlice asking(TableRead other) {
     return new TableSlice(other, ranges, rows, bytes);
+  }
+
+  /**
+   * Splits slices into up to that many runs of about equal size. Neighbours stay together, as their
+   * keys do.
+   */
+  public static List<List<TableSlice>> split(List<TableSlice> slices, long count) {
+    long total = slices.stream().mapToLong(slice -> slice.bytes() + 1).sum();
+    Map<Long, List<TableSlice>> runs = new TreeMap<>();
+    long before = 0;
+    for (TableSlice slice : slices) {
+      runs.computeIfAbsent(
+              (before + slice.bytes() / 2) * count / total, unused -> new ArrayList<>())
+          .add(slice);
+      before += slice.bytes() + 1;
+    }
+    return List.copyOf(runs.values());
   }
 }

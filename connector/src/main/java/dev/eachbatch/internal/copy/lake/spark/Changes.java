@@ -9,6 +9,7 @@ import dev.eachbatch.internal.copy.job.spark.ChangeScan;
 import dev.eachbatch.internal.copy.job.spark.JobContext;
 import dev.eachbatch.internal.copy.job.spark.PlannedTable;
 import dev.eachbatch.internal.copy.job.spark.TableSlice;
+import dev.eachbatch.internal.copy.lake.SyncState;
 import dev.eachbatch.internal.model.Range;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -22,8 +23,16 @@ import java.util.Map;
  * @param rows the number of rows that the table has
  * @param count the number that have changed
  * @param slices the slices that return just the changed rows
+ * @param unchanged the slices that return the other rows
+ * @param mayBeCopied whether the changed rows are all older than the copy's moment. They look
+ *     changed since an even older transaction was open then.
  */
-record Changes(long rows, long count, List<TableSlice> slices) {
+record Changes(
+    long rows,
+    long count,
+    List<TableSlice> slices,
+    List<TableSlice> unchanged,
+    boolean mayBeCopied) {
   /** The driver keeps at most this many ctids for a whole job. */
   private static final long MOST_CTIDS = 4_000_000;
 
@@ -49,7 +58,36 @@ record Changes(long rows, long count, List<TableSlice> slices) {
         .runTasks(scans, SyncedTable::name, ChangeScan.Counts.class, listener, some -> {})
         .forEach(
             (table, counts) -> changes.put(table, sum(requireNonNull(scans.get(table)), counts)));
+    findOldChanges(job, changes);
     return changes;
+  }
+
+  /** Looks at the changed rows once more, where the copy's snapshot had open transactions. */
+  private static void findOldChanges(JobContext job, Map<SyncedTable, Changes> changes) {
+    Map<SyncedTable, List<ChangeScan>> scans = new HashMap<>();
+    changes.forEach(
+        (table, found) -> {
+          SyncState earlier = table.state().orElseThrow();
+          if (found.count > 0
+              && found.rows == earlier.rows()
+              && earlier.moment().horizon() < earlier.moment().next()) {
+            String newer = ChangeScanSql.written(earlier.moment().next());
+            scans.put(
+                table,
+                found.slices.stream().map(slice -> new ChangeScan(slice, newer, 0)).toList());
+          }
+        });
+    job.scheduler()
+        .runTasks(
+            scans, SyncedTable::name, ChangeScan.Counts.class, ProgressListener.NONE, some -> {})
+        .forEach(
+            (table, counts) -> {
+              boolean old = counts.stream().allMatch(each -> each.changed() == 0);
+              changes.computeIfPresent(
+                  table,
+                  (same, found) ->
+                      new Changes(found.rows, found.count, found.slices, found.unchanged, old));
+            });
   }
 
   /** A row counts as changed if it has a value in a column that the copy lacks, too. */
@@ -74,6 +112,11 @@ record Changes(long rows, long count, List<TableSlice> slices) {
       scans.get(i).changedRows(found.get(i)).ifPresent(slices::add);
     }
     long rows = found.stream().mapToLong(ChangeScan.Counts::rows).sum();
-    return new Changes(rows, found.stream().mapToLong(ChangeScan.Counts::changed).sum(), slices);
+    return new Changes(
+        rows,
+        found.stream().mapToLong(ChangeScan.Counts::changed).sum(),
+        slices,
+        scans.stream().map(ChangeScan::unchangedRows).toList(),
+        false);
   }
 }

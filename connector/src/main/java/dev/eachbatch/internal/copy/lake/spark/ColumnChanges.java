@@ -1,144 +1,160 @@
 package dev.eachbatch.internal.copy.lake.spark;
 
-import static java.util.stream.Collectors.toSet;
+import static java.util.stream.Collectors.toMap;
 
-import dev.eachbatch.internal.copy.changes.TableFingerprint;
+import dev.eachbatch.internal.copy.changes.TableFingerprint.ColumnDigest;
 import dev.eachbatch.internal.copy.job.spark.PlannedTable;
 import dev.eachbatch.internal.copy.lake.SyncState;
-import dev.eachbatch.internal.copy.selection.ChosenTable;
+import dev.eachbatch.internal.model.Column;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.stream.Stream;
-import org.apache.spark.sql.types.ArrayType;
+import org.apache.commons.collections4.MapUtils;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
-import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
 /**
  * How a table's columns differ from those of its copy.
  *
+ * @param oldNames for each column that the copy has, its name there
  * @param added the columns that the copy lacks
- * @param retyped the columns for which the copy must be replaced, each with the reason
- * @param unknown the columns that the copy has, though no finished sync has filled them
- * @param losses the columns whose change would lose data, each with the reason
+ * @param retyped the columns that the copy has with another type
+ * @param migrations each change for which all rows must be written again, in words
+ * @param foreign the copy's columns that no sync has made, and that the table lacks
  */
 record ColumnChanges(
+    Map<String, String> oldNames,
     List<String> added,
-    Map<String, String> retyped,
-    List<String> unknown,
-    Map<String, String> losses) {
-  static final ColumnChanges NONE = new ColumnChanges(List.of(), Map.of(), List.of(), Map.of());
+    Set<String> retyped,
+    List<String> migrations,
+    List<String> foreign) {
+  /** Describes a new copy, which is created with the table's columns. */
+  static ColumnChanges none(PlannedTable table) {
+    Map<String, String> same =
+        Stream.of(table.read().schema().fieldNames()).collect(toMap(name -> name, name -> name));
+    return new ColumnChanges(same, List.of(), Set.of(), List.of(), List.of());
+  }
 
-  private static final List<DataType> INTEGERS =
-      List.of(DataTypes.ByteType, DataTypes.ShortType, DataTypes.IntegerType, DataTypes.LongType);
-  private static final List<Integer> INTEGER_DIGITS = List.of(3, 5, 10, 19);
+  /**
+   * Returns each column's number in PostgreSQL, by its name in the copy. A rename keeps the number.
+   */
+  static Map<String, Integer> numbers(PlannedTable table) {
+    Map<String, Integer> numbers = new TreeMap<>();
+    Set<String> copied = table.chosen().columns().keySet();
+    for (Column column : table.described().columns()) {
+      column
+          .origin()
+          .filter(origin -> copied.contains(column.name()))
+          .ifPresent(origin -> numbers.put(table.columns().name(column.name()), origin.number()));
+    }
+    return numbers;
+  }
 
-  /** Compares with the types in the state as well, since a format may store a wider type. */
   static ColumnChanges of(PlannedTable table, StructType copy, SyncState state) {
-
-    Set<String> meant = meant(table, state);
-    Map<String, DataType> stored = new LinkedHashMap<>();
-    Stream.of(copy.fields()).forEach(field -> stored.put(field.name(), field.dataType()));
-    Map<String, DataType> read = new HashMap<>();
-    for (TableFingerprint.ColumnDigest column : state.fingerprint().columns()) {
-      read.put(column.name(), DataType.fromDDL(column.type()));
-    }
+    Map<String, String> oldNames = match(table, copy, state);
+    Map<String, String> typesRead =
+        state.fingerprint().columns().stream()
+            .collect(
+                toMap(
+                    ColumnDigest::name, column -> DataType.fromDDL(column.type()).catalogString()));
     List<String> added = new ArrayList<>();
-    Map<String, String> retyped = new LinkedHashMap<>();
-    List<String> unknown = new ArrayList<>();
-    Map<String, String> losses = new LinkedHashMap<>();
+    Set<String> retyped = new HashSet<>();
+    List<String> migrations = new ArrayList<>();
     for (StructField field : table.read().schema().fields()) {
-      DataType held = stored.remove(field.name());
-      DataType now = field.dataType();
-      if (held == null) {
-        added.add(field.name());
+      String name = field.name();
+      String old = oldNames.get(name);
+      if (old == null) {
+        added.add(name);
         continue;
-      } else if (table.unchecked().contains(field.name())) {
-        continue;
+      } else if (!old.equals(name)) {
+        migrations.add("column \"%s\" was renamed to \"%s\"".formatted(old, name));
       }
-      DataType before = read.getOrDefault(field.name(), held);
-      if (!stores(held, now) && meant.contains(field.name())) {
-        retyped.put(field.name(), "has another type");
-      } else if (!holds(now, before) && !holds(now, held)) {
-        losses.put(
-            field.name(),
-            "has become %s, which cannot hold every %s"
-                .formatted(now.simpleString(), before.simpleString()));
-      } else if (!stores(held, now)) {
-        retyped.put(field.name(), "has a wider type");
-      } else if (!read.containsKey(field.name())) {
-        unknown.add(field.name());
+      String held = copy.apply(old).dataType().catalogString();
+      String now = field.dataType().catalogString();
+      // Iceberg has no small integers.
+      if (!table.unchecked().contains(name)
+          && !held.equals(now)
+          && !held.equals(now.replaceAll("\\b(tiny|small)int\\b", "int"))) {
+        retyped.add(name);
+        migrations.add("column \"%s\" has changed from %s to %s".formatted(name, held, now));
+      } else if (!typesRead.containsKey(old)) {
+        migrations.add("no finished sync has filled column \"%s\"".formatted(name));
+      } else if (!table.unchecked().contains(name) && !typesRead.get(old).equals(now)) {
+        retyped.add(name);
       }
     }
-    for (String name : stored.keySet()) {
-      if (isLeftOut(name, table.chosen(), copy)) {
-        retyped.put(name, "is now left out");
+    Set<String> continuing = Set.copyOf(oldNames.values());
+    List<String> foreign = new ArrayList<>();
+    for (String name : copy.fieldNames()) {
+      if (continuing.contains(name)) {
+        continue;
+      }
+      if (typesRead.containsKey(name)) {
+        boolean masked = added.contains(name) && table.chosen().masks().containsKey(name);
+        String fate = table.chosen().dropped().contains(name) ? "is now left out" : masked ? "is now masked" : "was dropped";
+        migrations.add("column \"%s\" %s".formatted(name, fate));
       } else {
-        losses.put(name, "was dropped or renamed");
+        foreign.add(name);
       }
     }
-    return new ColumnChanges(added, retyped, unknown, losses);
+    return new ColumnChanges(oldNames, added, retyped, migrations, foreign);
   }
 
-  /** Returns whether the copy has the table's columns, though it may not have filled them all. */
+  /** Returns the columns that are masked or dropped now, and were not at the last sync. */
+  static Set<String> newlyHidden(PlannedTable table, SyncState state) {
+    Set<String> hidden = new HashSet<>(table.chosen().dropped());
+    hidden.addAll(state.memory().ofVersionOne() ? Set.of() : table.chosen().masks().keySet());
+    hidden.removeAll(state.memory().hiddenColumns());
+    return hidden;
+  }
+
   boolean sameSchema() {
-    return added.isEmpty() && retyped.isEmpty() && losses.isEmpty();
+    return added.isEmpty() && migrations.isEmpty() && foreign.isEmpty();
   }
 
-  /** Returns whether the choices, and not a migration, have taken a column from the copy. */
-  private static boolean isLeftOut(String name, ChosenTable table, StructType copy) {
-    // CopiedColumns puts a number after a name that differs from another only in case.
-    String own = name.replaceFirst("_\\d+$", "");
-    boolean numbered =
-        Stream.of(copy.fieldNames())
-            .anyMatch(other -> other.equalsIgnoreCase(own) && !other.equals(own));
-    return table.dropped().contains(name)
-        || (numbered && (table.dropped().contains(own) || table.columns().containsKey(own)));
+  /** Whether the copy has this column of the table, with the same type. */
+  boolean keepsType(String name) {
+    return oldNames.containsKey(name) && !retyped.contains(name);
   }
 
-  /** Returns the columns that may take any type, since a mask or their values decide it. */
-  private static Set<String> meant(PlannedTable table, SyncState state) {
-    Set<String> names = new HashSet<>(table.chosen().masks().keySet());
-    names.addAll(table.columns().adapted().keySet());
-    names.addAll(state.memory().hiddenColumns());
-    names.retainAll(table.chosen().columns().keySet());
-    return names.stream().map(table.columns()::name).collect(toSet());
+  /** Gives these columns the names that they have in the copy. */
+  StructType inCopy(StructType columns) {
+    return new StructType(
+        Stream.of(columns.fields())
+            .map(
+                field ->
+                    DataTypes.createStructField(oldNames.get(field.name()), field.dataType(), true))
+            .toArray(StructField[]::new));
   }
 
-  /** Returns whether a format stores the type as {@code held}. Iceberg has no small integers. */
-  private static boolean stores(DataType held, DataType type) {
-    return held.catalogString().equals(type.catalogString())
-        || held.catalogString()
-            .equals(type.catalogString().replaceAll("\\b(tiny|small)int\\b", "int"));
-  }
-
-  /** Returns whether the wide type holds every value of the narrow type. */
-  static boolean holds(DataType wide, DataType narrow) {
-    int integer = INTEGERS.indexOf(narrow);
-    if (wide.catalogString().equals(narrow.catalogString())) {
-      return true;
-    } else if (wide instanceof ArrayType outer && narrow instanceof ArrayType inner) {
-      return holds(outer.elementType(), inner.elementType());
-    } else if (wide instanceof DecimalType outer && narrow instanceof DecimalType inner) {
-      // Spark has at most 38 digits, so a numeric with no precision counts as the widest.
-      return outer.scale() >= inner.scale()
-          && (outer.precision() == 38
-              || outer.precision() - outer.scale() >= inner.precision() - inner.scale());
-    } else if (wide instanceof DecimalType outer) {
-      return integer >= 0 && outer.precision() - outer.scale() >= INTEGER_DIGITS.get(integer);
-    } else if (wide.equals(DataTypes.DoubleType)) {
-      return narrow.equals(DataTypes.FloatType)
-          || (integer >= 0 && !narrow.equals(DataTypes.LongType));
-    } else if (wide.typeName().startsWith("timestamp")) {
-      return narrow.typeName().matches("date|timestamp_ntz");
+  /** Matches columns by their numbers if the table is still the same one, and the rest by name. */
+  private static Map<String, String> match(PlannedTable table, StructType copy, SyncState state) {
+    Set<String> free = new HashSet<>(List.of(copy.fieldNames()));
+    // A column that gets a mask is a new column, or the change feed would show its earlier values.
+    free.removeAll(newlyHidden(table, state));
+    Map<String, String> oldNames = new HashMap<>();
+    if (state.fingerprint().oid() == table.described().oid()) {
+      Map<Integer, String> byNumber = MapUtils.invertMap(state.numbers());
+      numbers(table)
+          .forEach(
+              (name, number) ->
+                  Optional.ofNullable(byNumber.get(number))
+                      .filter(free::remove)
+                      .ifPresent(old -> oldNames.put(name, old)));
     }
-    return wide.equals(DataTypes.StringType) || (integer >= 0 && INTEGERS.indexOf(wide) > integer);
+    for (String name : table.read().schema().fieldNames()) {
+      if (!oldNames.containsKey(name) && free.remove(name)) {
+        oldNames.put(name, name);
+      }
+    }
+    return oldNames;
   }
 }

@@ -2,6 +2,7 @@ package dev.eachbatch.internal.copy.lake.spark;
 
 import java.util.List;
 import java.util.Optional;
+import java.util.function.LongSupplier;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
@@ -11,37 +12,42 @@ import org.apache.spark.sql.types.StructType;
 
 /** Counts the rows that a reload takes out of a copy, by primary key or else by all values. */
 final class DepartingRows {
-  private final LakeTable copy;
-  private final long held;
-  private final StructType identity;
-  private final Optional<Dataset<Row>> before;
+  private DepartingRows() {}
 
-  /** Hashes the copy's rows, and so must be called before they are replaced. */
-  DepartingRows(SyncedTable table) {
-    copy = table.copy();
-    held = copy.count();
-    ColumnChanges changes = table.columnChanges();
+  /** Looks at the copy before its rows are replaced. The result gives the count once they are. */
+  static LongSupplier before(SyncedTable table, NewRows rows, Optional<Changes> changes) {
+    LakeTable copy = table.copy();
+    long held = table.state().orElseThrow().rows();
+    ColumnChanges columns = table.columnChanges();
     List<String> key = table.source().key();
-    Predicate<String> identifies =
-        key.isEmpty() ? name -> !changes.added().contains(name) : key::contains;
-    Stream<StructField> fields = Stream.of(table.columns().fields());
-    identity =
+    Predicate<String> identifies = key.isEmpty() ? columns.oldNames()::containsKey : key::contains;
+    StructType identity =
         new StructType(
-            fields.filter(field -> identifies.test(field.name())).toArray(StructField[]::new));
-    Predicate<String> altered =
-        name -> changes.added().contains(name) || changes.retyped().containsKey(name);
-    boolean comparable =
-        held > 0 && identity.size() > 0 && Stream.of(identity.fieldNames()).noneMatch(altered);
+            Stream.of(table.columns().fields())
+                .filter(field -> identifies.test(field.name()))
+                .toArray(StructField[]::new));
+    if (identity.isEmpty() || !Stream.of(identity.fieldNames()).allMatch(columns::keepsType)) {
+      return () -> Math.max(0, held - rows.rows());
+    } else if (rows.keys().isPresent()) {
+      KeySet present = rows.keys().get();
+      // Only the count is wanted, and Delta has no positions for a table without deletion vectors.
+      Dataset<Row> keys = copy.rows(columns.inCopy(MergeKey.of(table.source()).orElseThrow().schema())).selectExpr("*", "'' AS file", "0L AS position");
+      long gone = LeavingRows.find(keys,
+                  (row, places) ->
+                      present.contains(row, places)
+                          ? LeavingRows.Fate.STAYS
+                          : LeavingRows.Fate.DELETED)
+              .deleted();
+      return () -> gone;
+    } else if (key.isEmpty()
+        && changes.isPresent()
+        && columns.sameSchema()
+        && changes.get().count() < changes.get().rows()) {
+      return () -> Math.max(0, held - (changes.get().rows() - changes.get().count()));
+    }
     // A cache would not do: Spark recomputes it once the table is written.
-    before = comparable ? Optional.of(hashes().localCheckpoint()) : Optional.empty();
-  }
-
-  /** Returns the count. If rows cannot be compared, that is by how many the copy has shrunk. */
-  long count(long rows) {
-    return before.map(old -> old.exceptAll(hashes()).count()).orElse(Math.max(0, held - rows));
-  }
-
-  private Dataset<Row> hashes() {
-    return copy.rows(identity).selectExpr(Hashes.of(identity) + " AS hash");
+    Dataset<Row> old =
+        copy.rows(columns.inCopy(identity)).selectExpr(Hashes.of(identity)).localCheckpoint();
+    return () -> old.exceptAll(copy.rows(identity).selectExpr(Hashes.of(identity))).count();
   }
 }

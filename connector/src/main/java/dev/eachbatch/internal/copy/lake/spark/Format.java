@@ -1,23 +1,24 @@
 package dev.eachbatch.internal.copy.lake.spark;
 
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.copy.lake.spark.delta.DeltaTable;
+import dev.eachbatch.internal.copy.lake.spark.format.FormatTable;
+import dev.eachbatch.internal.copy.lake.spark.iceberg.IcebergTable;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
-import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.commons.lang3.StringUtils;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.connector.catalog.Table;
 import org.apache.spark.sql.types.StructType;
 
 /** The differences between the Iceberg and Delta table formats. */
 enum Format {
   ICEBERG,
   DELTA;
-
-  /** Delta lists these among a table's properties, but maintains them itself. */
-  private static final Pattern DERIVED =
-      Pattern.compile(
-          "provider|location|owner|external|is_managed_location|option\\..*|path|clusteringColumns|delta\\.(min\\w+Version|feature\\.clustering|columnMapping\\.maxColumnId|rowTracking\\.materialized.*)");
 
   /** Recognizes a format by the name of a catalog's class, or of a data source. */
   static Optional<Format> of(String name) {
@@ -54,19 +55,29 @@ enum Format {
     return needed;
   }
 
-  /** Finds a column named like one of the format's metadata columns, which breaks its MERGE. */
-  Optional<String> reservedName(StructType columns) {
-    String own =
-        this == DELTA
-            ? "_metadata"
-            : "_file|_pos|_partition|_spec_id|_row_id|_last_updated_sequence_number";
-    return Stream.of(columns.fieldNames()).filter(name -> name.matches("(?i)" + own)).findFirst();
+  /** Returns the names of the format's metadata columns, which no column of a copy can have. */
+  Set<String> reservedNames() {
+    return this == DELTA
+        ? Set.of("_metadata")
+        : Set.of(
+            "_file",
+            "_pos",
+            "_deleted",
+            "_partition",
+            "_spec_id",
+            "_row_id",
+            "_last_updated_sequence_number");
   }
 
-  /** Returns the properties that REPLACE TABLE would lose unless it is given them again. */
-  Map<String, String> carried(Map<String, String> properties) {
-    Map<String, String> carried = new TreeMap<>(this == DELTA ? properties : Map.of());
-    carried.keySet().removeIf(DERIVED.asMatchPredicate());
-    return carried;
+  /** {@code sql} is the table's name in Spark SQL. */
+  FormatTable open(SparkSession spark, Table table, String sql) {
+    try {
+      return this == DELTA ? new DeltaTable(spark, table, sql) : new IcebergTable(spark, table);
+    } catch (NoClassDefFoundError e) {
+      throw new EachBatchException(
+          "eachbatch cannot see the classes of %s. Give both jars the same way: by --jars and --packages, or among Spark's own jars."
+              .formatted(provider()),
+          e);
+    }
   }
 }

@@ -13,8 +13,6 @@ import dev.eachbatch.internal.copy.job.spark.CopyJob;
 import dev.eachbatch.internal.copy.job.spark.CopyRequest;
 import dev.eachbatch.internal.copy.job.spark.JobContext;
 import dev.eachbatch.internal.copy.job.spark.PlannedTable;
-import dev.eachbatch.internal.copy.job.spark.SliceFrames;
-import dev.eachbatch.internal.copy.job.spark.TableSlice;
 import dev.eachbatch.internal.copy.job.spark.Target;
 import dev.eachbatch.internal.copy.job.spark.ValueSurvey;
 import dev.eachbatch.internal.copy.lake.NamespaceChoices;
@@ -22,9 +20,9 @@ import dev.eachbatch.internal.copy.lake.SyncState;
 import dev.eachbatch.internal.copy.selection.ChoiceMemory;
 import dev.eachbatch.internal.copy.selection.StoredChoices;
 import dev.eachbatch.internal.copy.selection.StoredChoices.CopyKind;
+import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.SqlText;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -32,11 +30,9 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.StringJoiner;
 import java.util.TreeMap;
-import java.util.UUID;
-import java.util.function.BiFunction;
-import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.commons.collections4.ListUtils;
 import org.slf4j.LoggerFactory;
@@ -110,28 +106,13 @@ public final class LakeTarget implements Target<SyncedTable> {
       return;
     }
     SyncState state = table.state().get();
-    // Where there can be no lock file, this alone keeps two runs apart. A server that has
-    // restarted may give this run the snapshot id of a dead one.
-    boolean reusedId = job.ownSnapshot().equals(Optional.of(state.runner()));
-    if (!state.settled() && !reusedId && job.isAlive(state.runner())) {
-      throw StateWriter.contested(table.copy());
-    }
-    StringJoiner losses = new StringJoiner(", and ");
-    table
-        .columnChanges()
-        .losses()
-        .forEach((column, how) -> losses.add("column \"" + column + "\" " + how));
     Errors.refuse(
-        losses.length() > 0,
-        "%s would lose data: in %s, %s. Save what you need of it. Then drop those columns of the copy, or drop the copy and delete %s, and sync again.",
+        !table.columnChanges().foreign().isEmpty(),
+        "%s has columns that %s lacks and that no sync has made: %s. A sync would drop them. Save what you need of them, drop them, and sync again.",
         table.copy(),
         table.name(),
-        losses,
-        table.copy().location());
-    Set<String> newlyHidden = new HashSet<>(table.source().chosen().dropped());
-    newlyHidden.addAll(
-        state.memory().ofVersionOne() ? Set.of() : table.source().chosen().masks().keySet());
-    newlyHidden.removeAll(state.memory().hiddenColumns());
+        String.join(", ", table.columnChanges().foreign()));
+    Set<String> newlyHidden = ColumnChanges.newlyHidden(table.source(), state);
     if (Stream.of(table.copy().schema().fieldNames()).anyMatch(newlyHidden::contains)) {
       job.warn(
           "The history of %s still has the values that are now hidden. Expire its snapshots, or run Delta's VACUUM."
@@ -144,7 +125,10 @@ public final class LakeTarget implements Target<SyncedTable> {
     return existing.states().isEmpty();
   }
 
-  /** A catalog may keep its files where Hadoop cannot write. The sync then has no lock file. */
+  /**
+   * A catalog may keep its files where Hadoop cannot write. The sync then has no lock file, and of
+   * two runs the second to commit fails.
+   */
   @Override
   public RunLock lock(List<SyncedTable> tables) {
     if (tables.isEmpty()) {
@@ -159,11 +143,7 @@ public final class LakeTarget implements Target<SyncedTable> {
     } catch (RuntimeException | LinkageError e) {
       LoggerFactory.getLogger(LakeTarget.class)
           .info("There can be no lock file in the folder of {}: {}", namespace, e.toString());
-      if (job.ownSnapshot().isEmpty()) {
-        job.warn(
-            "There can be no lock file in the folder of %s, and a snapshotId does not show that this run is alive. Start no second sync beside it."
-                .formatted(namespace));
-      }
+
       return RunLock.none();
     }
     if (lock.isEmpty()) {
@@ -184,36 +164,32 @@ public final class LakeTarget implements Target<SyncedTable> {
     ProgressListener listener = job.request().listener();
     Map<SyncedTable, Changes> changes =
         Changes.scan(job, tables, (rows, share) -> listener.progress(rows, SCAN_SHARE * share));
-    double start = changes.isEmpty() ? 0 : SCAN_SHARE;
-    adaptTypes(tables, changes);
-
+    Set<SyncedTable> surveyed = surveyFirst(tables, changes);
     Set<String> chosen =
         choices.memory().tables().stream().map(ChoiceMemory.RememberedTable::name).collect(toSet());
     long generation = new NamespaceChoices(existing.states().values(), chosen).generation(replaced);
-    String runner = job.ownSnapshot().orElseGet(() -> UUID.randomUUID().toString());
-    long expectedRows = 0;
+    long mostHashed =
+        KeySet.mostHashed(tables.stream().mapToLong(table -> table.source().described().rows()));
+    List<TableSync> syncs = new ArrayList<>();
     for (SyncedTable table : tables) {
-      Changes found = changes.get(table);
-      expectedRows += found == null ? table.source().described().rows() : found.count();
+      if (!job.failures().tables().contains(table.name())) {
+        // Only one copy is updated when a table that is not chosen appears, so that costs one
+        // commit.
+        TableCommit commits =
+            new TableCommit(
+                table, () -> goal(table.source(), choices, generation), lock, syncs.isEmpty());
+        syncs.add(
+            new TableSync(
+                table,
+                commits,
+                Optional.ofNullable(changes.get(table)),
+                surveyed.contains(table),
+                mostHashed));
+      }
     }
-    // Only one copy is updated when a table that is not chosen appears, so that costs one commit.
-    Optional<SyncedTable> first =
-        tables.stream()
-            .filter(table -> !job.failures().tables().contains(table.name()))
-            .findFirst();
-    BiFunction<SyncedTable, SliceFrames, TableResult> sync =
-        (table, frames) -> {
-          StateWriter state =
-              new StateWriter(table, goal(table.source(), choices, generation), runner, lock);
-          return new TableSync(table, frames, state, table.equals(first.orElseThrow()))
-              .run(Optional.ofNullable(changes.get(table)));
-        };
-    return job.scheduler()
-        .runQueries(
-            tables,
-            expectedRows,
-            (rows, share) -> listener.progress(rows, start + (1 - start) * share),
-            sync);
+    double start = changes.isEmpty() ? 0 : SCAN_SHARE;
+    return SyncRounds.run(
+        job, syncs, (rows, share) -> listener.progress(rows, start + (1 - start) * share));
   }
 
   /** A sync never drops a table, since its copy may be all that is left of the rows. */
@@ -228,7 +204,7 @@ public final class LakeTarget implements Target<SyncedTable> {
       job.warn(
           "An earlier eachbatch has left the SQL of the masks in the history of %s. If that has a salt, expire the history or change the salt."
               .formatted(copy));
-      if (!chosen && state.settled()) {
+      if (!chosen) {
         showingMasks.add(copy);
       }
     }
@@ -240,34 +216,55 @@ public final class LakeTarget implements Target<SyncedTable> {
   }
 
   /**
-   * Gives each table types that hold all its values, before a row is written. The rows in a copy
-   * fit already, unless version 1 has rounded them. So the changed rows are surveyed first, and all
-   * rows only if one of those does not fit.
+   * Finds types that hold all the values of each table where no read would fail on one that does
+   * not fit: it would become NULL, or version 1 has rounded it in the copy. Returns those tables.
    */
-  private void adaptTypes(List<SyncedTable> tables, Map<SyncedTable, Changes> changes) {
-    Map<SyncedTable, Changes> fitted = new HashMap<>(changes);
-    fitted.keySet().removeIf(table -> table.state().orElseThrow().memory().ofVersionOne());
-    Function<SyncedTable, List<TableSlice>> changed =
-        table -> requireNonNull(changes.get(table)).slices();
-    fitted.keySet().removeAll(ValueSurvey.adapt(job, fitted.keySet(), changed).keySet());
+  private Set<SyncedTable> surveyFirst(
+      List<SyncedTable> tables, Map<SyncedTable, Changes> changes) {
+    boolean asNull = job.options().get(Option.ON_UNREPRESENTABLE).equals("null");
+    Predicate<SyncedTable> rounded =
+        table -> table.state().filter(state -> state.memory().ofVersionOne()).isPresent();
+    List<SyncedTable> wanted = tables.stream().filter(rounded.or(table -> asNull)).toList();
+    // The rows of a later copy fit already, so all are surveyed only if a changed one does not.
+    Set<SyncedTable> fitting =
+        wanted.stream()
+            .filter(rounded.negate().and(changes::containsKey))
+            .collect(Collectors.toCollection(HashSet::new));
+    fitting.removeAll(
+        ValueSurvey.adapt(job, fitting, table -> requireNonNull(changes.get(table)).slices())
+            .keySet());
     Map<SyncedTable, PlannedTable> retyped =
-        ValueSurvey.adapt(job, ListUtils.removeAll(tables, fitted.keySet()));
+        ValueSurvey.adapt(job, ListUtils.removeAll(wanted, fitting));
     retyped.forEach(SyncedTable::retype);
     changes.keySet().removeAll(retyped.keySet());
+    return Set.copyOf(wanted);
   }
 
   private SyncState goal(PlannedTable table, StoredChoices choices, long generation) {
     TableDefinition definition = table.definition();
-    SyncState goal =
-        SyncState.of(
-            job.database(),
-            table.name(),
-            choices,
-            generation,
-            table.columns().adapted(),
-            definition.fingerprint());
-    return definition.doubt().isEmpty()
-        ? goal
-        : goal.distrusted("the last sync could not tell which of its rows change");
+    List<ChoiceMemory.RememberedTable> own =
+        choices.memory().tables().stream()
+            .filter(each -> each.name().equals(table.name()))
+            .toList();
+    String distrust =
+        definition.doubt().isEmpty() ? "" : "the last sync could not tell which of its rows change";
+    List<String> key = MergeKey.of(table).isPresent() ? table.key() : List.of();
+    return new SyncState(
+        SyncState.VERSION,
+        job.database().source(),
+        table.name(),
+        job.database().moment(),
+        0,
+        SyncState.UNKNOWN_COMMIT,
+        0,
+        choices.choices(),
+        choices.options(),
+        choices.memory().with(own),
+        generation,
+        table.columns().adapted(),
+        definition.fingerprint(),
+        ColumnChanges.numbers(table),
+        key,
+        distrust);
   }
 }

@@ -1,105 +1,94 @@
 package dev.eachbatch.internal.copy.lake.spark;
 
-import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.copy.job.spark.SliceFrames;
-import dev.eachbatch.internal.postgres.types.Field;
-import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
-import java.util.Optional;
-import org.apache.commons.lang3.ArrayUtils;
+import dev.eachbatch.internal.copy.job.spark.TableSlice;
+import java.util.Arrays;
+import java.util.List;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
-/** Writes a table's changed rows to its copy and removes the deleted ones, in one commit. */
-record Merge(SyncedTable table, MergeKey key, SliceFrames frames, CachedFrames cached) {
-  /** The number of rows that a merge has inserted or updated, and the number it has deleted. */
-  record Counts(long written, long deleted) {
-    static final Counts NOTHING = new Counts(0, 0);
+/**
+ * Finds which rows of a copy a merge takes out.
+ *
+ * <p>The copy has every unchanged row of the source. Each way here keeps at least those, so if it
+ * keeps no more than their number, it has kept exactly those.
+ *
+ * @param held how many rows the copy has
+ */
+record Merge(SyncedTable table, MergeKey key, Changes changes, long held) {
+  /**
+   * Whether the changed rows' keys may explain all that leaves the copy, so that none was deleted.
+   */
+  boolean mayBeOnlyUpdates() {
+    return key.isExact() && changes.rows() >= held;
   }
-
-  /** The number of the copy's rows that have a changed key, and of their distinct keys. */
-  private record Matches(long rows, long keys) {}
 
   /**
-   * Runs the merge. Each source row is in the copy or has changed, so the counts tell how many were
-   * deleted.
-   *
-   * @param held the number of rows in the copy
-   * @param prepare runs before the copy is changed, and only if it will be
-   * @return empty, with nothing written, if the counts show that the copy's state is wrong
+   * Returns slices of the keys that {@link #byLiveKeys} needs. An exact key needs no test of xmin.
    */
-  Optional<Counts> run(Changes changes, long held, Runnable prepare) {
-
-    CachedFrames.Counted changed =
-        frames.read(table.source().name(), table.columns(), changes.slices(), cached::cache);
-    if (changed.count() != changes.count()) {
-      throw Errors.internal(
-          "%s had %d changed rows, and the same snapshot now gives %d.",
-          table.source().name(), changes.count(), changed.count());
-    }
-    Dataset<Row> changedKeys = key.of(changed.rows());
-    boolean ambiguous =
-        key.ambiguous().filter(sql -> !changedKeys.where(sql).isEmpty()).isPresent();
-    String near =
-        KeyFilter.bounds(key, changedKeys).map(range -> key.columns()[0] + range).orElse("true");
-    Matches matches = changed.count() == 0 ? new Matches(0, 0) : matches(changedKeys, near);
-    long inserted = changed.count() - matches.keys;
-    long deleted = held + inserted - changes.rows();
-    // The copy may have a key twice, from before that was the primary key.
-    if (deleted < 0
-        || matches.rows > matches.keys
-        || (ambiguous && changedKeys.na().drop().distinct().count() < changed.count())) {
-      return Optional.empty();
-    }
-    boolean sameKeys = inserted == 0 && deleted == 0;
-    if (sameKeys && table.columnChanges().added().isEmpty() && !differ(changed.rows(), near)) {
-      return Optional.of(Counts.NOTHING);
-    }
-    prepare.run();
-    Dataset<Row> all = changed.rows().selectExpr("*", "false AS gone");
-    if (deleted > 0 || ambiguous) {
-      Dataset<Row> unchanged = copyKeys().join(changedKeys, key.columns(), "left_anti");
-      GoneKeys finder = new GoneKeys(key, frames, cached, unchanged.union(changedKeys));
-      CachedFrames.Counted gone =
-          cached.cache(ambiguous ? finder.amongAll() : finder.find(changes.rows(), deleted));
-      if (gone.count() != deleted) {
-        return Optional.empty();
-      }
-      all = all.unionByName(gone.rows().selectExpr("*", "true AS gone"), true);
-    }
-    try (KeyFilter filter =
-        new KeyFilter(frames.spark(), key, all, changed.count() + deleted + 1)) {
-      table.copy().merge(all, table.columns(), key, filter);
-    }
-    return Optional.of(new Counts(changed.count(), deleted));
+  List<TableSlice> liveKeys() {
+    return (key.isExact() ? table.source().slices() : changes.unchanged())
+        .stream().map(key::keysOf).toList();
   }
 
-  private Matches matches(Dataset<Row> changedKeys, String near) {
-    Row counts =
-        copyKeys()
-            .where(near)
-            .join(changedKeys, key.columns(), "left_semi")
-            .selectExpr("count(*)", "count(DISTINCT " + String.join(", ", key.columns()) + ")")
-            .head();
-    return new Matches(counts.getLong(0), counts.getLong(1));
+  LeavingRows byChangedKeys(KeySet changed) {
+    return LeavingRows.find(
+        located(),
+        (row, places) ->
+            changed.contains(row, places) ? LeavingRows.Fate.REPLACED : LeavingRows.Fate.STAYS);
   }
 
-  /** Returns whether any value differs, since a new xmin does not prove that a row has changed. */
-  private boolean differ(Dataset<Row> changed, String near) {
-    Dataset<Row> ours =
-        changed.selectExpr(ArrayUtils.add(key.columns(), Hashes.of(table.columns()) + " AS hash"));
-    return !table
-        .copy()
-        .rows(table.columns())
-        .where(near)
-        .join(ours, key.columns())
-        .where("hash <> " + Hashes.of(table.columns()))
-        .isEmpty();
+  LeavingRows byLiveKeys(KeySet changed, KeySet live) {
+    boolean exact = key.isExact();
+    return LeavingRows.find(
+        located(),
+        (row, places) -> {
+          if (live.contains(row, places)) {
+            return exact && changed.contains(row, places)
+                ? LeavingRows.Fate.REPLACED
+                : LeavingRows.Fate.STAYS;
+          }
+          return changed.contains(row, places)
+              ? LeavingRows.Fate.REPLACED
+              : LeavingRows.Fate.DELETED;
+        });
   }
 
-  private Dataset<Row> copyKeys() {
-    return table
-        .copy()
-        .rows(Field.schema(key.attributes().stream().map(MappedColumn::field).toList()))
-        .toDF(key.columns());
+  /** For keys that are too many to send to every task, Spark joins the two sides. */
+  LeavingRows byJoin(SliceFrames frames) {
+    Dataset<Row> copy = located();
+    String[] names = Arrays.copyOf(copy.columns(), key.places().size());
+    try (CachedFrames cached = new CachedFrames()) {
+      Dataset<Row> leaving =
+          frames
+              .read(
+                  table.name(),
+                  key.schema(),
+                  keys(changes.unchanged()),
+                  unchanged -> cached.cache(copy.join(unchanged, names, "left_anti")))
+              .rows();
+      long deleted =
+          frames.read(
+              table.name(),
+              key.schema(),
+              keys(changes.slices()),
+              changed -> leaving.join(changed, names, "left_anti").count());
+      return new LeavingRows(
+          LeavingRows.find(leaving, (row, places) -> LeavingRows.Fate.REPLACED).positions(),
+          deleted);
+    }
+  }
+
+  /** Whether the rows that stay are the source's unchanged ones. */
+  boolean isComplete(LeavingRows leaving) {
+    return held - leaving.count() == changes.rows() - changes.count();
+  }
+
+  private List<TableSlice> keys(List<TableSlice> slices) {
+    return slices.stream().map(key::keysOf).toList();
+  }
+
+  private Dataset<Row> located() {
+    return table.copy().locate(key.schema());
   }
 }

@@ -10,7 +10,7 @@ import dev.eachbatch.internal.copy.job.TableFailures;
 import dev.eachbatch.internal.copy.job.spark.CopyRequest;
 import dev.eachbatch.internal.copy.job.spark.JobContext;
 import dev.eachbatch.internal.copy.job.spark.JobErrors;
-import dev.eachbatch.internal.copy.lake.SyncState;
+import dev.eachbatch.internal.copy.lake.StateProperties;
 import dev.eachbatch.internal.spark.compat.Catalogs;
 import dev.eachbatch.internal.spark.compat.HadoopSettings;
 import java.util.List;
@@ -18,6 +18,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.BiFunction;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.commons.collections4.ListUtils;
 import org.apache.commons.lang3.exception.ExceptionUtils;
@@ -40,7 +41,7 @@ final class Namespace {
   private final String catalogName;
   private final List<String> path;
 
-  private Namespace(SparkSession given, String name) {
+  private Namespace(SparkSession given, String name, boolean ownSession) {
     List<String> parts = Catalogs.parse(given, name.strip());
     Errors.refuse(
         parts.isEmpty(),
@@ -51,7 +52,7 @@ final class Namespace {
             || given.conf().contains(SETTING + parts.get(0));
     catalogName = qualified ? parts.get(0) : given.catalog().currentCatalog();
     path = parts.subList(qualified ? 1 : 0, parts.size());
-    spark = inSessionCatalog() ? tuned(given) : given;
+    spark = inSessionCatalog() && ownSession ? tuned(given) : given;
     SparkSession.setActiveSession(spark);
     Errors.refuse(
         path.isEmpty(),
@@ -85,22 +86,58 @@ final class Namespace {
     }
   }
 
-  /** Runs a job on a namespace. Catalogs take their settings from the thread's active session. */
+  /** Runs a job on a namespace. */
   static Outcome runJob(
       CopyRequest request,
       String name,
       String title,
       BiFunction<Namespace, JobContext, Outcome> work) {
+    return with(
+        request.spark(),
+        name,
+        title,
+        true,
+        namespace -> {
+          CopyRequest own =
+              new CopyRequest(
+                  namespace.spark, request.options(), request.choices(), request.listener());
+          try (JobContext job =
+              new JobContext(own, title, namespace.toString(), TableFailures.Policy.CONTINUE)) {
+            return work.apply(namespace, job);
+          }
+        });
+  }
+
+  /** Works on the table of a qualified name, in the user's own session. */
+  static <T> T withTable(SparkSession spark, String name, Function<LakeTable, T> work) {
+    List<String> parts = Catalogs.parse(spark, name.strip());
+    Errors.refuse(
+        parts.size() < 2,
+        "The table is \"%s\": give it with its namespace, such as lake.shop.orders.",
+        name);
+    return with(
+        spark,
+        SparkSql.shown(parts.subList(0, parts.size() - 1)),
+        "read",
+        false,
+        namespace -> {
+          namespace.recall();
+          return work.apply(new LakeTable(namespace, parts.get(parts.size() - 1)));
+        });
+  }
+
+  /**
+   * Catalogs take their settings from the thread's active session, which is put back afterwards.
+   */
+  private static <T> T with(
+      SparkSession spark,
+      String name,
+      String title,
+      boolean ownSession,
+      Function<Namespace, T> work) {
     scala.Option<SparkSession> active = SparkSession.getActiveSession();
     try {
-      Namespace namespace = new Namespace(request.spark(), name);
-      CopyRequest own =
-          new CopyRequest(
-              namespace.spark, request.options(), request.choices(), request.listener());
-      try (JobContext job =
-          new JobContext(own, title, namespace.toString(), TableFailures.Policy.CONTINUE)) {
-        return work.apply(namespace, job);
-      }
+      return work.apply(new Namespace(spark, name, ownSession));
     } catch (Exception e) {
       // Scala throws checked exceptions without declaring them.
       throw JobErrors.of(e, "Cannot " + title + " " + name);
@@ -186,7 +223,12 @@ final class Namespace {
 
   /** Replaces each character that the catalog or a path would not take with an underscore. */
   String legal(String table) {
-    return inSessionCatalog()
+    String prefix = SETTING + catalogName + ".";
+    // AWS's catalogs take only lower-case letters, digits and underscores.
+    boolean aws =
+        Stream.of("type", "catalog-impl", "uri")
+            .anyMatch(name -> setting(prefix + name).matches("(?i).*(glue|s3tables).*"));
+    return inSessionCatalog() || aws
         ? table.replaceAll("\\W", "_").toLowerCase(Locale.ROOT)
         : table.replaceAll("[^\\p{L}\\p{N}_ -]", "_");
   }
@@ -246,7 +288,7 @@ final class Namespace {
       return catalog
           .loadTable(Identifier.of(new String[] {"delta"}, location))
           .properties()
-          .containsKey(SyncState.PROPERTY);
+          .containsKey(StateProperties.HEADER);
     } catch (NoSuchTableException e) {
       return false;
     }

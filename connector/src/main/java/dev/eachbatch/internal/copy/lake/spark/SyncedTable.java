@@ -10,12 +10,17 @@ import dev.eachbatch.internal.copy.changes.XminTrust.Untrusted;
 import dev.eachbatch.internal.copy.job.spark.PlannedTable;
 import dev.eachbatch.internal.copy.job.spark.TableCopy;
 import dev.eachbatch.internal.copy.lake.SyncState;
+import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.model.DatabaseId;
+import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Moment;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import org.apache.commons.collections4.MapUtils;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 
@@ -24,14 +29,21 @@ final class SyncedTable implements TableCopy {
   private final LakeTable copy;
   private final Optional<SyncState> state;
   private PlannedTable source;
-  private ColumnChanges columnChanges = ColumnChanges.NONE;
+  private final Optional<StructType> copyColumns;
+  private ColumnChanges columnChanges;
   private XminTrust trust = new Untrusted("it is new", false);
 
   /** Refuses a lake table that is not the copy of this source. */
   SyncedTable(PlannedTable planned, LakeTable copy, DatabaseId database) {
     this.copy = copy;
     state = copy.state();
-    source = planned;
+    copyColumns = state.map(unused -> copy.schema());
+    source =
+        planned.continuing(
+            state.map(earlier -> adapted(planned, earlier)).orElse(Map.of()),
+            state.map(this::typesRead).orElse(Map.of()),
+            copy.reservedNames());
+    columnChanges = compareColumns();
     Errors.refuse(
         copy.exists() && state.isEmpty(),
         "%s was not made by sync, so it is left alone. Drop or rename it, exclude %s, or give another namespace.",
@@ -46,8 +58,7 @@ final class SyncedTable implements TableCopy {
           earlier.table(),
           earlier.source().database(),
           earlier.source().system());
-      source = planned.continuing(earlier.adapted(), typesRead(earlier));
-      columnChanges = ColumnChanges.of(source, copy.schema(), earlier);
+
       trust = judge(earlier);
     }
   }
@@ -59,7 +70,7 @@ final class SyncedTable implements TableCopy {
 
   @Override
   public List<Moment> moments() {
-    return state.map(SyncState::moments).orElse(List.of());
+    return state.map(SyncState::moment).stream().toList();
   }
 
   @Override
@@ -101,33 +112,69 @@ final class SyncedTable implements TableCopy {
   /** Goes on with the types that the table's values have turned out to need. */
   void retype(PlannedTable retyped) {
     source = retyped;
-    columnChanges =
-        state
-            .map(earlier -> ColumnChanges.of(source, copy.schema(), earlier))
-            .orElse(columnChanges);
+    columnChanges = compareColumns();
     trust = new Untrusted("a column's type could not hold all its values", false);
+  }
+
+  /** Whether the copy, as it was last loaded, still has the columns that this run first found. */
+  boolean hasSameCopyColumns() {
+    return copyColumns.map(copy.schema()::equals).orElse(true);
+  }
+
+  /** Describes the added columns and attached partitions, which make old rows count as changed. */
+  Optional<String> migration() {
+    List<Leaf> attached =
+        trust instanceof Trusted trusted
+            ? trusted.attached().stream().filter(leaf -> leaf.pages() > 0).toList()
+            : List.of();
+    List<String> clauses = new ArrayList<>();
+    columnChanges.added().forEach(name -> clauses.add("column \"" + name + "\" was added"));
+    if (!attached.isEmpty()) {
+      String verb = attached.size() == 1 ? " was" : " and " + (attached.size() - 1) + " more were";
+      clauses.add("partition " + attached.get(0).sql() + verb + " attached");
+    }
+    return clauses.stream().reduce((one, other) -> one + ", and " + other);
+  }
+
+  private ColumnChanges compareColumns() {
+    return state
+        .map(earlier -> ColumnChanges.of(source, copyColumns.orElseThrow(), earlier))
+        .orElseGet(() -> ColumnChanges.none(source));
   }
 
   /** Adds to the common rule what only a lake table's schema and state can show. */
   private XminTrust judge(SyncState earlier) {
-    Optional<String> reload =
-        columnChanges.retyped().entrySet().stream()
-            .findFirst()
-            .map(each -> "column \"" + each.getKey() + "\" " + each.getValue());
-    if (reload.isPresent()) {
-      return new Untrusted(reload.get(), false);
+    if (!columnChanges.migrations().isEmpty()) {
+      return new Untrusted(String.join(", and ", columnChanges.migrations()), false);
     } else if (!earlier.distrust().isEmpty() && source.definition().doubt().isEmpty()) {
       return new Untrusted(earlier.distrust(), false);
     }
-    XminTrust common = source.trust(earlier.fingerprint(), earlier.moments());
+    XminTrust common = source.trust(earlier.fingerprint(), moments());
     if (common instanceof Untrusted untrusted && earlier.memory().ofVersionOne()) {
       // Version 1 digested masks and time zones in another way, so a mismatch proves no change.
       return new Untrusted(untrusted.reason(), true);
-    } else if (common instanceof Trusted && !columnChanges.unknown().isEmpty()) {
-      return new Untrusted(
-          "no finished sync has filled column \"" + columnChanges.unknown().get(0) + "\"", false);
     }
     return common;
+  }
+
+  /** Returns the unusual types that the copy has, by the names that their columns have now. */
+  private static Map<String, String> adapted(PlannedTable table, SyncState earlier) {
+    Map<Integer, String> oldNames =
+        earlier.fingerprint().oid() == table.described().oid()
+            ? MapUtils.invertMap(earlier.numbers())
+            : Map.of();
+    Map<String, String> types = new HashMap<>();
+    for (Column column : table.described().columns()) {
+      String old =
+          column
+              .origin()
+              .map(origin -> oldNames.get(origin.number()))
+              .filter(name -> !name.matches(".*_\\d+"))
+              .orElse(column.name());
+      Optional.ofNullable(earlier.adapted().get(old))
+          .ifPresent(type -> types.put(column.name(), type));
+    }
+    return types;
   }
 
   /** Returns the type that each column of the copy was read as. A format may store a wider one. */

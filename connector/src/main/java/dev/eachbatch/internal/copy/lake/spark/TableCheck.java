@@ -57,7 +57,7 @@ record TableCheck(SyncedTable table, SliceFrames frames, CachedFrames cached) {
       return Finding.equal(size);
     }
     Dataset<Row> lacking = differing.rows().where("source - changed > copy");
-    if (state.settled() && size.rows() != state.rows()) {
+    if (size.rows() != state.rows()) {
       String counts =
           "It has %d rows, and the last sync left %d".formatted(size.rows(), state.rows());
       return Finding.damaged(size, counts + keys(differing.rows()));

@@ -1,252 +1,293 @@
 package dev.eachbatch.internal.copy.lake.spark;
 
-import dev.eachbatch.internal.copy.changes.XminTrust.Trusted;
-import dev.eachbatch.internal.copy.changes.XminTrust.Untrusted;
+import static java.util.Objects.requireNonNull;
+
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.copy.job.Amount;
 import dev.eachbatch.internal.copy.job.TableResult;
 import dev.eachbatch.internal.copy.job.TableResult.State;
+import dev.eachbatch.internal.copy.job.spark.JobErrors;
 import dev.eachbatch.internal.copy.job.spark.PlannedTable;
 import dev.eachbatch.internal.copy.job.spark.SliceFrames;
-import dev.eachbatch.internal.copy.lake.SyncState;
-import dev.eachbatch.internal.model.Leaf;
-import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.copy.job.spark.TableCopy;
+import dev.eachbatch.internal.copy.job.spark.TableSlice;
+import dev.eachbatch.internal.copy.job.spark.ValueSurvey;
+import dev.eachbatch.internal.copy.lake.spark.format.CommitConflict;
+import dev.eachbatch.internal.copy.lake.spark.format.FileTarget;
+import dev.eachbatch.internal.model.Moment;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
-import java.util.function.Consumer;
-import java.util.stream.Stream;
+import java.util.function.LongSupplier;
+import java.util.stream.IntStream;
 import org.apache.commons.lang3.StringUtils;
-import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.Row;
-import org.apache.spark.sql.types.StructField;
-import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
 
-/** Makes one lake table equal its source: creates it, merges into it, reloads it, or leaves it. */
-final class TableSync {
-  /** From this share of changed rows, a merge no longer spares the server enough to be worth it. */
-  private static final double RELOAD_SHARE = 0.2;
-
-  /** With fewer changed rows than this, a merge is quick whatever their share. */
-  private static final long FEW_ROWS = 10_000;
-
-  /** A load writes one file for about this many bytes on the server's disk. */
-  private static final long FILE_BYTES = 1 << 30;
+/**
+ * Makes one lake table equal its source, in one commit. {@link LakeTarget} takes all tables through
+ * {@link #tasks}, {@link #accept} and {@link #commit} together, so that they share Spark's jobs. A
+ * table that turns out to need more goes through those steps again.
+ */
+final class TableSync implements TableCopy {
+  private static final String MISFIT = "a column's type could not hold all its values";
 
   private final SyncedTable table;
-  private final PlannedTable source;
   private final LakeTable copy;
-  private final StructType columns;
-  private final List<String> added;
-  private final SliceFrames frames;
-  private final StateWriter state;
-  private final boolean remembersOthers;
+  private final TableCommit commits;
+  private final Optional<Changes> changes;
 
-  /** See {@link StateWriter#isStale} for the last argument. */
-  TableSync(SyncedTable table, SliceFrames frames, StateWriter state, boolean remembersOthers) {
-    this.table = table;
-    this.source = table.source();
-    this.copy = table.copy();
-    this.columns = table.columns();
-    this.added = table.columnChanges().added();
-    this.frames = frames;
-    this.state = state;
-    this.remembersOthers = remembersOthers;
-  }
+  /**
+   * The most keys that this table may keep as hashes, since the driver holds those of all tables.
+   */
+  private final long mostHashed;
+
+  private SyncPlan plan = new SyncPlan.Load("it is new");
+
+  /** Whether the table's types are known to hold all its values. */
+  private boolean surveyed;
+
+  private @Nullable NewRows written;
+
+  /** Whether a merge needs all the source's keys, since rows have been deleted. */
+  private boolean needsLiveKeys;
+
+  private Optional<KeySet> liveKeys = Optional.empty();
+  private int writingTasks;
 
   /** The changes are present if the table's xmin is trusted. */
-  TableResult run(Optional<Changes> changes) {
-    if (table.state().isEmpty()) {
-      return create();
-    } else if (table.trust() instanceof Untrusted untrusted) {
-      return reload(untrusted.reason(), untrusted.mayBeSame());
-    }
-    return update(table.state().get(), changes.orElseThrow());
+  TableSync(
+      SyncedTable table,
+      TableCommit commits,
+      Optional<Changes> changes,
+      boolean surveyed,
+      long mostHashed) {
+    this.mostHashed = mostHashed;
+    this.table = table;
+    this.copy = table.copy();
+    this.commits = commits;
+    this.changes = changes;
+    this.surveyed = surveyed;
   }
 
-  private TableResult update(SyncState earlier, Changes changes) {
-    long held = copy.count();
-    boolean touchedByOthers = earlier.settled() && copy.commits().anySince(earlier.commit());
-    if (earlier.settled() && held != earlier.rows()) {
-      return reload("something else has changed the copy", false);
-    } else if (touchedByOthers && !copy.commits().harmlessSince(earlier.commit())) {
-      return reload("something else has changed the copy, or rolled it back", true);
-    } else if (changes.count() == 0 && changes.rows() == held) {
-      if (added.isEmpty()) {
-        return unchanged(held, touchedByOthers || state.isStale(remembersOthers));
+  SyncedTable table() {
+    return table;
+  }
+
+  TableCommit commits() {
+    return commits;
+  }
+
+  void plan(SliceFrames frames) {
+    try {
+      if (table.state().isPresent()) {
+        plan = new SyncPlanner(table, frames).plan(changes);
       }
-      beginMerge();
-      return merged(held, Merge.Counts.NOTHING);
+    } catch (Exception e) {
+      if (!ValueSurvey.mayHelp(JobErrors.of(e, "Cannot read " + name()))) {
+        throw e;
+      }
+      plan = new SyncPlan.Load(MISFIT);
     }
-    // While a transaction is open, rows that are newer than it look changed in the next run too.
-    boolean mayBeSame =
-        changes.rows() == held && earlier.moment().horizon() < earlier.moment().next();
-    Optional<MergeKey> key = MergeKey.of(source);
-    Optional<String> obstacle = whyNoMerge(key.isPresent(), changes, held);
-    return obstacle.isPresent()
-        ? reload(obstacle.get(), mayBeSame)
-        : merge(key.orElseThrow(), changes, held);
+    needsLiveKeys = plan instanceof SyncPlan.MergeRows rows && !rows.merge().mayBeOnlyUpdates();
   }
 
-  private Optional<String> whyNoMerge(boolean hasKey, Changes changes, long held) {
-    Optional<String> reserved = copy.reservedName(columns);
-    long touched = changes.count() + Math.max(0, held - changes.rows());
-    if (reserved.isPresent()) {
-      return Optional.of(
-          "it has changed, and the format cannot merge a column named " + reserved.get());
-    } else if (source.described().primaryKey().isEmpty()) {
-      return Optional.of("it has changed, and has no primary key");
-    } else if (!hasKey) {
-      return Optional.of("it has changed, and its primary key is masked or left out");
-    } else if (changes.count() == changes.rows()) {
-      return Optional.of(migration().orElse("none of its earlier rows is left as it was"));
-    } else if (touched > Math.max(FEW_ROWS, RELOAD_SHARE * changes.rows())) {
-      return Optional.of(migration().orElse("so much has changed that a merge would be slower"));
+  /** Returns the tasks that write the new rows, and then those that fetch the source's keys. */
+  List<SyncTask> tasks() {
+    List<SyncTask> tasks = new ArrayList<>();
+    List<TableSlice> slices =
+        plan instanceof SyncPlan.Load
+            ? source().slices()
+            : plan instanceof SyncPlan.Keep ? List.of() : changes.orElseThrow().slices();
+    if (written == null && (!slices.isEmpty() || table.state().isEmpty())) {
+      FileTarget target = commits.fileTarget();
+      List<Integer> key = writtenKey().map(MergeKey::places).orElse(List.of());
+      boolean hashes = source().definition().doubt().isPresent();
+      tasks.addAll(
+          NewRows.tasks(
+              slices, (run, share) -> new SyncTask(run, target, key, share, hashes, !surveyed)));
     }
+    writingTasks = tasks.size();
+    if (plan instanceof SyncPlan.MergeRows rows
+        && needsLiveKeys
+        && KeySet.suits(rows.merge().key().schema(), rows.merge().changes().rows(), mostHashed)) {
+      List<Integer> all = IntStream.range(0, rows.merge().key().places().size()).boxed().toList();
+      tasks.addAll(
+          NewRows.tasks(
+              rows.merge().liveKeys(),
+              (run, share) -> new SyncTask(run, null, all, share, false, !surveyed)));
+    }
+    return tasks;
+  }
+
+  /** Takes the tasks' results. Returns false if the table has a value that its type cannot hold. */
+  boolean accept(List<SyncTask.Result> results) {
+    if (results.stream().anyMatch(SyncTask.Result::failedOnValue)) {
+      surveyed = true;
+      load(MISFIT);
+      return false;
+    }
+    if (written == null) {
+      written = NewRows.of(results.subList(0, writingTasks), writtenKey());
+    }
+    if (plan instanceof SyncPlan.MergeRows rows && results.size() > writingTasks) {
+      liveKeys = NewRows.keys(results.subList(writingTasks, results.size()), rows.merge().key());
+    }
+    return true;
+  }
+
+  /** Returns the result; or empty, if the table needs more tasks first. */
+  Optional<TableResult> commit(SliceFrames frames) {
+    while (true) {
+      try {
+        return tryCommit(requireNonNull(written), frames);
+      } catch (CommitConflict conflict) {
+        // After a compaction the new files still serve, but the old rows have other positions.
+        if (commits.recover() && !(plan instanceof SyncPlan.Load load && !load.unlessSameHash())) {
+          return load("something else has changed the copy");
+        }
+      }
+    }
+  }
+
+  private Optional<TableResult> tryCommit(NewRows rows, SliceFrames frames) {
+    if (plan instanceof SyncPlan.Load load) {
+      return Optional.of(
+          load.unlessSameHash() && rows.hash() == table.state().orElseThrow().hash()
+              ? keep(rows.rows(), rows.hash(), true)
+              : replace(rows, load.reason()));
+    } else if (plan instanceof SyncPlan.Keep keep) {
+      return Optional.of(keep(keep.rows(), 0, true));
+    }
+    Changes found = changes.orElseThrow();
+    if (rows.rows() != found.count()) {
+      throw Errors.internal(
+          "%s had %d changed rows, and the same snapshot now gives %d.",
+          name(), found.count(), rows.rows());
+    } else if (plan instanceof SyncPlan.MergeRows merging) {
+      return merge(merging.merge(), rows, frames);
+    }
+    return Optional.of(
+        found.count() == 0 && table.columnChanges().sameSchema()
+            ? keep(found.rows(), 0, false)
+            : merged(rows, LeavingRows.NONE));
+  }
+
+  private Optional<TableResult> merge(Merge merge, NewRows rows, SliceFrames frames) {
+    LeavingRows leaving;
+    if (rows.keys().isPresent() && !needsLiveKeys) {
+      leaving = merge.byChangedKeys(rows.keys().get());
+      if (!merge.isComplete(leaving)) {
+        needsLiveKeys = true;
+        return Optional.empty();
+      }
+    } else {
+      leaving =
+          rows.keys().isPresent() && liveKeys.isPresent()
+              ? merge.byLiveKeys(rows.keys().get(), liveKeys.get())
+              : merge.byJoin(frames);
+    }
+    return merge.isComplete(leaving)
+        ? Optional.of(merged(rows, leaving))
+        : load("its keys and those of the copy do not add up");
+  }
+
+  private TableResult merged(NewRows rows, LeavingRows leaving) {
+    long count = changes.orElseThrow().rows();
+    boolean compact = copy.needsCompaction();
+    long version = commits.commit(rows.files(), Optional.of(leaving.positions()), count, 0);
+    String detail = table.migration().map(what -> StringUtils.capitalize(what) + ". ").orElse("");
+    return result(State.MERGED, count, version, detail + (compact ? copy.compact() : ""))
+        .moving(Amount.ofRows(rows.rows()), leaving.deleted());
+  }
+
+  private TableResult replace(NewRows rows, String reason) {
+    Amount moved = Amount.ofRows(rows.rows());
+    if (table.state().isEmpty()) {
+      long version = commits.commit(rows.files(), Optional.empty(), rows.rows(), rows.hash());
+      boolean sameName =
+          copy.name()
+              .toLowerCase(Locale.ROOT)
+              .endsWith(source().chosen().relation().name().toLowerCase(Locale.ROOT));
+      return result(
+              State.WRITTEN,
+              rows.rows(),
+              version,
+              (sameName ? "" : "Its copy is " + copy + ". ") + doubt())
+          .moving(moved, 0);
+    }
+    LongSupplier departed = DepartingRows.before(table, rows, changes);
+    long version = commits.commit(rows.files(), Optional.empty(), rows.rows(), rows.hash());
+    return result(
+            State.RELOADED,
+            rows.rows(),
+            version,
+            "It was loaded again, since " + reason + ". " + copy.sort())
+        .moving(moved, departed.getAsLong());
+  }
+
+  private TableResult keep(long rows, long hash, boolean renewState) {
+    commits.discardFiles();
+    long version =
+        renewState || commits.isStale()
+            ? commits.commit(List.of(), Optional.of(Map.of()), rows, hash)
+            : copy.format().version();
+    return result(State.UNCHANGED, rows, version, doubt());
+  }
+
+  /** Starts over, to replace all rows. */
+  private Optional<TableResult> load(String reason) {
+    commits.discardFiles();
+    written = null;
+    plan =
+        plan instanceof SyncPlan.Load earlier
+            ? new SyncPlan.Load(earlier.reason())
+            : new SyncPlan.Load(reason);
     return Optional.empty();
   }
 
-  private TableResult create() {
-    state.create(columns);
-    try {
-      readAll(this::overwrite);
-    } catch (Exception e) {
-      // A reader must not take the empty table for the copy of an empty source.
-      try {
-        copy.drop();
-      } catch (Exception also) {
-        e.addSuppressed(also);
-      }
-      throw e;
-    }
-    long rows = copy.count();
-    state.finish(rows);
-    String name = source.chosen().relation().name().toLowerCase(Locale.ROOT);
-    String renamed =
-        copy.name().toLowerCase(Locale.ROOT).endsWith(name) ? "" : "Its copy is " + copy + ". ";
-    return result(State.WRITTEN, rows, rows, 0, (renamed + doubt()).strip());
-  }
-
-  /** Rows that may be the same are compared first, so that the copy need get no new files. */
-  private TableResult reload(String why, boolean mayBeSame) {
-    if (!mayBeSame || !table.columnChanges().sameSchema()) {
-      return load(why, this::readAll);
-    }
-    try (CachedFrames cached = new CachedFrames()) {
-      CachedFrames.Counted all =
-          frames.read(source.name(), columns, source.slices(), cached::cache);
-      return Hashes.same(all.rows(), copy.rows(columns), columns)
-          ? unchanged(all.count(), true)
-          : load(why, writer -> writer.accept(all.rows()));
-    }
-  }
-
-  /** Replaces all rows. The reader gives them to the writer that it is passed. */
-  private TableResult load(String why, Consumer<Consumer<Dataset<Row>>> reader) {
-    DepartingRows departing = new DepartingRows(table);
-    state.beginLoad();
-    if (table.columnChanges().retyped().isEmpty()) {
-      addColumns();
-      reader.accept(this::overwrite);
-    } else {
-      reader.accept(rows -> copy.replace(rows, columns, state.loading()));
-    }
-    long rows = copy.count();
-    state.finish(rows);
-    return result(
-        State.RELOADED,
-        rows,
-        rows,
-        departing.count(rows),
-        "It was loaded again, since " + why + ".");
-  }
-
-  private TableResult merge(MergeKey key, Changes changes, long held) {
-    Optional<Merge.Counts> counts;
-    try (CachedFrames cached = new CachedFrames()) {
-      counts = new Merge(table, key, frames, cached).run(changes, held, this::beginMerge);
-    }
-    if (counts.isEmpty()) {
-      return reload("its keys and those of the copy do not add up", false);
-    } else if (counts.get().equals(Merge.Counts.NOTHING) && added.isEmpty()) {
-      return unchanged(held, true);
-    }
-    return merged(changes.rows(), counts.get());
-  }
-
-  private void beginMerge() {
-    state.beginMerge();
-    addColumns();
-  }
-
-  private TableResult merged(long rows, Merge.Counts counts) {
-    state.finish(rows);
-    String detail = migration().map(what -> StringUtils.capitalize(what) + ".").orElse("");
-    return result(State.MERGED, rows, counts.written(), counts.deleted(), detail);
-  }
-
-  private TableResult unchanged(long rows, boolean renewState) {
-    if (renewState) {
-      state.finish(rows);
-    }
-    return result(State.UNCHANGED, rows, 0, 0, doubt());
-  }
-
-  /** Describes the added columns and attached partitions, which make old rows count as changed. */
-  private Optional<String> migration() {
-    List<Leaf> attached =
-        table.trust() instanceof Trusted trusted
-            ? trusted.attached().stream().filter(leaf -> leaf.pages() > 0).toList()
-            : List.of();
-    List<String> clauses = new ArrayList<>();
-    added.forEach(name -> clauses.add("column \"" + name + "\" was added"));
-    if (!attached.isEmpty()) {
-      String verb = attached.size() == 1 ? " was" : " and " + (attached.size() - 1) + " more were";
-      clauses.add("partition " + attached.get(0).sql() + verb + " attached");
-    }
-    return clauses.stream().reduce((one, other) -> one + ", and " + other);
+  /** The new rows' keys tell a merge which rows they replace, and a load which rows have left. */
+  private Optional<MergeKey> writtenKey() {
+    boolean loading = plan instanceof SyncPlan.Load;
+    long count = loading ? source().described().rows() : changes.map(Changes::count).orElse(0L);
+    return MergeKey.of(source())
+        .filter(
+            key ->
+                (loading ? table.state().isPresent() : plan instanceof SyncPlan.MergeRows)
+                    && KeySet.suits(key.schema(), count, mostHashed));
   }
 
   private String doubt() {
-    return source
+    return source()
         .definition()
         .doubt()
         .map(why -> "Each run reads all of it, since " + why + ".")
         .orElse("");
   }
 
-  /** Looks at the copy anew, since a merge that has given up may have added the columns. */
-  private void addColumns() {
-    Set<String> present = Set.of(copy.refresh().schema().fieldNames());
-    StructField[] missing =
-        Stream.of(columns.fields())
-            .filter(field -> !present.contains(field.name()))
-            .toArray(StructField[]::new);
-    if (missing.length > 0) {
-      copy.add(new StructType(missing));
-    }
+  private TableResult result(State what, long rows, long version, String detail) {
+    return TableResult.of(name(), what, source().strategy(), Amount.ofRows(rows), detail.strip())
+        .inVersion(version);
   }
 
-  private void readAll(Consumer<Dataset<Row>> writer) {
-    frames.read(
-        source.name(),
-        columns,
-        source.slices(),
-        rows -> {
-          writer.accept(rows);
-          return true;
-        });
+  @Override
+  public PlannedTable source() {
+    return table.source();
   }
 
-  private void overwrite(Dataset<Row> rows) {
-    Table described = source.described();
-    long files = described.bytes() / FILE_BYTES;
-    copy.overwrite(rows, columns, files == 0 ? 0 : Math.max(1, described.rows() / files));
+  @Override
+  public List<Moment> moments() {
+    return table.moments();
   }
 
-  private TableResult result(State what, long rows, long moved, long deleted, String detail) {
-    return TableResult.of(source.name(), what, source.strategy(), Amount.ofRows(rows), detail)
-        .moving(Amount.ofRows(moved), deleted);
+  @Override
+  public String location() {
+    return table.location();
+  }
+
+  @Override
+  public String forecast() {
+    return table.forecast();
   }
 }

@@ -23,6 +23,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Stream;
 
@@ -44,7 +45,10 @@ final class ExportedTable implements TableCopy {
     this.location = location;
     this.earlier = earlier;
     this.moments = earlier.isPresent() ? moments : List.of();
-    source = earlier.map(entry -> table.continuing(entry.adapted(), entry.types())).orElse(table);
+    source =
+        earlier
+            .map(entry -> table.continuing(entry.adapted(), entry.types(), Set.of()))
+            .orElse(table);
   }
 
   /** Pairs each table with its entry in the manifest of the export at that location. */

@@ -72,7 +72,7 @@ public final class ParquetChecker implements Checker {
       Errors.refuse(manifest.isEmpty(), "There is no export in %s.", job.copy());
       if (!manifest.orElseThrow().complete()) {
         String note = "The export in " + job.copy() + " is not complete. Run export again.";
-        return new Outcome(false, List.of(), List.of(note));
+        return new Outcome(false, List.of(), List.of(note), job.database().moment());
       }
       return VerifyJob.run(job, new ParquetChecker(job, dir, manifest.get()));
     }

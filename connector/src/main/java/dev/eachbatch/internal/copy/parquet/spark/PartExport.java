@@ -109,7 +109,8 @@ record PartExport(
     Folder.Io<OutputStream> file =
         () -> folder.files().create(folder.path(ExportFolder.staged(name)));
     StructType schema = planned.slice().table().schema();
-    try (PartWriter writer = new PartWriter(file, schema, folder.configuration(), compression)) {
+    try (PartWriter writer =
+        new PartWriter(file, schema, List.of(), folder.configuration(), compression)) {
       worker.read(planned.slice(), batch -> folder.io(() -> writer.write(batch)));
       return writer.rows() == 0 && number > 0
           ? planned.part()

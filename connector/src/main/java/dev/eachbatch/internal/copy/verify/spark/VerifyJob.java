@@ -58,14 +58,16 @@ public final class VerifyJob {
 
     List<TableResult> results = new ArrayList<>();
     for (StoredTable table : stored.values().stream().flatMap(List::stream).toList()) {
-      results.add(result(table, Optional.ofNullable(findings.get(table))));
+      results.add(
+          result(table, Optional.ofNullable(findings.get(table)))
+              .taking(job.scheduler().timeSpent(table.name())));
       chosen.remove(table.name());
     }
     chosen.forEach(
         name -> results.add(TableResult.of(name, State.CHANGED, "", Amount.NONE, TableResult.NEW)));
     results.sort(Comparator.comparing(TableResult::name));
     boolean ok = results.stream().noneMatch(result -> result.state() == State.DAMAGED);
-    return new Outcome(ok, results, job.notes());
+    return new Outcome(ok, results, job.notes(), job.database().moment());
   }
 
   /** Finds the source of each of the tables that were made with one set of choices. */

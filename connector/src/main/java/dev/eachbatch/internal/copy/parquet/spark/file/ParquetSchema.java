@@ -10,7 +10,9 @@ import static org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName.INT64;
 import static org.apache.parquet.schema.Type.Repetition.OPTIONAL;
 
 import dev.eachbatch.internal.common.Errors;
+import java.util.Iterator;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.parquet.schema.GroupType;
 import org.apache.parquet.schema.LogicalTypeAnnotation;
@@ -30,19 +32,30 @@ final class ParquetSchema {
   /** The column vectors hold a decimal of over 18 digits in this many bytes. */
   private static final int WIDE_DECIMAL_BYTES = 16;
 
-  private ParquetSchema() {}
+  private final Iterator<Integer> ids;
 
-  static MessageType of(StructType schema) {
-    return new MessageType("spark_schema", fields(schema));
+  private ParquetSchema(List<Integer> fieldIds) {
+    ids = fieldIds.iterator();
   }
 
-  private static List<Type> fields(StructType struct) {
+  /** Gives the fields these ids, depth first, if there are any. Iceberg finds columns by them. */
+  static MessageType of(StructType schema, List<Integer> fieldIds) {
+    return new MessageType("spark_schema", new ParquetSchema(fieldIds).fields(schema));
+  }
+
+  private List<Type> fields(StructType struct) {
     return Stream.of(struct.fields())
         .map(field -> of(field.dataType(), OPTIONAL, field.name()))
         .toList();
   }
 
-  private static Type of(DataType type, Type.Repetition repetition, String name) {
+  private Type of(DataType type, Type.Repetition repetition, String name) {
+    Optional<Integer> id = ids.hasNext() ? Optional.of(ids.next()) : Optional.empty();
+    Type field = withoutId(type, repetition, name);
+    return id.map(field::withId).orElse(field);
+  }
+
+  private Type withoutId(DataType type, Type.Repetition repetition, String name) {
     if (type instanceof StructType struct) {
       return new GroupType(repetition, name, fields(struct));
     } else if (type instanceof ArrayType array) {

@@ -56,10 +56,14 @@ public final class PartWriter implements Closeable {
 
   /** The file is not opened until there is something to write to it. */
   public PartWriter(
-      Folder.Io<OutputStream> opener, StructType schema, Configuration hadoop, String compression) {
+      Folder.Io<OutputStream> opener,
+      StructType schema,
+      List<Integer> fieldIds,
+      Configuration hadoop,
+      String compression) {
     this.opener = opener;
     this.schema = schema;
-    this.parquet = ParquetSchema.of(schema);
+    this.parquet = ParquetSchema.of(schema, fieldIds);
     this.dictionaryBytes =
         Math.max(
             LEAST_DICTIONARY_BYTES,

@@ -79,7 +79,7 @@ public final class RowHashes {
   /** Returns a consumer that hashes the rows of each batch that it is given. */
   public static Consumer<ColumnarBatch> ofVectors(
       StructType schema, List<String> key, Predicate<String> columns, Visitor visitor) {
-    MessageType parquet = ParquetSchema.of(schema);
+    MessageType parquet = ParquetSchema.of(schema, List.of());
     RowHashes hashes = new RowHashes(parquet, key, columns, visitor);
     Shredder shredder =
         new Shredder(

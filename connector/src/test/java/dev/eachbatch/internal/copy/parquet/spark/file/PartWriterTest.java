@@ -50,6 +50,7 @@ class PartWriterTest {
         new PartWriter(
             () -> Files.newOutputStream(path),
             SCHEMA,
+            List.of(),
             HADOOP,
             random.nextBoolean() ? "SNAPPY" : "UNCOMPRESSED")) {
       for (int chunk = 1; chunk <= chunks; chunk++) {

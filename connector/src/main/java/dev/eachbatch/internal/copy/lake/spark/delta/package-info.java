@@ -1,0 +1,2 @@
+/** Commits to Delta tables through Delta's transactions. Only this package refers to those. */
+package dev.eachbatch.internal.copy.lake.spark.delta;

@@ -1,0 +1,2 @@
+/** Commits to Iceberg tables through Iceberg's library. Only this package refers to that. */
+package dev.eachbatch.internal.copy.lake.spark.iceberg;
