@@ -21,6 +21,7 @@
     <standby>${java.io.tmpdir}</standby>
     <rows>5000000</rows>
     <runs>5</runs>
+    <heap>8g</heap>
   </properties>
 
   <dependencies>
@@ -39,7 +40,7 @@
   </dependencies>
 
   <profiles>
-    <!-- For the suite sync. -->
+    <!-- For the suites of sync. -->
     <profile>
       <id>spark-4.0</id>
       <dependencies>
@@ -75,7 +76,7 @@
                   <workingDirectory>${maven.multiModuleProjectDirectory}</workingDirectory>
                   <arguments>
                     <argument>@${spark.args}</argument>
-                    <argument>-Xmx8g</argument>
+                    <argument>-Xmx${heap}</argument>
                     <argument>-Drows=${rows}</argument>
                     <argument>-Druns=${runs}</argument>
                     <argument>-Donly=${only}</argument>

@@ -232,14 +232,28 @@ spark.read.parquet(f"{out}/changes").show()
 import eachbatch
 
 shop = eachbatch.database(spark, url=url, include=["users", "orders"])
-shop.sync("lake.shop")
+first = shop.sync("lake.shop")
 
 orders_table = eachbatch.table(spark, url=url, dbtable="orders")
 orders_table.backfill("refund", set="total = 0", where="id = 7").run()
 orders_table.backfill("purge", delete=True, where="id > 58").run()
 
-print(shop.sync("lake.shop"))
+second = shop.sync("lake.shop")
+print(second)
 print(spark.table("lake.shop.orders").count())
+
+# %% docs/sync.md
+changes = eachbatch.changes(
+    spark, "lake.shop.orders", first.tables[0].version, second.tables[0].version
+)
+for row in sorted(changes.collect(), key=lambda row: (row.id, row["_change_type"])):
+    print(row.id, row["_change_type"])
+
+# %% docs/sync.md
+from datetime import datetime, timedelta, timezone
+
+lag = datetime.now(timezone.utc) - second.moment
+print(lag < timedelta(minutes=10))
 
 # %% docs/sync.md
 print([table.state for table in shop.verify("lake.shop").tables])

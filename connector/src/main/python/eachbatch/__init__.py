@@ -5,7 +5,7 @@ started, because Spark puts the jar on Python's path only then.
 """
 
 from eachbatch._backfill import Backfill
-from eachbatch._database import Database, database
+from eachbatch._database import Database, changes, database
 from eachbatch._java import EachBatchError, errors
 from eachbatch._plan import Partition, Plan
 from eachbatch._report import Report, TableReport
@@ -28,6 +28,7 @@ __all__ = [
     "Snapshot",
     "Table",
     "TableReport",
+    "changes",
     "database",
     "errors",
     "snapshot",

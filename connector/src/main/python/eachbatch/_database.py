@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+from datetime import datetime, timezone
 from typing import Any, Mapping, Sequence
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from eachbatch._backfill import Backfill, status
 from eachbatch._java import EachBatchError, Java, errors, names
@@ -75,18 +76,21 @@ def database(
     where: Mapping[str, str] | None = None,
     drop_columns: str | Sequence[str] | None = None,
     mask: Mapping[str, str] | None = None,
+    table_properties: Mapping[str, object] | None = None,
     **options: object,
 ) -> Database:
     """Chooses tables by pg_dump's patterns; by default, all of them.
 
     where maps a table to a condition, and mask a column to an expression, in PostgreSQL's SQL. The
-    options are those of table(), without dbtable, and max_connections.
+    options are those of table(), without dbtable, and max_connections. A sync sets table_properties
+    on each table that it creates.
 
     A copy remembers its choices. A run that would show what it hides, or erase what it holds, is
     refused unless it has replace_choices=True.
     """
     java = Java(spark)
-    chosen = java.open("database", options)
+    properties = {f"tableProperties.{name}": v for name, v in (table_properties or {}).items()}
+    chosen = java.open("database", {**options, **properties})
     with errors():
         lists = {"include": include, "exclude": exclude, "dropColumns": drop_columns}
         for method, texts in lists.items():
@@ -99,6 +103,14 @@ def database(
             for name, sql in pairs.items():
                 chosen = getattr(chosen, method)(name, sql)
     return Database(java, chosen)
+
+
+def changes(spark: SparkSession, table: str, from_version: int, to_version: int) -> DataFrame:
+    """The rows that differ between two versions of a synced table, as two reports give them.
+
+    The column _change_type is insert, delete, update_preimage or update_postimage.
+    """
+    return DataFrame(Java(spark).call("changes", table, from_version, to_version), spark)
 
 
 def _report(report: Any) -> Report:
@@ -115,7 +127,11 @@ def _report(report: Any) -> Report:
             table.movedBytes(),
             table.detail(),
             table.deletedRows(),
+            table.version(),
+            table.time().toMillis() / 1000,
         )
         for table in report.tables()
     ]
-    return Report(report.ok(), tables, list(report.notes()), report.toString(), report.equal())
+    moment = datetime.fromtimestamp(report.moment().toEpochMilli() / 1000, timezone.utc)
+    notes = list(report.notes())
+    return Report(report.ok(), tables, notes, report.toString(), report.equal(), moment)

@@ -68,15 +68,19 @@ class Java:
         self._session: Any = spark
 
     def open(self, method: str, options: Mapping[str, object]) -> Any:
-        """Calls a static method of EachBatch. Options ignore case, so batch_rows is batchrows."""
+        """Calls a method that takes options. They ignore case, so batch_rows is batchrows."""
         texts = {
             name.replace("_", "") if name.isidentifier() else name: text(value)
             for name, value in options.items()
             if value is not None
         }
+        return self.call(method, texts)
+
+    def call(self, method: str, *arguments: object) -> Any:
+        """Calls a static method of EachBatch."""
         with errors():
             call = getattr(self._session._jvm.dev.eachbatch.EachBatch, method)
-            return call(self._session._jsparkSession, texts)
+            return call(self._session._jsparkSession, *arguments)
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import datetime
 
 
 @dataclass(frozen=True)
@@ -11,7 +12,8 @@ class TableReport:
 
     After an export, state is WRITTEN, UNCHANGED or REMOVED; after a sync, WRITTEN, UNCHANGED,
     MERGED or RELOADED; after verify(), EQUAL, CHANGED or DAMAGED. In a dry run it is PLANNED, and
-    rows and bytes are estimates of what the server holds.
+    rows and bytes are estimates of what the server holds. After a sync, version is the copy's
+    Iceberg snapshot id or Delta version, for changes().
     """
 
     name: str
@@ -25,6 +27,8 @@ class TableReport:
     moved_bytes: int
     detail: str
     deleted_rows: int = 0
+    version: int = 0
+    seconds: float = 0
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,14 +36,16 @@ class Report:
     """What an export, a sync or a verification has done or found. It prints as a table.
 
     ok is false if the copy is damaged or not complete. equal is true if verify() has found each
-    table EQUAL: check that before you delete the source.
+    table EQUAL: check that before you delete the source. moment is the time of the database that
+    the copy shows.
     """
 
     ok: bool
     tables: list[TableReport]
     notes: list[str]
     _text: str
-    equal: bool = False
+    equal: bool
+    moment: datetime
 
     def __repr__(self) -> str:
         return self._text

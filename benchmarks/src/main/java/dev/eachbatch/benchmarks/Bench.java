@@ -21,7 +21,7 @@ record Bench(SparkSession spark, Tables tables, Chart chart) {
     return SparkSession.builder()
         .master("local[2]")
         .appName("benchmark")
-        .config(Syncs.settings())
+        .config(Lakes.settings())
         .getOrCreate();
   }
 

@@ -28,7 +28,11 @@ public final class Benchmark {
     suites.put("parquet", Exports::large);
     suites.put("database", Exports::small);
     suites.put("memory", Exports::memory);
-    suites.put("sync", Syncs::run);
+    suites.put("sync", Syncs::shares);
+    suites.put("sync-server", Syncs::server);
+    suites.put("sync-small", SyncShapes::small);
+    suites.put("sync-aged", SyncShapes::aged);
+    suites.put("sync-large", Syncs::large);
     suites.put("latency", Reads::latency);
     suites.put("partitions", Shapes::partitions);
     suites.put("small", Shapes::smallTables);

@@ -70,13 +70,7 @@ final class Exports {
 
   /** The command, in a JVM of its own. */
   static void memory(Bench bench) throws Exception {
-    String larger =
-        bench
-            .tables()
-            .derive(
-                "events_times_ten",
-                "SELECT id + copy * %d AS id, user_id, project_id, action, confidential, amount, score, created_at, due_on, note FROM generate_series(0, 9) copy, events"
-                    .formatted(Bench.ROWS));
+    String larger = bench.tables().derive("events_times_ten", Tables.timesTen());
     Race race = new Race("The command, in a heap of 1 GB", () -> clear(OUT));
     for (String table : List.of("events", larger)) {
       race.add(

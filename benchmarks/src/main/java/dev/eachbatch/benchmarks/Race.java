@@ -70,6 +70,13 @@ final class Race {
         .toList();
   }
 
+  static double seconds(Work work) throws Exception {
+    System.gc();
+    long start = System.nanoTime();
+    work.run();
+    return (System.nanoTime() - start) / 1e9;
+  }
+
   private static double cpuSeconds() {
     return ProcessHandle.current().info().totalCpuDuration().orElseThrow().toNanos() / 1e9;
   }

@@ -4,27 +4,21 @@ import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.Database;
 import dev.eachbatch.EachBatch;
-import java.io.File;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.TreeMap;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
-import org.apache.commons.io.FileUtils;
 
 /** A sync after some changes, against loading the table again into the same format. */
 final class Syncs {
-  private static final String LAKE = "benchmarks/target/lake";
-  private static final String TABLE = "events_synced";
-  private static final Map<String, String> CATALOGS =
-      new TreeMap<>(Map.of("iceberg", "lake", "delta", "spark_catalog"));
-  private static final boolean AVAILABLE =
-      Syncs.class.getResource("/org/apache/iceberg/spark/SparkCatalog.class") != null;
+  private static final String RELOAD = "Reload";
+  private static final Change SPARSE = new Change(1, 1);
 
-  /** The thousandths of the rows that are updated and deleted before each run. */
+  /** The thousandths of the rows that are updated and deleted before a sync. */
   private record Change(int updated, int deleted) {
     @Override
     public String toString() {
@@ -35,70 +29,93 @@ final class Syncs {
   }
 
   private final Bench bench;
-  private int round;
+
+  /** The seconds of each run, by case and by format. */
+  private final Map<String, Map<Lakes, List<Double>>> times = new LinkedHashMap<>();
+
+  private int changes;
 
   private Syncs(Bench bench) {
     this.bench = bench;
   }
 
-  static Map<String, Object> settings() {
-    return !AVAILABLE
-        ? Map.of()
-        : Map.of(
-            "spark.sql.extensions",
-            "io.delta.sql.DeltaSparkSessionExtension",
-            "spark.sql.catalog.spark_catalog",
-            "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-            // As a sync sets it, so that the reload gains too.
-            "spark.databricks.delta.snapshotPartitions",
-            "2",
-            "spark.sql.warehouse.dir",
-            LAKE + "/delta",
-            "spark.sql.catalog.lake",
-            "org.apache.iceberg.spark.SparkCatalog",
-            "spark.sql.catalog.lake.type",
-            "hadoop",
-            "spark.sql.catalog.lake.warehouse",
-            LAKE + "/iceberg");
-  }
-
-  static void run(Bench bench) throws Exception {
-    if (!AVAILABLE) {
-      System.out.printf("%nThe suite sync needs Iceberg and Delta: add -Pspark-4.0.%n");
+  /**
+   * Just under a fifth of the rows is the most that is merged, and just over it the least that is
+   * reloaded.
+   */
+  static void shares(Bench bench) throws Exception {
+    if (!Lakes.prepare()) {
       return;
     }
-    FileUtils.deleteDirectory(new File(LAKE));
-    bench
-        .tables()
-        .run("CREATE EXTENSION IF NOT EXISTS pg_stat_statements", "DROP TABLE IF EXISTS " + TABLE);
-    bench.tables().derive(TABLE, "TABLE events");
     Syncs syncs = new Syncs(bench);
-    System.out.printf(
-        "%n| A sync, over a full read | Bytes from the server, %% | Server's time, %% |%n|---|---:|---:|%n");
-    syncs.load(new Change(1, 0));
-    syncs.load(new Change(1, 1));
-    System.out.printf("%n| Seconds | Format | Sync | Reload | Ratio |%n|---|---|---:|---:|---:|%n");
-    for (Change change :
-        List.of(new Change(0, 0), new Change(1, 0), new Change(1, 1), new Change(50, 0))) {
-      syncs.wall(change);
+    for (int run = 0; run <= Bench.RUNS; run++) {
+      String table =
+          syncs.fresh(run == 0 ? "TABLE events LIMIT " + Bench.ROWS / 5 : "TABLE events");
+      String namespace = "shares_" + run;
+      syncs.begin(table, namespace);
+      for (Change change :
+          List.of(
+              new Change(0, 0),
+              new Change(1, 0),
+              SPARSE,
+              new Change(50, 0),
+              new Change(190, 0),
+              new Change(210, 0))) {
+        syncs.apply(table, change);
+        syncs.time(change.toString(), format -> format.sync(bench, table, namespace));
+      }
+      bench.tables().run("ALTER TABLE %1$s DROP CONSTRAINT %1$s_pkey".formatted(table));
+      syncs.apply(table, SPARSE);
+      syncs.time(SPARSE + ", no key", format -> format.sync(bench, table, namespace));
     }
+    syncs.print();
+  }
+
+  /** Ten times the rows. The run that warms up has few. */
+  static void large(Bench bench) throws Exception {
+    if (!Lakes.prepare()) {
+      return;
+    }
+    Syncs syncs = new Syncs(bench);
+    for (int run = 0; run <= Bench.RUNS; run++) {
+      String table =
+          syncs.fresh(run == 0 ? "TABLE events LIMIT " + Bench.ROWS / 5 : Tables.timesTen());
+      String namespace = "large_" + run;
+      syncs.begin(table, namespace);
+      syncs.apply(table, SPARSE);
+      syncs.time(SPARSE.toString(), format -> format.sync(bench, table, namespace));
+    }
+    syncs.print();
   }
 
   /** What the server does, which is the same for either format. */
-  private void load(Change change) throws Exception {
+  static void server(Bench bench) throws Exception {
+    if (!Lakes.prepare()) {
+      return;
+    }
+    bench.tables().run("CREATE EXTENSION IF NOT EXISTS pg_stat_statements");
+    Syncs syncs = new Syncs(bench);
+    String table = syncs.fresh("TABLE events");
+    System.out.printf(
+        "%n| A sync, over a full read | Bytes from the server, %% | Server's time, %% |%n|---|---:|---:|%n");
+    syncs.meter(table, new Change(1, 0));
+    syncs.meter(table, SPARSE);
+  }
+
+  private void meter(String table, Change change) throws Exception {
     List<List<Double>> runs = Stream.<List<Double>>generate(ArrayList::new).limit(3).toList();
     try (DelayingProxy proxy = new DelayingProxy(bench.tables().url(), Duration.ZERO)) {
       Database database =
-          EachBatch.database(bench.spark(), Map.of("url", proxy.url())).include(TABLE);
+          EachBatch.database(bench.spark(), Map.of("url", proxy.url())).include(table);
       database.sync("lake.metered");
       proxy.takeBytes();
-      Bench.consume(bench.read("eachbatch", Map.of("url", proxy.url(), "dbtable", TABLE)));
+      Bench.consume(bench.read("eachbatch", Map.of("url", proxy.url(), "dbtable", table)));
       double all = (double) proxy.takeBytes();
       for (int run = 0; run <= Bench.RUNS; run++) {
-        apply(change);
+        apply(table, change);
         runs.get(0).add(100 * serverTime(() -> database.sync("lake.metered")));
         runs.get(1)
-            .add(serverTime(() -> Bench.consume(bench.read("eachbatch", bench.plain(TABLE)))));
+            .add(serverTime(() -> Bench.consume(bench.read("eachbatch", bench.plain(table)))));
         runs.get(2).add(100 * proxy.takeBytes() / all);
       }
     }
@@ -107,55 +124,51 @@ final class Syncs {
         change, Spread.of(runs.get(2)), Spread.ratio(runs.get(0), runs.get(1)));
   }
 
-  /** Each kind of change starts from a fresh copy. */
-  private void wall(Change change) throws Exception {
-    Database database =
-        EachBatch.database(bench.spark(), Map.of("url", bench.tables().url())).include(TABLE);
-    String namespace = ".run_" + round++;
-    Map<String, List<Double>> times = new HashMap<>();
-    CATALOGS.values().forEach(catalog -> database.sync(catalog + namespace));
-    for (int run = 0; run <= Bench.RUNS; run++) {
-      apply(change);
-      for (Map.Entry<String, String> each : CATALOGS.entrySet()) {
-        String copy = each.getValue() + namespace;
-        times
-            .computeIfAbsent("sync " + each.getKey(), unused -> new ArrayList<>())
-            .add(seconds(() -> database.sync(copy)));
-        times
-            .computeIfAbsent("reload " + each.getKey(), unused -> new ArrayList<>())
-            .add(
-                seconds(
-                    () -> {
-                      bench
-                          .read(
-                              "eachbatch",
-                              Bench.with(bench.plain(TABLE), Map.of("snapshot", "true")))
-                          .createOrReplaceTempView("source");
-                      bench
-                          .spark()
-                          .sql(
-                              "CREATE OR REPLACE TABLE %s.reloaded USING %s AS TABLE source"
-                                  .formatted(copy, each.getKey()));
-                    }));
-      }
-    }
-    for (String format : CATALOGS.keySet()) {
-      List<Double> sync = requireNonNull(times.get("sync " + format));
-      List<Double> reload = requireNonNull(times.get("reload " + format));
-      System.out.printf(
-          "| %s | %s | %s | %s | %s |%n",
-          change, format, Spread.of(sync), Spread.of(reload), Spread.ratio(reload, sync));
+  private String fresh(String query) throws SQLException {
+    bench.tables().run("DROP TABLE IF EXISTS events_synced");
+    return bench.tables().derive("events_synced", query);
+  }
+
+  private void begin(String table, String namespace) throws Exception {
+    time("First load", format -> format.sync(bench, table, namespace));
+    time(RELOAD, format -> format.reload(bench, table, namespace));
+  }
+
+  private void time(String name, Consumer<Lakes> work) throws Exception {
+    for (Lakes format : Lakes.values()) {
+      times
+          .computeIfAbsent(name, unused -> new LinkedHashMap<>())
+          .computeIfAbsent(format, unused -> new ArrayList<>())
+          .add(Race.seconds(() -> work.accept(format)));
     }
   }
 
-  private void apply(Change change) throws SQLException {
-    String lot = "abs(hashint8extended(id, %d) %% 1000)".formatted(round++);
+  private void print() {
+    System.out.printf(
+        "%n| Sync | Iceberg, seconds | Speed over a reload | Delta, seconds | Speed over a reload |%n|---|---:|---:|---:|---:|%n");
+    times.forEach(
+        (name, formats) -> {
+          System.out.printf("| %s |", name);
+          formats.forEach(
+              (format, runs) ->
+                  System.out.printf(
+                      " %s | %s |",
+                      Spread.of(runs),
+                      Spread.ratio(
+                          requireNonNull(requireNonNull(times.get(RELOAD)).get(format)), runs)));
+          System.out.println();
+        });
+  }
+
+  private void apply(String table, Change change) throws SQLException {
+    String lot = "abs(hashint8extended(id, %d) %% 1000)".formatted(changes++);
     bench
         .tables()
         .run(
-            "UPDATE %s SET score = score + 1 WHERE %s < %d".formatted(TABLE, lot, change.updated),
-            "DELETE FROM %s WHERE %s >= 1000 - %d".formatted(TABLE, lot, change.deleted),
-            "VACUUM " + TABLE);
+            "UPDATE %s SET score = score + 1 WHERE %s < %d".formatted(table, lot, change.updated),
+            "DELETE FROM %s WHERE %s >= 1000 - %d".formatted(table, lot, change.deleted),
+            "VACUUM " + table,
+            "CHECKPOINT");
   }
 
   private double serverTime(Race.Work work) throws Exception {
@@ -163,12 +176,5 @@ final class Syncs {
     work.run();
     return Double.parseDouble(
         bench.tables().value("SELECT sum(total_exec_time) FROM pg_stat_statements"));
-  }
-
-  private static double seconds(Race.Work work) throws Exception {
-    System.gc();
-    long start = System.nanoTime();
-    work.run();
-    return (System.nanoTime() - start) / 1e9;
   }
 }

@@ -53,6 +53,12 @@ record Tables(String url) {
     return name;
   }
 
+  /** Returns a query for ten times the rows of events. */
+  static String timesTen() {
+    return "SELECT id + copy * %d AS id, user_id, project_id, action, confidential, amount, score, created_at, due_on, note FROM generate_series(0, 9) copy, events"
+        .formatted(Bench.ROWS);
+  }
+
   void run(String... statements) throws SQLException {
     try (Connection connection = DriverManager.getConnection(url);
         Statement statement = connection.createStatement()) {

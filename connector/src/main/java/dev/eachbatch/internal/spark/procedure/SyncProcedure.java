@@ -25,7 +25,7 @@ final class SyncProcedure extends Procedure {
             ? database.dryRunSync(namespace)
             : database.sync(namespace);
     return ProcedureResult.ofRows(
-        "name STRING, state STRING, rows BIGINT, moved_rows BIGINT, deleted_rows BIGINT, detail STRING",
+        "name STRING, state STRING, rows BIGINT, moved_rows BIGINT, deleted_rows BIGINT, detail STRING, version BIGINT, seconds DOUBLE, moment TIMESTAMP",
         report.tables().stream()
             .map(
                 table ->
@@ -35,7 +35,10 @@ final class SyncProcedure extends Procedure {
                         table.rows(),
                         table.movedRows(),
                         table.deletedRows(),
-                        table.detail()))
+                        table.detail(),
+                        table.version(),
+                        table.time().toMillis() / 1e3,
+                        report.moment()))
             .toList());
   }
 }

@@ -269,7 +269,11 @@ class NamespaceIT extends InLake {
                     db,
                     "CALL %s_pg.system.sync('#', array('t'), mask_sql => map('t.v', 'n'))"
                         .formatted(db.name()))))
-        .containsExactly(db.name() + ".t | MERGED | 2 | 0 | 1 | ");
+        .singleElement()
+        .asString()
+        .matches(
+            db.name()
+                + "\\.t \\| MERGED \\| 2 \\| 0 \\| 1 \\|  \\| \\d{5,} \\| [\\d.]+ \\| 2\\d{3}-.*");
   }
 
   /**
