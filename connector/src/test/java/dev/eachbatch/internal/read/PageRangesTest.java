@@ -18,7 +18,7 @@ class PageRangesTest {
   @Property(tries = 200, seed = "25")
   void everyPageIsInExactlyOneBatchOfBoundedSize(@ForAll long seed) {
     Random random = new Random(seed);
-    long batchRows = 100 + random.nextInt(5000);
+    long batchRows = 100L + random.nextInt(5000);
     List<Leaf> leaves = new ArrayList<>();
     for (int oid = random.nextInt(300); oid >= 0; oid--) {
       leaves.add(

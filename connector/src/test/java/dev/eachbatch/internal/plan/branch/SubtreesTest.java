@@ -36,7 +36,7 @@ class SubtreesTest {
         IntStream.range(0, random.nextInt(200))
             .mapToObj(day -> partition(day, 1 + random.nextInt(random.nextBoolean() ? 5 : 120)))
             .toList();
-    long mostRows = 1 + random.nextInt(3000);
+    long mostRows = 1L + random.nextInt(3000);
     List<Subtrees> groups = new Subtrees(all).groups(mostRows);
     assertThat(groups.stream().flatMap(group -> group.all().stream()))
         .containsExactlyElementsOf(all);
