@@ -31,6 +31,7 @@ public final class Benchmark {
     suites.put("sync", Syncs::shares);
     suites.put("sync-server", Syncs::server);
     suites.put("sync-small", SyncShapes::small);
+    suites.put("sync-wide", SyncShapes::wide);
     suites.put("sync-aged", SyncShapes::aged);
     suites.put("sync-large", Syncs::large);
     suites.put("latency", Reads::latency);

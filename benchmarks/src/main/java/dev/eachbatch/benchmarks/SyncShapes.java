@@ -1,5 +1,7 @@
 package dev.eachbatch.benchmarks;
 
+import static java.util.stream.Collectors.joining;
+
 import dev.eachbatch.EachBatch;
 import java.io.File;
 import java.util.ArrayList;
@@ -7,10 +9,12 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
 import org.apache.commons.io.FileUtils;
 
 /**
- * Syncs whose cost is not in their rows: of many small tables, and of a copy with a long history.
+ * Syncs whose cost is not in their rows: of many small tables, of a wide one, and of a copy with a
+ * long history.
  */
 final class SyncShapes {
   private static final String OUT = "benchmarks/target/export";
@@ -88,6 +92,28 @@ final class SyncShapes {
       }
       race.run();
     }
+  }
+
+  static void wide(Bench bench) throws Exception {
+    if (!Lakes.prepare()) {
+      return;
+    }
+    bench.tables().run("DROP TABLE IF EXISTS wide");
+    String columns = IntStream.range(0, 1200).mapToObj(i -> "id AS c" + i).collect(joining(", "));
+    String table =
+        bench.tables().derive("wide", "SELECT id, " + columns + " FROM generate_series(1, 3) id");
+    AtomicInteger run = new AtomicInteger();
+    Race race =
+        new Race(
+            "1,201 columns and 3 rows",
+            () -> bench.tables().run("UPDATE wide SET c0 = c0 + 1 WHERE id = 1"));
+    for (Lakes format : Lakes.values()) {
+      race.add(
+          format + ", first load",
+          () -> format.sync(bench, table, "wide_" + run.incrementAndGet()));
+      race.add(format + ", a row changed", () -> format.sync(bench, table, "wide_" + run));
+    }
+    race.run();
   }
 
   private static double mean(List<Double> values) {

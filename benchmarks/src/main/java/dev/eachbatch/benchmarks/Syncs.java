@@ -39,10 +39,7 @@ final class Syncs {
     this.bench = bench;
   }
 
-  /**
-   * Just under a fifth of the rows is the most that is merged, and just over it the least that is
-   * reloaded.
-   */
+  /** The last change is reloaded, and the one before it is about the most that is merged. */
   static void shares(Bench bench) throws Exception {
     if (!Lakes.prepare()) {
       return;
@@ -55,12 +52,7 @@ final class Syncs {
       syncs.begin(table, namespace);
       for (Change change :
           List.of(
-              new Change(0, 0),
-              new Change(1, 0),
-              SPARSE,
-              new Change(50, 0),
-              new Change(190, 0),
-              new Change(210, 0))) {
+              new Change(0, 0), new Change(1, 0), SPARSE, new Change(45, 0), new Change(200, 0))) {
         syncs.apply(table, change);
         syncs.time(change.toString(), format -> format.sync(bench, table, namespace));
       }

@@ -71,7 +71,7 @@ class MergeIT extends InLake {
         Cost.of(db, () -> assertThat(lake.sync(db)).containsExactly("t MERGED 100000 20 0"));
     assertThat(cost.copiedRows()).isEqualTo(21);
     assertThat(cost.buffers()).isLessThan(db.number("SELECT pg_relation_size('t') / 8192") * 3 / 2);
-    db.run("UPDATE t SET v = 2 WHERE n % 2 = 0");
+    db.run("UPDATE t SET v = 2 WHERE n % 8 = 0");
     assertThat(details(Lake.of(db)))
         .containsExactly(
             "t RELOADED It was loaded again, since so much has changed that a merge would be slower.");

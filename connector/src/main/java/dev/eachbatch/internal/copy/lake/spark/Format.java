@@ -75,7 +75,7 @@ enum Format {
       return this == DELTA ? new DeltaTable(spark, table, sql) : new IcebergTable(spark, table);
     } catch (NoClassDefFoundError e) {
       throw new EachBatchException(
-          "eachbatch cannot see the classes of %s. Give both jars the same way: by --jars and --packages, or among Spark's own jars."
+          "eachbatch cannot see the classes of %s. Give both jars the same way: by --jars or --packages, or among Spark's own jars."
               .formatted(provider()),
           e);
     }

@@ -187,13 +187,19 @@ final class LakeTable {
     return mayRewrite() && Compaction.isDue(format().files());
   }
 
+  /** Whether the table would be rewritten if that many more of its rows were marked as deleted. */
+  boolean wouldCompactAfter(long leaving) {
+    return mayRewrite() && Compaction.hasManyDeleted(format().files(), leaving);
+  }
+
   /** Compacts the table, and returns a sentence on how that went. The rows are right either way. */
   String compact() {
     try {
       refresh().format().compact();
       return "Its files were compacted.";
     } catch (Exception e) {
-      return String.valueOf(JobErrors.of(e, "The next sync will try again to compact its files").getMessage());
+      return String.valueOf(
+          JobErrors.of(e, "The next sync will try again to compact its files").getMessage());
     }
   }
 
@@ -205,7 +211,8 @@ final class LakeTable {
       }
       return "";
     } catch (Exception e) {
-      return String.valueOf(JobErrors.of(e, "Its rows are right, but could not be sorted").getMessage());
+      return String.valueOf(
+          JobErrors.of(e, "Its rows are right, but could not be sorted").getMessage());
     }
   }
 

@@ -7,6 +7,9 @@ sealed interface SyncPlan {
   /** From this share of changed rows, loading all is about as quick, and leaves no delete marks. */
   double RELOAD_SHARE = 0.2;
 
+  /** From this share, loading all is quicker than a merge that a compaction must follow. */
+  double COMPACTING_SHARE = 0.01;
+
   /** With fewer changed rows than this, a merge is quick whatever their share. */
   long FEW_ROWS = 10_000;
 
@@ -42,11 +45,17 @@ sealed interface SyncPlan {
       return new Load("it has changed, and its primary key is masked or left out");
     } else if (unchanged == 0) {
       return new Load(table.migration().orElse("none of its earlier rows is left as it was"));
-    } else if (held - unchanged > Math.max(FEW_ROWS, RELOAD_SHARE * changes.rows())) {
+    } else if (isTooMuch(table.copy(), held - unchanged, changes.rows())) {
       return new Load(table.migration().orElse("so much has changed that a merge would be slower"));
     } else if (!table.copy().format().marksDeletes()) {
       return new Load("it has changed, and its properties do not let rows be marked as deleted");
     }
     return new MergeRows(new Merge(table, key.get(), changes, held));
+  }
+
+  private static boolean isTooMuch(LakeTable copy, long leaving, long rows) {
+    return leaving > FEW_ROWS
+        && (leaving > RELOAD_SHARE * rows
+            || (leaving > COMPACTING_SHARE * rows && copy.wouldCompactAfter(leaving)));
   }
 }

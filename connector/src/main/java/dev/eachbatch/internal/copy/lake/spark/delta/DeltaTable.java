@@ -233,7 +233,7 @@ public final class DeltaTable implements FormatTable {
         .set(
             "spark.databricks.delta.optimize.maxDeletedRowsRatio",
             "" + Compaction.FILE_DELETED_SHARE);
-    if (Compaction.hasManyDeleted(files())) {
+    if (Compaction.hasManyDeleted(files(), 0)) {
       // OPTIMIZE passes over a large file, however many of its rows are deleted.
       own.sql("REORG TABLE %s APPLY (PURGE)".formatted(sql));
     }

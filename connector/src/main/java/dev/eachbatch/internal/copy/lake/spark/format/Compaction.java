@@ -37,13 +37,14 @@ public final class Compaction {
         files.stream()
             .filter(file -> file.bytes < SMALL_BYTES)
             .collect(groupingBy(FileStats::partition, Collectors.counting()));
-    return hasManyDeleted(files)
+    return hasManyDeleted(files, 0)
         || small.values().stream().anyMatch(count -> count > MOST_SMALL_FILES);
   }
 
-  public static boolean hasManyDeleted(List<FileStats> files) {
+  /** Whether the table has many deleted rows, once {@code more} have been added to them. */
+  public static boolean hasManyDeleted(List<FileStats> files, long more) {
     long rows = files.stream().mapToLong(FileStats::rows).sum();
     long deleted = files.stream().mapToLong(FileStats::deleted).sum();
-    return deleted > Math.max(FEW_DELETED, TABLE_DELETED_SHARE * rows);
+    return deleted + more > Math.max(FEW_DELETED, TABLE_DELETED_SHARE * rows);
   }
 }
