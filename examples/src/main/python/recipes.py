@@ -246,8 +246,8 @@ print(spark.table("lake.shop.orders").count())
 changes = eachbatch.changes(
     spark, "lake.shop.orders", first.tables[0].version, second.tables[0].version
 )
-for row in sorted(changes.collect(), key=lambda row: (row.id, row["_change_type"])):
-    print(row.id, row["_change_type"])
+for change in changes.orderBy("id", "_change_type").collect():
+    print(change.id, change["_change_type"])
 
 # %% docs/sync.md
 from datetime import datetime, timedelta, timezone
