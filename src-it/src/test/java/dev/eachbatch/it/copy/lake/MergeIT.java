@@ -308,7 +308,7 @@ class MergeIT extends InLake {
                         .formatted(i)));
     assertThat(jobs(() -> lake.sync(db))).isLessThan(4);
     IntStream.range(0, 12).forEach(i -> db.run("UPDATE t%d SET v = 1 WHERE n = 1".formatted(i)));
-    assertThat(jobs(() -> lake.sync(db))).isLessThan(12 + 6);
+    assertThat(jobs(() -> lake.sync(db))).isLessThan(4);
   }
 
   private static int jobs(Runnable work) {

@@ -11,6 +11,7 @@ import org.apache.commons.lang3.SerializationUtils;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.StructType;
 import org.roaringbitmap.longlong.Roaring64NavigableMap;
 
 /**
@@ -33,6 +34,14 @@ record LeavingRows(Map<String, Roaring64NavigableMap> positions, long deleted)
   /** Judges a row whose first columns, at {@code key}, are its key. */
   interface Judge extends Serializable {
     Fate of(InternalRow row, int[] key);
+  }
+
+  /** Passes once over these columns of a copy. */
+  static LeavingRows find(LakeTable copy, StructType key, Judge judge) {
+    return copy.format()
+        .locateIfSmall(key)
+        .map(rows -> find(rows.iterator(), key.size(), judge))
+        .orElseGet(() -> find(copy.locate(key), judge));
   }
 
   /** Reads rows that have the key's columns, a file and a position. */

@@ -33,7 +33,8 @@ record Merge(SyncedTable table, MergeKey key, Changes changes, long held) {
 
   LeavingRows byChangedKeys(KeySet changed) {
     return LeavingRows.find(
-        located(),
+        table.copy(),
+        key.schema(),
         (row, places) ->
             changed.contains(row, places) ? LeavingRows.Fate.REPLACED : LeavingRows.Fate.STAYS);
   }
@@ -41,7 +42,8 @@ record Merge(SyncedTable table, MergeKey key, Changes changes, long held) {
   LeavingRows byLiveKeys(KeySet changed, KeySet live) {
     boolean exact = key.isExact();
     return LeavingRows.find(
-        located(),
+        table.copy(),
+        key.schema(),
         (row, places) -> {
           if (live.contains(row, places)) {
             return exact && changed.contains(row, places)
@@ -56,7 +58,7 @@ record Merge(SyncedTable table, MergeKey key, Changes changes, long held) {
 
   /** For keys that are too many to send to every task, Spark joins the two sides. */
   LeavingRows byJoin(SliceFrames frames) {
-    Dataset<Row> copy = located();
+    Dataset<Row> copy = table.copy().locate(key.schema());
     String[] names = Arrays.copyOf(copy.columns(), key.places().size());
     try (CachedFrames cached = new CachedFrames()) {
       Dataset<Row> leaving =
@@ -86,9 +88,5 @@ record Merge(SyncedTable table, MergeKey key, Changes changes, long held) {
 
   private List<TableSlice> keys(List<TableSlice> slices) {
     return slices.stream().map(key::keysOf).toList();
-  }
-
-  private Dataset<Row> located() {
-    return table.copy().locate(key.schema());
   }
 }

@@ -2,6 +2,8 @@ package dev.eachbatch.internal.copy.lake.spark.format;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 
 /**
@@ -20,6 +22,14 @@ public interface FormatTable {
 
   /** Spark's SQL for a row's file, and for its position in that file. */
   List<String> positionColumns();
+
+  /**
+   * Reads these columns, and then each row's file and position, on this thread. Returns empty
+   * unless the table is so small that this is quicker than a Spark job.
+   */
+  default Optional<List<InternalRow>> locateIfSmall(StructType columns) {
+    return Optional.empty();
+  }
 
   /** An identity for each column of a version, by name, which survives a rename. */
   Map<String, String> columnIdentities(long version, StructType columns);

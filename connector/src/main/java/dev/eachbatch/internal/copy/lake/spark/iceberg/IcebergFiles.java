@@ -19,6 +19,7 @@ import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileContent;
 import org.apache.iceberg.FileFormat;
 import org.apache.iceberg.FileScanTask;
+import org.apache.iceberg.Metrics;
 import org.apache.iceberg.MetricsConfig;
 import org.apache.iceberg.PartitionKey;
 import org.apache.iceberg.SerializableTable;
@@ -54,6 +55,11 @@ import org.roaringbitmap.longlong.Roaring64NavigableMap;
 final class IcebergFiles {
   private static final int THREADS = 4;
 
+  /**
+   * A smaller file gets no bounds: taking them from its footer costs more than skipping it saves.
+   */
+  private static final long TINY_BYTES = 16 << 10;
+
   private IcebergFiles() {}
 
   /**
@@ -85,7 +91,10 @@ final class IcebergFiles {
               DataFiles.builder(table.spec())
                   .withInputFile(input)
                   .withFormat(FileFormat.PARQUET)
-                  .withMetrics(ParquetUtil.fileMetrics(input, MetricsConfig.forTable(table)))
+                  .withMetrics(
+                      file.bytes() < TINY_BYTES
+                          ? new Metrics(file.rows())
+                          : ParquetUtil.fileMetrics(input, MetricsConfig.forTable(table)))
                   .build());
         });
     return files.stream().map(adopted::get).toList();

@@ -18,6 +18,8 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import org.apache.commons.io.FileUtils;
+import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DataOperations;
 import org.apache.iceberg.DeleteFile;
@@ -35,16 +37,19 @@ import org.apache.iceberg.actions.RewriteDataFiles;
 import org.apache.iceberg.exceptions.CommitFailedException;
 import org.apache.iceberg.exceptions.ValidationException;
 import org.apache.iceberg.expressions.Expressions;
+import org.apache.iceberg.hadoop.HadoopOutputFile;
 import org.apache.iceberg.io.CloseableIterable;
 import org.apache.iceberg.io.DeleteWriteResult;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.LocationProvider;
+import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.spark.actions.SparkActions;
 import org.apache.iceberg.spark.source.SparkTable;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.util.ContentFileUtil;
 import org.apache.iceberg.util.SnapshotUtil;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.catalog.StagedTable;
 import org.apache.spark.sql.types.StructType;
 import org.roaringbitmap.longlong.Roaring64NavigableMap;
@@ -68,8 +73,14 @@ public final class IcebergTable implements FormatTable {
     }
 
     @Override
-    public OutputStream create(String location) {
-      return io.newOutputFile(location).create();
+    public OutputStream create(String location) throws IOException {
+      OutputFile file = io.newOutputFile(location);
+      if (file instanceof HadoopOutputFile hadoop
+          && hadoop.getFileSystem() instanceof LocalFileSystem disk) {
+        // Hadoop would start a chmod process for the file, its checksums and each new folder.
+        return FileUtils.openOutputStream(disk.pathToFile(hadoop.getPath()));
+      }
+      return file.create();
     }
 
     @Override
@@ -116,6 +127,11 @@ public final class IcebergTable implements FormatTable {
   @Override
   public List<String> positionColumns() {
     return List.of("_file", "_pos");
+  }
+
+  @Override
+  public Optional<List<InternalRow>> locateIfSmall(StructType columns) {
+    return SmallTables.locate(table, scanTasks().values(), columns);
   }
 
   @Override
