@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.backfill;
 
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.internal.backfill.ledger.Checklist.Item;

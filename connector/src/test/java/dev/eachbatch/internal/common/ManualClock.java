@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.common;
 
-
 import java.time.Duration;
 
 /** A clock that moves only when it is asked to wait. */

@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.options;
 
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 

@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.copy.job;
 
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.eachbatch.EachBatchException;

@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.write.spark;
 
-
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;

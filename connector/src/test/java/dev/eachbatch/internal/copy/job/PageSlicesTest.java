@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.copy.job;
 
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.internal.model.Leaf;

@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.copy.lake;
 
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 

@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.plan.walk;
 
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 

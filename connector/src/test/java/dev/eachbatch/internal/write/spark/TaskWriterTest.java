@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.write.spark;
 
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import org.apache.spark.SparkConf;

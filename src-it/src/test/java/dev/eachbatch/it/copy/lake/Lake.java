@@ -178,12 +178,12 @@ public enum Lake {
       SparkSession active = SparkSession.active();
       SparkSession.setActiveSession(spark());
       try {
-Object actions =
-          Seqs.call(
-              iceberg("actions.SparkActions", "get", spark()),
-              "rewriteDataFiles",
-              icebergTable(db, table));
-      Seqs.call(Seqs.call(actions, "option", "rewrite-all", "true"), "execute");
+        Object actions =
+            Seqs.call(
+                iceberg("actions.SparkActions", "get", spark()),
+                "rewriteDataFiles",
+                icebergTable(db, table));
+        Seqs.call(Seqs.call(actions, "option", "rewrite-all", "true"), "execute");
       } finally {
         SparkSession.setActiveSession(active);
       }

@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.copy.job.spark;
 
-
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.internal.read.spark.reader.ColumnarReaders;

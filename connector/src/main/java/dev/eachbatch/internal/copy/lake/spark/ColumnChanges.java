@@ -99,7 +99,10 @@ record ColumnChanges(
       }
       if (typesRead.containsKey(name)) {
         boolean masked = added.contains(name) && table.chosen().masks().containsKey(name);
-        String fate = table.chosen().dropped().contains(name) ? "is now left out" : masked ? "is now masked" : "was dropped";
+        String fate =
+            table.chosen().dropped().contains(name)
+                ? "is now left out"
+                : masked ? "is now masked" : "was dropped";
         migrations.add("column \"%s\" %s".formatted(name, fate));
       } else {
         foreign.add(name);

@@ -31,8 +31,12 @@ final class DepartingRows {
     } else if (rows.keys().isPresent()) {
       KeySet present = rows.keys().get();
       // Only the count is wanted, and Delta has no positions for a table without deletion vectors.
-      Dataset<Row> keys = copy.rows(columns.inCopy(MergeKey.of(table.source()).orElseThrow().schema())).selectExpr("*", "'' AS file", "0L AS position");
-      long gone = LeavingRows.find(keys,
+      Dataset<Row> keys =
+          copy.rows(columns.inCopy(MergeKey.of(table.source()).orElseThrow().schema()))
+              .selectExpr("*", "'' AS file", "0L AS position");
+      long gone =
+          LeavingRows.find(
+                  keys,
                   (row, places) ->
                       present.contains(row, places)
                           ? LeavingRows.Fate.STAYS

@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.postgres.types.codec;
 
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.time.LocalDateTime;

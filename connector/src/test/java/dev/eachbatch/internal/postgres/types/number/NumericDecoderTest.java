@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.postgres.types.number;
 
-
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 

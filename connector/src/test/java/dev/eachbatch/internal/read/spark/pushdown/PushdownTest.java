@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.read.spark.pushdown;
 
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.internal.model.ColumnConstraint;

@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.copy.lake.spark.format;
 
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.internal.copy.lake.spark.format.Compaction.FileStats;

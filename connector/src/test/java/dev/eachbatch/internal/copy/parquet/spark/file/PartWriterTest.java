@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.copy.parquet.spark.file;
 
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
