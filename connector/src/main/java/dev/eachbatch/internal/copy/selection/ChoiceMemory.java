@@ -77,11 +77,6 @@ public record ChoiceMemory(List<Long> excluded, List<Long> leftOut, List<Remembe
     return tables.stream().anyMatch(RememberedTable::ofVersionOne);
   }
 
-  /** Returns the names of the masked and dropped columns of all the tables. */
-  public List<String> hiddenColumns() {
-    return tables.stream().flatMap(table -> table.hidden.stream()).map(HiddenColumn::name).toList();
-  }
-
   public ChoiceMemory with(List<RememberedTable> others) {
     return new ChoiceMemory(excluded, leftOut, others);
   }

@@ -2,6 +2,7 @@ package dev.eachbatch.internal.copy.selection;
 
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
@@ -33,6 +34,7 @@ import org.apache.commons.collections4.ListUtils;
  * @param masks the SQL of each masked column, or its digest in a verification that lacks the SQL
  * @param types the Spark types that customSchema asks for, by column
  * @param omitted the oids of the partitions that a pattern excludes
+ * @param hidden the masked and dropped columns, as a copy remembers them
  */
 public record ChosenTable(
     ListedRelation relation,
@@ -42,7 +44,8 @@ public record ChosenTable(
     Map<String, String> masks,
     Set<String> dropped,
     Map<String, String> types,
-    Set<Long> omitted) {
+    Set<Long> omitted,
+    List<ChoiceMemory.HiddenColumn> hidden) {
   private static final int MOST_ALIKE = 8;
 
   public String name() {
@@ -64,6 +67,14 @@ public record ChosenTable(
     Map<String, String> digests = new TreeMap<>(masks);
     digests.values().removeIf(sql -> !MaskDigest.is(sql));
     return digests.keySet();
+  }
+
+  /** Returns the masked and dropped columns that a copy has shown, or hidden in another way. */
+  public Set<String> newlyHidden(StoredChoices earlier) {
+    return hidden.stream()
+        .filter(column -> !earlier.hides(column))
+        .map(ChoiceMemory.HiddenColumn::name)
+        .collect(toSet());
   }
 
   /** Returns whether some of the table's rows or values must not be shown. */

@@ -216,7 +216,8 @@ public final class Selection {
         masks,
         own.dropped(),
         types,
-        chooser.omitted(table));
+        chooser.omitted(table),
+        hidden(table));
   }
 
   /** Makes SQL that was written for a parent table, and uses that one's name, work on its child. */

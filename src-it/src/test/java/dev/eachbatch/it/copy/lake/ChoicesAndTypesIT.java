@@ -112,4 +112,53 @@ class ChoicesAndTypesIT extends InLake {
     assertThat(Lake.details(chosen.dropColumns("c.code").sync(namespace)))
         .contains("t RELOADED It was loaded again, since column \"phone_2\" was dropped.");
   }
+
+  @Test
+  void theChangesShowNothingOfAColumnThatIsRenamedAndMaskedOrMaskedMore() {
+    Lake lake = Lake.ICEBERG;
+    db.run(
+        "CREATE TABLE t (n int PRIMARY KEY, email text, card text); INSERT INTO t VALUES (1, 'secret', '1234')");
+    long first =
+        Lake.of(db)
+            .mask("t.card", "left(card, 3)")
+            .sync(lake.namespace(db))
+            .tables()
+            .get(0)
+            .version();
+    db.run("ALTER TABLE t RENAME email TO mail");
+    Report hiding =
+        Lake.of(db).mask("t.mail", "'x'::text").mask("t.card", "NULL").sync(lake.namespace(db));
+    assertThat(hiding.notes()).anyMatch(note -> note.startsWith("The history of"));
+    assertThat(lake.changes(db, first, hiding.tables().get(0).version()))
+        .containsExactly("1 | null | null | update_preimage", "1 | x | null | update_postimage");
+  }
+
+  @Test
+  void icebergGetsNoBoundsOfFloatsWhichANanWouldMakeWrong() {
+    db.run("CREATE TABLE t AS SELECT g AS n, sin(g) AS x FROM generate_series(1, 5000) g");
+    Lake.ICEBERG.sync(db);
+    assertThat(
+            lines(
+                Lake.ICEBERG.sql(
+                    db, "SELECT map_keys(lower_bounds), map_keys(upper_bounds) FROM #.t.files")))
+        .containsExactly("[1] | [1]");
+  }
+
+  @Test
+  void deltasOwnPropertiesFollowARenameOrRefuseAndLeaveNoFile() throws IOException {
+    Lake lake = Lake.DELTA;
+    db.numbers(2);
+    lake.sync(
+        db,
+        "tableProperties.delta.dataSkippingStatsColumns=n,v",
+        "tableProperties.delta.appendOnly=true");
+    db.run("ALTER TABLE t RENAME v TO w");
+    List<String> files = lake.files(db);
+    assertThat(failure(() -> lake.sync(db))).contains("it has delta.appendOnly");
+    assertThat(lake.files(db)).isEqualTo(files);
+    lake.sql(db, "ALTER TABLE #.t SET TBLPROPERTIES ('delta.appendOnly' = 'false')");
+    lake.sync(db);
+    assertThat(lines(lake.sql(db, "SHOW TBLPROPERTIES #.t")))
+        .contains("delta.dataSkippingStatsColumns | `n`,`w`");
+  }
 }

@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.copy.lake.spark;
 
 import static java.util.stream.Collectors.toMap;
+import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.internal.copy.changes.TableFingerprint.ColumnDigest;
 import dev.eachbatch.internal.copy.job.spark.PlannedTable;
@@ -111,14 +112,6 @@ record ColumnChanges(
     return new ColumnChanges(oldNames, added, retyped, migrations, foreign);
   }
 
-  /** Returns the columns that are masked or dropped now, and were not at the last sync. */
-  static Set<String> newlyHidden(PlannedTable table, SyncState state) {
-    Set<String> hidden = new HashSet<>(table.chosen().dropped());
-    hidden.addAll(state.memory().ofVersionOne() ? Set.of() : table.chosen().masks().keySet());
-    hidden.removeAll(state.memory().hiddenColumns());
-    return hidden;
-  }
-
   boolean sameSchema() {
     return added.isEmpty() && migrations.isEmpty() && foreign.isEmpty();
   }
@@ -142,7 +135,11 @@ record ColumnChanges(
   private static Map<String, String> match(PlannedTable table, StructType copy, SyncState state) {
     Set<String> free = new HashSet<>(List.of(copy.fieldNames()));
     // A column that gets a mask is a new column, or the change feed would show its earlier values.
-    free.removeAll(newlyHidden(table, state));
+    Set<String> masked =
+        table.chosen().newlyHidden(state.stored()).stream()
+            .filter(table.chosen().masks()::containsKey)
+            .map(table.columns()::name)
+            .collect(toSet());
     Map<String, String> oldNames = new HashMap<>();
     if (state.fingerprint().oid() == table.described().oid()) {
       Map<Integer, String> byNumber = MapUtils.invertMap(state.numbers());
@@ -150,11 +147,11 @@ record ColumnChanges(
           .forEach(
               (name, number) ->
                   Optional.ofNullable(byNumber.get(number))
-                      .filter(free::remove)
+                      .filter(old -> !masked.contains(name) && free.remove(old))
                       .ifPresent(old -> oldNames.put(name, old)));
     }
     for (String name : table.read().schema().fieldNames()) {
-      if (!oldNames.containsKey(name) && free.remove(name)) {
+      if (!oldNames.containsKey(name) && !masked.contains(name) && free.remove(name)) {
         oldNames.put(name, name);
       }
     }

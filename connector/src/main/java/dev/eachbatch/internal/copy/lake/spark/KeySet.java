@@ -80,7 +80,7 @@ final class KeySet implements Serializable {
       if (part.length == 0) {
         return Optional.empty();
       }
-      KeySet own = SerializationUtils.deserialize(part);
+      KeySet own = Packed.open(part, KeySet.class);
       all.keys.or(own.keys);
       all.hashes = ArrayUtils.addAll(all.hashes, own.hashes);
     }

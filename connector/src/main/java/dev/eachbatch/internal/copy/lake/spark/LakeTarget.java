@@ -33,7 +33,6 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.apache.commons.collections4.ListUtils;
 import org.slf4j.LoggerFactory;
 
@@ -112,8 +111,8 @@ public final class LakeTarget implements Target<SyncedTable> {
         table.copy(),
         table.name(),
         String.join(", ", table.columnChanges().foreign()));
-    Set<String> newlyHidden = ColumnChanges.newlyHidden(table.source(), state);
-    if (Stream.of(table.copy().schema().fieldNames()).anyMatch(newlyHidden::contains)) {
+    if (!table.source().chosen().newlyHidden(state.stored()).isEmpty()
+        && !table.columnChanges().migrations().isEmpty()) {
       job.warn(
           "The history of %s still has the values that are now hidden. Expire its snapshots, or run Delta's VACUUM."
               .formatted(table.copy()));

@@ -54,7 +54,7 @@ record LeavingRows(Map<String, Roaring64NavigableMap> positions, long deleted)
                 rows -> List.of(SerializationUtils.serialize(find(rows, width, judge))).iterator())
             .collect()
             .stream()
-            .map(SerializationUtils::<LeavingRows>deserialize)
+            .map(bytes -> Packed.open(bytes, LeavingRows.class))
             .toList();
     Map<String, Roaring64NavigableMap> all = new HashMap<>();
     parts.forEach(

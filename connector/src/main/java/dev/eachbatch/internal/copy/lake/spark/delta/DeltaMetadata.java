@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.copy.lake.spark.delta;
 
+import static java.util.stream.Collectors.joining;
+
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.eachbatch.internal.common.Json;
@@ -25,12 +27,28 @@ final class DeltaMetadata {
 
   private static final String PHYSICAL_NAME = "delta.columnMapping.physicalName";
 
+  private static final String STATISTICS = "delta.dataSkippingStatsColumns";
+
   private DeltaMetadata() {}
 
   static String identity(StructField column) {
     return column.metadata().contains(IDENTITY)
         ? column.metadata().getString(IDENTITY)
         : column.name();
+  }
+
+  /** Whether each old column keeps its name and its type. */
+  static boolean keepsAll(StructType old, LakeColumns columns) {
+    return Stream.of(old.fields())
+        .allMatch(
+            field ->
+                field.name().equals(columns.oldNames().get(field.name()))
+                    && columns
+                        .schema()
+                        .apply(field.name())
+                        .dataType()
+                        .catalogString()
+                        .equals(field.dataType().catalogString()));
   }
 
   /** Changes the transaction's metadata, and returns the actions that must go with that. */
@@ -54,6 +72,23 @@ final class DeltaMetadata {
         .flatMap(name -> columns.newName(name).stream())
         .forEach(partitions::add);
     ObjectNode configuration = (ObjectNode) metadata.get("configuration");
+    if (configuration.has(STATISTICS) && !keepsAll(old, columns)) {
+      List<String> named =
+          List.of(
+              configuration
+                  .get(STATISTICS)
+                  .asText()
+                  .replace("`", "")
+                  .strip()
+                  .split("\\s*,\\s*", -1));
+      configuration.put(
+          STATISTICS,
+          Stream.of(old.fieldNames())
+              .filter(name -> named.stream().anyMatch(name::equalsIgnoreCase))
+              .flatMap(name -> columns.newName(name).stream())
+              .map(name -> "`" + name + "`")
+              .collect(joining(",")));
+    }
     properties.forEach(
         (name, value) -> {
           if (value.isEmpty()) {

@@ -2,6 +2,7 @@ package dev.eachbatch.internal.copy.lake.spark.delta;
 
 import static java.util.stream.Collectors.toMap;
 
+import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.copy.job.Folder;
 import dev.eachbatch.internal.copy.lake.spark.format.CommitConflict;
 import dev.eachbatch.internal.copy.lake.spark.format.Compaction;
@@ -161,6 +162,12 @@ public final class DeltaTable implements FormatTable {
 
   @Override
   public FileTarget fileTarget(LakeColumns columns) {
+    Errors.refuse(
+        isOn("delta.enableChangeDataFeed")
+            && !table.properties().getOrDefault("delta.columnMapping.mode", "none").equals("none")
+            && !DeltaMetadata.keepsAll(snapshot.schema(), columns),
+        "Delta cannot drop, rename or retype a column of %s while it has both a change data feed and column mapping. Set delta.enableChangeDataFeed to false, and use eachbatch's changes().",
+        sql);
     Folder folder = new Folder(log.dataPath().toString(), log.newDeltaHadoopConf());
     return new FileTarget(
         new Storage(folder), List.of(), PartWriter.compression(spark, folder.configuration()));
@@ -170,6 +177,32 @@ public final class DeltaTable implements FormatTable {
   public long commit(LakeChange change) {
     OptimisticTransaction transaction = table.startTransactionWithInitialSnapshot();
     transaction.readWholeTable();
+    List<Action> actions;
+    try {
+      actions = actions(transaction, change);
+    } catch (CommitConflict conflict) {
+      throw conflict;
+    } catch (Exception refusal) {
+      discard(change);
+      throw refusal;
+    }
+    try {
+      long committed = (Long) Seqs.call(transaction, "commit", Seqs.from(actions), new Sync());
+      if (!takesOurFiles(transaction)) {
+        discard(change);
+      }
+      return committed;
+    } catch (ConcurrentModificationException e) {
+      throw new CommitConflict(e);
+    }
+  }
+
+  private List<Action> actions(OptimisticTransaction transaction, LakeChange change) {
+    Errors.refuse(
+        isOn("delta.appendOnly")
+            && !change.deleted().map(Map::isEmpty).orElseGet(() -> dataFiles().isEmpty()),
+        "Rows must leave %s, but it has delta.appendOnly. Set that to false.",
+        sql);
     List<Action> actions =
         new ArrayList<>(
             DeltaMetadata.update(
@@ -183,10 +216,7 @@ public final class DeltaTable implements FormatTable {
     } else if (!change.deleted().get().isEmpty()) {
       actions.addAll(files.markDeleted(dataFiles(), change.deleted().get()));
     }
-    boolean plain =
-        transaction.metadata().partitionSchema().isEmpty()
-            && table.properties().keySet().stream().noneMatch(NEEDS_WRITER.asMatchPredicate());
-    if (plain) {
+    if (takesOurFiles(transaction)) {
       change.added().forEach(file -> actions.add(files.adopt(file, change.columns().schema())));
     } else if (!change.added().isEmpty()) {
       Dataset<Row> rows =
@@ -197,16 +227,21 @@ public final class DeltaTable implements FormatTable {
                   change.added().stream().map(LakeChange.NewFile::location).toArray(String[]::new));
       actions.addAll(Seqs.items(Seqs.call(transaction, "writeFiles", rows), Action.class));
     }
-    try {
-      long committed = (Long) Seqs.call(transaction, "commit", Seqs.from(actions), new Sync());
-      if (!plain) {
-        FileTarget target = fileTarget(change.columns());
-        change.added().forEach(file -> target.discard(file.location()));
-      }
-      return committed;
-    } catch (ConcurrentModificationException e) {
-      throw new CommitConflict(e);
-    }
+    return actions;
+  }
+
+  private boolean takesOurFiles(OptimisticTransaction transaction) {
+    return transaction.metadata().partitionSchema().isEmpty()
+        && table.properties().keySet().stream().noneMatch(NEEDS_WRITER.asMatchPredicate());
+  }
+
+  private void discard(LakeChange change) {
+    FileTarget target = fileTarget(change.columns());
+    change.added().forEach(file -> target.discard(file.location()));
+  }
+
+  private boolean isOn(String property) {
+    return Boolean.parseBoolean(table.properties().get(property));
   }
 
   @Override

@@ -6,13 +6,16 @@ import dev.eachbatch.internal.copy.lake.spark.format.Compaction;
 import dev.eachbatch.internal.copy.lake.spark.format.LakeChange;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Function;
+import java.util.function.UnaryOperator;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DataFiles;
 import org.apache.iceberg.DeleteFile;
@@ -91,13 +94,37 @@ final class IcebergFiles {
               DataFiles.builder(table.spec())
                   .withInputFile(input)
                   .withFormat(FileFormat.PARQUET)
-                  .withMetrics(
-                      file.bytes() < TINY_BYTES
-                          ? new Metrics(file.rows())
-                          : ParquetUtil.fileMetrics(input, MetricsConfig.forTable(table)))
+                  .withMetrics(metrics(table, input, file))
                   .build());
         });
     return files.stream().map(adopted::get).toList();
+  }
+
+  /**
+   * Takes a file's statistics from its footer. Floats get no bounds, since Iceberg would leave out
+   * those of a row group that has a NaN, and then skip a file that has matching rows.
+   */
+  private static Metrics metrics(Table table, InputFile input, LakeChange.NewFile file) {
+    if (file.bytes() < TINY_BYTES) {
+      // Older readers fail on a map that is null.
+      return new Metrics(file.rows(), Map.of(), Map.of(), Map.of(), Map.of(), Map.of(), Map.of());
+    }
+    Metrics all = ParquetUtil.fileMetrics(input, MetricsConfig.forTable(table));
+    UnaryOperator<Map<Integer, ByteBuffer>> exact =
+        bounds -> {
+          Map<Integer, ByteBuffer> kept = new HashMap<>(bounds);
+          kept.keySet()
+              .removeIf(id -> table.schema().findType(id).toString().matches("float|double"));
+          return kept;
+        };
+    return new Metrics(
+        all.recordCount(),
+        all.columnSizes(),
+        all.valueCounts(),
+        all.nullValueCounts(),
+        all.nanValueCounts(),
+        exact.apply(all.lowerBounds()),
+        exact.apply(all.upperBounds()));
   }
 
   /** Writes one delete file for each data file, which takes the place of its earlier one. */

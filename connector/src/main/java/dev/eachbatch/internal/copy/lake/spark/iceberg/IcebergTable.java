@@ -61,6 +61,7 @@ public final class IcebergTable implements FormatTable {
   private final long version;
   private final Map<String, String> properties;
   private final Set<Integer> schemas;
+  private final int spec;
   private final Map<String, FileScanTask> scanTasks = new HashMap<>();
 
   /** A table that is being created, and that the first commit makes visible. */
@@ -94,6 +95,7 @@ public final class IcebergTable implements FormatTable {
     table = ((SparkTable) loaded).table();
     version = table.currentSnapshot() == null ? 0 : table.currentSnapshot().snapshotId();
     properties = table.properties();
+    spec = table.spec().specId();
     schemas = Set.copyOf(table.schemas().keySet());
     staged = Optional.ofNullable(loaded instanceof StagedTable creation ? creation : null);
   }
@@ -166,6 +168,7 @@ public final class IcebergTable implements FormatTable {
       Optional<Transaction> transaction =
           staged.isPresent() ? Optional.empty() : Optional.of(evolved(change.columns()));
       Table next = transaction.map(Transaction::table).orElse(table);
+      boolean rewritten = IcebergFiles.needsRewrite(next);
       if (change.changesRows()) {
         List<DataFile> files = IcebergFiles.adopt(spark, next, change.added());
         change
@@ -188,7 +191,7 @@ public final class IcebergTable implements FormatTable {
       update.commit();
       transaction.ifPresent(this::commitUnlessAltered);
       staged.ifPresent(StagedTable::commitStagedChanges);
-      if (IcebergFiles.needsRewrite(next)) {
+      if (rewritten) {
         FileTarget target =
             new FileTarget(new Storage(table.io(), table.locationProvider()), List.of(), "");
         change.added().forEach(file -> target.discard(file.location()));
@@ -242,7 +245,9 @@ public final class IcebergTable implements FormatTable {
   /** Iceberg sees only conflicts of rows. It would put our properties over another sync's. */
   private void commitUnlessAltered(Transaction transaction) {
     table.refresh();
-    if (!table.properties().equals(properties) || !table.schemas().keySet().equals(schemas)) {
+    if (!table.properties().equals(properties)
+        || !table.schemas().keySet().equals(schemas)
+        || table.spec().specId() != spec) {
       throw new CommitConflict(null);
     }
     transaction.commitTransaction();
