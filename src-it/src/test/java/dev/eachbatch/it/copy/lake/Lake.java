@@ -212,6 +212,9 @@ public enum Lake {
 
   /** Returns the partition columns of the copy t, and its sort order. */
   String layout(Schema db) {
+    if (this == DELTA) {
+      return lines(sql(db, "DESCRIBE DETAIL #.t").select("partitionColumns")).get(0);
+    }
     org.apache.spark.sql.connector.catalog.Table table =
         Failable.get(
             () ->
