@@ -30,7 +30,8 @@ public final class Benchmark {
     suites.put("memory", Exports::memory);
     suites.put("sync", Syncs::shares);
     suites.put("sync-server", Syncs::server);
-    suites.put("sync-small", SyncShapes::small);
+    suites.put("sync-small", bench -> SyncShapes.small(bench, Lakes.ICEBERG));
+    suites.put("sync-small-delta", bench -> SyncShapes.small(bench, Lakes.DELTA));
     suites.put("sync-wide", SyncShapes::wide);
     suites.put("sync-aged", SyncShapes::aged);
     suites.put("sync-large", Syncs::large);

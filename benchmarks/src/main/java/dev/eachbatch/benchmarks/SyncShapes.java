@@ -23,7 +23,7 @@ final class SyncShapes {
 
   private SyncShapes() {}
 
-  static void small(Bench bench) throws Exception {
+  static void small(Bench bench, Lakes format) throws Exception {
     if (!Lakes.prepare()) {
       return;
     }
@@ -48,13 +48,10 @@ final class SyncShapes {
             EachBatch.database(bench.spark(), Map.of("url", bench.tables().url()))
                 .include(pattern)
                 .export(OUT));
-    for (Lakes format : Lakes.values()) {
-      race.add(
-          format + ", first load",
-          () -> format.sync(bench, pattern, "small_" + run.incrementAndGet()));
-      race.add(
-          format + ", a row changed in each", () -> format.sync(bench, pattern, "small_" + run));
-    }
+    race.add(
+        format + ", first load",
+        () -> format.sync(bench, pattern, "small_" + run.incrementAndGet()));
+    race.add(format + ", a row changed in each", () -> format.sync(bench, pattern, "small_" + run));
     race.run();
   }
 
