@@ -76,6 +76,9 @@ public enum Lake {
               .config("spark.sql.codegen.wholeStage", "false")
               .config("spark.sql.codegen.factoryMode", "NO_CODEGEN")
               .config("spark.sql.shuffle.partitions", "1")
+              // SHOW TBLPROPERTIES would hide a piece of a state whose Base64 happens to have
+              // "url".
+              .config("spark.sql.redaction.options.regex", "(?!)")
               .getOrCreate();
       SparkSession.setDefaultSession(usual);
       SparkSession.setActiveSession(usual);
