@@ -1,2 +1,2 @@
-/** The state that a synced table stores, and the SQL that finds its deleted keys. */
+/** The state that a synced table stores, and the choices that a namespace remembers. */
 package dev.eachbatch.internal.copy.lake;
