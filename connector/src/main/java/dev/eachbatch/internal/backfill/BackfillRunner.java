@@ -202,12 +202,14 @@ public final class BackfillRunner {
                     "Backfill \"{}\" starts over, and forgets the rows that it had set aside: {}",
                     name,
                     old.failed()));
-    return ledger.enter(
-        definition.stored(),
-        definition.target(),
-        completion::firstCount,
-        new BackfillSplitter(session, definition)::split,
-        previous);
+    try (MarkFile marks = new MarkFile()) {
+      return ledger.enter(
+          definition.stored(),
+          definition.target(),
+          () -> completion.firstCount(marks) ? Optional.of(marks::chunks) : Optional.empty(),
+          new BackfillSplitter(session, definition)::split,
+          previous);
+    }
   }
 
   /**

@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  * @param tuning the tuning that the options include. The tasks end when the ledger has another.
  * @param sweep null unless the backfill goes by pages
  * @param stable null unless an update can move a row to another place in the walk
- * @param census null unless an update can move a row where the walk does not follow it
+ * @param census null unless an update can change the key by moving a row
  * @param watch null if the backfill goes by pages, and for work that the driver does itself
  */
 public record BackfillSpec(

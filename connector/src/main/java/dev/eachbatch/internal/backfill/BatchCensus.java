@@ -1,69 +1,93 @@
 package dev.eachbatch.internal.backfill;
 
+import dev.eachbatch.internal.backfill.ledger.CensusSql;
 import dev.eachbatch.internal.backfill.ledger.Checklist;
 import dev.eachbatch.internal.backfill.ledger.LedgerPartition;
-import dev.eachbatch.internal.backfill.ledger.LedgerPartitionSql;
 import dev.eachbatch.internal.model.Range;
-import dev.eachbatch.internal.plan.walk.WalkSpec;
-import dev.eachbatch.internal.postgres.connection.Transaction;
+import java.util.Arrays;
+import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.Supplier;
-import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
+import org.apache.commons.collections4.CollectionUtils;
 
-/** Adds one batch to its partition's {@link Tally}, inside the batch's transaction. */
+/**
+ * Stores the marks of one batch's rows for the {@link Census}, inside the batch's transaction. It
+ * does nothing if the backfill has no census.
+ */
 final class BatchCensus {
-  private final BackfillSpec spec;
-  private final Transaction transaction;
-  private final LedgerPartitionSql ledger;
-  private final Optional<Supplier<List<Checklist.Item>>> rows;
-  private final List<Checklist.Item> before;
+  private final RangeChange change;
+  private final LedgerPartition partition;
+  private final Range.Keys range;
+  private final Optional<Census> census;
+  private final Census.Rows before;
 
-  /** Reads the rows before the work. Nothing is read or written if the backfill has no census. */
-  BatchCensus(RangeChange change, LedgerPartition partition, Range.Keys range) {
-    this.spec = change.spec();
-    this.transaction = change.transaction();
-    this.ledger = spec.ledger().partition(partition.number());
-    WalkSpec table = spec.table().in(change.branch());
-    Census census = spec.census();
-    this.rows =
-        census == null
-            ? Optional.empty()
-            : partition
-                .censusNewest()
-                .map(newest -> () -> census.rows(change.transaction(), table, range, newest));
-    this.before = rows.map(Supplier::get).orElse(List.of());
+  /**
+   * Reads the rows before the work. A row that is being set aside is not wanted, since the filter
+   * may be what fails on it.
+   */
+  BatchCensus(RangeChange change, LedgerPartition partition, Range.Keys range, boolean setAside) {
+    this.change = change;
+    this.partition = partition;
+    this.range = range;
+    this.census = Optional.ofNullable(change.spec().census()).filter(unused -> partition.counted());
+    this.before = rows(!setAside);
   }
 
-  /** Counts the whole range, once the work is done. */
-  void all() {
-    rows.ifPresent(after -> store(before, after.get()));
-  }
-
-  /** Counts the rows of a checklist that the work has reached, which are known exactly. */
-  void only(Set<Long> reached) {
-    UnaryOperator<List<Checklist.Item>> met =
-        all -> all.stream().filter(item -> reached.contains(item.row())).toList();
-    rows.ifPresent(
-        after -> store(met.apply(before), met.apply(keepsRows() ? before : after.get())));
-  }
-
-  private void store(List<Checklist.Item> met, List<Checklist.Item> after) {
-    Tally tally = new Tally();
-    transaction.rows(ledger.tally()).get(0).find("tally").ifPresent(tally::add);
-    if (keepsRows()) {
-      tally.updated(met, after);
-    } else {
-      tally.changed(met, after);
+  /** Marks the whole range, once the work has changed that many rows. */
+  void all(long changed) {
+    List<Checklist.Item> after = rows(false).all();
+    Collection<Checklist.Item> arrived = CollectionUtils.subtract(after, before.all());
+    Collection<Checklist.Item> left = CollectionUtils.subtract(before.all(), after);
+    if (arrived.isEmpty() && changed == before.wanted().size()) {
+      // The work has reached each wanted row, so it has itself removed those that are gone.
+      left = CollectionUtils.subtract(left, before.wanted());
     }
-    transaction.first(List.of(ledger.storeTally(tally.stored())));
+    Collection<Checklist.Item> met = CollectionUtils.subtract(before.all(), left);
+    store(
+        met,
+        CollectionUtils.intersection(before.wanted(), after),
+        Tally.marks(arrived, Tally.Event.ARRIVED),
+        Tally.marks(left, Tally.Event.LEFT));
   }
 
-  /** Whether the work cannot take a row out of the index range that is walked. */
-  private boolean keepsRows() {
-    return spec.work() instanceof Work.Update
-        && spec.table().source().indexed().isEmpty()
-        && spec.table().key().pinned().isEmpty();
+  /** Marks the rows of a checklist that the work has reached, which are known exactly. */
+  void only(Set<Long> reached) {
+    store(
+        CollectionUtils.select(before.all(), item -> reached.contains(item.row())),
+        CollectionUtils.select(before.wanted(), item -> reached.contains(item.row())));
+  }
+
+  private void store(
+      Collection<Checklist.Item> met, Collection<Checklist.Item> changed, long[]... others) {
+    long[] marks =
+        Stream.concat(
+                Stream.of(
+                    Tally.marks(changed, Tally.Event.CHANGED),
+                    Tally.marks(CollectionUtils.subtract(met, changed), Tally.Event.PASSED)),
+                Stream.of(others))
+            .flatMapToLong(Arrays::stream)
+            .toArray();
+    if (marks.length > 0) {
+      change
+          .transaction()
+          .first(
+              List.of(
+                  new CensusSql(change.spec().ledger())
+                      .add(partition.number(), partition.batches(), marks)));
+    }
+  }
+
+  private Census.Rows rows(boolean filtered) {
+    return census
+        .map(
+            own ->
+                own.rows(
+                    change.transaction()::rows,
+                    change.spec().table().in(change.branch()),
+                    range,
+                    filtered))
+        .orElse(new Census.Rows(List.of(), List.of()));
   }
 }

@@ -1,8 +1,9 @@
 package dev.eachbatch.internal.backfill;
 
+import static java.util.stream.Collectors.joining;
+
 import dev.eachbatch.internal.backfill.ledger.Checklist;
 import dev.eachbatch.internal.backfill.ledger.Failure;
-import dev.eachbatch.internal.backfill.ledger.Ledger;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Cut;
 import dev.eachbatch.internal.model.KeyColumn;
@@ -12,139 +13,134 @@ import dev.eachbatch.internal.plan.walk.WalkSpec;
 import dev.eachbatch.internal.plan.walk.Walker;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
-import dev.eachbatch.internal.postgres.connection.Transaction;
 import dev.eachbatch.internal.postgres.sql.BatchSql;
 import dev.eachbatch.internal.postgres.sql.Conditions;
 import dev.eachbatch.internal.postgres.sql.Quote;
 import java.io.Serializable;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
-import java.util.LongSummaryStatistics;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.apache.commons.collections4.ListUtils;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * Finds out whether an update has moved a row past a backfill, where a {@link StableKey} cannot
- * follow each move: as with the key (day, id) on a table that is partitioned by day. The rows are
- * counted in a {@link Tally} before the first batch, by each batch, and after the last.
+ * follow each move: as with the key (day, id) on a table that is partitioned by day. Each row is
+ * marked in the ledger before the first batch and by the batch that meets it, and a {@link Tally}
+ * compares those marks with the rows at the end.
  *
- * @param idHash the SQL of a hash of the columns that a move leaves as they are
+ * @param id the SQL of the columns that a move leaves as they are
  * @param rowHash the SQL of a hash of those columns and of the partition columns
- * @param serial the SQL of the last integer among the former columns, or of a NULL. A row with a
- *     higher value than any had at the start is new, and is not counted, so that it hides no move.
+ * @param followed whether the walk follows each move, unless one id has so many rows that a range
+ *     ends among them
  */
-record Census(String idHash, String rowHash, String serial) implements Serializable {
-  private static final Logger LOG = LoggerFactory.getLogger(Census.class);
+record Census(List<String> id, String rowHash, boolean followed) implements Serializable {
   private static final long STEP_ROWS = 50_000;
 
-  /** Empty if each move is followed, or if no column would tell a moved row from a new one. */
+  /** The rows of a range, and those of them that pass the filters. */
+  record Rows(List<Checklist.Item> all, List<Checklist.Item> wanted) {}
+
+  /** Empty if no row can move, or if no column would tell a moved row from a new one. */
   static Optional<Census> of(Definition definition) {
     Set<String> moving = StableKey.movingColumns(definition.target().table());
     Predicate<KeyColumn> stays = stays(definition);
     List<KeyColumn> key = definition.table().key().columns();
-    List<KeyColumn> id =
-        ListUtils.union(key, definition.change().identity()).stream().filter(stays).toList();
-    boolean followed =
-        stays.test(key.get(0)) && definition.stableKey().filter(StableKey::isWholeId).isPresent();
-    if (followed || id.isEmpty() || key.stream().allMatch(stays)) {
+    List<String> id =
+        ListUtils.union(key, definition.change().identity()).stream()
+            .filter(stays)
+            .map(KeyColumn::sql)
+            .distinct()
+            .toList();
+    if (id.isEmpty() || key.stream().allMatch(stays)) {
       return Optional.empty();
     }
-    List<String> names = id.stream().map(KeyColumn::sql).distinct().toList();
-    List<String> row = ListUtils.union(names, moving.stream().map(Quote::name).toList());
+    List<String> row = ListUtils.union(id, moving.stream().map(Quote::name).toList());
     return Optional.of(
         new Census(
-            StableKey.hash(names),
+            id,
             definition.stableKey().map(StableKey::rowHash).orElse(StableKey.hash(row)),
-            id.stream()
-                .filter(column -> column.type().is("int2", "int4", "int8"))
-                .map(KeyColumn::sql)
-                .reduce("NULL", (earlier, later) -> later)));
+            stays.test(key.get(0))
+                && definition.stableKey().filter(StableKey::isWholeId).isPresent()));
   }
 
   /**
-   * Counts the rows before the first batch. Empty if many share an id, as with one row a day for
-   * each device: a delete and an insert would then look like a move.
+   * Marks the rows before the first batch, and returns true; unless the walk will follow each move
+   * by itself.
    */
-  Optional<Ledger.FirstCount> begin(Session session, Definition definition) {
-    Tally tally = new Tally();
-    LongSummaryStatistics serials = new LongSummaryStatistics();
-    // The lowest hash of each bucket is a fair sample of the ids.
-    Map<Integer, Long> lowest = new HashMap<>();
-    Set<Long> repeated = new HashSet<>();
-    steps(
+  boolean begin(Session session, Definition definition, MarkFile marks) {
+    if (followed && !hasLargeId(session, definition)) {
+      return false;
+    }
+    scan(
         session,
         definition,
         definition.table(),
-        (table, range) -> {
-          TextRow answer =
-              session.rows(table.settings(), query(table, range, Long.MAX_VALUE)).get(0);
-          answer.find("newest").map(Long::valueOf).ifPresent(serials::accept);
-          List<Checklist.Item> rows = items(answer);
-          tally.atStart(rows);
-          for (Checklist.Item row : rows) {
-            Long least = lowest.get(Tally.bucket(row));
-            if (least == null || row.id() < least) {
-              lowest.put(Tally.bucket(row), row.id());
-              repeated.remove(least);
-            } else if (row.id() == least) {
-              repeated.add(least);
-            }
-          }
-        });
-    return repeated.size() > lowest.size() / 10
-        ? Optional.empty()
-        : Optional.of(new Ledger.FirstCount(tally.stored(), serials.getMax()));
+        rows -> Arrays.stream(Tally.marks(rows, Tally.Event.START)).forEach(marks::add));
+    return true;
   }
 
-  /** Returns the rows of a batch's range, but for those whose serial is above {@code newest}. */
-  List<Checklist.Item> rows(
-      Transaction transaction, WalkSpec table, Range.Keys range, long newest) {
-    return items(transaction.rows(query(table, range, newest)).get(0));
+  /**
+   * Returns the rows of a range. None is wanted unless they are {@code filtered}, which reads the
+   * table and not only its index.
+   */
+  Rows rows(
+      Function<String, List<TextRow>> run, WalkSpec table, Range.Keys range, boolean filtered) {
+    boolean asks = filtered && !table.source().filters().isEmpty();
+    String outputs =
+        ", int8send(%s) || int8send(%s) AS item, %s AS wanted"
+            .formatted(
+                StableKey.hash(id),
+                rowHash,
+                asks ? Conditions.opaque(table.source().filters()) : "false");
+    TextRow answer =
+        run.apply(
+                "SELECT encode(string_agg(item, ''), 'base64') AS items, encode(string_agg(item, '') FILTER (WHERE wanted), 'base64') AS wanted FROM (%s) counted"
+                    .formatted(table.sql().rows(range, BatchSql.NO_LIMIT, outputs)))
+            .get(0);
+    List<Checklist.Item> all = items(answer, "items");
+    return new Rows(all, filtered && !asks ? all : items(answer, "wanted"));
   }
 
-  /** Whether a row that the backfill is to change has moved past it. Each batch has ended. */
-  boolean moved(
-      Session session, Definition definition, BackfillSpec spec, Tally tally, long newest) {
+  /**
+   * Whether a row may have moved past the backfill, so that it was changed twice, or is wanted and
+   * was missed. Each batch has ended.
+   */
+  boolean moved(Session session, Definition definition, BackfillSpec spec, Tally tally) {
     if (tally.even()) {
       return false;
     }
+    scan(session, definition, spec.table(), rows -> tally.add(Tally.marks(rows, Tally.Event.END)));
+    Tally.Verdict verdict = tally.verdict();
+    if (verdict.changedTwice() || verdict.missed().length == 0) {
+      return verdict.changedTwice();
+    }
+    // A row that was missed does no harm if it is not wanted. Only such rows are filtered, as the
+    // filter may fail on a row that is set aside.
+    List<TextRow> found = new ArrayList<>();
     steps(
         session,
         definition,
         spec.table(),
-        (table, range) ->
-            tally.atEnd(items(session.rows(table.settings(), query(table, range, newest)).get(0))));
-    if (tally.hidden() > 0.5) {
-      LOG.warn(
-          "So many rows of {} were inserted or deleted during backfill \"{}\" that it may not notice a row which an update has moved to another partition.",
-          spec.table().name(),
-          spec.ledger().name());
-    }
-    // If where is false for all the rows of these buckets, none was missed or could be changed
-    // twice.
-    List<Integer> buckets = tally.moved();
-    List<TextRow> wanted = new ArrayList<>();
-    if (!buckets.isEmpty()) {
-      steps(
-          session,
-          definition,
-          spec.table(),
-          (table, range) -> {
-            if (wanted.isEmpty()) {
-              wanted.addAll(session.rows(spec.settings(), wanted(table, range, buckets)));
-            }
-          });
-    }
-    return !wanted.isEmpty();
+        (table, range) -> {
+          List<Long> missed =
+              rows(sql -> session.rows(table.settings(), sql), table, range, false).all().stream()
+                  .filter(verdict::isMissed)
+                  .map(Checklist.Item::row)
+                  .toList();
+          if (found.isEmpty() && !missed.isEmpty()) {
+            found.addAll(session.rows(spec.settings(), wanted(table, range, missed)));
+          }
+        });
+    return !found.isEmpty();
   }
 
   /**
@@ -157,7 +153,7 @@ record Census(String idHash, String rowHash, String serial) implements Serializa
     List<KeyColumn> key = whole.key().columns();
     Map<Long, List<Failure>> byId = new HashMap<>();
     for (Failure failure : failures) {
-      List<String> id =
+      List<String> values =
           IntStream.range(0, key.size())
               .filter(i -> stays.test(key.get(i)))
               .mapToObj(
@@ -168,20 +164,42 @@ record Census(String idHash, String rowHash, String serial) implements Serializa
               .toList();
       long hash =
           session
-              .rows(whole.settings(), "SELECT %s AS hash".formatted(StableKey.hash(id)))
+              .rows(whole.settings(), "SELECT %s AS hash".formatted(StableKey.hash(values)))
               .get(0)
               .number("hash");
       byId.computeIfAbsent(hash, unused -> new ArrayList<>()).add(failure);
     }
     Set<Failure> present = new HashSet<>();
-    steps(
+    scan(
         session,
         definition,
         whole,
-        (table, range) ->
-            items(session.rows(table.settings(), query(table, range, Long.MAX_VALUE)).get(0))
-                .forEach(row -> present.addAll(byId.getOrDefault(row.id(), List.of()))));
+        rows -> rows.forEach(row -> present.addAll(byId.getOrDefault(row.id(), List.of()))));
     return present;
+  }
+
+  /**
+   * Whether an id has half the rows at which a range would end among them. A step may cut an id in
+   * two.
+   */
+  private boolean hasLargeId(Session session, Definition definition) {
+    String columns = IntStream.range(0, id.size()).mapToObj(i -> "k" + i).collect(joining(", "));
+    long most = Math.max(2, ChecklistWalk.mostSharing(definition.reach().size()) / 2);
+    List<TextRow> large = new ArrayList<>();
+    steps(
+        session,
+        definition,
+        definition.table(),
+        (table, range) -> {
+          if (large.isEmpty()) {
+            large.addAll(
+                session.rows(
+                    table.settings(),
+                    "SELECT FROM (%s) keys GROUP BY %s HAVING count(*) >= %d LIMIT 1"
+                        .formatted(table.sql().rows(range, BatchSql.NO_LIMIT, ""), columns, most)));
+          }
+        });
+    return !large.isEmpty();
   }
 
   private static Predicate<KeyColumn> stays(Definition definition) {
@@ -189,29 +207,30 @@ record Census(String idHash, String rowHash, String serial) implements Serializa
     return column -> column.inputs().noneMatch(moving::contains);
   }
 
-  /** Returns the hashes of a range's rows as a checklist stores them, and their highest serial. */
-  private String query(WalkSpec table, Range.Keys range, long newest) {
-    String outputs =
-        ", %s AS id_hash, %s AS row_hash, (%s)::int8 AS serial".formatted(idHash, rowHash, serial);
-    return "SELECT replace(encode(string_agg(int8send(id_hash) || int8send(row_hash), ''), 'base64'), chr(10), '') AS hashes, max(serial) AS newest FROM (%s) counted WHERE serial IS NULL OR serial <= %d"
-        .formatted(table.sql().rows(range, BatchSql.NO_LIMIT, outputs), newest);
-  }
-
-  /** Returns a row if a row of the range is in one of these buckets and passes the filters. */
-  private String wanted(WalkSpec table, Range.Keys range, List<Integer> buckets) {
+  /** Returns a row if one of these rows of the range passes the filters. */
+  private String wanted(WalkSpec table, Range.Keys range, List<Long> rows) {
     String output =
-        ", CASE WHEN %s & %d = ANY (%s) THEN %s END AS wanted"
-            .formatted(
-                idHash,
-                Tally.BUCKETS - 1,
-                Quote.array(buckets, "int8"),
-                Conditions.opaque(table.source().filters()));
+        ", CASE WHEN %s THEN %s END AS wanted"
+            .formatted(StableKey.among(rowHash, rows), Conditions.opaque(table.source().filters()));
     return "SELECT FROM (%s) counted WHERE wanted LIMIT 1"
         .formatted(table.sql().rows(range, BatchSql.NO_LIMIT, output));
   }
 
-  private static List<Checklist.Item> items(TextRow answer) {
-    return Checklist.read(answer.find("hashes").orElse(""), "").orElseThrow().rows();
+  private static List<Checklist.Item> items(TextRow answer, String column) {
+    return Checklist.read(answer.find(column).orElse("").replace("\n", ""), "")
+        .orElseThrow()
+        .rows();
+  }
+
+  private void scan(
+      Session session, Definition definition, WalkSpec whole, Consumer<List<Checklist.Item>> each) {
+    steps(
+        session,
+        definition,
+        whole,
+        (table, range) ->
+            each.accept(
+                rows(sql -> session.rows(table.settings(), sql), table, range, false).all()));
   }
 
   /**

@@ -79,6 +79,11 @@ final class ChecklistWalk {
     this.ledger = spec.ledger().partition(quota.partition());
   }
 
+  /** The most rows that one branch adds to a range in order to reach the end of an id. */
+  static long mostSharing(int branches) {
+    return Math.min(BatchCutter.MOST_SHARING, 1 + MOST_ROWS / branches);
+  }
+
   /** Whether the partition's next batch can be taken from the last listing. */
   boolean ready(LedgerPartition partition) {
     return validAt == partition.batches();
@@ -204,7 +209,7 @@ final class ChecklistWalk {
    */
   private Range.Keys narrow(
       OneSnapshot snapshot, List<Optional<Branch>> holding, Range.Keys whole, long rows) {
-    long mostMore = Math.min(BatchCutter.MOST_SHARING, 1 + MOST_ROWS / branches.size());
+    long mostMore = mostSharing(branches.size());
     Range.Keys range = whole;
     for (Iterator<Optional<Branch>> each = holding.iterator(); each.hasNext(); ) {
       BatchCutter cutter = cutter(snapshot, each.next());

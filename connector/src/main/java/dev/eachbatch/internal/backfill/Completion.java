@@ -2,7 +2,6 @@ package dev.eachbatch.internal.backfill;
 
 import dev.eachbatch.internal.backfill.ledger.Ledger;
 import dev.eachbatch.internal.backfill.ledger.LedgerEntry;
-import dev.eachbatch.internal.backfill.ledger.LedgerPartition;
 import dev.eachbatch.internal.backfill.ledger.Watch;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
@@ -15,10 +14,13 @@ import java.util.function.Supplier;
  * reload or a move that they find is kept in the ledger, so that no later run can overlook it.
  */
 record Completion(Session session, Definition definition, Ledger ledger) {
-  /** Counts the rows of a new backfill, if it needs a {@link Census}. */
-  Optional<Ledger.FirstCount> firstCount() {
+  /** Marks the rows of a new backfill, and returns true, if it needs a {@link Census}. */
+  boolean firstCount(MarkFile marks) {
     return checking(
-        () -> Census.of(definition).flatMap(census -> census.begin(session, definition)));
+        () ->
+            Census.of(definition)
+                .filter(census -> census.begin(session, definition, marks))
+                .isPresent());
   }
 
   /** The error with which a run would refuse to go on. This writes nothing. */
@@ -57,17 +59,15 @@ record Completion(Session session, Definition definition, Ledger ledger) {
   /** The error that says that rows have moved past the backfill, if its census shows that. */
   private Optional<String> moves(LedgerEntry entry, BackfillSpec spec) {
     Census census = spec.census();
-    Optional<Long> newest =
-        entry.partitions().stream().findFirst().flatMap(LedgerPartition::censusNewest);
-    Tally tally = new Tally();
-    if (census == null
-        || newest.isEmpty()
-        || !ledger.readTallies(entry, tally::add)
-        || !census.moved(session, definition, spec, tally, newest.get())) {
-      return Optional.empty();
+    try (Tally tally = new Tally()) {
+      if (census == null
+          || !ledger.readCensus(entry, tally::add)
+          || !census.moved(session, definition, spec, tally)) {
+        return Optional.empty();
+      }
     }
     return Optional.of(
-        "Backfill \"%s\" is not done: since it began, an update of (%s) has moved rows of %s past it, so they were changed twice or not at all. restart() it with a where that is false for a row that is done. Or mend those rows yourself, and then run: %s;"
+        "Backfill \"%s\" is not done: since it began, an update of (%s) has moved rows of %s past it, so they were changed twice or not at all. A delete and an insert of the same id look the same. restart() it with a where that is false for a row that is done. Or mend those rows yourself, and then run: %s;"
             .formatted(
                 ledger.sql().name(),
                 String.join(", ", StableKey.movingColumns(definition.target().table())),

@@ -135,7 +135,7 @@ record FailureRetry(Session session, Definition definition, LedgerEntry entry, B
    */
   private Predicate<Failure> moveTest(List<Failure> failures) {
     Census census = spec.census();
-    if (census == null) {
+    if (census == null || census.followed()) {
       return this::idIsIndexed;
     }
     Map<Census, Set<Failure>> scanned = new HashMap<>();

@@ -253,7 +253,7 @@ final class PartitionWorker {
           branch, range, next.rows(), next.cut().oversized() ? 1 : Math.min(wanted, next.rows()))) {
         return STOP;
       }
-      BatchCensus census = new BatchCensus(change(branch), partition, range);
+      BatchCensus census = new BatchCensus(change(branch), partition, range, isBadRow());
       long changed = 0;
       if (isBadRow()) {
         setAside(branch, range);
@@ -267,7 +267,7 @@ final class PartitionWorker {
                         ? cutter(branch).betweenRows(stable, range)
                         : range);
       }
-      census.all();
+      census.all(changed);
       commit(next.rows(), changed, ledger.advance(next.cut()));
       return rest(next.cut().rest().isPresent());
     }
@@ -278,7 +278,8 @@ final class PartitionWorker {
       if (!begin(slice.branch(), slice.range(), rows, rows)) {
         return STOP;
       }
-      BatchCensus census = new BatchCensus(change(slice.branch()), partition, slice.range());
+      BatchCensus census =
+          new BatchCensus(change(slice.branch()), partition, slice.range(), isBadRow());
       RangeChange.Listed done = new RangeChange.Listed(0, Set.of());
       if (isBadRow()) {
         done =

@@ -134,6 +134,10 @@ record StableKey(
 
   /** A condition that a row has one of these hashes. */
   String among(Collection<Long> rows) {
+    return among(rowHash, rows);
+  }
+
+  static String among(String rowHash, Collection<Long> rows) {
     return "%s = ANY (%s::int8[])"
         .formatted(
             rowHash,

@@ -1,115 +1,172 @@
 package dev.eachbatch.internal.backfill;
 
 import dev.eachbatch.internal.backfill.ledger.Checklist;
-import java.nio.ByteBuffer;
 import java.util.Arrays;
-import java.util.Base64;
-import java.util.BitSet;
+import java.util.Collection;
 import java.util.List;
-import java.util.Set;
-import java.util.stream.Collectors;
+import java.util.SplittableRandom;
+import java.util.function.LongPredicate;
 import java.util.stream.IntStream;
-import org.apache.commons.collections4.SetUtils;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
 
 /**
- * Sums of hashes, in buckets by id, that compare three sets of rows: those at the start of a
- * backfill, those that its batches met, and those at its end.
+ * Compares three sets of rows: those at the start of a backfill, those that its batches met, and
+ * those at its end.
  *
- * <p>A row that moves behind the backfill is met by no batch, and one that moves ahead of it by
- * two. Either way its bucket has the same ids at the end as at the start, in other places. An
- * insert or a delete never has that effect, though it hides a move in its own bucket.
+ * <p>Each row is one mark of 64 bits: a hash of its id, a hash of its place, and what happened to
+ * it. The marks are spread over temporary files, so that memory holds only one file and the
+ * differences.
  */
-final class Tally {
-  static final int BUCKETS = 4096;
-
-  /** The offset of the sums of the ids that batches met, less the ids at the start. */
-  private static final int MET = 0;
-
-  /** The offset of the sums of the ids that others have added, less those they have removed. */
-  private static final int IDS = BUCKETS;
-
-  /** The offset of sums like those at {@link #IDS}, but of each id with its partition columns. */
-  private static final int PLACES = 2 * BUCKETS;
-
-  /** The sums wrap around, which keeps their differences exact. */
-  private final int[] sums = new int[3 * BUCKETS];
-
-  static int bucket(Checklist.Item row) {
-    return (int) (row.id() & (BUCKETS - 1));
-  }
-
-  /** Adds a tally in its stored form. */
-  void add(String stored) {
-    byte[] bytes =
-        Arrays.copyOf(Base64.getMimeDecoder().decode(stored), Integer.BYTES * sums.length);
-    ByteBuffer other = ByteBuffer.wrap(bytes);
-    for (int i = 0; i < sums.length; i++) {
-      sums[i] += other.getInt();
-    }
-  }
-
-  /** Returns the sums in Base64, less their trailing zeros, which are most of an update's tally. */
-  String stored() {
-    ByteBuffer bytes = ByteBuffer.allocate(Integer.BYTES * sums.length);
-    bytes.asIntBuffer().put(sums);
-    return Base64.getEncoder().encodeToString(BitSet.valueOf(bytes.array()).toByteArray());
-  }
-
-  void atStart(List<Checklist.Item> rows) {
-    count(rows, -1, -1);
-  }
-
-  /** Counts a batch whose work may itself have added rows to its range, or removed some. */
-  void changed(List<Checklist.Item> before, List<Checklist.Item> after) {
-    count(before, 1, 1);
-    count(after, 0, -1);
+final class Tally implements AutoCloseable {
+  /** What happened to a row. The ordinals are a stored format. */
+  enum Event {
+    /** The row was there before the first batch. */
+    START,
+    /** A batch met the row, and could not have changed it in a way that matters twice. */
+    PASSED,
+    /** A batch changed the row. */
+    CHANGED,
+    /** The row appeared while its batch ran, and may have been changed. */
+    ARRIVED,
+    /** The row vanished while its batch ran, perhaps before the work could meet it. */
+    LEFT,
+    /** The row is there after the last batch. */
+    END
   }
 
   /**
-   * Counts a batch whose work leaves each row in its range. The work may or may not have met a row
-   * that came or went meanwhile, so that row's bucket is given a sum which no other batch evens
-   * out.
+   * What the marks show.
+   *
+   * @param changedTwice whether two rows with one id were changed, of which one was not there at
+   *     the start and one is not there at the end
+   * @param missed the sorted {@link #row}s that no batch met, and whose id had a row at the start
+   *     that no batch met either
    */
-  void updated(List<Checklist.Item> before, List<Checklist.Item> after) {
-    count(before, 1, 0);
-    for (long id : SetUtils.disjunction(ids(before), ids(after))) {
-      sums[MET + (int) (id & (BUCKETS - 1))] += (int) (id >> 12);
+  record Verdict(boolean changedTwice, long[] missed) {
+    boolean isMissed(Checklist.Item item) {
+      return Arrays.binarySearch(missed, row(mark(item, Event.START))) >= 0;
     }
   }
 
-  void atEnd(List<Checklist.Item> rows) {
-    count(rows, 0, 1);
+  private static final int FILES = 64;
+  private static final int EVENT_BITS = 3;
+  private static final int PLACE_BITS = 19;
+
+  private final List<MarkFile> files = Stream.generate(MarkFile::new).limit(FILES).toList();
+
+  /** The sum of a hash of each row that was met, less that of each row at the start. */
+  private long balance;
+
+  static long[] marks(Collection<Checklist.Item> rows, Event event) {
+    return rows.stream().mapToLong(row -> mark(row, event)).toArray();
   }
 
-  /** Whether the batches have met each row of the start once, and no other row. */
+  void add(long[] marks) {
+    for (long mark : marks) {
+      long hash = new SplittableRandom(row(mark)).nextLong();
+      balance +=
+          switch (Event.values()[event(mark)]) {
+            case START -> -hash;
+            case PASSED, CHANGED, ARRIVED -> hash;
+            case LEFT, END -> 0;
+          };
+      files.get(Math.floorMod(hash, FILES)).add(mark);
+    }
+  }
+
+  /** Whether the batches have met each row of the start once, in its place, and no other row. */
   boolean even() {
-    return uneven().findAny().isEmpty();
+    return balance == 0;
   }
 
-  /** The buckets in which a row has moved past the backfill. */
-  List<Integer> moved() {
-    return uneven().filter(at -> sums[IDS + at] == 0 && sums[PLACES + at] != 0).boxed().toList();
+  /** Compares the marks, once those of the end have been added. */
+  Verdict verdict() {
+    LongStream.Builder unmetAtStart = LongStream.builder();
+    LongStream.Builder unmetAtEnd = LongStream.builder();
+    LongStream.Builder vanished = LongStream.builder();
+    LongStream.Builder appeared = LongStream.builder();
+
+    for (MarkFile file : files) {
+      long[] marks = file.sorted();
+      for (int at = 0; at < marks.length; ) {
+        long row = row(marks[at]);
+        int[] counts = new int[1 << EVENT_BITS];
+        for (; at < marks.length && row(marks[at]) == row; at++) {
+          counts[event(marks[at])]++;
+        }
+        int start = counts[Event.START.ordinal()];
+        int end = counts[Event.END.ordinal()];
+        int met = counts[Event.PASSED.ordinal()] + counts[Event.CHANGED.ordinal()];
+        int changed = counts[Event.CHANGED.ordinal()] + counts[Event.ARRIVED.ordinal()];
+        addIf(start > met, unmetAtStart, id(row));
+        addIf(end > met + counts[Event.LEFT.ordinal()], unmetAtEnd, row);
+        addIf(changed > end, vanished, id(row));
+        addIf(changed > start, appeared, id(row));
+      }
+    }
+    return new Verdict(
+        anyChangedTwice(appeared.build().filter(among(vanished.build()))),
+        unmetAtEnd.build().filter(ofId(among(unmetAtStart.build()))).sorted().toArray());
   }
 
-  /** The share of the buckets in which inserts or deletes would hide a move. */
-  double hidden() {
-    return IntStream.range(0, BUCKETS).filter(at -> sums[IDS + at] != 0).count() / (double) BUCKETS;
+  @Override
+  public void close() {
+    files.forEach(MarkFile::close);
   }
 
-  private IntStream uneven() {
-    return IntStream.range(0, BUCKETS).filter(at -> sums[MET + at] != 0);
+  /**
+   * Whether one of these ids has two marks of a change. One such mark is of a row that was
+   * inserted, and later deleted.
+   */
+  private boolean anyChangedTwice(LongStream ids) {
+    LongPredicate suspect = ofId(among(ids));
+    long[] changes =
+        files.stream()
+            .flatMap(MarkFile::chunks)
+            .flatMapToLong(Arrays::stream)
+            .filter(
+                mark ->
+                    event(mark) == Event.CHANGED.ordinal()
+                        || event(mark) == Event.ARRIVED.ordinal())
+            .map(Tally::row)
+            .filter(suspect)
+            .map(Tally::id)
+            .sorted()
+            .toArray();
+    return IntStream.range(1, changes.length).anyMatch(i -> changes[i] == changes[i - 1]);
   }
 
-  private void count(List<Checklist.Item> rows, int met, int present) {
-    for (Checklist.Item row : rows) {
-      int id = (int) (row.id() >> 32);
-      sums[MET + bucket(row)] += met * id;
-      sums[IDS + bucket(row)] += present * id;
-      sums[PLACES + bucket(row)] += present * (int) row.row();
+  private static LongPredicate among(LongStream values) {
+    long[] sorted = values.sorted().toArray();
+    return value -> Arrays.binarySearch(sorted, value) >= 0;
+  }
+
+  private static LongPredicate ofId(LongPredicate ids) {
+    return row -> ids.test(id(row));
+  }
+
+  private static void addIf(boolean wanted, LongStream.Builder values, long value) {
+    if (wanted) {
+      values.add(value);
     }
   }
 
-  private static Set<Long> ids(List<Checklist.Item> rows) {
-    return rows.stream().map(Checklist.Item::id).collect(Collectors.toSet());
+  private static long mark(Checklist.Item item, Event event) {
+    long place = item.row() & ((1L << PLACE_BITS) - 1);
+    return (((item.id() << PLACE_BITS) | place) << EVENT_BITS) | event.ordinal();
+  }
+
+  private static int event(long mark) {
+    return (int) (mark & ((1 << EVENT_BITS) - 1));
+  }
+
+  /** A mark without its event. */
+  private static long row(long mark) {
+    return mark >> EVENT_BITS;
+  }
+
+  private static long id(long row) {
+    return row >> PLACE_BITS;
   }
 }

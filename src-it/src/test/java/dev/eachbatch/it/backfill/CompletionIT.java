@@ -182,8 +182,40 @@ class CompletionIT extends InSchema {
         "DELETE FROM t WHERE n % 10 = 5");
     String error = assertNotDone(backfill, "an update of (day) has moved rows");
     assertThat(db.number("SELECT count(*) FROM t WHERE n <= 100 AND v <> 1")).isEqualTo(1);
-    db.run(error.substring(error.indexOf("UPDATE ")));
+    db.run(error.substring(error.indexOf("WITH ")));
     assertThat(backfill.status().done()).isTrue();
+    assertThat(db.number("SELECT count(*) FROM eachbatch_backfills_census")).isZero();
+  }
+
+  /**
+   * Half of the rows are deleted, on both sides of the position. The ids are random, so that no new
+   * row can be told by its id.
+   */
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "day = 0 WHERE g = 39999 | has moved rows",
+        "day = 2 WHERE g = 1 | has moved rows",
+        "day = 2 WHERE g = 30001 | null"
+      })
+  void noNumberOfDeletesHidesAMoveOrLooksLikeOne(String move, String error) {
+    db.run(
+        "CREATE TABLE t (day int, n uuid DEFAULT gen_random_uuid(), g int, v int DEFAULT 0, PRIMARY KEY (day, n)) PARTITION BY RANGE (day)",
+        "CREATE TABLE rest PARTITION OF t DEFAULT",
+        "INSERT INTO t (day, g) SELECT g / 10000, g FROM generate_series(1, 40000) g",
+        "ANALYZE t");
+    Backfill backfill = raise("numPartitions=1", "batchRows=12000");
+    backfill.maxBatches(1).run();
+    db.run(
+        "UPDATE t SET " + move,
+        "DELETE FROM t WHERE g % 2 = 0",
+        "INSERT INTO t (day) SELECT g % 5 FROM generate_series(1, 5000) g");
+    assertThat(String.valueOf(catchThrowable(backfill::run))).contains(error);
+    assertThat(db.number("SELECT count(*) FROM t WHERE g > 0 AND v <> 1"))
+        .isEqualTo(error.equals("null") ? 0 : 1);
+    assertThat(db.number("SELECT count(*) FROM eachbatch_backfills_census") == 0)
+        .isEqualTo(error.equals("null"));
   }
 
   @Test
@@ -204,7 +236,10 @@ class CompletionIT extends InSchema {
     assertNotDone(purge, "an update of (day) has moved rows");
   }
 
-  /** The ranges of the first key end inside a shop. The second key follows days, and not shops. */
+  /**
+   * The ranges of the first and the last key end inside a shop. The second key follows days, and
+   * not shops.
+   */
   @ParameterizedTest
   @CsvSource(
       delimiter = '|',
@@ -212,14 +247,17 @@ class CompletionIT extends InSchema {
         "shop, day, n | day | day = 0 WHERE n = 30000 | has moved rows",
         "shop, day, n | day | day = 0 WHERE n = 0 | null",
         "shop, n, day | shop, day | shop = 0 WHERE n = 30000 | has moved rows",
-        "shop, n, day | shop, day | day = 0 WHERE n = 30000 | null"
+        "shop, n, day | shop, day | day = 0 WHERE n = 30000 | null",
+        "shop, day | day | day = 0 WHERE n = 30000 | has moved rows",
+        "shop, day | day | day = 0 WHERE n = 0 | null"
       })
   void aMoveThatTheKeyCannotFollowIsNoticed(String key, String by, String move, String error) {
     db.run(
         "CREATE TABLE t (shop int, day int, n int, v int DEFAULT 0, PRIMARY KEY (%s)) PARTITION BY RANGE (%s)"
             .formatted(key, by),
         "CREATE TABLE rest PARTITION OF t DEFAULT",
-        "INSERT INTO t SELECT 1, 1, generate_series(1, 30000)",
+        "INSERT INTO t SELECT 1, %s, g FROM generate_series(1, 30000) g"
+            .formatted(key.contains("n") ? "1" : "g"),
         "ANALYZE t");
     Backfill backfill = raise("numPartitions=1", "batchRows=8000");
     backfill.maxBatches(1).run();
@@ -230,15 +268,21 @@ class CompletionIT extends InSchema {
   }
 
   @Test
-  void aDeleteAndAnInsertOfAnIdThatEachDayHasAreNoMove() {
+  void aMoveOfAnIdThatEachDayHasIsNoticed() {
     partitioned("day, n", 0);
-    db.run("UPDATE t SET n = n % 25");
+    db.run("UPDATE t SET n = n % 25", "CREATE TABLE t4 PARTITION OF t FOR VALUES IN (4)");
     raise("numPartitions=1").maxBatches(2).run();
-    db.run(
-        "DELETE FROM t WHERE (day, n) = (2, 7)",
-        "CREATE TABLE t4 PARTITION OF t FOR VALUES IN (4)",
-        "INSERT INTO t VALUES (7, 4)");
-    assertThat(raise().run().done()).isTrue();
+    db.run("UPDATE t SET day = 4 WHERE (day, n) = (2, 7)", "DELETE FROM t WHERE (day, n) = (0, 7)");
+    assertNotDone(raise(), "has moved rows");
+  }
+
+  @Test
+  void aDeleteAndAnInsertOfAnIdThatEachDayHasAreNoMoveIfTheNewRowIsRight() {
+    partitioned("day, n", 0);
+    db.run("UPDATE t SET n = n % 25", "CREATE TABLE t4 PARTITION OF t FOR VALUES IN (4)");
+    raise("numPartitions=1").where("v = 0").maxBatches(2).run();
+    db.run("DELETE FROM t WHERE (day, n) = (2, 7)", "INSERT INTO t VALUES (7, 4, 1)");
+    assertThat(raise().where("v = 0").run().done()).isTrue();
   }
 
   @ParameterizedTest
@@ -332,11 +376,11 @@ class CompletionIT extends InSchema {
     db.run(
         "TRUNCATE t; INSERT INTO t SELECT g, day FROM generate_series(1, 50) g, generate_series(0, 2) day",
         "ANALYZE t");
-    raise("numPartitions=1").maxBatches(1).run();
+    raise("numPartitions=1").where("v = 0").maxBatches(1).run();
     db.run(
         "INSERT INTO t SELECT g, 3, 1 FROM generate_series(1, 50) g",
         "DELETE FROM t WHERE day = 0");
-    assertThat(raise().run().done()).isTrue();
+    assertThat(raise().where("v = 0").run().done()).isTrue();
     assertThat(values(db)).containsExactly("1 x 150");
   }
 

@@ -15,14 +15,17 @@ import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.connection.Transaction;
 import dev.eachbatch.internal.postgres.sql.Quote;
 import dev.eachbatch.internal.throttle.Health;
+import java.nio.ByteBuffer;
 import java.time.Duration;
-import java.util.ArrayList;
+import java.util.Base64;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.apache.commons.collections4.ListUtils;
 
 /**
@@ -33,13 +36,10 @@ public final class Ledger {
   /** How long to wait for a running batch, which may have any number of statements. */
   private static final Duration PATIENCE = Duration.ofMinutes(10);
 
-  /**
-   * The census of a backfill's rows before its first batch.
-   *
-   * @param tally the sums of their hashes
-   * @param newest their highest serial id
-   */
-  public record FirstCount(String tally, long newest) {}
+  /** The marks of a backfill's rows before its first batch, which can be read more than once. */
+  public interface FirstCount {
+    Stream<long[]> marks();
+  }
 
   private final Session session;
   private final LedgerSql sql;
@@ -188,14 +188,26 @@ public final class Ledger {
       Supplier<Map<Range, Long>> ranges,
       Optional<LedgerEntry> previous) {
     upgradeLayout();
-    List<String> statements = new ArrayList<>();
-    previous.ifPresent(old -> statements.add("DELETE FROM " + table() + sql.named(old.id())));
     // The rows are counted first, so that the ranges reach each row that was counted.
     Optional<FirstCount> count = census.get();
-    statements.add(
-        sql.enter(definition, target.server().zone(), target.table().oid(), count, ranges.get()));
-    previous.ifPresent(old -> statements.add(sql.tune(old.tuning())));
-    write(open -> open.change(statements));
+    Map<Range, Long> planned = ranges.get();
+    String enter =
+        sql.enter(
+            definition, target.server().zone(), target.table().oid(), count.isPresent(), planned);
+    write(
+        open -> {
+          previous.ifPresent(
+              old -> open.first(List.of("DELETE FROM " + table() + sql.named(old.id()))));
+          long entered = open.change(List.of(enter));
+          if (entered > 0 && count.isPresent() && !planned.isEmpty()) {
+            Iterator<long[]> marks = count.get().marks().iterator();
+            for (long chunk = 0; marks.hasNext(); chunk++) {
+              open.change(List.of(new CensusSql(sql).add(CensusSql.START, chunk, marks.next())));
+            }
+          }
+          previous.ifPresent(old -> open.first(List.of(sql.tune(old.tuning()))));
+          return entered;
+        });
     return read().orElseThrow(sql::restarted);
   }
 
@@ -231,28 +243,31 @@ public final class Ledger {
   }
 
   /**
-   * Reads the tally of each partition, and then the first count. Returns false if the first count
-   * is gone, since another runner has made the last check, or the backfill was restarted.
+   * Reads all the marks of the census. Returns false if there is none, or if another runner has
+   * made the last check or a restart meanwhile.
    */
-  public boolean readTallies(LedgerEntry entry, Consumer<String> tallies) {
-    for (LedgerPartition partition : entry.partitions()) {
-      rows(sql.partition(partition.number()).tally())
-          .forEach(row -> row.find("tally").ifPresent(tallies));
+  public boolean readCensus(LedgerEntry entry, Consumer<long[]> marks) {
+    CensusSql census = new CensusSql(sql);
+    List<TextRow> step = entry.counted() ? rows(census.after(CensusSql.START, -1)) : List.of();
+    while (!step.isEmpty()) {
+      step.forEach(
+          row ->
+              marks.accept(
+                  CensusSql.marks(
+                      ByteBuffer.wrap(Base64.getMimeDecoder().decode(row.text("marks"))))));
+      TextRow last = step.get(step.size() - 1);
+      step = rows(census.after(last.number("partition"), last.number("batch")));
     }
-    List<TextRow> first =
-        rows("SELECT census FROM " + table() + sql.named(entry.id()) + " AND census IS NOT NULL");
-    first.forEach(row -> tallies.accept(row.text(0)));
-    return !first.isEmpty();
+    return has("SELECT FROM " + table() + sql.named(entry.id()) + " AND counted");
   }
 
-  /** Notes that the last check has passed, and drops the tallies, which only that check needs. */
+  /** Notes that the last check has passed, and deletes the census, which only that check needs. */
   public void checked(LedgerEntry entry) {
-    String forget =
-        "UPDATE %s SET tally = NULL%s AND tally IS NOT NULL AND EXISTS (SELECT FROM %s%s AND census IS NULL)"
-            .formatted(sql.partitions(), sql.named(), table(), sql.named(entry.id()));
-    // These are two transactions, since an amendment locks the partitions before the entry.
     write(sql.checked(entry.id()));
-    write(forget);
+    boolean more = entry.counted();
+    while (more) {
+      more = write(open -> open.change(List.of(new CensusSql(sql).forget(entry.id())))) > 0;
+    }
   }
 
   /**
@@ -297,8 +312,8 @@ public final class Ledger {
    * Writes with no lock timeout: a batch locks its ledger row, and waiting for that blocks no
    * application.
    */
-  public void write(Function<Transaction, Long> work) {
-    explained(
+  public long write(Function<Transaction, Long> work) {
+    return explained(
         () ->
             Transaction.run(
                 session, session.basic().with("lock_timeout", "0").limitedTo(PATIENCE), work));

@@ -74,6 +74,11 @@ public record LedgerEntry(TextRow row, List<LedgerPartition> partitions, Optiona
     return row.flag("watched");
   }
 
+  /** Whether the ledger holds a census of the backfill's rows. */
+  boolean counted() {
+    return row.flag("counted");
+  }
+
   /** Whether a delete by pages has gone back to its first page. */
   public boolean secondPass() {
     return row.flag("second_pass");

@@ -38,7 +38,7 @@ record LedgerLayout(LedgerSql ledger, Map<String, Set<String>> present) {
         retried_rows bigint NOT NULL DEFAULT 0, amendments int NOT NULL DEFAULT 0, seen_at timestamptz,
         rows_per_second float8 NOT NULL DEFAULT 0, tuning jsonb NOT NULL DEFAULT '{}',
         unchecked boolean NOT NULL DEFAULT false, second_pass boolean NOT NULL DEFAULT false,
-        watch jsonb, reloaded text, census text, census_newest bigint"""),
+        watch jsonb, reloaded text, counted boolean NOT NULL DEFAULT false"""),
     PARTITIONS(
         "_partitions",
         "name, partition",
@@ -48,7 +48,11 @@ record LedgerLayout(LedgerSql ledger, Map<String, Set<String>> present) {
         scanned_rows bigint NOT NULL DEFAULT 0, changed_rows bigint NOT NULL DEFAULT 0,
         batches bigint NOT NULL DEFAULT 0, waiting text, updated_at timestamptz NOT NULL DEFAULT now(),
         branch text[], waiting_since timestamptz, last_snapshot text, last_xid bigint,
-        checklist_end text[], checklist_rows text, checklist_open text, tally text"""),
+        checklist_end text[], checklist_rows text, checklist_open text"""),
+    CENSUS(
+        "_census",
+        "name, partition, batch",
+        "name text, partition int, batch bigint, marks bytea NOT NULL"),
     FAILURES(
         "_failures",
         "name, partition, batch",

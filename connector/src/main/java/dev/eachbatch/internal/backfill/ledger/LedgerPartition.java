@@ -74,9 +74,9 @@ public record LedgerPartition(TextRow row) {
     return done() ? 0 : Math.max(1, planned() - scanned());
   }
 
-  /** The highest serial id that the backfill's census counts; empty if it has no census. */
-  public Optional<Long> censusNewest() {
-    return row.find("census_newest").map(Long::valueOf);
+  /** Whether the backfill keeps a census of its rows. */
+  public boolean counted() {
+    return row.flag("counted");
   }
 
   /** The snapshot in which the last batch found the table's files unchanged. */

@@ -53,15 +53,6 @@ public record LedgerPartitionSql(LedgerSql ledger, int number) {
     return "SELECT checklist_rows FROM " + ledger.partitions() + where();
   }
 
-  /** Returns the sums of the hashes of the rows that the partition's batches have met. */
-  public String tally() {
-    return "SELECT tally FROM " + ledger.partitions() + where();
-  }
-
-  public String storeTally(String tally) {
-    return set("tally = " + Quote.text(tally));
-  }
-
   /** Waits for the partition's batch, if one is running. */
   String await() {
     return "SELECT FROM " + ledger.partitions() + where() + " FOR SHARE";

@@ -39,10 +39,10 @@ public record LedgerSql(String schema, String table, String name) implements Ser
       StoredDefinition definition,
       String zone,
       long tableOid,
-      Optional<Ledger.FirstCount> count,
+      boolean counted,
       Map<Range, Long> ranges) {
     String entered =
-        "INSERT INTO %s (name, version, %s, time_zone, table_id, partitions, unchecked, census, census_newest) VALUES (%s, %d, %s, %s, %d, %d, %s, %s) ON CONFLICT (name) DO NOTHING"
+        "INSERT INTO %s (name, version, %s, time_zone, table_id, partitions, unchecked, counted) VALUES (%s, %d, %s, %s, %d, %d, %s, %s) ON CONFLICT (name) DO NOTHING"
             .formatted(
                 backfills(),
                 String.join(", ", DEFINITION),
@@ -53,9 +53,7 @@ public record LedgerSql(String schema, String table, String name) implements Ser
                 tableOid,
                 ranges.size(),
                 !ranges.isEmpty(),
-                count
-                    .map(first -> Quote.text(first.tally()) + ", " + first.newest())
-                    .orElse("NULL, NULL"));
+                counted && !ranges.isEmpty());
     List<String> rows = new ArrayList<>();
     ranges.forEach((range, planned) -> rows.add(partition(rows.size()).values(range, planned)));
     return rows.isEmpty()
@@ -87,14 +85,11 @@ public record LedgerSql(String schema, String table, String name) implements Ser
     return read(backfills(), partitions());
   }
 
-  /**
-   * The large columns (watch, census, tally and checklist_rows) are left out: few readers need
-   * them.
-   */
+  /** The large columns (watch and checklist_rows) are left out: few readers need them. */
   String read(String backfills, String partitions) {
     return """
         SELECT id, version, %s, time_zone, paused, error, partitions, failed_rows, retried_rows, rows_per_second, tuning,
-          unchecked, second_pass, reloaded, census_newest, watch IS NOT NULL AS watched, table_id, to_regclass(table_name) AS table_now,
+          unchecked, second_pass, reloaded, counted, watch IS NOT NULL AS watched, table_id, to_regclass(table_name) AS table_now,
           partition, %s, end_included, done, planned_rows, scanned_rows, changed_rows, batches, waiting,
           to_json(branch) AS branch, last_snapshot, last_xid, checklist_open, %s, %s AS clock
         FROM %s b LEFT JOIN %s p USING (name)%s"""
@@ -147,7 +142,7 @@ public record LedgerSql(String schema, String table, String name) implements Ser
 
   /** Notes that the driver's last check has passed, which makes the backfill done. */
   String checked(String id) {
-    return set(id, "unchecked = false, census = NULL")
+    return set(id, "unchecked = false, counted = false")
         + " AND NOT EXISTS (SELECT FROM %s%s AND NOT done)".formatted(partitions(), named());
   }
 
@@ -211,8 +206,8 @@ public record LedgerSql(String schema, String table, String name) implements Ser
 
   /** For a user to run: the rows that moved past the backfill are mended, and it is done. */
   public String acceptMoves() {
-    return "UPDATE %s SET reloaded = NULL, error = NULL, unchecked = false%s"
-        .formatted(backfills(), named());
+    return "WITH census AS (DELETE FROM %s%s) UPDATE %s SET reloaded = NULL, error = NULL, unchecked = false, counted = false%2$s"
+        .formatted(name(LedgerTable.CENSUS), named(), backfills());
   }
 
   public LedgerPartitionSql partition(int number) {

@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.backfill.ledger;
 
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.internal.backfill.ledger.LedgerLayout.LedgerTable;
@@ -12,11 +13,11 @@ class LedgerLayoutTest {
   private static final LedgerSql LEDGER = new LedgerSql("app", "jobs", "fill");
 
   @Test
-  void aNewLedgerIsFourTablesOfWhichThreeFollowTheFirst() {
+  void aNewLedgerIsFiveTablesOfWhichFourFollowTheFirst() {
     List<String> statements = new LedgerLayout(LEDGER, Map.of()).upgrade();
-    assertThat(statements).hasSize(4).allMatch(sql -> sql.startsWith("CREATE TABLE IF NOT EXISTS"));
+    assertThat(statements).hasSize(5).allMatch(sql -> sql.startsWith("CREATE TABLE IF NOT EXISTS"));
     assertThat(statements.get(0)).doesNotContain("REFERENCES");
-    assertThat(statements.subList(1, 4))
+    assertThat(statements.subList(1, 5))
         .allMatch(sql -> sql.contains("REFERENCES " + LEDGER.backfills() + " ON DELETE CASCADE"));
   }
 
