@@ -18,6 +18,7 @@ import java.util.stream.Stream;
  * it. The marks are spread over temporary files, so that memory holds only one file and the
  * differences.
  */
+@SuppressWarnings("EnumOrdinal") // A mark stores its event's ordinal.
 final class Tally implements AutoCloseable {
   /** What happened to a row. The ordinals are a stored format. */
   enum Event {
@@ -43,6 +44,7 @@ final class Tally implements AutoCloseable {
    * @param missed the sorted {@link #row}s that no batch met, and whose id had a row at the start
    *     that no batch met either
    */
+  @SuppressWarnings("ArrayRecordComponent") // Verdicts are never compared.
   record Verdict(boolean changedTwice, long[] missed) {
     boolean isMissed(Checklist.Item item) {
       return Arrays.binarySearch(missed, row(mark(item, Event.START))) >= 0;
