@@ -234,6 +234,18 @@
   </build>
 
   <profiles>
+    <!-- With -Dminio, the tests of S3 and of a REST catalog run too. -->
+    <profile>
+      <id>cloud</id>
+      <activation>
+        <property>
+          <name>minio</name>
+        </property>
+      </activation>
+      <modules>
+        <module>src-it/rest-catalog</module>
+      </modules>
+    </profile>
     <!-- With -pl src-it, these two run the installed jar on other versions. -->
     <profile>
       <id>oldest</id>

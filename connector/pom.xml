@@ -38,6 +38,11 @@
       <version>4.7.7</version>
     </dependency>
     <dependency>
+      <groupId>org.yaml</groupId>
+      <artifactId>snakeyaml</artifactId>
+      <version>2.5</version>
+    </dependency>
+    <dependency>
       <groupId>com.google.errorprone</groupId>
       <artifactId>error_prone_annotations</artifactId>
       <version>2.42.0</version>
@@ -164,6 +169,10 @@
                   <shadedPattern>dev.eachbatch.shaded.picocli</shadedPattern>
                 </relocation>
                 <relocation>
+                  <pattern>org.yaml.snakeyaml</pattern>
+                  <shadedPattern>dev.eachbatch.shaded.snakeyaml</shadedPattern>
+                </relocation>
+                <relocation>
                   <pattern>org.dataloader</pattern>
                   <shadedPattern>dev.eachbatch.shaded.dataloader</shadedPattern>
                 </relocation>
@@ -178,6 +187,8 @@
                   <excludes>
                     <exclude>**/module-info.class</exclude>
                     <exclude>META-INF/MANIFEST.MF</exclude>
+                    <!-- A relocation does not reach SnakeYAML's classes for later versions of Java. -->
+                    <exclude>META-INF/versions/*/org/yaml/**</exclude>
                   </excludes>
                 </filter>
               </filters>

@@ -172,7 +172,7 @@
                   </includes>
                   <summaryFile>${project.build.directory}/failsafe-reports/sync-summary.xml</summaryFile>
                   <classpathDependencyScopeExclude>compile</classpathDependencyScopeExclude>
-                  <additionalClasspathDependencies>
+                  <additionalClasspathDependencies combine.children="append">
                     <dependency>
                       <groupId>org.apache.spark</groupId>
                       <artifactId>spark-sql_2.13</artifactId>
@@ -242,6 +242,69 @@
           <scope>test</scope>
         </dependency>
       </dependencies>
+    </profile>
+    <profile>
+      <id>cloud</id>
+      <activation>
+        <property>
+          <name>minio</name>
+        </property>
+      </activation>
+      <dependencies>
+        <!-- Only so that it is built first. A test starts it with its own class path. -->
+        <dependency>
+          <groupId>dev.eachbatch</groupId>
+          <artifactId>eachbatch-rest-catalog</artifactId>
+          <version>${project.version}</version>
+          <type>pom</type>
+          <scope>test</scope>
+          <exclusions>
+            <exclusion>
+              <groupId>*</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+      </dependencies>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-dependency-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>cloud</id>
+                <phase>pre-integration-test</phase>
+                <goals>
+                  <goal>copy</goal>
+                </goals>
+                <configuration>
+                  <artifactItems>
+                    <artifactItem>
+                      <groupId>org.apache.iceberg</groupId>
+                      <artifactId>iceberg-aws-bundle</artifactId>
+                      <version>${iceberg.version}</version>
+                      <destFileName>iceberg-aws-bundle.jar</destFileName>
+                    </artifactItem>
+                  </artifactItems>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-failsafe-plugin</artifactId>
+            <configuration>
+              <additionalClasspathDependencies>
+                <!-- For the Hadoop of the Spark on which the tests of sync run. -->
+                <dependency>
+                  <groupId>org.apache.hadoop</groupId>
+                  <artifactId>hadoop-aws</artifactId>
+                  <version>3.4.1</version>
+                </dependency>
+              </additionalClasspathDependencies>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
     </profile>
     <!-- Tests count and end the server's backends, so two cannot share one. -->
     <profile>

@@ -1,6 +1,10 @@
-"""The Python API, on a table t of the keys 1 to 100."""
+"""The Python API, on a table t of the keys 1 to 100. SPARK_REMOTE makes it use Spark Connect."""
 
+import os
+import signal
 import sys
+import threading
+import time
 from datetime import timedelta
 from pathlib import Path
 
@@ -62,7 +66,15 @@ assert kind(t.backfill("null", set="v = NULL").run) == ("DATA", "23502")
 bad = t.backfill("bad", set="v = v + 0 / (n - 5)", max_failed_rows=1, recurring=True)
 assert bad.run().status.failed_rows == 1 and bad.run().rows == 99
 assert [(row.key, row.sql_state) for row in bad.failures()] == [(["5"], "22012")]
-everything = eachbatch.database(spark, url=url)
+spark.conf.set("spark.datasource.eachbatch.url", url)
+everything = eachbatch.database(spark)
+# It keeps the defaults that it was made with.
+spark.conf.set("spark.datasource.eachbatch.url", "another")
+spark.conf.set("spark.datasource.eachbatch.user", "another")
+assert "bad" in [each.name for each in everything.backfills()]
+spark.conf.unset("spark.datasource.eachbatch.url")
+spark.conf.unset("spark.datasource.eachbatch.user")
+assert "is None" in str(caught(lambda: everything.sync(None)))
 assert everything.backfill("bad").tune(batch_rows=7, gentle=None).tuning == {"batchRows": "7"}
 assert t.backfill("bad", set="v = v").amend().retry_failures().done
 assert t.backfill("bad", set="v = v").run().finished_earlier == bad.status().finished_at
@@ -72,16 +84,58 @@ assert kind(lambda: t.lookup(None, on="n", how="outer")) == ("CONFIGURATION", No
 assert t.backfill("drop", delete=True, where="n > 95").run().rows == 5
 assert t.backfill("none", statement="SELECT FROM batch WHERE false", lock_rows=False).run().done
 
-keys = spark.range(90, 100).toDF("n")
+
+def spark_call(work):
+    with eachbatch.errors():
+        work()
+
+
+reader = spark.read.format("eachbatch").option("url", url)
+missing = caught(lambda: spark_call(lambda: reader.load(dbtable="u").count()))
+assert missing.kind == "CONFIGURATION" and str(missing).startswith("Table u does not"), missing
+writer = spark.sql("SELECT 1 AS n").write.format("eachbatch").mode("append")
+twice = caught(lambda: spark_call(lambda: writer.save(url=url, dbtable="t")))
+assert (twice.kind, twice.sql_state) == ("DATA", "23505")
+assert "duplicate key" in str(twice) and "\tat " not in str(twice), twice
+assert "Exception" not in str(twice) + str(missing)
+
+
+def await_running(running):
+    while slow.status().running != running:
+        time.sleep(0.05)
+
+
+def interrupt():
+    await_running(True)
+    os.kill(os.getpid(), signal.SIGINT)
+
+
+slow = eachbatch.table(spark, url=url, dbtable="t", throttle_query="SELECT true").backfill(
+    "slow", set="v = v"
+)
+# A shell starts a program in the background with Ctrl-C turned off.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Thread(target=interrupt).start()
+try:
+    slow.run()
+    raise AssertionError("not interrupted")
+except KeyboardInterrupt:
+    await_running(False)
+
+keys = spark.range(90, 100).toDF("n").cache()
 assert t.lookup(keys, on="n", how=" Inner").count() == 6
 assert t.lookup(keys, on={"n": "n"}, select="v", prefix="t_").first().asDict() == {
     "n": 90,
     "t_v": 2,
 }
 
+assert keys.storageLevel.useMemory
+
+mask = {"t.v": "-n + 0 * length('pepper')"}
 shop = eachbatch.database(
-    spark, url=url, include="t", where={"t": "n <= 9"}, mask={"t.v": "-n"}, max_connections=2
+    spark, url=url, include="t", where={"t": "n <= 9"}, mask=mask, max_connections=2
 )
+assert "--packages org.apache.hadoop:hadoop-aws:3." in failure(lambda: shop.export("s3a://a/b"))
 assert shop.dry_run("copy").tables[0].state == "PLANNED"
 assert [(each.state, each.moved_rows) for each in shop.export(Path("copy")).tables] == [
     ("WRITTEN", 9)
@@ -106,5 +160,6 @@ assert failure(lambda: eachbatch.table(spark, url=url, dbtable="u")).startswith(
 assert failure(lambda: t.count(max_run_time=5)).startswith('max_run_time is "5"')
 assert failure(lambda: t.backfill("x", delete="n > 5")).startswith("delete and lock_rows take")
 assert failure(lambda: t.lookup(keys, on="n", how="outer")) == 'how is "outer": give left or inner.'
-assert "classic SparkSession" in failure(lambda: eachbatch.table(url))
-print("all passed")
+assert "must be a SparkSession" in failure(lambda: eachbatch.table(url))
+assert not [row for row in spark.sql("SET").collect() if "eachbatch.secret" in row.key]
+print("all passed with", type(spark).__module__)

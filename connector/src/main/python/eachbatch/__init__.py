@@ -1,12 +1,13 @@
 """eachbatch for PySpark: export a database; plan, count, backfill and look up its tables.
 
-Reading and writing need only format("eachbatch"). Import this module after the SparkSession has
-started, because Spark puts the jar on Python's path only then.
+Reading and writing need only format("eachbatch"). Each call works on a classic SparkSession, and
+through Spark Connect if the server has the jar.
 """
 
 from eachbatch._backfill import Backfill
 from eachbatch._database import Database, changes, database
-from eachbatch._java import EachBatchError, errors
+from eachbatch._errors import EachBatchError, errors
+from eachbatch._install import configure, jar
 from eachbatch._plan import Partition, Plan
 from eachbatch._report import Report, TableReport
 from eachbatch._results import BackfillFailure, BackfillResult, BackfillStatus, CountResult, DryRun
@@ -29,8 +30,10 @@ __all__ = [
     "Table",
     "TableReport",
     "changes",
+    "configure",
     "database",
     "errors",
+    "jar",
     "snapshot",
     "table",
 ]

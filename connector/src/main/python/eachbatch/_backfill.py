@@ -2,127 +2,87 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timedelta, timezone
+from datetime import timedelta
 from typing import Any
 
-from eachbatch._java import Java, errors, text
+from pyspark.sql import SparkSession
+
+from eachbatch._calls import call, instant, optional_text
 from eachbatch._results import BackfillFailure, BackfillResult, BackfillStatus, DryRun
 
 
 class Backfill:
     """Changes a table in short parallel batches, each exactly once. See Table.backfill()."""
 
-    def __init__(self, java: Java, backfill: Any, recurring: bool = False) -> None:
-        self._java = java
-        self._recurring = recurring
-        self._backfill = backfill.recurring(recurring)
+    def __init__(self, spark: SparkSession, **definition: object) -> None:
+        self._spark = spark
+        self._definition = definition
+        call(spark, "backfill", **definition)
 
     def run(
         self, *, max_batches: int | None = None, max_run_time: timedelta | str | None = None
     ) -> BackfillResult:
         """Starts or resumes it, and returns when it has finished or has reached a limit."""
-        with errors(), self._java.interruptible():
-            earlier = None if self._recurring else _time(self._backfill.status().finishedAt())
-            backfill = self._backfill
-            if max_batches is not None:
-                backfill = backfill.maxBatches(int(max_batches))
-            if max_run_time is not None:
-                backfill = backfill.maxRunTime(self._java.duration("max_run_time", max_run_time))
-            return self._result(backfill.run(), earlier)
+        batches = None if max_batches is None else int(max_batches)
+        time = optional_text(max_run_time)
+        return _result(self._call("run", max_batches=batches, max_run_time=time))
 
     def retry_failures(self) -> BackfillResult:
         """Does its work once more on the rows that are set aside. Those that fail again stay."""
-        with errors(), self._java.interruptible():
-            return self._result(self._backfill.retryFailures(), None)
+        return _result(self._call("retry_failures"))
 
     def amend(self) -> Backfill:
         """Stores this SQL under its name, and keeps its position. Runners of the old SQL fail."""
-        with errors():
-            self._backfill.amend()
+        self._call("amend")
         return self
 
     def dry_run(self) -> DryRun:
         """Makes the checks of run(), and says what it would do. It writes nothing."""
-        with errors():
-            dry = self._backfill.dryRun()
-            return DryRun(
-                dry.sql(),
-                dry.explain(),
-                dry.estimatedRows(),
-                dry.estimatedBatches(),
-                list(dry.advice()),
-                dry.toString(),
-            )
+        return DryRun(**self._call("dry_run"))
 
     def status(self) -> BackfillStatus:
         """This and all that follow need only the name, and work from any process."""
-        with errors():
-            return status(self._backfill.status())
+        return status(self._call("status"))
 
     def failures(self) -> list[BackfillFailure]:
         """The rows that are set aside."""
-        with errors():
-            return [
-                BackfillFailure(list(row.key()), row.error(), row.sqlState(), _at(row.failedAt()))
-                for row in self._backfill.failures()
-            ]
+        rows = self._call("failures")
+        return [BackfillFailure(**{**row, "failed_at": instant(row["failed_at"])}) for row in rows]
 
     def pause(self) -> BackfillStatus:
         """Makes its runners wait. When this returns, no batch is running."""
-        with errors():
-            return status(self._backfill.pause())
+        return status(self._call("pause"))
 
     def resume(self) -> BackfillStatus:
         """Lets waiting runners go on. It starts none."""
-        with errors():
-            return status(self._backfill.resume())
+        return status(self._call("resume"))
 
     def tune(self, **options: object) -> BackfillStatus:
         """Changes its pace and throttles. "off" turns one off, and None leaves it to the run."""
-        with errors():
-            tuned = {n: "" if v is None else text(v) for n, v in options.items()}
-            return status(self._backfill.tune(tuned))
+        tuning = {name: optional_text(value) or "" for name, value in options.items()}
+        return status(self._call("tune", tuning=tuning))
 
     def restart(self) -> Backfill:
         """Forgets its progress and its definition, so that the next run changes every row again."""
-        with errors():
-            self._backfill.restart()
+        self._call("restart")
         return self
 
-    def _result(self, ran: Any, earlier: datetime | None) -> BackfillResult:
-        return BackfillResult(ran.rows(), ran.batches(), ran.done(), self.status(), earlier)
+    def _call(self, name: str, **arguments: object) -> Any:
+        return call(self._spark, f"backfill.{name}", **self._definition, **arguments)
 
 
-def status(now: Any) -> BackfillStatus:
-    return BackfillStatus(
-        now.name(),
-        now.state().name(),
-        now.percent(),
-        now.rows(),
-        now.batches(),
-        now.done(),
-        now.waiting().orElse(None),
-        now.error().orElse(None),
-        now.table(),
-        now.failedRows(),
-        now.running(),
-        now.rowsPerSecond(),
-        _duration(now.timeLeft()),
-        _duration(now.waitingFor()),
-        _time(now.lastProgress()),
-        _time(now.finishedAt()),
-        dict(now.tuning()),
-        now.toString(),
-    )
+def status(fields: dict[str, Any]) -> BackfillStatus:
+    fields["table"] = fields.pop("table_name")
+    fields["summary"] = fields.pop("_text")
+    for name, given in {"time_left": "seconds_left", "waiting_for": "seconds_waiting"}.items():
+        seconds = fields.pop(given)
+        fields[name] = None if seconds is None else timedelta(seconds=seconds)
+    for name in ("last_progress", "finished_at"):
+        fields[name] = fields[name] and instant(fields[name])
+    return BackfillStatus(**fields)
 
 
-def _duration(optional: Any) -> timedelta | None:
-    return timedelta(milliseconds=optional.get().toMillis()) if optional.isPresent() else None
-
-
-def _time(optional: Any) -> datetime | None:
-    return _at(optional.get()) if optional.isPresent() else None
-
-
-def _at(instant: Any) -> datetime:
-    return datetime.fromtimestamp(instant.toEpochMilli() / 1000, timezone.utc)
+def _result(fields: dict[str, Any]) -> BackfillResult:
+    if "finished_earlier" in fields:
+        fields["finished_earlier"] = instant(fields["finished_earlier"])
+    return BackfillResult(**{**fields, "status": status(fields["status"])})

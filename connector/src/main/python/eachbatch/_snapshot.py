@@ -2,32 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from pyspark.sql import SparkSession
 
-from eachbatch._java import Java, errors
+from eachbatch._calls import call, option_texts
 
 
 class Snapshot:
     """One moment of a database. Reads see it through option("snapshotId", snapshot.id).
 
-    An open snapshot holds back vacuum, so close it, or use it in a with statement.
+    An open snapshot holds back vacuum, so close it, or use it in a with statement. token is text
+    to store: pass it as changedSince to read the rows written after this snapshot.
     """
 
-    def __init__(self, snapshot: Any) -> None:
-        self._snapshot = snapshot
-        self.id: str = snapshot.id()
-
-    @property
-    def token(self) -> str:
-        """Text to store. Pass it as changedSince to read the rows written after this snapshot."""
-        with errors():
-            return str(self._snapshot.token())
+    def __init__(self, spark: SparkSession, id: str, token: str) -> None:
+        self._spark = spark
+        self.id = id
+        self.token = token
 
     def close(self) -> None:
         """Releases the snapshot. Reads that still use it fail."""
-        self._snapshot.close()
+        call(self._spark, "close_snapshot", id=self.id)
 
     def __enter__(self) -> Snapshot:
         return self
@@ -41,4 +35,4 @@ class Snapshot:
 
 def snapshot(spark: SparkSession, **options: object) -> Snapshot:
     """Opens a snapshot. It takes the options of table(), except dbtable."""
-    return Snapshot(Java(spark).open("snapshot", options))
+    return Snapshot(spark, **call(spark, "snapshot", options=option_texts(options)))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from datetime import timedelta
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
 
 from pyspark.sql import DataFrame, SparkSession
 
 from eachbatch._backfill import Backfill
-from eachbatch._java import EachBatchError, Java, errors, names
+from eachbatch._calls import call, frame, names, new_name, option_texts, optional_text
+from eachbatch._errors import EachBatchError
 from eachbatch._plan import Partition, Plan
 from eachbatch._results import CountResult
 
@@ -16,36 +17,22 @@ from eachbatch._results import CountResult
 class Table:
     """A PostgreSQL table. It holds no connection, and each call sees the table as it is then."""
 
-    def __init__(self, java: Java, table: Any) -> None:
-        self._java = java
-        self._table = table
+    def __init__(self, spark: SparkSession, options: Mapping[str, str]) -> None:
+        self._spark = spark
+        self._table = {"id": new_name(), "options": call(spark, "options", options=options)}
+        call(spark, "table", table=self._table)
 
     def plan(self) -> Plan:
         """Plans a read of every row without running it, and explains the plan."""
-        with errors():
-            plan = self._table.plan()
-            return Plan(
-                plan.key(),
-                plan.strategy(),
-                plan.batchRows(),
-                plan.sampled(),
-                plan.sql(),
-                plan.walkSql(),
-                [Partition(p.batches(), p.first(), p.last()) for p in plan.partitions()],
-                list(plan.advice()),
-                plan.toString(),
-            )
+        plan = call(self._spark, "plan", table=self._table)
+        return Plan(**{**plan, "partitions": [Partition(**each) for each in plan["partitions"]]})
 
     def count(
         self, *, max_run_time: timedelta | str | None = None, resume_from: str | None = None
     ) -> CountResult:
         """Counts rows batch by batch. To resume a count that stopped, pass its result's token."""
-        with errors():
-            count = self._table.count().resumeFrom(resume_from)
-            if max_run_time is not None:
-                count = count.maxRunTime(self._java.duration("max_run_time", max_run_time))
-            result = count.run()
-            return CountResult(result.count(), result.done(), result.token())
+        limits = {"max_run_time": optional_text(max_run_time), "resume_from": resume_from}
+        return CountResult(**call(self._spark, "count", table=self._table, **limits))
 
     def backfill(
         self,
@@ -65,15 +52,18 @@ class Table:
             raise EachBatchError("delete and lock_rows take True or False. A condition is where.")
         if not isinstance(recurring, bool):
             raise EachBatchError("recurring takes True or False. It is not a schedule.")
-        texts = {"set": set, "statement": statement, "where": where, "indexWhere": index_where}
-        with errors():
-            backfill = self._table.backfill(name).lockRows(lock_rows)
-            for method, sql in texts.items():
-                if sql is not None:
-                    backfill = getattr(backfill, method)(str(sql))
-            if max_failed_rows is not None:
-                backfill = backfill.maxFailedRows(int(max_failed_rows))
-            return Backfill(self._java, backfill.delete() if delete else backfill, recurring)
+        backfill = {
+            "name": name,
+            "set": optional_text(set),
+            "delete": delete,
+            "statement": optional_text(statement),
+            "where": optional_text(where),
+            "index_where": optional_text(index_where),
+            "lock_rows": lock_rows,
+            "max_failed_rows": None if max_failed_rows is None else int(max_failed_rows),
+            "recurring": recurring,
+        }
+        return Backfill(self._spark, table=self._table, backfill=backfill)
 
     def lookup(
         self,
@@ -92,13 +82,18 @@ class Table:
         if kind not in ("left", "inner"):
             raise EachBatchError(f'how is "{how}": give left or inner.')
         pairs = on if isinstance(on, Mapping) else {name: name for name in names(on)}
-        with errors():
-            lookup = self._table.lookup(rows._jdf).prefix(prefix)
-            for column, table_column in pairs.items():
-                lookup = lookup.on(column, table_column)
-            if select is not None:
-                lookup = lookup.select(self._java.strings(names(select)))
-            return DataFrame(getattr(lookup, kind)(), self._java.spark)
+        view = new_name()
+        rows.createOrReplaceTempView(view)
+        return frame(
+            rows.sparkSession,
+            "lookup",
+            table=self._table,
+            rows=view,
+            on=dict(pairs),
+            select=None if select is None else names(select),
+            prefix=prefix,
+            how=kind,
+        )
 
 
 def table(spark: SparkSession, **options: object) -> Table:
@@ -107,5 +102,4 @@ def table(spark: SparkSession, **options: object) -> Table:
     The options are those of format("eachbatch"), written batch_rows or batchRows. A duration may
     be a timedelta, and None counts as not given.
     """
-    java = Java(spark)
-    return Table(java, java.open("table", options))
+    return Table(spark, option_texts(options))

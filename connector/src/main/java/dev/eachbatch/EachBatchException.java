@@ -1,6 +1,7 @@
 package dev.eachbatch;
 
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Any failure that eachbatch reports. The message says what is wrong and how to fix it. */
@@ -54,6 +55,17 @@ public class EachBatchException extends RuntimeException {
     this.kind = kind;
     this.table = table;
     this.sqlState = sqlState;
+    // Spark Connect passes on only an error's message and stack trace, so the first frame tells the
+    // rest.
+    StackTraceElement frame =
+        new StackTraceElement(
+            Kind.class.getName(),
+            kind.name(),
+            sqlState == null ? "no SQLSTATE" : "SQLSTATE " + sqlState,
+            -1);
+    setStackTrace(
+        Stream.concat(Stream.of(frame), Stream.of(getStackTrace()))
+            .toArray(StackTraceElement[]::new));
   }
 
   /** Returns the kind of failure. */

@@ -14,7 +14,10 @@ import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import dev.eachbatch.internal.common.AnyCase;
+import dev.eachbatch.internal.json.JsonFields;
 import dev.eachbatch.internal.options.Durations;
+import dev.eachbatch.internal.spark.compat.Packages;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -168,7 +171,10 @@ class ArchitectureTest {
         .should()
         .dependOnClassesThat(
             resideInAnyPackage(INTERNAL + ".")
-                .and(DescribedPredicate.not(belongToAnyOf(Durations.class))))
+                .and(
+                    DescribedPredicate.not(
+                        belongToAnyOf(
+                            Durations.class, AnyCase.class, JsonFields.class, Packages.class))))
         .check(CLASSES);
   }
 

@@ -33,7 +33,8 @@ public final class Benchmark {
     suites.put("sync-small", bench -> SyncShapes.small(bench, Lakes.ICEBERG));
     suites.put("sync-small-delta", bench -> SyncShapes.small(bench, Lakes.DELTA));
     suites.put("sync-wide", SyncShapes::wide);
-    suites.put("sync-aged", SyncShapes::aged);
+    suites.put("sync-aged", bench -> SyncShapes.aged(bench, Lakes.ICEBERG));
+    suites.put("sync-aged-delta", bench -> SyncShapes.aged(bench, Lakes.DELTA));
     suites.put("sync-large", Syncs::large);
     suites.put("latency", Reads::latency);
     suites.put("partitions", Shapes::partitions);

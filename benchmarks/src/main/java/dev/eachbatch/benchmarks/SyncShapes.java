@@ -4,9 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.EachBatch;
 import java.io.File;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
@@ -55,40 +53,46 @@ final class SyncShapes {
     race.run();
   }
 
-  /** Before each sync, 0.1% of the rows are updated, and as many are deleted and inserted. */
-  static void aged(Bench bench) throws Exception {
+  /**
+   * Compares a copy that has had 200 syncs with a fresh one. Before each sync, 0.1% of the rows are
+   * updated, and as many are deleted and inserted.
+   */
+  static void aged(Bench bench, Lakes format) throws Exception {
     if (!Lakes.prepare()) {
       return;
     }
-    for (Lakes format : Lakes.values()) {
-      bench.tables().run("DROP TABLE IF EXISTS events_aged");
-      String table = bench.tables().derive("events_aged", "TABLE events LIMIT " + Bench.ROWS / 10);
+    bench.tables().run("DROP TABLE IF EXISTS events_aged");
+    String table = bench.tables().derive("events_aged", "TABLE events LIMIT " + Bench.ROWS / 10);
+    AtomicInteger seed = new AtomicInteger();
+    Race.Work change =
+        () ->
+            bench
+                .tables()
+                .run(
+                    "UPDATE %s SET score = score + 1, id = id + id %% 2 * %d WHERE abs(hashint8extended(id, %d) %% 500) = 0"
+                        .formatted(table, Bench.ROWS + 1, seed.getAndIncrement()));
+    for (int run = 0; run <= SYNCS; run++) {
+      change.run();
       format.sync(bench, table, "aged");
-      List<Double> syncs = new ArrayList<>();
-      for (int run = 0; run < SYNCS; run++) {
-        bench
-            .tables()
-            .run(
-                "UPDATE %s SET score = score + 1, id = id + id %% 2 * %d WHERE abs(hashint8extended(id, %d) %% 500) = 0"
-                    .formatted(table, Bench.ROWS + 1, run));
-        syncs.add(Race.seconds(() -> format.sync(bench, table, "aged")));
-      }
-      System.out.printf(
-          Locale.ROOT,
-          "%nA sync into %s takes %.2f s on average in the second twenty of %d, and %.2f s in the last twenty.%n",
-          format,
-          mean(syncs.subList(20, 40)),
-          SYNCS,
-          mean(syncs.subList(SYNCS - 20, SYNCS)));
-      format.sync(bench, table, "fresh");
-      Race race = new Race("Read the copy in " + format);
-      for (String namespace : List.of("fresh", "aged")) {
-        race.add(
-            namespace,
-            () -> Bench.consume(bench.spark().table(format.namespace(namespace) + "." + table)));
-      }
-      race.run();
     }
+    format.sync(bench, table, "fresh");
+    Race reads = new Race("Read the copy in " + format);
+    Race syncs = new Race("Sync the copy in " + format, change);
+    for (String namespace : List.of("fresh", "aged")) {
+      // Delta cannot read a table with deletion vectors into the noop sink.
+      reads.add(
+          namespace,
+          () ->
+              bench
+                  .spark()
+                  .table(format.namespace(namespace) + "." + table)
+                  .queryExecution()
+                  .toRdd()
+                  .count());
+      syncs.add(namespace, () -> format.sync(bench, table, namespace));
+    }
+    reads.run();
+    syncs.run();
   }
 
   static void wide(Bench bench) throws Exception {
@@ -111,9 +115,5 @@ final class SyncShapes {
       race.add(format + ", a row changed", () -> format.sync(bench, table, "wide_" + run));
     }
     race.run();
-  }
-
-  private static double mean(List<Double> values) {
-    return values.stream().mapToDouble(value -> value).average().orElseThrow();
   }
 }

@@ -7,12 +7,12 @@ import dev.eachbatch.BackfillFailure;
 import dev.eachbatch.BackfillStatus;
 import dev.eachbatch.EachBatch;
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.json.JsonFields;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.TreeMap;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.spark.sql.SparkSession;
 import picocli.CommandLine.Command;
@@ -51,7 +51,7 @@ final class BackfillCommand {
           all.isEmpty()
               ? "There is no backfill."
               : all.stream().map(BackfillStatus::toString).collect(joining("\n")),
-          Map.of("ok", true, "backfills", all.stream().map(BackfillControl::fields).toList()));
+          Map.of("ok", true, "backfills", all.stream().map(JsonFields::of).toList()));
     }
   }
 
@@ -88,24 +88,7 @@ final class BackfillCommand {
           all.isEmpty()
               ? "No row is set aside."
               : all.stream().map(row -> row.key() + " " + row.error()).collect(joining("\n")),
-          Map.of(
-              "ok",
-              true,
-              "failures",
-              all.stream()
-                  .map(
-                      row ->
-                          new TreeMap<>(
-                              Map.of(
-                                  "key",
-                                  row.key(),
-                                  "error",
-                                  row.error(),
-                                  "sql_state",
-                                  row.sqlState(),
-                                  "failed_at",
-                                  row.failedAt().toString())))
-                  .toList()));
+          Map.of("ok", true, "failures", all.stream().map(JsonFields::of).toList()));
     }
   }
 
@@ -143,7 +126,7 @@ final class BackfillCommand {
       if (tuning.isEmpty()) {
         for (String text : options) {
           String name = pair("-o", text).getKey();
-          if (!name.matches("(?i)user|password|ledgerTable|ssl.*")) {
+          if (!name.matches("(?i)user|password(Command)?|ledgerTable|ssl.*")) {
             tuning.add(text);
             given.remove(name);
           }

@@ -4,8 +4,7 @@ import dev.eachbatch.Backfill;
 import dev.eachbatch.BackfillStatus;
 import dev.eachbatch.EachBatch;
 import dev.eachbatch.EachBatchException.Kind;
-import java.time.Duration;
-import java.time.Instant;
+import dev.eachbatch.internal.json.JsonFields;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import org.apache.spark.sql.SparkSession;
@@ -26,7 +25,7 @@ abstract class BackfillControl extends Job {
 
   static Result result(BackfillStatus backfill) {
     Map<String, @Nullable Object> fields = new LinkedHashMap<>(Map.of("ok", true));
-    fields.putAll(fields(backfill));
+    fields.putAll(JsonFields.of(backfill));
     return new Result(0, backfill.toString(), fields);
   }
 
@@ -40,31 +39,8 @@ abstract class BackfillControl extends Job {
           case NOT_STARTED, IN_PROGRESS, PAUSED -> exitCode(Kind.UNAVAILABLE);
         };
     Map<String, @Nullable Object> fields = new LinkedHashMap<>(Map.of("ok", code == 0));
-    fields.putAll(fields(backfill));
+    fields.putAll(JsonFields.of(backfill));
     fields.put("note", note);
     return new Result(code, (backfill + "\n" + note).strip(), fields);
-  }
-
-  static Map<String, @Nullable Object> fields(BackfillStatus backfill) {
-
-    Map<String, @Nullable Object> fields = new LinkedHashMap<>();
-    fields.put("name", backfill.name());
-    fields.put("table_name", backfill.table());
-    fields.put("state", backfill.state());
-    fields.put("percent", backfill.percent());
-    fields.put("rows", backfill.rows());
-    fields.put("batches", backfill.batches());
-    fields.put("done", backfill.done());
-    fields.put("waiting", backfill.waiting().orElse(null));
-    fields.put("error", backfill.error().orElse(null));
-    fields.put("failed_rows", backfill.failedRows());
-    fields.put("running", backfill.running());
-    fields.put("rows_per_second", backfill.rowsPerSecond());
-    fields.put("seconds_left", backfill.timeLeft().map(Duration::toSeconds).orElse(null));
-    fields.put("seconds_waiting", backfill.waitingFor().map(Duration::toSeconds).orElse(null));
-    fields.put("last_progress", backfill.lastProgress().map(Instant::toString).orElse(null));
-    fields.put("finished_at", backfill.finishedAt().map(Instant::toString).orElse(null));
-    fields.put("tuning", backfill.tuning());
-    return fields;
   }
 }

@@ -5,11 +5,11 @@ import dev.eachbatch.BackfillResult;
 import dev.eachbatch.DryRun;
 import dev.eachbatch.EachBatch;
 import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.json.JsonFields;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.TreeMap;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledExecutorService;
@@ -139,23 +139,9 @@ final class BackfillRunCommand extends BackfillControl {
   Result act(Backfill backfill) {
     if (dryRun) {
       DryRun dry = backfill.dryRun();
-      return new Result(
-          0,
-          dry.toString(),
-          new TreeMap<>(
-              Map.of(
-                  "ok",
-                  true,
-                  "sql",
-                  dry.sql(),
-                  "explain",
-                  dry.explain(),
-                  "estimated_rows",
-                  dry.estimatedRows(),
-                  "estimated_batches",
-                  dry.estimatedBatches(),
-                  "advice",
-                  dry.advice())));
+      Map<String, Object> fields = JsonFields.of(dry);
+      fields.put("ok", true);
+      return new Result(0, dry.toString(), fields);
     }
     boolean earlier = !recurring && !retry && backfill.status().finishedAt().isPresent();
     ScheduledExecutorService watcher = Executors.newSingleThreadScheduledExecutor();

@@ -27,9 +27,6 @@ abstract class CopyCommand extends Job {
 
   abstract Report copy(Database database);
 
-  /** Returns the folder or the namespace, as the user has written it. */
-  abstract String target();
-
   @Override
   Result run(SparkSession spark, Map<String, String> given) {
     if (replaceChoices) {

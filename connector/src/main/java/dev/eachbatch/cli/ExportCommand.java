@@ -29,7 +29,7 @@ final class ExportCommand extends CopyCommand {
   @Parameters(
       index = "1",
       paramLabel = "DIR",
-      description = "An empty folder or an earlier export, on any file system of Hadoop's.")
+      description = "An empty folder or an earlier export, on this machine or at s3://bucket/path.")
   String dir = "";
 
   @Override

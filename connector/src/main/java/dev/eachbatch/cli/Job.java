@@ -5,9 +5,10 @@ import dev.eachbatch.Database;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.Report;
+import dev.eachbatch.internal.json.JsonFields;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -29,6 +30,8 @@ import picocli.CommandLine.Spec;
 /** What every command has: a database, a Spark session, and a result to print. */
 abstract class Job implements Callable<Integer> {
   static final int DAMAGED = 3;
+  static final String CONFIG_READ = "--config-is-read";
+  static final String FETCHED = "--fetched-jars";
 
   @Spec CommandSpec spec = CommandSpec.create();
 
@@ -47,6 +50,19 @@ abstract class Job implements Callable<Integer> {
   List<String> options = new ArrayList<>();
 
   @Option(
+      names = "--config",
+      paramLabel = "FILE",
+      order = 19,
+      description = "A YAML file of these flags, by their long names. Flags overrule it.")
+  @Nullable String config;
+
+  @Option(names = CONFIG_READ, hidden = true)
+  boolean configRead;
+
+  @Option(names = FETCHED, hidden = true)
+  @Nullable String fetched;
+
+  @Option(
       names = "--json",
       order = 21,
       description = "Print the result as JSON, and nothing else on standard output.")
@@ -63,7 +79,7 @@ abstract class Job implements Callable<Integer> {
       names = "--packages",
       paramLabel = "LIST",
       order = 23,
-      description = "Maven coordinates for Spark, such as those of hadoop-aws.")
+      description = "More Maven packages for Spark, such as those of a catalog.")
   String packages = "";
 
   @Option(
@@ -89,6 +105,34 @@ abstract class Job implements Callable<Integer> {
     } catch (RuntimeException e) {
       return failed(e);
     }
+  }
+
+  /** Returns the folder or the namespace of a copy, as the user has written it. */
+  String target() {
+    return "";
+  }
+
+  /** Adds what the command's own flags ask of Spark. */
+  void prepare(SparkSetup setup) {}
+
+  SparkSetup setup() {
+    Map<String, String> given = new HashMap<>();
+    settings.stream()
+        .map(text -> pair("--conf", text))
+        .forEach(setting -> given.put(setting.getKey(), setting.getValue()));
+    // As a session's default, a password gives way to one in the URL, and to passwordCommand.
+    Optional.ofNullable(System.getenv("PGPASSWORD"))
+        .ifPresent(password -> given.putIfAbsent("spark.datasource.eachbatch.password", password));
+    options.stream()
+        .map(text -> pair("-o", text))
+        .filter(option -> option.getKey().equalsIgnoreCase("passwordCommand"))
+        .forEach(
+            option -> given.put("spark.datasource.eachbatch.passwordCommand", option.getValue()));
+    SparkSetup setup = new SparkSetup(given, packages);
+    prepare(setup);
+    setup.s3(target(), System.getenv());
+    Optional.ofNullable(fetched).ifPresent(setup::ship);
+    return setup;
   }
 
   private int runOnce() {
@@ -140,13 +184,9 @@ abstract class Job implements Callable<Integer> {
       report = job.apply(database.onProgress(bar::show));
     }
     double seconds = Duration.ofNanos(System.nanoTime() - start).toMillis() / 1000.0;
-    Map<String, Object> fields = new LinkedHashMap<>();
+    Map<String, Object> fields = JsonFields.of(report);
     fields.put("ok", passes(report));
-    fields.put("equal", report.equal());
-    fields.put("moment", report.moment().toString());
     fields.put("seconds", seconds);
-    fields.put("tables", report.tables().stream().map(Job::fields).toList());
-    fields.put("notes", report.notes());
     return new Result(
         passes(report) ? 0 : DAMAGED, (report + "\n" + summary(report, seconds)).strip(), fields);
   }
@@ -169,39 +209,14 @@ abstract class Job implements Callable<Integer> {
     return "";
   }
 
-  private static Map<String, Object> fields(Report.Table table) {
-    Map<String, Object> fields = new LinkedHashMap<>();
-    fields.put("name", table.name());
-    fields.put("state", table.state());
-    fields.put("strategy", table.strategy());
-    fields.put("rows", table.rows());
-    fields.put("parts", table.parts());
-    fields.put("bytes", table.bytes());
-    fields.put("moved_rows", table.movedRows());
-    fields.put("moved_parts", table.movedParts());
-    fields.put("moved_bytes", table.movedBytes());
-    fields.put("deleted_rows", table.deletedRows());
-    fields.put("version", table.version());
-    fields.put("seconds", table.time().toMillis() / 1000.0);
-    fields.put("detail", table.detail());
-    return fields;
-  }
-
   private SparkSession spark() {
-    if (!packages.isEmpty() && System.getProperty("spark.jars.packages") == null) {
-      throw new EachBatchException("Give --packages to spark-submit, before the jar.");
-    }
+
     SparkSession.Builder builder =
         SparkSession.builder()
             .appName("eachbatch " + spec.name())
             .master(System.getProperty("spark.master", "local[*]"))
             .config("spark.ui.showConsoleProgress", false);
-    // As a session's default, it gives way to a password in the URL.
-    Optional.ofNullable(System.getenv("PGPASSWORD"))
-        .ifPresent(password -> builder.config("spark.datasource.eachbatch.password", password));
-    settings.stream()
-        .map(text -> pair("--conf", text))
-        .forEach(setting -> builder.config(setting.getKey(), setting.getValue()));
+    setup().settings().forEach(builder::config);
     try {
       SparkSession spark = builder.getOrCreate();
       // Spark checks its SQL settings when they are first needed.

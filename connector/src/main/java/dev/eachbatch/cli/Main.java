@@ -7,9 +7,11 @@ import dev.eachbatch.EachBatchException.Kind;
 import java.io.PrintStream;
 import java.io.PrintWriter;
 import java.net.URISyntaxException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import org.apache.commons.collections4.ListUtils;
 import org.apache.hadoop.util.ShutdownHookManager;
 import org.apache.logging.log4j.core.config.Configurator;
 import org.apache.spark.sql.SparkSession;
@@ -19,7 +21,7 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.UnmatchedArgumentException;
 
-/** The bundle's main class, and what {@code bin/eachbatch} runs. */
+/** The bundle's main class, and what the command {@code eachbatch} runs. */
 @Command(
     name = "eachbatch",
     synopsisSubcommandLabel = "COMMAND",
@@ -36,8 +38,8 @@ import picocli.CommandLine.UnmatchedArgumentException;
     footer = {
       "",
       "To begin:",
-      "  bin/eachbatch demo      tries it all on a PostgreSQL of its own",
       "  eachbatch export postgresql://app@localhost/shop /data/shop",
+      "  eachbatch sync postgresql://app@localhost/shop shop --iceberg /data/lake",
       "  eachbatch export --help",
       "",
       "Exit codes:",
@@ -107,7 +109,47 @@ public final class Main {
         .setExpandAtFiles(false)
         .setSubcommandsCaseInsensitive(true)
         .setParameterExceptionHandler(Main::misused)
+        .setExecutionStrategy(parsed -> execute(parsed, out, err))
         .execute(args);
+  }
+
+  /** Returns the arguments with more flags, which go before any {@code --}. */
+  static String[] withFlags(List<String> arguments, List<String> flags) {
+    List<String> all = new ArrayList<>(arguments);
+    all.addAll(all.contains("--") ? all.indexOf("--") : all.size(), flags);
+    return all.toArray(String[]::new);
+  }
+
+  /**
+   * Runs a command; or runs it again, with the flags of its file or with the packages that it
+   * needs.
+   */
+  private static int execute(CommandLine.ParseResult parsed, PrintStream out, PrintStream err) {
+    CommandLine.ParseResult last = parsed;
+    boolean helps = last.isUsageHelpRequested();
+    while (last.hasSubcommand()) {
+      last = last.subcommand();
+      helps |= last.isUsageHelpRequested();
+    }
+    if (helps || !(last.commandSpec().userObject() instanceof Job job)) {
+      return new CommandLine.RunLast().execute(parsed);
+    }
+    ConfigFile file = new ConfigFile(String.valueOf(job.config), last);
+    return job.attempt(
+        () -> {
+          if (job.config != null && !job.configRead) {
+            return run(
+                out,
+                err,
+                withFlags(
+                    parsed.originalArgs(),
+                    ListUtils.union(file.flags(), List.of(Job.CONFIG_READ))));
+          }
+          SparkSetup setup = job.setup();
+          return job.fetched != null || setup.packages().isEmpty()
+              ? job.call()
+              : PackageLoader.rerun(setup, job.verbose, out, err, parsed.originalArgs());
+        });
   }
 
   /**

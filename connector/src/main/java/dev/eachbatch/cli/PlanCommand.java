@@ -2,7 +2,7 @@ package dev.eachbatch.cli;
 
 import dev.eachbatch.EachBatch;
 import dev.eachbatch.Plan;
-import java.util.LinkedHashMap;
+import dev.eachbatch.internal.json.JsonFields;
 import java.util.Map;
 import org.apache.spark.sql.SparkSession;
 import picocli.CommandLine.Command;
@@ -22,15 +22,8 @@ final class PlanCommand extends Job {
   Result run(SparkSession spark, Map<String, String> given) {
     given.put("dbtable", table);
     Plan plan = EachBatch.table(spark, given).plan();
-    Map<String, Object> fields = new LinkedHashMap<>();
-    fields.put("key", plan.key());
-    fields.put("strategy", plan.strategy());
-    fields.put("batch_rows", plan.batchRows());
+    Map<String, Object> fields = JsonFields.of(plan);
     fields.put("partitions", plan.partitions().size());
-    fields.put("sampled", plan.sampled());
-    fields.put("advice", plan.advice());
-    fields.put("sql", plan.sql());
-    fields.put("walk_sql", plan.walkSql());
     return new Result(0, plan.toString(), fields);
   }
 }

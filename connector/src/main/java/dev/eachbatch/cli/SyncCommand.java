@@ -7,6 +7,7 @@ import dev.eachbatch.Report;
 import dev.eachbatch.internal.options.Durations;
 import java.time.Duration;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
@@ -24,18 +25,17 @@ import picocli.CommandLine.Parameters;
       "Patterns are as for export. Give the same choices at each run.",
       "",
       "Example:",
-      "  eachbatch sync postgresql://app@localhost/shop lake.shop \\",
-      "    --packages org.apache.iceberg:iceberg-spark-runtime-4.0_2.13:1.12.0 \\",
-      "    --conf spark.sql.catalog.lake=org.apache.iceberg.spark.SparkCatalog \\",
-      "    --conf spark.sql.catalog.lake.type=hadoop \\",
-      "    --conf spark.sql.catalog.lake.warehouse=/data/lake"
+      "  eachbatch sync postgresql://app@localhost/shop shop --iceberg /data/lake"
     })
 final class SyncCommand extends CopyCommand {
   @Parameters(
       index = "1",
       paramLabel = "NAMESPACE",
-      description = "In a catalog of Iceberg's or Delta's, such as lake.shop.")
+      description =
+          "Such as shop, with --iceberg or --delta; or lake.shop, in a catalog that --conf sets up.")
   String namespace = "";
+
+  @Mixin LakeFlags lake = new LakeFlags();
 
   @Option(
       names = "--every",
@@ -85,5 +85,10 @@ final class SyncCommand extends CopyCommand {
   @Override
   String target() {
     return namespace;
+  }
+
+  @Override
+  void prepare(SparkSetup setup) {
+    lake.applyTo(setup);
   }
 }

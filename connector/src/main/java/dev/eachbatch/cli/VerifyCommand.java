@@ -29,6 +29,7 @@ final class VerifyCommand extends Job {
   String copy = "";
 
   @Mixin ChoiceFlags choices = new ChoiceFlags();
+  @Mixin LakeFlags lake = new LakeFlags();
 
   @Option(names = "--exact", order = 6, description = "Exit with 3 unless each table is equal.")
   boolean exact;
@@ -52,5 +53,15 @@ final class VerifyCommand extends Job {
         : report.equal()
             ? "The copy equals the database."
             : "The copy is sound. The database has changed since; export or sync refreshes it.";
+  }
+
+  @Override
+  String target() {
+    return copy;
+  }
+
+  @Override
+  void prepare(SparkSetup setup) {
+    lake.applyTo(setup);
   }
 }

@@ -10,6 +10,7 @@ import dev.eachbatch.internal.model.LookupKey;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.connection.Connections;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
+import dev.eachbatch.internal.spark.compat.StartupSettings;
 import java.io.Serializable;
 import java.sql.SQLException;
 import java.util.ArrayDeque;
@@ -56,7 +57,7 @@ public final class Loaders implements AutoCloseable {
    * a table. The connection is made when it is first needed.
    */
   public static Loaders open(Map<String, ?> options) {
-    return new Loaders(Connections.options(options), null);
+    return new Loaders(Connections.options(options, StartupSettings::passwordCommands), null);
   }
 
   /**
@@ -65,7 +66,7 @@ public final class Loaders implements AutoCloseable {
    */
   public static <T, U> MapPartitionsFunction<T, U> mapPartitions(
       Map<String, ?> options, Mapper<T, U> mapper) {
-    Options checked = Connections.options(options);
+    Options checked = Connections.options(options, StartupSettings::passwordCommands);
     SharedRate rate = SharedRate.of(checked).orElse(null);
     return input -> {
       Loaders loaders = new Loaders(checked, rate);

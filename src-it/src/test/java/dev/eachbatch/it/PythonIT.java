@@ -1,7 +1,6 @@
 package dev.eachbatch.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.catchThrowable;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.eachbatch.it.backfill.BackfillIT;
@@ -14,12 +13,11 @@ import dev.eachbatch.it.fixture.Manual;
 import dev.eachbatch.it.fixture.PySpark;
 import dev.eachbatch.it.fixture.Schema;
 import dev.eachbatch.it.fixture.Shop;
-import java.net.InetAddress;
-import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -27,14 +25,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class PythonIT extends InSchema {
-  private static final String BUNDLE =
-      Path.of(
-              "../connector/target/eachbatch-spark-"
-                  + System.getProperty("eachbatch.version")
-                  + "-bundle.jar")
-          .toAbsolutePath()
-          .normalize()
-          .toString();
+  private static final String BUNDLE = PySpark.BUNDLE;
 
   @TempDir Path directory;
 
@@ -46,7 +37,7 @@ class PythonIT extends InSchema {
       assertThat(
               python.finish(
                   python.submit(PySpark.PACKAGES, "src-it/src/test/python/api.py", db.url())))
-          .contains("all passed");
+          .contains("all passed with pyspark.sql.session");
     }
   }
 
@@ -94,40 +85,13 @@ class PythonIT extends InSchema {
   void aClusterLosesExecutorsAndSpeculatesAndTheResultsAreExact() throws Exception {
     db.numbers(4000);
     db.run("CREATE TABLE u AS TABLE t", "CREATE TABLE appended (id bigint)");
-    int port = Cluster.freePort();
-    String master = "spark://127.0.0.1:" + port;
+
     try (PySpark python = new PySpark(0, directory);
         CommitCutter lossy = new CommitCutter(db, "LOCK TABLE")) {
-      python.start(
-          "master",
-          "127.0.0.1",
-          List.of(
-              "spark-class",
-              "org.apache.spark.deploy.master.Master",
-              "--port",
-              "" + port,
-              "--webui-port",
-              "0"));
+
       // Spark speculates only on another host, so each worker has a loopback address of its own.
       List<Process> workers = new ArrayList<>();
-      for (String address : List.of("127.0.0.1", "127.0.0.2")) {
-        workers.add(
-            python.start(
-                address,
-                address,
-                List.of(
-                    "spark-class",
-                    "org.apache.spark.deploy.worker.Worker",
-                    "--cores",
-                    "1",
-                    "--memory",
-                    "1g",
-                    "--webui-port",
-                    "0",
-                    "--work-dir",
-                    directory.resolve(address).toString(),
-                    master)));
-      }
+      String master = python.cluster(workers, 1, "127.0.0.1", "127.0.0.2");
       Process job;
       try (Gate gate = new Gate(db)) {
         job =
@@ -151,13 +115,13 @@ class PythonIT extends InSchema {
                 lossy.url());
         python.await(job, () -> db.backends(Gate.WAITING) == 2);
         db.run("UPDATE t SET v = 10", "DELETE FROM u WHERE n % 2 = 0");
-        killExecutor(workers.get(0));
+        PySpark.killExecutor(workers.get(0));
       }
       python.await(job, () -> python.output().contains("exported"));
       try (Gate gate = new Gate(db)) {
         Files.createFile(directory.resolve("raise"));
         python.await(job, () -> db.backends(Gate.WAITING) == 2);
-        killExecutor(workers.get(1));
+        PySpark.killExecutor(workers.get(1));
       }
       python.await(job, () -> python.output().contains("raised"));
       try (Gate gate = new Gate(db)) {
@@ -170,7 +134,7 @@ class PythonIT extends InSchema {
         // Two waiting backends mean that the task and its speculative attempt have both staged
         // rows.
         python.await(job, () -> db.backends(Gate.WAITING) == 2);
-        killExecutor(workers.get(0));
+        PySpark.killExecutor(workers.get(0));
       }
       python.await(job, () -> python.output().contains("written"));
       assertThat(lossy.cuts()).isEqualTo(1);
@@ -235,7 +199,7 @@ class PythonIT extends InSchema {
         // The second waiting backend belongs to a speculative attempt.
 
         python.await(command, () -> db.backends(Gate.WAITING) == 2);
-        killExecutor(workers.get(0));
+        PySpark.killExecutor(workers.get(0));
       }
       assertThat(new ObjectMapper().readTree(python.finish(command)).findValuesAsText("rows"))
           .containsExactly("4000", "4000");
@@ -246,7 +210,7 @@ class PythonIT extends InSchema {
   }
 
   @Test
-  void aClientOfSparkConnectReadsWritesAndCalls() throws Exception {
+  void aClientOfSparkConnectHasTheModuleAndTheProcedures() throws Exception {
     db.numbers(100);
     int port = Cluster.freePort();
     try (PySpark python = new PySpark(0, directory)) {
@@ -265,16 +229,22 @@ class PythonIT extends InSchema {
       Process started = python.sparkSubmit("server", server);
       // The test waits for the port, because the client's own retries come at ever longer
       // intervals.
-      python.await(
-          started,
-          () ->
-              catchThrowable(() -> new Socket(InetAddress.getLoopbackAddress(), port).close())
-                  == null);
+      python.awaitPort(started, port);
       Process client =
           python.run(
               "src-it/src/test/python/connect.py", "sc://127.0.0.1:" + port, db.url(), db.name());
       assertThat(python.finish(client).lines())
           .containsExactly("read 50 3775", "backfill DONE", "open 2", "kept True", "rows 110");
+      python.environment.putAll(
+          Map.of("SPARK_REMOTE", "sc://127.0.0.1:" + port, "PYTHONPATH", BUNDLE));
+      try (Schema own = new Schema()) {
+        own.numbers(100);
+        assertThat(python.finish(python.run("src-it/src/test/python/api.py", own.url())))
+            .contains("all passed with pyspark.sql.connect.session");
+      }
+      assertThat(Files.readString(directory.resolve("server.err")))
+          .contains("eachbatch")
+          .doesNotContain("pepper");
     }
     assertThat(BackfillIT.values(db)).containsExactly("1 x 110");
   }
@@ -306,12 +276,5 @@ class PythonIT extends InSchema {
               "2 False 0.250 -2.000000000000000000 é2 2020-01-03 2020-01-01 00:00:02 [2, None]",
               "0 n at");
     }
-  }
-
-  private static void killExecutor(Process worker) {
-    // spark-class may exec Java before it has reaped a subshell, which stays as a child.
-    Stream<ProcessHandle> running =
-        worker.children().filter(child -> child.info().command().isPresent());
-    assertThat(running.filter(ProcessHandle::destroyForcibly).count()).isEqualTo(1);
   }
 }

@@ -16,7 +16,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import org.apache.commons.collections4.ListUtils;
+import java.util.stream.Stream;
 
 /**
  * What a dry run reports: the statements of the next batch, and an estimate of the work that is
@@ -84,6 +84,8 @@ public record BackfillPreview(
             .toList(),
         left.values().stream().mapToLong(planned -> planned).sum(),
         left.values().stream().mapToLong(planned -> sizer.estimate(planned, rate)).sum(),
-        ListUtils.union(definition.advice(), advice.stream().toList()));
+        Stream.of(definition.advice(), health.advice(), advice.stream().toList())
+            .flatMap(List::stream)
+            .toList());
   }
 }

@@ -3,11 +3,17 @@ package dev.eachbatch.internal.model;
 /**
  * Identifies a database. The JSON names are a released format.
  *
- * @param system the system identifier, which a primary shares with its standbys
+ * @param system the system identifier, which a primary shares with its standbys; empty if the role
+ *     cannot ask for it
  */
 public record DatabaseId(String system, String database, long oid) {
-  /** A database is still the same after a rename, and after a restore under its old name. */
+  /**
+   * A database is still the same after a rename, and after a restore under its old name. Without a
+   * system identifier, neither may have happened.
+   */
   public boolean sameAs(DatabaseId other) {
-    return system.equals(other.system) && (database.equals(other.database) || oid == other.oid);
+    return (system.isEmpty() || other.system.isEmpty())
+        ? database.equals(other.database) && oid == other.oid
+        : system.equals(other.system) && (database.equals(other.database) || oid == other.oid);
   }
 }

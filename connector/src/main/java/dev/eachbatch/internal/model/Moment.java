@@ -17,6 +17,7 @@ import java.util.stream.Stream;
  * A point in a database's history. The JSON names are a released format.
  *
  * @param snapshot as pg_current_snapshot() prints it: {@code xmin:xmax:running}
+ * @param timeline 0 if the role cannot ask for it
  * @param time roughly when the snapshot was taken
  * @param runningSince when the server last started or recovered from a crash, in microseconds; 0 in
  *     version 1 of each format
@@ -63,6 +64,10 @@ public record Moment(
     return number(0);
   }
 
+  public boolean hasTimeline() {
+    return timeline != 0;
+  }
+
   /**
    * Whether this moment continues the earlier one's history, so that xmin tells which rows are
    * newer.
@@ -74,7 +79,7 @@ public record Moment(
   /** Returns why xmin cannot be trusted since the earlier moment, or empty if it can. */
   public Optional<ReloadReason> breach(Moment earlier) {
     Set<Long> ranThen = earlier.running().collect(toSet());
-    if (timeline != earlier.timeline) {
+    if (hasTimeline() && earlier.hasTimeline() && timeline != earlier.timeline) {
       return Optional.of(ReloadReason.TIMELINE);
     } else if (next() < earlier.next()
         || running().anyMatch(id -> id < earlier.next() && !ranThen.contains(id))) {
@@ -90,8 +95,10 @@ public record Moment(
    * a primary and its standby, so there the start is compared with the moment's time.
    */
   private boolean hasRunSince(Moment earlier) {
-    if (earlier.runningSince != 0
-        && (runningSince == earlier.runningSince || !(standby || earlier.standby))) {
+    // Only timelines show that two servers have one history.
+    boolean comparable = (standby || earlier.standby) && hasTimeline() && earlier.hasTimeline();
+    if ((earlier.runningSince != 0 || !hasTimeline())
+        && (runningSince == earlier.runningSince || !comparable)) {
       return runningSince == earlier.runningSince;
     }
     try {

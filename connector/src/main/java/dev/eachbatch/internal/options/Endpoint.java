@@ -43,8 +43,13 @@ public final class Endpoint implements Serializable {
   private final String address;
   private final String url;
   private final Map<String, String> properties;
+  private final @Nullable String passwordCommand;
 
-  Endpoint(String text, Map<String, String> given, Parameters parameters) {
+  Endpoint(
+      String text, Map<String, String> given, Optional<String> command, Parameters parameters) {
+    Errors.refuse(
+        text.matches("(?is)jdbc:aws-wrapper:.*"),
+        "Option url is for AWS's JDBC wrapper, and eachbatch needs pgjdbc itself. Write jdbc:postgresql://host:5432/database, and get an IAM token with passwordCommand.");
     Matcher parts = URL.matcher(text);
     String hosts = parts.matches() ? Objects.toString(parts.group("hosts"), "") : "/";
     if (!hosts.matches(HOST + "(?:," + HOST + ")*")
@@ -77,7 +82,11 @@ public final class Endpoint implements Serializable {
     address = (hosts.isEmpty() ? "localhost" : hosts) + "/" + database;
     url = "jdbc:postgresql://" + hosts + "/" + URLEncoder.encode(database, UTF_8) + query;
     Parameters.settle(all, parts.group("jdbc") == null);
+    Errors.refuse(
+        !AnyCase.matches(all.keySet(), Option.PASSWORD_COMMAND.name()).isEmpty(),
+        "Option url cannot have passwordCommand. Start Spark with spark.datasource.eachbatch.passwordCommand.");
     properties = Map.copyOf(all);
+    passwordCommand = all.containsKey("password") ? null : command.orElse(null);
   }
 
   /**
@@ -148,6 +157,11 @@ public final class Endpoint implements Serializable {
     return url;
   }
 
+  /** The shell command that prints the password, unless a password is given. */
+  public Optional<String> passwordCommand() {
+    return Optional.ofNullable(passwordCommand);
+  }
+
   /** The driver's properties, secrets included. */
   public Map<String, String> properties() {
     return properties;
@@ -157,7 +171,8 @@ public final class Endpoint implements Serializable {
   public boolean equals(@Nullable Object other) {
     return other instanceof Endpoint that
         && url.equals(that.url)
-        && properties.equals(that.properties);
+        && properties.equals(that.properties)
+        && Objects.equals(passwordCommand, that.passwordCommand);
   }
 
   @Override

@@ -40,6 +40,10 @@ public record Option<T>(
   static final Option<String> USER = CONNECTING.text("user", "The role, unless the URL has it");
   static final Option<String> PASSWORD =
       CONNECTING.text("password", "The password, unless the URL or `~/.pgpass` has it");
+  public static final Option<String> PASSWORD_COMMAND =
+      CONNECTING.text(
+          "passwordCommand",
+          "A shell command that prints the password; only in Spark's own start-up settings");
   public static final Option<List<String>> SESSION_INIT_STATEMENT =
       CONNECTING.option(
           "sessionInitStatement",

@@ -114,7 +114,7 @@ public final class Options implements Serializable {
           "Option %s has no effect. Put it in the URL.",
           name);
     }
-    endpoint = new Endpoint(get(Option.URL), driver, parameters);
+    endpoint = new Endpoint(get(Option.URL), driver, find(Option.PASSWORD_COMMAND), parameters);
     refuseContradictions();
     if (!AnyCase.matches(ignored, "batchsize").isEmpty() && !has(Option.BATCH_ROWS)) {
       LOG.warn("Option batchSize has no effect. For the rows in a batch, set batchRows.");
@@ -163,7 +163,7 @@ public final class Options implements Serializable {
   private void override(String name, String value) {
     // When the URL has a login, the session's default user and password are blanked. Spark passes
     // them again with each query, and they must stay overruled.
-    boolean overruled = name.matches("(?i)user|password") && "".equals(asGiven.get(name));
+    boolean overruled = name.matches("(?i)user|password(Command)?") && "".equals(asGiven.get(name));
     if (value.isEmpty() || value.equals(asGiven.get(name)) || overruled) {
       return;
     }

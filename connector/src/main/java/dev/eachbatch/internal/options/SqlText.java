@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Set;
 import java.util.regex.MatchResult;
 import java.util.regex.Matcher;
@@ -106,6 +107,26 @@ public final class SqlText {
   /** The text after its first {@code count} tokens. */
   public static String after(String sql, int count) {
     return count == 0 ? sql : sql.substring(lex(sql).get(count - 1).end()).strip();
+  }
+
+  /**
+   * Replaces the names of columns, by a map from each old name to the SQL of its new one. A
+   * function, a type or a table keeps its name.
+   */
+  public static String renamed(String sql, Map<String, String> columns) {
+    List<MatchResult> tokens = lex(sql);
+    StringBuilder text = new StringBuilder(sql);
+    for (int i = tokens.size() - 1; i >= 0; i--) {
+      MatchResult token = tokens.get(i);
+      boolean column =
+          token.group().matches(NAME)
+              && (i == 0 || !tokens.get(i - 1).group().matches("(?i):|as|collate"))
+              && (i + 1 == tokens.size() || !tokens.get(i + 1).group().matches("(?s)[(.]|'.*"));
+      if (column && columns.containsKey(fold(token.group()))) {
+        text.replace(token.start(), token.end(), columns.get(fold(token.group())));
+      }
+    }
+    return text.toString();
   }
 
   /** Escapes the operator {@code ?} for a prepared statement, where it would be a parameter. */

@@ -10,10 +10,8 @@ import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.LookupKey;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.Table;
-import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.plan.range.Strategy;
-import dev.eachbatch.internal.plan.resolve.ChangeToken;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.QueryResult;
 import dev.eachbatch.internal.postgres.sql.BatchSql;
@@ -21,13 +19,11 @@ import dev.eachbatch.internal.postgres.sql.IndexCheck;
 import dev.eachbatch.internal.postgres.sql.KeySql;
 import dev.eachbatch.internal.postgres.sql.PartitionSql;
 import dev.eachbatch.internal.postgres.sql.Select;
-import dev.eachbatch.internal.postgres.sql.SinceSql;
 import dev.eachbatch.internal.postgres.sql.Source;
 import dev.eachbatch.internal.snapshot.DependencyFinder;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.commons.collections4.ListUtils;
 
@@ -55,8 +51,7 @@ record ReadChecks(
     Options options = path.target().options();
     List<String> guards = new ArrayList<>();
     path.key().ifPresent(key -> guards.addAll(KeySql.unchanged(table, key)));
-    Optional<ChangeToken> since = options.find(Option.CHANGED_SINCE).map(ChangeToken::parse);
-    since.ifPresent(token -> guards.add(SinceSql.sameTimeline(token.moment())));
+    guards.addAll(path.target().source().guards());
     return new ReadChecks(
         new BatchSql(source, path.key().orElse(null), Select.ofColumns(columns)),
         columns.stream().map(Column::oid).toList(),

@@ -11,6 +11,7 @@ import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.sql.Settings;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
@@ -33,6 +34,9 @@ final class Backpressure implements Signals {
 
   private static final String MUCH_WAL = "the job writes all the WAL that it may (maxWalRate)";
 
+  private static final String RESTING =
+      "it rests after each batch, since it cannot count its WAL (gentle)";
+
   private final Session session;
   private final Health health;
   private final Options options;
@@ -42,6 +46,11 @@ final class Backpressure implements Signals {
   private @Nullable WalPace wal;
   private @Nullable Boolean countedByBackend;
   private boolean paced;
+  private boolean writes;
+  private boolean rested;
+
+  /** When the last batch began, until the task has rested after it. */
+  private @Nullable Long workingSince;
 
   /**
    * The settings for throttleQuery, which runs in the database's time zone as all the user's SQL
@@ -61,6 +70,7 @@ final class Backpressure implements Signals {
   @Override
   public Optional<String> reason() {
     countWal();
+    restInsteadOfCounting();
     for (Option<?> signal : Health.SIGNALS) {
       try {
         Optional<String> reason =
@@ -80,11 +90,30 @@ final class Backpressure implements Signals {
     if (wal != null) {
       wal.working();
     }
+    workingSince = session.link().nanos();
     return Optional.empty();
+  }
+
+  /** A task that cannot count its WAL works for at most half of the time. */
+  private void restInsteadOfCounting() {
+    if (writes
+        && workingSince != null
+        && (health.restsInstead() || lost.contains(Option.MAX_WAL_RATE))) {
+      session
+          .link()
+          .pause(
+              Collections.min(
+                  List.of(
+                      session.link().since(workingSince),
+                      options.get(Option.BATCH_TIME).multipliedBy(2))));
+      rested = true;
+    }
+    workingSince = null;
   }
 
   @Override
   public void writesAmong(long tasks) {
+    writes = true;
     if (options.has(Option.MAX_WAL_RATE)) {
       wal =
           new WalPace(
@@ -116,8 +145,10 @@ final class Backpressure implements Signals {
 
   @Override
   public Optional<String> takePace() {
-    Optional<String> pace = Optional.of(MUCH_WAL).filter(unused -> paced);
+    Optional<String> pace =
+        rested ? Optional.of(RESTING) : Optional.of(MUCH_WAL).filter(unused -> paced);
     paced = false;
+    rested = false;
     return pace;
   }
 

@@ -30,6 +30,9 @@ public record Health(Options options, Set<String> lenient, int replicas, String 
     implements Serializable {
   private static final Logger LOG = LoggerFactory.getLogger(Health.class);
 
+  private static final String RESTS =
+      "gentle cannot read the server's WAL position, so a task that writes rests after each batch for as long as that took.";
+
   static final List<Option<?>> SIGNALS =
       List.of(
           Option.MAX_REPLICATION_LAG,
@@ -73,6 +76,7 @@ public record Health(Options options, Set<String> lenient, int replicas, String 
         }
       }
     }
+    unread.addAll(new Health(options, lenient, 0, job).advice());
     if (first && !unread.isEmpty()) {
       LOG.warn("gentle goes on without some of its signals. {}", String.join(" ", unread));
     }
@@ -90,6 +94,19 @@ public record Health(Options options, Set<String> lenient, int replicas, String 
 
   public static Health check(Session session) {
     return check(session, session.options());
+  }
+
+  /**
+   * Whether gentle cannot read the server's WAL position, so that tasks rest in place of keeping to
+   * maxWalRate.
+   */
+  boolean restsInstead() {
+    return options.leftToGentle(Option.MAX_WAL_RATE);
+  }
+
+  /** Says how a job that writes is paced, if that is not what gentle usually does. */
+  public List<String> advice() {
+    return restsInstead() ? List.of(RESTS) : List.of();
   }
 
   /** Whether the job watches any signal. */

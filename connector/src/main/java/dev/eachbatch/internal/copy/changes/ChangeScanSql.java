@@ -9,6 +9,7 @@ import dev.eachbatch.internal.postgres.sql.SinceSql;
 import dev.eachbatch.internal.postgres.sql.Source;
 import java.nio.ByteBuffer;
 import java.util.List;
+import java.util.Optional;
 import java.util.StringJoiner;
 
 /** The statements that count and fetch a batch's changed rows, by pages and under a snapshot. */
@@ -33,8 +34,14 @@ public final class ChangeScanSql {
             .collect(joining());
   }
 
-  /** Counts a batch's rows and those that meet a condition, whose ctids it sends if few. */
-  public static BatchSql scan(Source source, String condition, long mostCtids) {
+  /**
+   * Counts a batch's rows and those that meet a condition, whose ctids it sends if few. Given an
+   * integer column, it sends all its values too.
+   */
+  public static BatchSql scan(
+      Source source, String condition, long mostCtids, Optional<String> key) {
+    String keys =
+        key.map("coalesce(string_agg(int8send(%s), ''), '')"::formatted).orElse("''::bytea");
     String count = "count(*) FILTER (WHERE %s)".formatted(condition);
     String ctids = "''::bytea";
     if (mostCtids > 0) {
@@ -43,7 +50,8 @@ public final class ChangeScanSql {
       count = "(length(%s) / %d)::int8".formatted(all, CTID_BYTES);
       ctids = "CASE WHEN %s <= %d THEN %s ELSE '' END".formatted(count, mostCtids, all);
     }
-    return new BatchSql(source.withXmin(), null, Select.of(List.of("count(*)", count, ctids)));
+    return new BatchSql(
+        source.withXmin(), null, Select.of(List.of("count(*)", count, ctids, keys)));
   }
 
   /** Returns the condition for the rows at the ctids that {@link #scan} has sent. */

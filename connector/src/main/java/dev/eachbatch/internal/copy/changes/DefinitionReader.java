@@ -42,7 +42,7 @@ public final class DefinitionReader {
 
   private final Session session;
   private final DatabaseState database;
-  private final Map<Long, String> storage = new HashMap<>();
+  private final Map<Long, TextRow> storage = new HashMap<>();
   private final Map<Long, List<TextRow>> columns;
   private final Map<String, String> explained = new HashMap<>();
   private final Map<String, List<TextRow>> answers = new HashMap<>();
@@ -58,7 +58,7 @@ public final class DefinitionReader {
         tables.stream().flatMap(table -> table.leaves().stream()).map(Leaf::oid).toList();
     session
         .rows(FingerprintSql.storage(leaves))
-        .forEach(row -> storage.put(row.number("oid"), row.text("storage")));
+        .forEach(row -> storage.put(row.number("oid"), row));
     columns =
         session.rows(FingerprintSql.columns(tables.stream().map(Table::oid).toList())).stream()
             .collect(groupingBy(row -> row.number("relation")));
@@ -66,7 +66,18 @@ public final class DefinitionReader {
 
   /** Identifies a leaf's file, unless the leaf is newer than the snapshot and has no rows in it. */
   public Optional<String> storage(Leaf leaf) {
-    return Optional.ofNullable(storage.get(leaf.oid()));
+    return Optional.ofNullable(storage.get(leaf.oid())).map(row -> row.text("storage"));
+  }
+
+  /**
+   * Returns how many deletes PostgreSQL's statistics have counted. They lag, are reset, and stay 0
+   * on a standby, so this proves nothing.
+   */
+  public long countedDeletes(List<Leaf> leaves) {
+    return leaves.stream()
+        .flatMap(leaf -> Stream.ofNullable(storage.get(leaf.oid())))
+        .mapToLong(row -> row.number("deletes"))
+        .sum();
   }
 
   public TableDefinition define(ChosenTable chosen, ResolvedTable resolved, List<Output> outputs) {

@@ -19,9 +19,12 @@ final class FingerprintSql {
 
   private FingerprintSql() {}
 
-  /** Identifies the file of each leaf, which TRUNCATE, VACUUM FULL and any rewrite replace. */
+  /**
+   * Identifies the file of each leaf, which TRUNCATE, VACUUM FULL and any rewrite replace. It also
+   * gives the statistics' count of deletes.
+   */
   static String storage(Collection<Long> leaves) {
-    return "SELECT oid, concat_ws('/', oid, reltablespace, relfilenode) AS storage FROM pg_class WHERE oid = ANY (%s)"
+    return "SELECT oid, concat_ws('/', oid, reltablespace, relfilenode) AS storage, pg_stat_get_tuples_deleted(oid) AS deletes FROM pg_class WHERE oid = ANY (%s)"
         .formatted(Quote.array(leaves, "oid"));
   }
 

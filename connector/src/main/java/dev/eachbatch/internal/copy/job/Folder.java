@@ -22,7 +22,9 @@ import java.util.zip.CRC32C;
 import java.util.zip.CheckedInputStream;
 import org.apache.commons.io.IOUtils;
 import org.apache.commons.lang3.exception.ExceptionUtils;
+import org.apache.commons.lang3.function.FailableFunction;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.CommonPathCapabilities;
 import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.FSError;
 import org.apache.hadoop.fs.FileStatus;
@@ -65,9 +67,11 @@ public final class Folder implements Serializable {
     try {
       Path given = new Path(path.strip());
       root = given.getFileSystem(hadoop).makeQualified(given).toString();
-    } catch (IOException | IllegalArgumentException e) {
+    } catch (IOException | RuntimeException | NoClassDefFoundError e) {
       throw new EachBatchException(
-          "Cannot use the folder %s: %s.".formatted(path, e.getMessage()), e);
+          "Cannot use the folder %s: %s."
+              .formatted(path, FileSystemPackages.remedy(e).orElse(e.getMessage())),
+          e);
     }
   }
 
@@ -100,8 +104,9 @@ public final class Folder implements Serializable {
       boolean denied =
           e instanceof AccessDeniedException
               || reason.matches("(?is).*(permission denied|read-only file system|mkdirs failed).*");
+      boolean noBucket = e.getClass().getSimpleName().equals("UnknownStoreException");
       throw new EachBatchException(
-          denied ? Kind.PERMISSION : Kind.UNAVAILABLE,
+          denied ? Kind.PERMISSION : noBucket ? Kind.CONFIGURATION : Kind.UNAVAILABLE,
           "Cannot use the files of %s: %s.".formatted(root, reason),
           null,
           e);
@@ -120,16 +125,44 @@ public final class Folder implements Serializable {
     }
   }
 
+  /**
+   * Whether this is a store such as S3, where a rename copies, a file appears whole, and an upload
+   * can be left pending.
+   */
+  public boolean isObjectStore() {
+    return io(
+        () ->
+            files().hasPathCapability(path(""), CommonPathCapabilities.ABORTABLE_STREAM)
+                && files()
+                    .hasPathCapability(path(""), CommonPathCapabilities.FS_MULTIPART_UPLOADER));
+  }
+
+  /**
+   * Whether a file is as it was written. An object store guards its bytes itself, so there a
+   * download is spared and only the length is compared.
+   */
+  public boolean holds(String name, Checksum written) {
+    return isObjectStore()
+        ? list(name, path -> new FileStatus[] {files().getFileStatus(path)}).stream()
+            .anyMatch(file -> file.getLen() == written.bytes)
+        : checksum(name).equals(Optional.of(written));
+  }
+
   public boolean exists(String name) {
     return io(() -> files().exists(path(name)));
   }
 
   /** Lists a subfolder, which counts as empty if it does not exist. */
   public List<FileStatus> list(String name) {
+    return list(name, files()::listStatus);
+  }
+
+  private List<FileStatus> list(
+      String name, FailableFunction<Path, FileStatus[], IOException> listing) {
     return io(
         () -> {
           try {
-            return List.of(files().listStatus(path(name)));
+            return List.of(listing.apply(path(name)));
           } catch (FileNotFoundException e) {
             return List.of();
           }
@@ -195,9 +228,16 @@ public final class Folder implements Serializable {
         });
   }
 
+  /** Deletes a subfolder, unless it has files or another run adds one meanwhile. */
   public void deleteIfEmpty(String folder) {
-    if (list(folder).isEmpty()) {
-      delete(folder);
+    try {
+      if (list(folder).isEmpty()) {
+        delete(folder);
+      }
+    } catch (EachBatchException e) {
+      if (list(folder).isEmpty()) {
+        throw e;
+      }
     }
   }
 

@@ -1,6 +1,8 @@
 package dev.eachbatch.internal.copy.lake;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
+import com.fasterxml.jackson.annotation.JsonSetter;
+import com.fasterxml.jackson.annotation.Nulls;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
@@ -29,6 +31,8 @@ import java.util.Optional;
  * @param adapted the type of each column whose usual one could not hold its values
  * @param numbers each column's number in PostgreSQL, by which a rename is recognized
  * @param key the columns of the primary key
+ * @param countedDeletes the statistics' count of deletes, by which the next run guesses whether it
+ *     will need the keys
  * @param distrust why the next run must load all rows, or empty
  */
 public record SyncState(
@@ -47,6 +51,7 @@ public record SyncState(
     @JsonProperty("stamp") TableFingerprint fingerprint,
     Map<String, Integer> numbers,
     List<String> key,
+    @JsonSetter(nulls = Nulls.AS_EMPTY) long countedDeletes,
     String distrust) {
   public static final int VERSION = 2;
 
@@ -103,6 +108,7 @@ public record SyncState(
         fingerprint,
         numbers,
         key,
+        countedDeletes,
         why);
   }
 

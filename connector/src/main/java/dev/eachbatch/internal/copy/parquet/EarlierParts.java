@@ -2,34 +2,47 @@ package dev.eachbatch.internal.copy.parquet;
 
 import dev.eachbatch.internal.copy.changes.TableFingerprint;
 import dev.eachbatch.internal.copy.changes.XminTrust;
-import dev.eachbatch.internal.copy.parquet.ExportFolder.Receipt;
 import dev.eachbatch.internal.copy.parquet.Manifest.TableEntry;
 import dev.eachbatch.internal.model.Moment;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.BiFunction;
 
 /** The parts that an export may keep: the manifest's, and those that a failed run has staged. */
 public final class EarlierParts {
-  /** A part, the path of its file in the export's folder, and how it can be proved unchanged. */
-  public record EarlierPart(Part part, String path, XminTrust trust) {}
+  /**
+   * A part, and how it can be proved unchanged.
+   *
+   * @param path the path of its file in the export's folder
+   * @param upload present if the part is a pending upload, so that it has no file to read
+   */
+  public record EarlierPart(
+      Part part, String path, Optional<PendingUpload> upload, XminTrust trust) {}
 
   /** The parts that one run has left of one table. */
   private record Version(Moment moment, TableEntry table, boolean staged) {}
 
   private final Map<String, List<Version>> byTable = new HashMap<>();
-  private final Set<String> staged;
+  private final StagedParts staged;
+  private final Set<String> published;
   private final Set<String> damaged;
 
-  /** Takes the receipts oldest first, and the names of the staged files and of the damaged ones. */
-  EarlierParts(Manifest manifest, List<Receipt> receipts, Set<String> staged, Set<String> damaged) {
+  /** The damaged files are given by their names. */
+  EarlierParts(Manifest manifest, StagedParts staged, Set<String> damaged) {
+    this.published = manifest.complete() ? manifest.files() : Set.of();
     this.staged = staged;
     this.damaged = damaged;
     add(manifest.moment(), manifest.tables(), false);
-    receipts.forEach(receipt -> add(receipt.moment(), receipt.tables(), true));
+    staged.receipts().forEach(receipt -> add(receipt.moment(), receipt.tables(), true));
+  }
+
+  /** Drops every staged part except these files. */
+  public void keepStaged(Set<String> files) {
+    staged.keepOnly(files);
   }
 
   /** Returns whether a run has failed since the manifest was written. */
@@ -60,10 +73,19 @@ public final class EarlierParts {
         continue;
       }
       for (Part part : then.parts()) {
-        boolean lost = version.staged && part.hasFile() && !staged.contains(part.file());
+        boolean lost =
+            version.staged
+                && part.hasFile()
+                && (!staged.has(part.file()) || published.contains(then.path(part.file())));
         if (!lost && !damaged.contains(part.file())) {
-          String path = version.staged ? ExportFolder.staged(part.file()) : then.path(part.file());
-          found.put(part.start(), new EarlierPart(part, path, trust));
+          String path = version.staged ? StagedParts.path(part.file()) : then.path(part.file());
+          found.put(
+              part.start(),
+              new EarlierPart(
+                  part,
+                  path,
+                  Optional.ofNullable(version.staged ? staged.uploads().get(part.file()) : null),
+                  trust));
         }
       }
     }

@@ -2,34 +2,32 @@ package dev.eachbatch.internal.copy.parquet;
 
 import static java.util.stream.Collectors.toSet;
 
+import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Json;
 import dev.eachbatch.internal.copy.job.Folder;
 import dev.eachbatch.internal.copy.job.RunLock;
 import dev.eachbatch.internal.copy.parquet.Manifest.TableEntry;
 import dev.eachbatch.internal.model.DatabaseId;
-import dev.eachbatch.internal.model.Moment;
 import java.io.Serializable;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Queue;
 import java.util.Set;
 import java.util.TreeSet;
-import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ConcurrentSkipListMap;
-import java.util.regex.Pattern;
 import org.apache.commons.collections4.ListUtils;
 import org.apache.commons.collections4.SetUtils;
 import org.apache.hadoop.fs.FileStatus;
 
 /**
- * An export's folder. New parts are staged in a subfolder, where no reader sees them. To switch to
- * them, the manifest first says what is to be, then the files move, and then the manifest is marked
- * complete. So the next run can finish a switch that a crash has cut short.
+ * An export's folder. New parts are {@linkplain StagedParts staged} where no reader sees them. To
+ * switch to them, the manifest first says what is to be, then the files move, and then the manifest
+ * is marked complete. So the next run can finish a switch that a crash has cut short.
  */
 public record ExportFolder(Folder folder) implements Serializable {
   private static final String WORK = RunLock.WORK;
@@ -46,14 +44,6 @@ public record ExportFolder(Folder folder) implements Serializable {
   private static final String SWITCHING = "0-refresh-not-finished--run-the-export-again.parquet";
 
   private static final String DAMAGE = WORK + "/damaged.json";
-  private static final Pattern RECEIPT = Pattern.compile("receipt-[\\p{XDigit}-]{36}\\.json");
-
-  /** A record of staged parts, from which a run after a crash can take them over. */
-  record Receipt(int version, Moment moment, List<TableEntry> tables) {}
-
-  public static String staged(String file) {
-    return WORK + "/" + file;
-  }
 
   /** Returns whether an export has ever written to the folder. */
   public boolean begun() {
@@ -65,7 +55,13 @@ public record ExportFolder(Folder folder) implements Serializable {
     folder.requireFolder();
     Optional<Manifest> found = readNext().or(() -> folder.read(MANIFEST)).map(this::parse);
     if (found.isEmpty()) {
-      for (String name : folder.names("")) {
+      List<String> names = folder.names("");
+      if (names.contains(MANIFEST)) {
+        throw Errors.changed(
+            "Another export has just begun to write to %s. Run it again when that has ended.",
+            folder);
+      }
+      for (String name : names) {
         Errors.refuse(
             !name.matches("\\..*|lost\\+found|" + WORK),
             "%s is not an export's folder: it has %s, and no %s. Give an empty folder.",
@@ -92,7 +88,10 @@ public record ExportFolder(Folder folder) implements Serializable {
     }
   }
 
-  /** Claims a new folder, or finishes an interrupted switch, and returns the resulting manifest. */
+  /**
+   * Claims a new folder, or finishes an interrupted switch as far as its parts are still there, and
+   * returns the resulting manifest.
+   */
   public Manifest open(Manifest empty, RunLock lock) {
     Manifest manifest = manifest(empty.source()).orElse(empty);
     if (manifest.complete() && !folder.exists(NEXT)) {
@@ -102,8 +101,20 @@ public record ExportFolder(Folder folder) implements Serializable {
         || !manifest.obsolete().isEmpty()) {
       // Readers must learn of the switch before any file moves.
       settle(lock);
-      Set<String> all = manifest.tables().stream().map(TableEntry::folder).collect(toSet());
-      return finish(manifest, manifest.complete() ? Set.of() : all, lock);
+      Set<String> tables =
+          manifest.complete()
+              ? Set.of()
+              : manifest.tables().stream().map(TableEntry::folder).collect(toSet());
+      StagedParts staged = StagedParts.read(folder);
+      Set<String> present = ConcurrentHashMap.newKeySet();
+      Folder.forEach(
+          tables, table -> folder.names(table).forEach(file -> present.add(table + "/" + file)));
+      Set<String> arriving = manifest.files();
+      arriving.removeIf(
+          path ->
+              (manifest.complete() || present.contains(path))
+                  && !staged.files().contains(StagedParts.name(path)));
+      return finish(manifest, staged, arriving, tables, lock);
     }
     write(empty, lock);
     return empty;
@@ -111,25 +122,10 @@ public record ExportFolder(Folder folder) implements Serializable {
 
   /** Returns the parts of the manifest, and those that failed runs have left receipts for. */
   public EarlierParts earlierParts(Manifest manifest) {
-    Queue<Receipt> receipts = new ConcurrentLinkedQueue<>();
-    Folder.forEach(waiting(RECEIPT), name -> readReceipt(name).ifPresent(receipts::add));
-    List<Receipt> ordered = new ArrayList<>(receipts);
-    ordered.sort(Comparator.comparing(receipt -> receipt.moment.horizon()));
+
     String[] damaged =
         folder.read(DAMAGE).flatMap(text -> Json.read(text, String[].class)).orElse(new String[0]);
-    return new EarlierParts(manifest, ordered, waiting(Part.FILE), Set.copyOf(List.of(damaged)));
-  }
-
-  /** Writes a receipt for the parts of these entries, which have just been staged. */
-  public void record(Moment moment, List<TableEntry> tables) {
-    String name = "receipt-" + UUID.randomUUID() + ".json";
-    folder.write(staged(name), Json.write(new Receipt(Manifest.VERSION, moment, tables)));
-  }
-
-  /** Deletes every staged part except these files. */
-  public void keepStaged(Set<String> files) {
-    Folder.forEach(
-        SetUtils.difference(waiting(Part.FILE), files), name -> folder.delete(staged(name)));
+    return new EarlierParts(manifest, StagedParts.read(folder), Set.copyOf(List.of(damaged)));
   }
 
   /** Tells the next export to rewrite these files, even if their checksums are right. */
@@ -139,24 +135,26 @@ public record ExportFolder(Folder folder) implements Serializable {
 
   /** Switches to a new manifest: moves its staged parts in, and deletes the parts that it lacks. */
   public void replace(Manifest earlier, Manifest next, RunLock lock) {
-    Set<String> waiting = waiting(Part.FILE);
+    StagedParts staged = StagedParts.read(folder);
     Set<String> added = next.files();
     added.removeAll(earlier.files());
-    for (String path : added) {
-      if (!waiting.contains(name(path))) {
-        throw Errors.changed(
-            "%s is gone from %s, where a task has just written it. Run the export again.",
-            name(path), folder.path(WORK));
-      }
+    if (!added.stream().map(StagedParts::name).allMatch(staged::has)) {
+      throw lost();
     }
     Manifest switching = next.replacing(earlier);
     if (!added.isEmpty() || !switching.obsolete().isEmpty()) {
       write(switching, lock);
     }
-    finish(switching, Set.of(), lock);
-    keepStaged(Set.of());
-    Folder.forEach(waiting(RECEIPT), name -> folder.delete(staged(name)));
+    if (!finish(switching, staged, added, Set.of(), lock).complete()) {
+      throw lost();
+    }
+    staged.clear(added.stream().map(StagedParts::name).collect(toSet()));
     folder.delete(DAMAGE);
+  }
+
+  private EachBatchException lost() {
+    return Errors.changed(
+        "A part that a task has just written is gone from %s. Run the export again.", folder);
   }
 
   /** Describes, by table, the Parquet files that a reader would take but no export has written. */
@@ -178,27 +176,51 @@ public record ExportFolder(Folder folder) implements Serializable {
     return found;
   }
 
-  /** Moves the files of a switch. An interrupted one may have left its mark in {@code marked}. */
-  private Manifest finish(Manifest manifest, Set<String> marked, RunLock lock) {
-    Set<String> waiting = waiting(Part.FILE);
-    List<String> arriving =
-        manifest.files().stream().filter(path -> waiting.contains(name(path))).toList();
-    Set<String> changing = parents(ListUtils.union(arriving, manifest.obsolete()));
+  /**
+   * Moves the files of a switch. If a part is lost, its table stays unreadable and the manifest
+   * incomplete, until a run has written that part again.
+   *
+   * @param marked the tables in which an interrupted switch may have left its mark
+   */
+  private Manifest finish(
+      Manifest manifest,
+      StagedParts staged,
+      Set<String> arriving,
+      Set<String> marked,
+      RunLock lock) {
+    Set<String> changing = parents(ListUtils.union(List.copyOf(arriving), manifest.obsolete()));
     String warning = "An export is replacing this table's files.\n";
     Folder.forEach(changing, table -> folder.write(table + "/" + SWITCHING, warning));
     Folder.forEach(manifest.obsolete(), folder::delete);
-    Folder.forEach(arriving, path -> folder.move(staged(name(path)), path));
+    Queue<String> lost = new ConcurrentLinkedQueue<>();
     Folder.forEach(
-        SetUtils.union(changing, marked), table -> folder.delete(table + "/" + SWITCHING));
-    Folder.forEach(parents(manifest.obsolete()), folder::deleteIfEmpty);
+        arriving,
+        path -> {
+          if (!staged.publish(path)) {
+            lost.add(path);
+          }
+        });
+    Folder.forEach(
+        SetUtils.difference(SetUtils.union(changing, marked), parents(List.copyOf(lost))),
+        table -> folder.delete(table + "/" + SWITCHING));
+    Folder.forEach(
+        SetUtils.difference(parents(manifest.obsolete()), parents(List.copyOf(manifest.files()))),
+        folder::deleteIfEmpty);
+    if (!lost.isEmpty()) {
+      return manifest;
+    }
     write(manifest.completed(), lock);
     return manifest.completed();
   }
 
   private void write(Manifest manifest, RunLock lock) {
     settle(lock);
-    folder.write(NEXT, Json.pretty(manifest));
-    folder.move(NEXT, MANIFEST);
+    if (folder.isObjectStore()) {
+      folder.write(MANIFEST, Json.pretty(manifest));
+    } else {
+      folder.write(NEXT, Json.pretty(manifest));
+      folder.move(NEXT, MANIFEST);
+    }
   }
 
   /** Installs a new manifest that a crash has left in the work folder. */
@@ -212,18 +234,6 @@ public record ExportFolder(Folder folder) implements Serializable {
   /** Returns the new manifest, unless there is none or a crash has left only its beginning. */
   private Optional<String> readNext() {
     return folder.read(NEXT).filter(text -> Json.version(text) > 0);
-  }
-
-  private Optional<Receipt> readReceipt(String name) {
-    return folder
-        .read(staged(name))
-        .flatMap(text -> Json.readWhole(text, Receipt.class))
-        .filter(receipt -> receipt.version == Manifest.VERSION && receipt.moment.wellFormed());
-  }
-
-  /** Returns the names in the work folder that match a pattern. */
-  private Set<String> waiting(Pattern names) {
-    return folder.names(WORK).stream().filter(names.asMatchPredicate()).collect(toSet());
   }
 
   private Manifest parse(String text) {
@@ -245,9 +255,5 @@ public record ExportFolder(Folder folder) implements Serializable {
 
   private static Set<String> parents(List<String> paths) {
     return paths.stream().map(path -> path.substring(0, path.indexOf('/'))).collect(toSet());
-  }
-
-  private static String name(String path) {
-    return path.substring(path.indexOf('/') + 1);
   }
 }

@@ -1,6 +1,8 @@
 package dev.eachbatch.internal.copy.selection;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toMap;
 
 import com.google.errorprone.annotations.FormatMethod;
 import dev.eachbatch.EachBatchException;
@@ -22,27 +24,50 @@ import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.apache.commons.collections4.ListUtils;
 
 /** Finds the chosen tables and columns that each where, mask, drop and custom type names. */
 final class ChoiceMatcher {
-  /** The choices that apply to one table. Masks and types are by column. */
+  /**
+   * The choices that apply to one table. Masks and types are by column.
+   *
+   * @param oldNames for each hidden column that was renamed, the name by which the choices know it
+   */
   record TableChoices(
       List<String> conditions,
       Set<String> dropped,
       Map<String, String> masks,
-      Map<String, String> types) {}
+      Map<String, String> types,
+      Map<String, String> oldNames) {}
 
   private final TableChooser chooser;
   private final List<ListedRelation> tables;
   private final Function<ListedRelation, List<ListedColumn>> columns;
   private final Consumer<EachBatchException> unmatched;
   private final Map<Long, TableChoices> matched = new HashMap<>();
+  private final List<StoredChoices> earlier;
+  private final Map<Long, List<ChoiceMemory.HiddenColumn>> hiddenBefore;
+
+  /** The drops and masks whose column an earlier run found, and is gone. */
+  private final List<String> lapsed = new ArrayList<>();
 
   /** The listener is told of each name that matches nothing or too much, and may throw. */
   ChoiceMatcher(
       TableChooser chooser,
       Function<ListedRelation, List<ListedColumn>> columns,
+      List<StoredChoices> earlier,
       Consumer<EachBatchException> unmatched) {
+    this.earlier = earlier.stream().filter(stored -> !stored.memory().ofVersionOne()).toList();
+    this.hiddenBefore =
+        this.earlier.stream()
+            .flatMap(stored -> stored.memory().tables().stream())
+            .collect(
+                toMap(
+                    ChoiceMemory.RememberedTable::oid,
+                    ChoiceMemory.RememberedTable::hidden,
+                    ListUtils::union));
+
     this.chooser = chooser;
     this.tables = chooser.chosen();
     this.columns = columns;
@@ -55,6 +80,11 @@ final class ChoiceMatcher {
       eachColumn("The dropped column", pattern, (table, column) -> of(table).dropped.add(column));
     }
     choices.mask().forEach(this::mask);
+    for (ListedRelation table : tables) {
+      hiddenBefore
+          .getOrDefault(table.oid(), List.of())
+          .forEach(column -> follow(choices, table, column));
+    }
     options
         .find(Option.CUSTOM_SCHEMA)
         .map(CustomTypes::parse)
@@ -66,7 +96,55 @@ final class ChoiceMatcher {
     return matched.computeIfAbsent(
         table.oid(),
         oid ->
-            new TableChoices(new ArrayList<>(), new HashSet<>(), new TreeMap<>(), new TreeMap<>()));
+            new TableChoices(
+                new ArrayList<>(),
+                new HashSet<>(),
+                new TreeMap<>(),
+                new TreeMap<>(),
+                new TreeMap<>()));
+  }
+
+  List<String> lapsed() {
+    return lapsed;
+  }
+
+  /**
+   * Applies a drop or a mask to the column that it named at the last run, whatever that is called
+   * now.
+   */
+  private void follow(Choices choices, ListedRelation table, ChoiceMemory.HiddenColumn before) {
+    TableChoices own = of(table);
+    Predicate<String> namesIt = text -> names(NamePattern.parse("The column", text), table, before);
+    for (String name : present(table, before).toList()) {
+      if (own.dropped.contains(name) || own.masks.containsKey(name)) {
+        return;
+      } else if (choices.dropColumns().stream().anyMatch(namesIt)) {
+        own.dropped.add(name);
+        own.oldNames.put(name, before.chosenAs());
+      }
+      choices
+          .mask()
+          .forEach(
+              (pattern, sql) -> {
+                if (namesIt.test(pattern)) {
+                  own.masks.put(name, sql);
+                  own.oldNames.put(name, before.chosenAs());
+                }
+              });
+    }
+  }
+
+  private boolean names(
+      NamePattern pattern, ListedRelation table, ChoiceMemory.HiddenColumn column) {
+    return pattern.last().matches(column.chosenAs())
+        && chooser.lineage(table).anyMatch(pattern.table()::names);
+  }
+
+  /** Returns today's name of a column that was hidden, unless it has been dropped. */
+  private Stream<String> present(ListedRelation table, ChoiceMemory.HiddenColumn column) {
+    return columns.apply(table).stream()
+        .filter(now -> now.number() == column.number())
+        .map(ListedColumn::name);
   }
 
   private void filter(String pattern, String sql) {
@@ -130,10 +208,42 @@ final class ChoiceMatcher {
     for (ListedRelation table : named) {
       names(table).stream().filter(matches).forEach(column -> action.accept(table, column));
     }
-    if (!named.isEmpty() && named.stream().noneMatch(hasColumn)) {
-      String all = names(named.get(0)).stream().map(IndexSql::column).collect(joining(", "));
-      mismatch(
-          "%s \"%s\" is not in %s. Its columns are: %s.", subject, text, named.get(0).sql(), all);
+    Map<String, String> renamed = new TreeMap<>();
+    for (ListedRelation table : named) {
+      for (ChoiceMemory.HiddenColumn column : hiddenBefore.getOrDefault(table.oid(), List.of())) {
+        present(table, column)
+            .filter(now -> names(pattern, table, column) && !matches.test(now))
+            .forEach(now -> renamed.put(now, column.chosenAs()));
+      }
+    }
+    // A new child or sibling table has the column under the name that it has now.
+    List<ListedRelation> unexplained = new ArrayList<>();
+    for (ListedRelation table :
+        named.stream().filter(each -> !hiddenBefore.containsKey(each.oid())).toList()) {
+      List<String> found = names(table).stream().filter(renamed::containsKey).toList();
+      for (String column : found) {
+        action.accept(table, column);
+        of(table).oldNames.put(column, requireNonNull(renamed.get(column)));
+      }
+      if (found.isEmpty()) {
+        unexplained.add(table);
+      }
+    }
+    if (named.isEmpty() || named.stream().anyMatch(hasColumn)) {
+      return;
+    }
+    // If an earlier run has found this column in the same tables, the name is no misspelling.
+    if (unexplained.isEmpty()
+        && earlier.stream()
+            .map(StoredChoices::choices)
+            .anyMatch(then -> then.dropColumns().contains(text) || then.mask().containsKey(text))) {
+      if (renamed.isEmpty()) {
+        lapsed.add(text);
+      }
+    } else {
+      ListedRelation lacking = (unexplained.isEmpty() ? named : unexplained).get(0);
+      String all = names(lacking).stream().map(IndexSql::column).collect(joining(", "));
+      mismatch("%s \"%s\" is not in %s. Its columns are: %s.", subject, text, lacking.sql(), all);
     }
   }
 

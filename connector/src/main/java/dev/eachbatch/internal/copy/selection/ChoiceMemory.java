@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.copy.selection;
 
+import com.fasterxml.jackson.annotation.JsonSetter;
+import com.fasterxml.jackson.annotation.Nulls;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -60,8 +62,14 @@ public record ChoiceMemory(List<Long> excluded, List<Long> leftOut, List<Remembe
    *
    * @param number its attnum
    * @param mask the digest of its mask, or empty if it is dropped
+   * @param chosenAs the name by which the choices know it, which is an earlier one after a rename
    */
-  public record HiddenColumn(String name, long number, String mask) {
+  public record HiddenColumn(
+      String name, long number, String mask, @JsonSetter(nulls = Nulls.AS_EMPTY) String chosenAs) {
+    public HiddenColumn {
+      chosenAs = chosenAs.isEmpty() ? name : chosenAs;
+    }
+
     boolean dropped() {
       return mask.isEmpty();
     }

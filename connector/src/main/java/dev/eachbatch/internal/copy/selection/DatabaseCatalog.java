@@ -31,7 +31,8 @@ public record DatabaseCatalog(
         SELECT attrelid FROM pg_attribute WHERE attname IN ('table_name', 'work_sql', 'index_where_sql')
         GROUP BY 1 HAVING count(*) = 3)
       SELECT c.oid, n.nspname, c.relname, format('%%I.%%I', n.nspname, c.relname) AS sql, c.relkind,
-        c.relispopulated, pg_table_is_visible(c.oid) AS visible,
+        c.relispopulated,
+        c.relkind = 'r' AND c.relpersistence = 'u' AND pg_is_in_recovery() AS only_on_primary, pg_table_is_visible(c.oid) AS visible,
         c.relrowsecurity AND row_security_active(c.oid) AS policed, current_database() AS database,
         c.relname ~ '%s|^eachbatch_commits$' OR c.oid IN (TABLE ledgers) OR c.oid IN (
           SELECT conrelid FROM pg_constraint WHERE confrelid IN (TABLE ledgers) AND confdeltype = 'c') AS own,

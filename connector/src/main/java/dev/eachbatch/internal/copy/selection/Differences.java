@@ -18,6 +18,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.LongPredicate;
 import java.util.stream.Stream;
+import org.apache.commons.collections4.MapUtils;
 
 /**
  * Finds how a run would show what a copy has hidden, or erase what it holds. It compares what the
@@ -57,7 +58,13 @@ final class Differences {
     before =
         same
             ? now
-            : new Selection(now.catalog(), earlier, stored.choices(), error -> outdated = true);
+            : new Selection(
+                now.catalog(),
+                earlier,
+                stored.choices(),
+                List.of(stored),
+                error -> outdated = true);
+    outdated |= before.stale();
     chosenBefore = new LinkedHashSet<>(before.tables());
     memory.tables().forEach(table -> byName.put(table.name(), table));
     byOid = memory.tables().stream().collect(groupingBy(RememberedTable::oid));
@@ -98,6 +105,7 @@ final class Differences {
     }
     checkByName(table, found);
     rememberedAs(table).forEach(earlier -> found.follow(earlier, true));
+    rememberedAs(table).forEach(earlier -> checkTakenNames(table, earlier, found));
     checkPartitions(table, found);
     if (!known(table) && found.sentences().isEmpty()) {
       checkNew(table, found);
@@ -117,6 +125,23 @@ final class Differences {
     found.compareRows(byChoices, namesake != null, "");
     if (namesake != null && (outdated || !byChoices.hidden().isEmpty())) {
       found.compareNames(namesake, VERSION_ONE);
+    }
+  }
+
+  /** A hidden column that takes another's name would be read by each mask that uses that name. */
+  private void checkTakenNames(
+      ListedRelation table, RememberedTable earlier, TableDifferences found) {
+    Map<Long, String> names = MapUtils.invertMap(now.numbers(table));
+    for (ChoiceMemory.HiddenColumn hidden : earlier.hidden()) {
+      String name = names.getOrDefault(hidden.number(), hidden.name());
+      if (!name.equals(hidden.name()) && earlier.columns().contains(name)) {
+        now.masksNaming(table, name)
+            .forEach(
+                column ->
+                    found.add(
+                        "The mask of \"%s\" of %s reads \"%s\", which is now the name of the hidden column \"%s\".",
+                        column, table.sql(), name, hidden.name()));
+      }
     }
   }
 

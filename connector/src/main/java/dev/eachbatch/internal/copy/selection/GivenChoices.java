@@ -36,11 +36,11 @@ public record GivenChoices(DatabaseCatalog catalog, Options options, Choices giv
     given.mask().values().forEach(sql -> sqlByDigest.put(MaskDigest.of(sql), sql));
     Map<String, String> masks = new TreeMap<>(stored.choices().mask());
     masks.replaceAll((column, digest) -> sqlByDigest.getOrDefault(digest, digest));
-    return select(optionsOf(stored), stored.choices().withMasks(masks));
+    return select(stored, optionsOf(stored), stored.choices().withMasks(masks));
   }
 
-  private Selection select(Options reading, Choices choices) {
-    return new Selection(catalog, reading, choices, unmatched -> {});
+  private Selection select(StoredChoices stored, Options reading, Choices choices) {
+    return new Selection(catalog, reading, choices, List.of(stored), unmatched -> {});
   }
 
   /** Returns whether the given patterns and conditions, if any, take the same rows and columns. */
@@ -58,8 +58,8 @@ public record GivenChoices(DatabaseCatalog catalog, Options options, Choices giv
     if (mixed.equals(made) && RowOptions.of(theirs).equals(stored.options())) {
       return true;
     }
-    List<RememberedTable> asked = select(theirs, mixed).stored().memory().tables();
-    return asked.equals(select(own, made).stored().memory().tables());
+    List<RememberedTable> asked = select(stored, theirs, mixed).stored().memory().tables();
+    return asked.equals(select(stored, own, made).stored().memory().tables());
   }
 
   /** Returns whether each given mask is on columns that have that mask in the copy. */
@@ -67,8 +67,8 @@ public record GivenChoices(DatabaseCatalog catalog, Options options, Choices giv
     if (stored.choices().mask().entrySet().containsAll(given.stored().mask().entrySet())) {
       return true;
     }
-    Selection made = select(optionsOf(stored), stored.choices());
-    Selection asked = select(optionsOf(stored), stored.choices().withMasks(given.mask()));
+    Selection made = select(stored, optionsOf(stored), stored.choices());
+    Selection asked = select(stored, optionsOf(stored), stored.choices().withMasks(given.mask()));
     return asked.tables().stream()
         .allMatch(
             table -> made.resolved(table).hidden().containsAll(asked.resolved(table).hidden()));

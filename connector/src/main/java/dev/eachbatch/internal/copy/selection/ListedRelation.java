@@ -8,6 +8,7 @@ import java.util.List;
  *
  * @param sql its qualified name
  * @param kind its relkind
+ * @param onlyOnPrimary whether it is unlogged, and the server is a standby
  * @param visible whether the search path finds it
  * @param policed whether row-level security applies to this role
  * @param own whether eachbatch keeps its own records or staged rows in it
@@ -20,6 +21,7 @@ public record ListedRelation(
     String sql,
     String kind,
     boolean populated,
+    boolean onlyOnPrimary,
     boolean visible,
     boolean policed,
     boolean own,
@@ -33,6 +35,7 @@ public record ListedRelation(
         row.text("sql"),
         row.text("relkind"),
         row.flag("relispopulated"),
+        row.flag("only_on_primary"),
         row.flag("visible"),
         row.flag("policed"),
         row.flag("own"),

@@ -18,6 +18,7 @@ import dev.eachbatch.internal.postgres.sql.IndexSql;
 import dev.eachbatch.internal.postgres.sql.Quote;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -43,11 +44,18 @@ public final class Selection {
   private final ChoiceMatcher matched;
   private final long[] oids;
 
-  /** The listener is told of each pattern that matches nothing or too much, and may throw. */
+  /**
+   * Applies the choices.
+   *
+   * @param earlier what the copy remembers, by which a drop or a mask follows its column through a
+   *     rename
+   * @param unmatched is told of each pattern that matches nothing or too much, and may throw
+   */
   public Selection(
       DatabaseCatalog catalog,
       Options options,
       Choices choices,
+      List<StoredChoices> earlier,
       Consumer<EachBatchException> unmatched) {
     this.catalog = catalog;
     this.options = options;
@@ -63,7 +71,7 @@ public final class Selection {
             .apply(Stream.concat(chosen.stream(), parents).map(ListedRelation::oid).toList());
     // No file can hold a table that has no columns.
     tables = chosen.stream().filter(table -> columns.containsKey(table.oid())).toList();
-    matched = new ChoiceMatcher(chooser, this::columns, unmatched);
+    matched = new ChoiceMatcher(chooser, this::columns, earlier, unmatched);
     matched.match(choices, options);
   }
 
@@ -112,6 +120,41 @@ public final class Selection {
 
   Choices choices() {
     return choices;
+  }
+
+  /** Whether a drop or a mask names a column that has been dropped since it was first given. */
+  boolean stale() {
+    return !matched.lapsed().isEmpty();
+  }
+
+  /** Returns a sentence for each drop or mask that no longer has its column's name. */
+  public List<String> notes() {
+    List<String> notes = new ArrayList<>();
+    for (ListedRelation table : tables) {
+      matched
+          .of(table)
+          .oldNames()
+          .forEach(
+              (now, old) ->
+                  notes.add(
+                      "Column \"%s\" of %s stays hidden by the choice for \"%s\", its earlier name."
+                          .formatted(now, table.sql(), old)));
+    }
+    matched
+        .lapsed()
+        .forEach(
+            text ->
+                notes.add(
+                    "The column \"%s\" has been dropped, so its choice hides nothing."
+                        .formatted(text)));
+    return notes;
+  }
+
+  /** Returns the masked columns of a table whose masks use this name. */
+  Stream<String> masksNaming(ListedRelation table, String name) {
+    return matched.of(table).masks().entrySet().stream()
+        .filter(mask -> SqlText.names(mask.getValue()).contains(name))
+        .map(Map.Entry::getKey);
   }
 
   TableChooser chooser() {
@@ -175,10 +218,11 @@ public final class Selection {
     List<HiddenColumn> hidden = new ArrayList<>();
     for (ListedColumn column : columns(table)) {
       String mask = own.masks().get(column.name());
+      String chosenAs = own.oldNames().getOrDefault(column.name(), column.name());
       if (own.dropped().contains(column.name())) {
-        hidden.add(new HiddenColumn(column.name(), column.number(), ""));
+        hidden.add(new HiddenColumn(column.name(), column.number(), "", chosenAs));
       } else if (mask != null) {
-        hidden.add(new HiddenColumn(column.name(), column.number(), MaskDigest.of(mask)));
+        hidden.add(new HiddenColumn(column.name(), column.number(), MaskDigest.of(mask), chosenAs));
       }
     }
     return hidden;
@@ -202,9 +246,17 @@ public final class Selection {
         copied.isEmpty(), "Every column of %s is dropped. Exclude the table instead.", table.sql());
     Errors.refuse(
         !table.populated(), "%s has not been populated. Refresh it, or leave it out.", table.sql());
+    Optional<ListedRelation> unlogged =
+        Stream.concat(Stream.of(table), chooser.partitions(table))
+            .filter(ListedRelation::onlyOnPrimary)
+            .findFirst();
+    Errors.refuse(
+        unlogged.isPresent(),
+        "%s is unlogged, so a standby does not have its rows. Exclude it, or give the primary's URL.",
+        unlogged.orElse(table).sql());
     Map<String, String> masks = new TreeMap<>(own.masks());
     masks.keySet().retainAll(copied.keySet());
-    masks.replaceAll((column, sql) -> seenFrom(table, sql));
+    masks.replaceAll((column, sql) -> seenFrom(table, withNewNames(table, column, sql)));
     Map<String, String> types = new TreeMap<>(own.types());
     types.keySet().retainAll(copied.keySet());
     return new ChosenTable(
@@ -218,6 +270,26 @@ public final class Selection {
         types,
         chooser.omitted(table),
         hidden(table));
+  }
+
+  /**
+   * Gives a column's mask the present names of the hidden columns. An old name that another column
+   * has taken is replaced only in its own mask.
+   */
+  private String withNewNames(ListedRelation table, String column, String mask) {
+    Map<String, String> names = new HashMap<>();
+    matched
+        .of(table)
+        .oldNames()
+        .forEach(
+            (now, old) -> {
+              if (now.equals(column)) {
+                names.put(old, Quote.name(now));
+              } else if (!numbers(table).containsKey(old)) {
+                names.putIfAbsent(old, Quote.name(now));
+              }
+            });
+    return MaskDigest.is(mask) ? mask : SqlText.renamed(mask, names);
   }
 
   /** Makes SQL that was written for a parent table, and uses that one's name, work on its child. */

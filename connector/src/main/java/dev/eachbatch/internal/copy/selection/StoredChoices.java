@@ -72,14 +72,18 @@ public record StoredChoices(Choices choices, Map<String, String> options, Choice
   }
 
   /**
-   * Whether a column of this name was hidden in this way. Version 1 tells only of its masks' SQL.
+   * Whether a column that the choices know by this name was hidden in this way. Version 1 tells
+   * only of its masks' SQL.
    */
   boolean hides(ChoiceMemory.HiddenColumn column) {
     return memory.ofVersionOne()
         ? choices.mask().containsValue(column.mask())
         : memory.tables().stream()
-            .flatMap(table -> table.hidden(column.name()).stream())
-            .anyMatch(earlier -> earlier.mask().equals(column.mask()));
+            .flatMap(table -> table.hidden().stream())
+            .anyMatch(
+                earlier ->
+                    earlier.chosenAs().equals(column.chosenAs())
+                        && earlier.mask().equals(column.mask()));
   }
 
   private static void refuseAny(Map<String, String> tableBySentence, String message) {

@@ -64,7 +64,18 @@ final class TableChooser {
     List<String> path = SqlText.path(sql);
     ListedRelation table =
         new ListedRelation(
-            0, database, path.get(0), path.get(1), sql, "r", true, true, false, false, List.of());
+            0,
+            database,
+            path.get(0),
+            path.get(1),
+            sql,
+            "r",
+            true,
+            false,
+            true,
+            false,
+            false,
+            List.of());
     return !new TableChooser(List.of(table), choices, unmatched -> {}).chosen().isEmpty();
   }
 

@@ -103,7 +103,10 @@ final class TableDifferences {
     }
   }
 
-  /** A renamed column may have any mask, since the SQL of the earlier one has its old name. */
+  /**
+   * A column that the choices know by a new name may have any mask, since the SQL of the earlier
+   * one has its old name.
+   */
   private void compareColumn(HiddenColumn earlier, String name, String origin) {
     boolean renamed = !name.equals(earlier.name());
     String how =
@@ -113,11 +116,11 @@ final class TableDifferences {
     Optional<HiddenColumn> now = wanted.hidden(name);
     if (now.isEmpty()) {
       add("%s, and would be shown.", was);
-    } else if (renamed || now.get().hidesAllOf(earlier)) {
+    } else if (now.get().hidesAllOf(earlier)) {
       return;
     } else if (earlier.dropped()) {
       add("%s, and would only be masked.", was);
-    } else if (kind != CopyKind.EMPTY_FOLDER) {
+    } else if (kind != CopyKind.EMPTY_FOLDER && now.get().chosenAs().equals(earlier.chosenAs())) {
       add("%s, and would have another mask.", was);
     }
   }

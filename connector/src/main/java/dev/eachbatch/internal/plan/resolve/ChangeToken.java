@@ -75,8 +75,7 @@ public record ChangeToken(
    */
   boolean tellsChanges(DatabaseState now) {
     Optional<Moment.ReloadReason> breach = now.moment().breach(moment);
-    boolean same =
-        source.system().equals(now.source().system()) && source.oid() == now.source().oid();
+    boolean same = source.sameAs(now.source()) && source.oid() == now.source().oid();
     Optional<String> why =
         same
             ? breach

@@ -33,7 +33,8 @@ final class ChangedRows {
           null);
     }
     Session now = session.under(Optional.empty());
-    if (!token.tellsChanges(DatabaseState.of(now))) {
+    DatabaseState database = DatabaseState.of(now);
+    if (!token.tellsChanges(database)) {
       return source;
     }
     long horizon = token.moment().horizon();
@@ -44,9 +45,11 @@ final class ChangedRows {
             .distinct()
             .toList();
     String written = SinceSql.writtenByNow(horizon);
-    return source.filtered(
-        arrivals.isEmpty()
-            ? written
-            : written + " OR tableoid = ANY (" + Quote.array(arrivals, "oid") + ")");
+    return source
+        .guarded(SinceSql.sameHistory(database.moment()))
+        .filtered(
+            arrivals.isEmpty()
+                ? written
+                : written + " OR tableoid = ANY (" + Quote.array(arrivals, "oid") + ")");
   }
 }

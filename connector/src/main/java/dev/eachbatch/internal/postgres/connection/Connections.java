@@ -2,6 +2,7 @@ package dev.eachbatch.internal.postgres.connection;
 
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.options.Endpoint;
+import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import java.io.IOException;
 import java.net.Socket;
@@ -10,7 +11,10 @@ import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Properties;
+import java.util.Set;
+import java.util.function.Supplier;
 import jdk.net.ExtendedSocketOptions;
 import org.apache.commons.lang3.reflect.FieldUtils;
 import org.postgresql.Driver;
@@ -32,9 +36,27 @@ public final class Connections {
 
   private Connections() {}
 
+  /** Checks options that may not have a passwordCommand. */
   public static Options options(Map<String, ?> given) {
+    return options(given, Set::of);
+  }
+
+  /**
+   * Checks options.
+   *
+   * @param commands gives the values that passwordCommand may have, so that no query can run a
+   *     program of its choice
+   */
+  public static Options options(Map<String, ?> given, Supplier<Set<String>> commands) {
     checkDriver();
-    return new Options(given, PROPERTIES);
+    Options options = new Options(given, PROPERTIES);
+    Errors.refuse(
+        options
+            .find(Option.PASSWORD_COMMAND)
+            .filter(command -> !commands.get().contains(command))
+            .isPresent(),
+        "Option passwordCommand runs a program, so it is taken only from the settings that Spark was started with. Start Spark with spark.datasource.eachbatch.passwordCommand, or with spark.sql.catalog.<name>.passwordCommand.");
+    return options;
   }
 
   /**
@@ -57,10 +79,16 @@ public final class Connections {
     PGProperty.PREPARE_THRESHOLD.set(properties, 0);
     PGProperty.AUTOSAVE.set(properties, "never");
     properties.remove(PGProperty.CURRENT_SCHEMA.getName());
-    Connection connection = new Driver().connect(endpoint.url(), properties);
-    if (connection == null) {
-      throw new SQLException("the driver does not accept the URL");
-    }
+    Optional<String> command = endpoint.passwordCommand();
+    Connection connection =
+        command.isEmpty()
+            ? connect(endpoint, properties)
+            : PasswordCommand.of(command.get())
+                .logIn(
+                    password -> {
+                      PGProperty.PASSWORD.set(properties, password);
+                      return connect(endpoint, properties);
+                    });
     int version = connection.getMetaData().getDatabaseMajorVersion();
     if (version < OLDEST_SERVER) {
       close(connection);
@@ -69,6 +97,14 @@ public final class Connections {
           endpoint, version, OLDEST_SERVER);
     }
     quietly(() -> keepAlive(socket(connection)));
+    return connection;
+  }
+
+  private static Connection connect(Endpoint endpoint, Properties properties) throws SQLException {
+    Connection connection = new Driver().connect(endpoint.url(), properties);
+    if (connection == null) {
+      throw new SQLException("the driver does not accept the URL");
+    }
     return connection;
   }
 

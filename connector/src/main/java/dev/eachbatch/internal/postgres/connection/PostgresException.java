@@ -28,6 +28,13 @@ public final class PostgresException extends EachBatchException {
   public static final String GRANTS =
       " (ask for GRANT SELECT to read; INSERT, UPDATE or DELETE to write; and USAGE on a schema or a sequence)";
 
+  /**
+   * Supabase's pooler reports a full pool and a lost server connection as XX000, with these codes
+   * in the text.
+   */
+  private static final Pattern SUPAVISOR =
+      Pattern.compile("\\b(E(POOL)?CHECKOUT|EDBHANDLEREXITED|EMAXCONN)");
+
   private static final String NOT_A_BOOLEAN = "22P02";
 
   /** Finds the column that a value did not fit, which only the context of COPY's error names. */
@@ -88,7 +95,8 @@ public final class PostgresException extends EachBatchException {
     // PgBouncer reports all its own errors as 08P01. A real protocol violation names a routine of
     // PostgreSQL.
     boolean violation = state.equals("08P01") && !routine(error).isEmpty();
-    if ((state.startsWith("08") && !violation) || PASSING.contains(state)) {
+    boolean poolerBusy = state.equals("XX000") && SUPAVISOR.matcher(reason(error)).find();
+    if ((state.startsWith("08") && !violation) || PASSING.contains(state) || poolerBusy) {
       kind = kind == Kind.PERMISSION ? kind : Kind.UNAVAILABLE;
       cure = Cure.RETRY;
     }

@@ -58,15 +58,16 @@ public final class SinceSql {
 
   /**
    * Fails a batch that is retried after a failover, since the new primary may reuse transaction
-   * ids.
+   * ids. With no timeline, any restart counts.
    */
-  public static String sameTimeline(Moment since) {
+  public static String sameHistory(Moment since) {
     return RaiseSql.when(
-        "(SELECT %s FROM pg_control_checkpoint() c, pg_control_recovery() r) <> %d"
-            .formatted(MomentSql.TIMELINE, since.timeline()),
+        since.hasTimeline()
+            ? MomentSql.TIMELINE + " <> " + since.timeline()
+            : MomentSql.RUNNING_SINCE + " <> " + since.runningSince(),
         Kind.CHANGED,
         "the token in changedSince no longer tells what has changed: "
-            + Moment.ReloadReason.TIMELINE);
+            + (since.hasTimeline() ? Moment.ReloadReason.TIMELINE : Moment.ReloadReason.RESTART));
   }
 
   public static String age(long transaction) {

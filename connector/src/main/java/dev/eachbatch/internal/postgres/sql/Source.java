@@ -26,6 +26,7 @@ import org.apache.commons.collections4.ListUtils;
  * @param filters conditions on each batch, behind {@link BatchSql}'s fence
  * @param batchQuery the user's SELECT from each batch, or ""
  * @param distinct whether the rows are the key's distinct values
+ * @param guards statements that fail a batch if its filters no longer mean what they did
  */
 public record Source(
     String table,
@@ -38,7 +39,8 @@ public record Source(
     List<String> batchOnly,
     List<String> filters,
     String batchQuery,
-    boolean distinct)
+    boolean distinct,
+    List<String> guards)
     implements Serializable {
 
   private static final Set<String> SYSTEM =
@@ -66,7 +68,12 @@ public record Source(
         List.of(),
         condition(options, Option.WHERE),
         options.find(Option.BATCH_QUERY).orElse(""),
-        options.get(Option.DISTINCT_KEYS));
+        options.get(Option.DISTINCT_KEYS),
+        List.of());
+  }
+
+  public Source guarded(String statement) {
+    return change(next -> next.guards = ListUtils.union(guards, List.of(statement)));
   }
 
   /** Adds a filter, which may refer to system columns. */
@@ -206,7 +213,8 @@ public record Source(
         next.batchOnly,
         next.filters,
         next.batchQuery,
-        next.distinct);
+        next.distinct,
+        next.guards);
   }
 
   /** A mutable copy of this source's components. */
@@ -221,6 +229,7 @@ public record Source(
     List<String> filters = filters();
     String batchQuery = batchQuery();
     boolean distinct = distinct();
+    List<String> guards = guards();
 
     void dropConditions() {
       indexed = List.of();

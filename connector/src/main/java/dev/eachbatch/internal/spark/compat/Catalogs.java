@@ -32,4 +32,12 @@ public final class Catalogs {
   public static SparkSession cloneOf(SparkSession spark) {
     return (SparkSession) call(spark, "cloneSession");
   }
+
+  /**
+   * Drops a temporary view, and returns whether it existed. Spark's own dropTempView would also
+   * uncache the view's DataFrame.
+   */
+  public static boolean forgetView(SparkSession spark, String name) {
+    return (Boolean) call(call(call(spark, "sessionState"), "catalog"), "dropTempView", name);
+  }
 }

@@ -19,8 +19,8 @@ import org.apache.spark.scheduler.SparkListenerApplicationEnd;
 import org.apache.spark.scheduler.SparkListenerEvent;
 import org.apache.spark.sql.SparkSession;
 
-/** The snapshots that open_snapshot has opened. Each is closed when its Spark session ends. */
-final class OpenSnapshots extends SparkListener {
+/** The snapshots that SQL and Python have opened. Each is closed when its Spark session ends. */
+public final class OpenSnapshots extends SparkListener {
   /** The session is the id of the Spark Connect session that opened the snapshot, if any. */
   record OpenSnapshot(
       HeldSnapshot snapshot,
@@ -40,11 +40,11 @@ final class OpenSnapshots extends SparkListener {
     Events.listen(context, this);
   }
 
-  static synchronized OpenSnapshots of(SparkSession spark) {
+  public static synchronized OpenSnapshots of(SparkSession spark) {
     return ALL.computeIfAbsent(spark.sparkContext(), OpenSnapshots::new);
   }
 
-  String open(SparkSession spark, String catalog, Options options) {
+  public String open(SparkSession spark, String catalog, Options options) {
     HeldSnapshot snapshot = HeldSnapshot.require(options, spark.sparkContext().applicationId());
     Instant now = Instant.now();
     Instant expires = now.plus(options.get(Option.SNAPSHOT_MAX_AGE));
@@ -55,7 +55,7 @@ final class OpenSnapshots extends SparkListener {
   }
 
   /** Closes a snapshot of any session, and returns whether the id was known. */
-  boolean close(String id) {
+  public boolean close(String id) {
     Optional<OpenSnapshot> open = Optional.ofNullable(byId.remove(id));
     open.ifPresent(found -> found.snapshot().close());
     return open.isPresent();

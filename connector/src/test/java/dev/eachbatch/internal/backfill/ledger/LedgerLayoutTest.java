@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.backfill.ledger;
 
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.internal.backfill.ledger.LedgerLayout.LedgerTable;

@@ -40,6 +40,7 @@ class SyncStateTest {
         TableFingerprint.UNKNOWN,
         Map.of("n", 1),
         List.of("n"),
+        0,
         "");
   }
 

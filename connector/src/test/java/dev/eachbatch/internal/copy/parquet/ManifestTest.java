@@ -9,9 +9,9 @@ import dev.eachbatch.internal.copy.changes.XminTrust.Trusted;
 import dev.eachbatch.internal.copy.changes.XminTrust.Untrusted;
 import dev.eachbatch.internal.copy.job.Folder;
 import dev.eachbatch.internal.copy.parquet.EarlierParts.EarlierPart;
-import dev.eachbatch.internal.copy.parquet.ExportFolder.Receipt;
 import dev.eachbatch.internal.copy.parquet.Manifest.ColumnEntry;
 import dev.eachbatch.internal.copy.parquet.Manifest.TableEntry;
+import dev.eachbatch.internal.copy.parquet.StagedParts.Receipt;
 import dev.eachbatch.internal.copy.selection.ListedRelation;
 import java.util.List;
 import java.util.Locale;
@@ -81,8 +81,9 @@ class ManifestTest {
             1,
             table.fingerprint(),
             List.of(part));
-    List<Receipt> receipts = List.of(new Receipt(2, manifest.moment(), List.of(entry)));
-    return new EarlierParts(manifest, receipts, staged, damaged)
+    List<Receipt> receipts = List.of(new Receipt(2, manifest.moment(), List.of(entry), List.of()));
+    Folder folder = new Folder("target/unused", new org.apache.hadoop.conf.Configuration());
+    return new EarlierParts(manifest, new StagedParts(folder, receipts, staged, Map.of()), damaged)
         .of("s.t", "s.t", columns, (fingerprint, moments) -> trust).values().stream()
             .map(EarlierPart::path)
             .toList();
@@ -135,6 +136,7 @@ class ManifestTest {
                         "",
                         "r",
                         true,
+                        false,
                         true,
                         false,
                         false,

@@ -51,6 +51,7 @@ class SelectionTest {
             "public." + name,
             kind,
             true,
+            false,
             true,
             false,
             false,
@@ -66,11 +67,12 @@ class SelectionTest {
     return new DatabaseCatalog(List.copyOf(relations.values()), oids -> Map.copyOf(columns));
   }
 
-  private Selection select(Choices choices) {
+  private Selection select(Choices choices, StoredChoices... earlier) {
     return new Selection(
         catalog(),
         options,
         choices,
+        List.of(earlier),
         error -> {
           throw error;
         });
@@ -128,6 +130,31 @@ class SelectionTest {
         .hasMessageContaining(
             "\"old\" of public.users was masked as \"email\", and would be shown");
     assertThat(check(stored, MASKED.dropping(List.of("users.old")))).isEmpty();
+  }
+
+  @Test
+  void aMaskGoesOnUnderEachNewNameOfItsColumnAndOutlastsItsDrop() {
+    Choices choices =
+        Choices.ALL
+            .including(List.of("users"))
+            .masking("users.email", "email(users.email::email) || 'email'");
+    StoredChoices stored = select(choices).stored();
+    for (String name : List.of("mail", "Address")) {
+      table(1, "users", "r", List.of(), "id", name);
+      Selection renamed = select(choices, stored);
+      assertThat(StoredChoices.check(renamed, List.of(stored), CopyKind.FOLDER, "the copy"))
+          .isEmpty();
+      assertThat(renamed.chosen((table, error) -> {}).get(0).masks())
+          .isEqualTo(Map.of(name, "email(users.\"" + name + "\"::email) || 'email'"));
+      stored = renamed.stored();
+    }
+    table(1, "users", "r", List.of(), "id");
+    Selection dropped = select(choices, stored);
+    assertThat(StoredChoices.check(dropped, List.of(stored), CopyKind.FOLDER, "the copy"))
+        .isEmpty();
+    assertThat(select(choices, dropped.stored()).names()).containsOnly("public.users");
+    assertThatThrownBy(() -> select(choices.masking("users.emial", "NULL"), dropped.stored()))
+        .hasMessageContaining("\"users.emial\" is not in");
   }
 
   @Test
@@ -189,5 +216,41 @@ class SelectionTest {
     assertThat(LongStream.of(oids).mapToObj(oid -> OidRanges.contain(bounds, oid)))
         .containsExactlyElementsOf(members);
     assertThat(OidRanges.contain(bounds, 10L * members.size())).isFalse();
+  }
+
+  @Test
+  void aNewTableHasARenamedColumnHiddenTooOrIsRefused() {
+    table(20, "t_a", "r", List.of(), "id", "email");
+    Choices choices = Choices.ALL.including(List.of("t_*")).masking("t_*.email", "md5(email)");
+    StoredChoices stored = select(choices).stored();
+    table(20, "t_a", "r", List.of(), "id", "mail");
+    table(21, "t_b", "r", List.of(), "id", "mail");
+    Selection now = select(choices, stored);
+    assertThat(now.chosen((table, error) -> {}))
+        .extracting(ChosenTable::masks)
+        .containsExactly(Map.of("mail", "md5(\"mail\")"), Map.of("mail", "md5(\"mail\")"));
+    assertThat(now.notes()).hasSize(2).allMatch(note -> note.contains("stays hidden"));
+    table(22, "t_c", "r", List.of(), "id", "address");
+    assertThatThrownBy(() -> select(choices, now.stored()))
+        .hasMessageContaining("is not in public.t_c");
+  }
+
+  @Test
+  void aHiddenColumnMayNotTakeANameThatAMaskReads() {
+    table(1, "users", "r", List.of(), "id", "ssn", "zip");
+    Choices users = Choices.ALL.including(List.of("users"));
+    List<Choices> each =
+        List.of(
+            users.masking("users.ssn", "zip || '?'"),
+            users.masking("users.ssn", "'x'").masking("users.zip", "left(zip, 5)"));
+    List<StoredChoices> stored = each.stream().map(choices -> select(choices).stored()).toList();
+    table(1, "users", "r", List.of(), "id", "zip", "ssn");
+    for (int i = 0; i < each.size(); i++) {
+      Selection now = select(each.get(i), stored.get(i));
+      List<StoredChoices> earlier = List.of(stored.get(i));
+      assertThatThrownBy(() -> StoredChoices.check(now, earlier, CopyKind.FOLDER, "the copy"))
+          .hasMessageContaining(
+              "reads \"zip\", which is now the name of the hidden column \"ssn\"");
+    }
   }
 }

@@ -53,6 +53,26 @@ class ChoicesAndTypesIT extends InLake {
   }
 
   @Test
+  void aMaskedColumnStaysMaskedUnderItsNewNameUntilItIsDropped() {
+    Lake lake = Lake.ICEBERG;
+    db.run(
+        "CREATE TABLE t (n int PRIMARY KEY, email text); INSERT INTO t VALUES (1, 'secret'), (2, 'hush')");
+    Database masked = Lake.of(db).mask("t.email", "length(email)");
+    long first = masked.sync(lake.namespace(db)).tables().get(0).version();
+    db.run("ALTER TABLE t RENAME email TO mail");
+    Report renamed = masked.sync(lake.namespace(db));
+    assertThat(renamed.notes()).isEmpty();
+    assertThat(lake.changes(db, first, renamed.tables().get(0).version())).isEmpty();
+    db.run("UPDATE t SET mail = 'secrets' WHERE n = 1");
+    assertThat(Lake.summary(masked.sync(lake.namespace(db)))).containsExactly("t MERGED 2 1 0");
+    assertThat(Exports.rows(lake.sql(db, "TABLE #.t"))).containsExactly("n=1 mail=7", "n=2 mail=4");
+    assertThat(masked.verify(lake.namespace(db)).equal()).isTrue();
+    db.run("ALTER TABLE t DROP mail");
+    masked.sync(lake.namespace(db));
+    lake.assertCopied(db, "t");
+  }
+
+  @Test
   void twoJobsShareANamespaceOnceThatIsSaid() {
     db.run("CREATE TABLE a (n int); CREATE TABLE b (n int)");
     String namespace = Lake.ICEBERG.namespace(db);

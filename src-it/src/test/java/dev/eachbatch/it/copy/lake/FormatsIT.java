@@ -31,6 +31,8 @@ class FormatsIT extends InLake {
         "DELETE FROM t WHERE n = 60",
         "INSERT INTO t VALUES (300)");
     assertThat(lake.sync(db)).containsExactly("t MERGED 100 5 2");
+    db.run("UPDATE t SET v = 2 WHERE n IN (3, 70)");
+    assertThat(lake.sync(db)).containsExactly("t MERGED 100 2 0");
     lake.assertCopied(db, "t");
     List<String> files = lake.files(db);
     assertThat(lake.sync(db)).containsExactly("t UNCHANGED 100 0 0");

@@ -19,6 +19,7 @@ import dev.eachbatch.it.fixture.Schema;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.DriverManager;
+import java.sql.SQLException;
 import java.util.Base64;
 import java.util.List;
 import java.util.function.IntSupplier;
@@ -75,6 +76,25 @@ class MergeIT extends InLake {
     assertThat(details(Lake.of(db)))
         .containsExactly(
             "t RELOADED It was loaded again, since so much has changed that a merge would be slower.");
+  }
+
+  @Test
+  void scansOnceForChangesAndKeysWhenTheStatisticsShowADelete() throws SQLException {
+    db.run(
+        "CREATE TABLE t (n int PRIMARY KEY, v int) WITH (fillfactor = 10); INSERT INTO t SELECT g, 0 FROM generate_series(-10000, 9999) g",
+        "VACUUM ANALYZE t");
+    lake.sync(db);
+    try (Connection application = db.connect()) {
+      Schema.column(
+          application,
+          "UPDATE t SET v = 1 WHERE n % 5000 = 0; DELETE FROM t WHERE n % 5000 = -1; INSERT INTO t SELECT generate_series(10000, 10009)");
+    }
+    Schema.await(
+        "the deletes are counted",
+        () -> db.number("SELECT pg_stat_get_tuples_deleted('t'::regclass)") == 2);
+    Cost cost = Cost.of(db, () -> assertThat(lake.sync(db)).containsExactly("t MERGED 20008 14 2"));
+    assertThat(cost.buffers()).isLessThan(db.number("SELECT pg_relation_size('t') / 8192") * 3 / 2);
+    lake.assertCopied(db, "t");
   }
 
   @Test

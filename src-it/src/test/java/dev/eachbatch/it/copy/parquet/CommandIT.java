@@ -13,6 +13,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.eachbatch.cli.Main;
+import dev.eachbatch.it.copy.Exports;
 import dev.eachbatch.it.fixture.Cluster;
 import dev.eachbatch.it.fixture.Forked;
 import dev.eachbatch.it.fixture.InSchema;
@@ -110,6 +111,75 @@ class CommandIT extends InSchema {
   }
 
   @Test
+  void aFileGivesFlagsAndFlagsOverruleIt() throws IOException {
+    db.run(
+        "CREATE TABLE t AS SELECT g AS n, 'x' AS a, 'x' AS b, 'x' AS c, 'x' AS d, 'x' AS e FROM generate_series(1, 20) g; CREATE TABLE u ()");
+    String file =
+        Files.writeString(
+                dir.resolve("shop.yaml"),
+                """
+      table: u
+      Drop_Column: [t.a]
+      where: ["t=n <= 010"]
+      mask:
+        t.c: NULL
+        t.d: "'file'"
+      option: {maxConnections: 3}
+      json: yes
+      dry-run: false
+      """)
+            .toString();
+    Ran ran =
+        run(
+            "export",
+            "--config",
+            file,
+            "-t",
+            "t",
+            "--drop-column",
+            "t.b",
+            "--mask",
+            "t.d='flag'",
+            "--",
+            "URL",
+            "DIR");
+    assertThat(new ObjectMapper().readTree(ran.out()).findValuesAsText("rows"))
+        .as(ran.err())
+        .containsExactly("10");
+    assertThat(Exports.rows(copy(db, dir.resolve("copy"), "t").where("n = 10")))
+        .containsExactly("n=10 c=null d=flag e=x");
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '~',
+      value = {
+        "drop-columns: [t.v] | Did you mean drop-column?",
+        "every: 1m | Its keys are: conf,",
+        "mask: {t.v: 'hunter2' x} | is not YAML, at line 1",
+        "mask: {t.v: } | needs text for mask",
+        "mask: {t.v: '555-0100'} | has a mask in single quotes",
+        "{table: t, Table: u} | has the key table twice",
+        "dry-run: hunter2 | needs true or false",
+        "option password=hunter2: x | has the key \"option…\"",
+        "[hunter2] | must have a key"
+      })
+  void aWrongFileIsRefusedAndNotQuoted(String text, String message) throws IOException {
+    Ran ran =
+        run(
+            "export",
+            "URL",
+            "DIR",
+            "--json",
+            "--config",
+            Files.writeString(dir.resolve("shop.yaml"), text).toString());
+    assertThat(ran.err()).contains(message).doesNotContain("hunter2");
+    assertThat(ran.out()).contains("\"kind\" : \"CONFIGURATION\"");
+    assertThat(ran.code()).isEqualTo(2);
+  }
+
+  @Test
   void itRunsAndControlsABackfill() throws IOException {
     db.numbers(100);
     BiFunction<String, String, Ran> backfill =
@@ -120,6 +190,10 @@ class CommandIT extends InSchema {
     String raise = "raise|t|--set|v = v + 1 + 0 / (n - 50)|--max-failed-rows|1|";
     assertThat(backfill.apply("run", raise + "--dry-run|").out()).contains("About 100 rows");
     assertThat(backfill.apply("list", "").out()).isEqualTo("There is no backfill.\n");
+    Path file = Files.writeString(dir.resolve("job.yaml"), "where: n > 10");
+    assertThat(
+            backfill.apply("run", raise + "--dry-run|--where|n < 20|--config|" + file + "|").out())
+        .contains("n > 10", "n < 20");
     assertThat(backfill.apply("run", raise + "--max-run-time|0|-o|batchRows=10|").code())
         .isEqualTo(75);
     assertThat(backfill.apply("pause", "raise|").out()).contains("PAUSED, 10.0%");
@@ -165,6 +239,10 @@ class CommandIT extends InSchema {
         "2 | plan URL nothing --json | \"table\" : \"nothing\"",
         "2 | export URL DIR -t nothing --json | \"table\" : null",
         "2 | export URL DIR -t nothing | matches no table",
+        "2 | export URL DIR --config none.yaml | cannot be read",
+        "2 | export URL abfs://lake@account/shop | --packages org.apache.hadoop:hadoop-azure:3.",
+        "2 | export jdbc:aws-wrapper:postgresql://db/shop DIR | get an IAM token with passwordCommand",
+        "2 | sync URL shop --delta DIR --iceberg DIR | not both",
         "2 | export URL DIR --mask t.v | --mask needs a name, an equals sign and a value",
         "2 | export URL DIR -o maxConections=3 | Did you mean maxConnections?",
         "2 | export URL DIR --json -o maxConnections=x | \"kind\" : \"CONFIGURATION\"",

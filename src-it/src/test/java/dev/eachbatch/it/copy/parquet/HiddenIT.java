@@ -18,6 +18,7 @@ import dev.eachbatch.it.fixture.Logs;
 import dev.eachbatch.it.fixture.Schema;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.List;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -132,8 +133,8 @@ class HiddenIT extends InSchema {
         "ALTER TABLE vault DETACH PARTITION vault_1 | vault_1 was left out",
         "CREATE TABLE late PARTITION OF events DEFAULT; ALTER TABLE events DETACH PARTITION late | of which it may be a detached partition",
         "CREATE TABLE late PARTITION OF vault DEFAULT; ALTER TABLE vault DETACH PARTITION late | may be a detached partition of vault",
-        "ALTER TABLE users RENAME email TO old; ALTER TABLE users ADD email text | \"old\" of users was masked as \"email\"",
-        "ALTER TABLE users RENAME email TO x; ALTER TABLE users RENAME name TO email; ALTER TABLE users RENAME x TO name | \"name\" of users was masked as \"email\"",
+        "CREATE TABLE emails AS SELECT id, email FROM users; ALTER TABLE users DROP email | emails is new, and may have been hidden",
+        "ALTER TABLE users ADD old text; UPDATE users SET old = email; ALTER TABLE users DROP email | \"old\" of users is new",
         "ALTER TABLE users RENAME id TO x; ALTER TABLE users RENAME tenant TO id; ALTER TABLE users RENAME x TO tenant | tests \"tenant\", which is now the name of another column",
         "ALTER TABLE users ADD old int; UPDATE users SET old = pay; ALTER TABLE users DROP pay, ADD pay int | \"old\" of users is new",
         "ALTER TABLE users RENAME TO old; CREATE TABLE users (LIKE old) | old had the where (tenant = 1) in users",
@@ -150,6 +151,39 @@ class HiddenIT extends InSchema {
     export(without(""));
     db.run(migration);
     assertRefused(without(""), difference);
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "RENAME email TO old; RENAME pay TO wage | id old name tenant",
+        "RENAME email TO old; ADD email text | id old name tenant email",
+        "RENAME email TO x; RENAME name TO email; RENAME x TO name | id name email tenant",
+        "DROP email; DROP pay | id name tenant"
+      })
+  void whatIsHiddenStaysSoThroughARenameOrADrop(String migration, String columns)
+      throws IOException {
+    export(without(""));
+    db.run("ALTER TABLE users " + migration.replace(";", "; ALTER TABLE users"));
+    for (String state : List.of("WRITTEN 1 1", "UNCHANGED 1 0")) {
+      assertThat(summary(export(without("")))).contains("users " + state);
+      assertThat(copy(db, dir, "users").columns()).containsExactly(columns.split(" ", -1));
+      assertThat(lines(copy(db, dir, "users")))
+          .singleElement()
+          .asString()
+          .doesNotContain("secret")
+          .contains(
+              migration.contains("DROP")
+                  ? "Ann"
+                  : db.column("SELECT md5('ann@secretpepper')").get(0));
+      assertThat(without("").verify(dir.toString()).equal()).isTrue();
+    }
+    assertThat(export(without("")).notes().toString())
+        .contains(migration.contains("DROP") ? "has been dropped" : "stays hidden");
+    if (!migration.contains("DROP")) {
+      assertRefused(without("mask"), "would be shown");
+    }
   }
 
   @Test

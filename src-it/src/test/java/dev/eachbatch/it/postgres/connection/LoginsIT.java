@@ -14,6 +14,8 @@ import dev.eachbatch.it.fixture.Database;
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.Logs;
 import dev.eachbatch.it.fixture.Schema;
+import java.net.InetAddress;
+import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
@@ -21,14 +23,19 @@ import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.function.Failable;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Who logs in, with which password, and what a query can make that login do. */
@@ -110,12 +117,7 @@ class LoginsIT extends InSchema {
   @Test
   void aSessionsLoginNeverBeatsTheUrlsNorLendsItItsPassword(@TempDir Path directory)
       throws Exception {
-    try (Cluster server = new Cluster(directory.resolve("data"))) {
-      server.restart(
-          data ->
-              Files.writeString(
-                  data.resolve("pg_hba.conf"),
-                  "host all postgres samehost trust\nhost all all samehost scram-sha-256\n"));
+    try (Cluster server = Cluster.withPasswords(directory.resolve("data"))) {
       try (Connection admin = DriverManager.getConnection(server.url())) {
         Schema.column(
             admin,
@@ -186,6 +188,157 @@ class LoginsIT extends InSchema {
           ? "PERMISSION"
           : refused.getMessage();
     }
+  }
+
+  @Test
+  void noQueryCanRunAProgram(@TempDir Path directory) {
+    String command = "touch " + directory.resolve("ran");
+    session.conf().set("spark.sql.catalog.pg.passwordCommand", command);
+    for (String statement :
+        List.of(
+            "SELECT * FROM pg.@.t",
+            "CREATE TEMPORARY VIEW v USING eachbatch OPTIONS (url '%s', dbtable 't', PASSWORDCOMMAND '%s')"
+                .formatted(db.url(), command))) {
+      assertThat(failure(() -> sql(statement)))
+          .contains("taken only from the settings that Spark was started with");
+    }
+    session.conf().set("spark.datasource.eachbatch.passwordCommand", command);
+    assertThat(failure(() -> EachBatch.table(session, db.options()))).contains("taken only from");
+    assertThat(failure(() -> db.read("url=" + Database.with(db.url(), "passwordCommand=true"))))
+        .contains("url cannot have passwordCommand");
+    assertThat(directory).isEmptyDirectory();
+  }
+
+  @Test
+  void aPasswordCommandRunsOnceAndAgainWhenItsPasswordIsRefused(@TempDir Path directory)
+      throws Exception {
+    Path file = Files.writeString(directory.resolve("password"), "first-marker\n");
+    String command =
+        "echo ran >> %s; cat %s; cat %2$s >&2".formatted(directory.resolve("runs"), file);
+    try (Cluster server = Cluster.withPasswords(directory.resolve("data"));
+        Schema own = new Schema(server.url())) {
+      String url = own.role("first-marker").replace("&password=first-marker", "");
+      own.run("CREATE VIEW t AS SELECT 1 AS n; GRANT SELECT ON t TO PUBLIC");
+      session.conf().set("spark.datasource.eachbatch.password", "another");
+      // A session's initial statement keeps the pool from using a connection again.
+      Supplier<Long> count =
+          () ->
+              EachBatch.table(
+                      session,
+                      own.options(
+                          url, "passwordCommand=" + command, "sessionInitStatement=SELECT 1"))
+                  .plan()
+                  .batchRows();
+      String log =
+          startedWith(
+              command,
+              () -> {
+                Stream.generate(count).limit(3).forEach(rows -> assertThat(rows).isPositive());
+                own.run("ALTER ROLE %s_reader PASSWORD 'second-marker'".formatted(own.name()));
+                assertThat(failure(count::get))
+                    .contains("password authentication failed")
+                    .doesNotContain("marker");
+                Failable.run(() -> Files.writeString(file, "second-marker"));
+                assertThat(count.get()).isPositive();
+              });
+      assertThat(log).doesNotContain("marker");
+      assertThat(Files.readAllLines(directory.resolve("runs"))).hasSize(3);
+      assertEachOnce(
+          own.read(
+              url,
+              "authenticationPluginClassName=" + Plugin.class.getName(),
+              "socketFactory=" + Sockets.class.getName()),
+          1);
+      assertThat(Sockets.MADE.get()).isPositive();
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "echo marker; exit 3 | exit code 3",
+        "no-such-marker | cannot be found",
+        "echo marker; echo marker | on one line",
+        "true | on one line",
+        "yes marker | on one line"
+      })
+  void aPasswordCommandThatFailsShowsNothingOfItself(String command, String expected) {
+    String url = "url=" + db.url().replaceAll("&password=[^&]*", "");
+    assertThat(
+            startedWith(
+                command,
+                () ->
+                    assertThat(failure(() -> db.read(url, "passwordCommand=" + command)))
+                        .contains(expected)
+                        .doesNotContain("marker")))
+        .doesNotContain("marker");
+  }
+
+  /** Runs work as if Spark had been started with this passwordCommand, and returns its log. */
+  private static String startedWith(String command, Runnable work) {
+    SparkEnv.get().conf().set("spark.sql.catalog.other.passwordCommand", command);
+    try {
+      return Logs.during(work);
+    } finally {
+      SparkEnv.get().conf().remove("spark.sql.catalog.other.passwordCommand");
+    }
+  }
+
+  public static final class Plugin implements org.postgresql.plugin.AuthenticationPlugin {
+    @Override
+    public char[] getPassword(org.postgresql.plugin.AuthenticationRequestType type) {
+      return "second-marker".toCharArray();
+    }
+  }
+
+  /**
+   * Makes sockets as Cloud SQL's connector does. pgjdbc asks only for one that is not connected.
+   */
+  public static final class Sockets extends javax.net.SocketFactory {
+    static final AtomicInteger MADE = new AtomicInteger();
+
+    @Override
+    public Socket createSocket() {
+      MADE.incrementAndGet();
+      return new Socket();
+    }
+
+    @Override
+    public Socket createSocket(String host, int port) {
+      throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public Socket createSocket(String host, int port, InetAddress local, int localPort) {
+      throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public Socket createSocket(InetAddress host, int port) {
+      throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public Socket createSocket(InetAddress host, int port, InetAddress local, int localPort) {
+      throw new UnsupportedOperationException();
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"ECHECKOUTTIMEOUT", "EPOOLCHECKOUT", "EDBHANDLEREXITED"})
+  void aFullPoolOfSupavisorIsWaitedOut(String code) {
+    db.run(
+        "CREATE SEQUENCE tries",
+        "CREATE FUNCTION busy() RETURNS boolean LANGUAGE plpgsql AS $$BEGIN IF pg_sequence_last_value('tries') IS NULL THEN PERFORM pg_sleep(0.02); RAISE '("
+            + code
+            + ") no connection' USING ERRCODE = 'XX000'; END IF; RETURN true; END$$");
+    CompletableFuture<Long> read = new CompletableFuture<>();
+    Logs.await(
+        () -> read.completeAsync(() -> db.read("where=busy()").count()),
+        "Trying again after: (" + code);
+    db.run("SELECT nextval('tries')");
+    assertThat(read.join()).isEqualTo(3);
   }
 
   @Test

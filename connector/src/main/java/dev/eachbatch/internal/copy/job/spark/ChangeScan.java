@@ -14,6 +14,7 @@ import java.util.Base64;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.BiPredicate;
+import java.util.function.Consumer;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.jspecify.annotations.Nullable;
 
@@ -27,7 +28,11 @@ import org.jspecify.annotations.Nullable;
 public record ChangeScan(TableSlice slice, String changed, long mostCtids)
     implements SliceTask<Counts> {
   private static final List<Field> FIELDS =
-      List.of(Field.ofLong("rows"), Field.ofLong("changed"), Field.ofBytes("ctids"));
+      List.of(
+          Field.ofLong("rows"),
+          Field.ofLong("changed"),
+          Field.ofBytes("ctids"),
+          Field.ofBytes("keys"));
 
   /** The numbers of all rows and of changed ones, with their ctids in Base64 if they are few. */
   public record Counts(long rows, long changed, @Nullable String ctids) {}
@@ -39,7 +44,15 @@ public record ChangeScan(TableSlice slice, String changed, long mostCtids)
 
   @Override
   public Counts run(Worker worker) {
-    return scan(worker, (rows, found) -> true);
+    return scan(worker, (rows, found) -> true, Optional.empty(), keys -> {});
+  }
+
+  /**
+   * Also gives the values of an integer column to a consumer, a batch at a time and in eight bytes
+   * each.
+   */
+  public Counts run(Worker worker, String key, Consumer<byte[]> keys) {
+    return scan(worker, (rows, found) -> true, Optional.of(key), keys);
   }
 
   /**
@@ -47,7 +60,12 @@ public record ChangeScan(TableSlice slice, String changed, long mostCtids)
    * each is in the copy; and if they are as many, none has gone. It stops at the first difference.
    */
   public boolean findsOnly(long copiedRows, Worker worker) {
-    Counts counts = scan(worker, (rows, found) -> found == 0 && rows <= copiedRows);
+    Counts counts =
+        scan(
+            worker,
+            (rows, found) -> found == 0 && rows <= copiedRows,
+            Optional.empty(),
+            keys -> {});
     return counts.changed == 0 && counts.rows == copiedRows;
   }
 
@@ -77,8 +95,9 @@ public record ChangeScan(TableSlice slice, String changed, long mostCtids)
     return read.asking(ChangeScanSql.only(read.spec().sql(), condition), read.fields(), true);
   }
 
-  private Counts scan(Worker worker, BiPredicate<Long, Long> goOn) {
-    BatchSql sql = ChangeScanSql.scan(slice.table().source(), changed, mostCtids);
+  private Counts scan(
+      Worker worker, BiPredicate<Long, Long> goOn, Optional<String> key, Consumer<byte[]> keys) {
+    BatchSql sql = ChangeScanSql.scan(slice.table().source(), changed, mostCtids, key);
     long rows = 0;
     long found = 0;
     ByteArrayOutputStream ctids = new ByteArrayOutputStream();
@@ -88,6 +107,7 @@ public record ChangeScan(TableSlice slice, String changed, long mostCtids)
         for (int row = 0; row < batch.numRows(); row++) {
           rows += batch.column(0).getLong(row);
           found += batch.column(1).getLong(row);
+          keys.accept(batch.column(3).getBinary(row));
           if (found <= mostCtids) {
             ctids.writeBytes(batch.column(2).getBinary(row));
           }

@@ -12,6 +12,7 @@ import dev.eachbatch.internal.copy.selection.Selection;
 import dev.eachbatch.internal.copy.selection.StoredChoices;
 import dev.eachbatch.internal.model.Moment;
 import dev.eachbatch.internal.model.Moment.ReloadReason;
+import dev.eachbatch.internal.options.Option;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -26,16 +27,17 @@ public final class CopyJob {
   /** Makes every check that needs no row, and then writes, unless this is a dry run. */
   public static <T extends TableCopy> Outcome run(
       JobContext job, Target<T> target, boolean dryRun) {
-    Selection selection = job.select();
+    Selection selection = job.select(target.remembered());
     List<String> replaced =
         StoredChoices.check(
             selection, target.storedChoices(selection.names()), target.kind(), job.copy());
     replaced.forEach(job::warn);
+    selection.notes().forEach(job::warn);
     List<T> tables = new ArrayList<>();
     for (T table : target.pair(job.plan(selection, job.failures()::add))) {
       Runnable admit =
           () -> {
-            requireNotAhead(table, job.database().moment());
+            requireNotAhead(table, job);
             target.check(table);
             tables.add(table);
           };
@@ -72,14 +74,25 @@ public final class CopyJob {
     return new Outcome(true, results, job.notes(), job.database().moment());
   }
 
-  /** Refuses a standby that lags behind the copy, which would lose its latest rows. */
-  private static void requireNotAhead(TableCopy table, Moment now) {
-    Optional<ReloadReason> behind = Optional.of(ReloadReason.BEHIND);
-    if (now.standby() && table.moments().stream().map(now::breach).anyMatch(behind::equals)) {
+  /**
+   * Refuses a standby that lags behind the copy, which would lose its latest rows. A server that
+   * cannot be identified may be another one altogether.
+   */
+  private static void requireNotAhead(TableCopy table, JobContext job) {
+    Moment now = job.database().moment();
+    if (table.moments().stream()
+        .map(now::breach)
+        .noneMatch(Optional.of(ReloadReason.BEHIND)::equals)) {
+      return;
+    } else if (now.standby()) {
       throw Errors.changed(
           "%s is ahead of this standby. Run it again when the standby has caught up.",
           table.location());
     }
+    Errors.refuse(
+        !now.hasTimeline() && !job.options().get(Option.REPLACE_CHOICES),
+        "%s is ahead of this server, which is either another one or was restored. If you mean to copy it, run once with replaceChoices=true, or --replace-choices.",
+        table.location());
   }
 
   private static TableResult forecast(TableCopy table) {

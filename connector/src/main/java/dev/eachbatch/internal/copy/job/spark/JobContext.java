@@ -13,6 +13,7 @@ import dev.eachbatch.internal.copy.selection.ChosenTable;
 import dev.eachbatch.internal.copy.selection.DatabaseCatalog;
 import dev.eachbatch.internal.copy.selection.GivenChoices;
 import dev.eachbatch.internal.copy.selection.Selection;
+import dev.eachbatch.internal.copy.selection.StoredChoices;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Option;
@@ -107,6 +108,10 @@ public final class JobContext implements AutoCloseable {
   public DatabaseState database() {
     if (database == null) {
       database = DatabaseState.of(session.firstContact());
+      if (!database.moment().hasTimeline()) {
+        warn(
+            "This role cannot run the pg_control_* functions. So the database is known only by its name and oid, and all rows are compared whenever another server answers, such as a standby.");
+      }
     }
     return database;
   }
@@ -145,13 +150,17 @@ public final class JobContext implements AutoCloseable {
     return new GivenChoices(DatabaseCatalog.read(session), options, request.choices());
   }
 
-  /** Applies the user's choices to the database. One that matches nothing is an error. */
-  Selection select() {
+  /**
+   * Applies the user's choices to the database. One that matches nothing is an error, unless the
+   * copy remembers its column.
+   */
+  Selection select(List<StoredChoices> remembered) {
     Consumer<EachBatchException> unmatched =
         error -> {
           throw error;
         };
-    return new Selection(DatabaseCatalog.read(session), options, request.choices(), unmatched);
+    return new Selection(
+        DatabaseCatalog.read(session), options, request.choices(), remembered, unmatched);
   }
 
   public Options options() {

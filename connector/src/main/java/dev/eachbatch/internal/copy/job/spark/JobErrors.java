@@ -2,6 +2,7 @@ package dev.eachbatch.internal.copy.job.spark;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
+import dev.eachbatch.internal.copy.job.FileSystemPackages;
 import java.io.IOException;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.sql.AnalysisException;
@@ -14,9 +15,13 @@ public final class JobErrors {
   public static EachBatchException of(Throwable failure, String beginning) {
     EachBatchException ours = ExceptionUtils.throwableOfType(failure, EachBatchException.class);
     String reason = ExceptionUtils.getRootCauseMessage(failure).lines().findFirst().orElse("");
-    return ours != null
-        ? ours
-        : new EachBatchException(kind(failure), beginning + ": " + reason, null, failure);
+    if (ours != null) {
+      return ours;
+    }
+    return FileSystemPackages.remedy(failure)
+        .map(remedy -> new EachBatchException(beginning + ": " + remedy + ".", failure))
+        .orElseGet(
+            () -> new EachBatchException(kind(failure), beginning + ": " + reason, null, failure));
   }
 
   private static Kind kind(Throwable failure) {

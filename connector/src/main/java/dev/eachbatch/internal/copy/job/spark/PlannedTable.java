@@ -15,6 +15,7 @@ import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.postgres.sql.BatchSql;
+import dev.eachbatch.internal.postgres.sql.Select;
 import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.read.ReadSpec;
 import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
@@ -97,6 +98,20 @@ public final class PlannedTable {
     return read;
   }
 
+  /** Returns the read of only these columns, by their names in the copy. */
+  public TableRead only(Set<String> names) {
+    List<MappedColumn> some =
+        columns.mapped().stream()
+            .filter(column -> names.contains(columns.name(column.name())))
+            .toList();
+    BatchSql sql =
+        new BatchSql(
+            read.source(),
+            read.spec().sql().key(),
+            Select.of(some.stream().map(MappedColumn::select).toList()));
+    return read.asking(sql, some.stream().map(MappedColumn::field).toList(), true);
+  }
+
   public TableDefinition definition() {
     return definition;
   }
@@ -131,6 +146,11 @@ public final class PlannedTable {
   /** Identifies the file of one of {@link #leaves}, whose page numbers mean nothing in another. */
   public String storage(Leaf leaf) {
     return definitions.storage(leaf).orElseThrow();
+  }
+
+  /** Returns {@link DefinitionReader#countedDeletes} of the table. */
+  public long countedDeletes() {
+    return definitions.countedDeletes(leaves());
   }
 
   /** Returns slices that have each chosen row once. */

@@ -15,6 +15,9 @@ import java.util.Set;
 public interface Target<T extends TableCopy> {
   CopyKind kind();
 
+  /** Returns all the choices that the target has stored for this database. */
+  List<StoredChoices> remembered();
+
   /** Returns the stored choices that a run of these tables must agree with. */
   List<StoredChoices> storedChoices(Set<String> tables);
 

@@ -16,6 +16,8 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.function.Predicate;
 
 /**
  * What the change scans of one table have found.
@@ -24,6 +26,7 @@ import java.util.Map;
  * @param count the number that have changed
  * @param slices the slices that return just the changed rows
  * @param unchanged the slices that return the other rows
+ * @param liveKeys all the table's keys, if the scans have collected them
  * @param mayBeCopied whether the changed rows are all older than the copy's moment. They look
  *     changed since an even older transaction was open then.
  */
@@ -32,6 +35,7 @@ record Changes(
     long count,
     List<TableSlice> slices,
     List<TableSlice> unchanged,
+    Optional<KeySet> liveKeys,
     boolean mayBeCopied) {
   /** The driver keeps at most this many ctids for a whole job. */
   private static final long MOST_CTIDS = 4_000_000;
@@ -39,25 +43,39 @@ record Changes(
   /** If more than one row in this many has changed, a second scan is as cheap as using ctids. */
   private static final long SPARSE = 20;
 
-  /** Scans, in one Spark job, each of these tables whose xmin can be trusted. */
+  /**
+   * Scans, in one Spark job, each of these tables whose xmin can be trusted, and collects the keys
+   * of those that may need them.
+   */
   static Map<SyncedTable, Changes> scan(
-      JobContext job, List<SyncedTable> tables, ProgressListener listener) {
+      JobContext job,
+      List<SyncedTable> tables,
+      Predicate<SyncedTable> needsKeys,
+      ProgressListener listener) {
     long total =
         tables.stream()
             .filter(table -> table.trust() instanceof Trusted)
             .mapToLong(table -> table.source().described().rows())
             .sum();
-    Map<SyncedTable, List<ChangeScan>> scans = new LinkedHashMap<>();
+    Map<SyncedTable, List<KeyedScan>> scans = new LinkedHashMap<>();
     for (SyncedTable table : tables) {
       if (table.trust() instanceof Trusted trusted) {
-        scans.put(table, scans(table, trusted, Math.max(SPARSE, total / MOST_CTIDS)));
+        List<ChangeScan> own = scans(table, trusted, Math.max(SPARSE, total / MOST_CTIDS));
+        String key =
+            MergeKey.of(table.source())
+                .filter(unused -> needsKeys.test(table))
+                .flatMap(MergeKey::integerSql)
+                .orElse(null);
+        scans.put(
+            table, own.stream().map(scan -> new KeyedScan(scan, key, 1.0 / own.size())).toList());
       }
     }
     Map<SyncedTable, Changes> changes = new HashMap<>();
     job.scheduler()
-        .runTasks(scans, SyncedTable::name, ChangeScan.Counts.class, listener, some -> {})
+        .runTasks(scans, SyncedTable::name, KeyedScan.Result.class, listener, some -> {})
         .forEach(
-            (table, counts) -> changes.put(table, sum(requireNonNull(scans.get(table)), counts)));
+            (table, counts) ->
+                changes.put(table, sum(table, requireNonNull(scans.get(table)), counts)));
     findOldChanges(job, changes);
     return changes;
   }
@@ -86,7 +104,13 @@ record Changes(
               changes.computeIfPresent(
                   table,
                   (same, found) ->
-                      new Changes(found.rows, found.count, found.slices, found.unchanged, old));
+                      new Changes(
+                          found.rows,
+                          found.count,
+                          found.slices,
+                          found.unchanged,
+                          found.liveKeys,
+                          old));
             });
   }
 
@@ -106,7 +130,10 @@ record Changes(
     return scans;
   }
 
-  private static Changes sum(List<ChangeScan> scans, List<ChangeScan.Counts> found) {
+  private static Changes sum(
+      SyncedTable table, List<KeyedScan> keyed, List<KeyedScan.Result> results) {
+    List<ChangeScan> scans = keyed.stream().map(KeyedScan::scan).toList();
+    List<ChangeScan.Counts> found = results.stream().map(KeyedScan.Result::counts).toList();
     List<TableSlice> slices = new ArrayList<>();
     for (int i = 0; i < scans.size(); i++) {
       scans.get(i).changedRows(found.get(i)).ifPresent(slices::add);
@@ -117,6 +144,11 @@ record Changes(
         found.stream().mapToLong(ChangeScan.Counts::changed).sum(),
         slices,
         scans.stream().map(ChangeScan::unchangedRows).toList(),
+        MergeKey.of(table.source())
+            .flatMap(
+                key ->
+                    KeySet.union(
+                        key.schema(), results.stream().map(KeyedScan.Result::keys).toList())),
         false);
   }
 }

@@ -3,6 +3,7 @@ package dev.eachbatch.internal.copy.lake.spark;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.Serializable;
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -99,6 +100,13 @@ final class KeySet implements Serializable {
         hashes = hashed < hashes.length ? hashes : Arrays.copyOf(hashes, 2 * hashed + 16);
         hashes[hashed++] = value;
       }
+    }
+  }
+
+  /** Adds integer keys of eight bytes each. */
+  void addAll(byte[] packed) {
+    for (ByteBuffer each = ByteBuffer.wrap(packed); each.hasRemaining(); ) {
+      keys.addLong(each.getLong());
     }
   }
 

@@ -10,12 +10,12 @@ import dev.eachbatch.internal.copy.job.spark.JobContext;
 import dev.eachbatch.internal.copy.job.spark.PlannedTable;
 import dev.eachbatch.internal.copy.job.spark.SliceFrames;
 import dev.eachbatch.internal.copy.job.spark.ValueSurvey;
+import dev.eachbatch.internal.copy.lake.SyncState;
 import dev.eachbatch.internal.copy.selection.ChoiceMemory;
 import dev.eachbatch.internal.copy.selection.StoredChoices;
 import dev.eachbatch.internal.copy.verify.spark.Checker;
 import dev.eachbatch.internal.copy.verify.spark.Finding;
 import dev.eachbatch.internal.copy.verify.spark.VerifyJob;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -54,16 +54,27 @@ public final class LakeChecker implements Checker {
 
   @Override
   public Map<StoredChoices, List<StoredTable>> tables() {
-    Map<StoredChoices, List<StoredTable>> tables = new LinkedHashMap<>();
+    Map<StoredChoices, Map<String, SyncState>> groups = new LinkedHashMap<>();
     existing
         .states()
         .forEach(
-            (name, state) -> {
-              StoredChoices choices = state.stored().with(ChoiceMemory.NONE);
-              tables
-                  .computeIfAbsent(choices, unused -> new ArrayList<>())
-                  .add(new StoredTable(state.table(), name));
-            });
+            (name, state) ->
+                groups
+                    .computeIfAbsent(
+                        state.stored().with(ChoiceMemory.NONE), unused -> new LinkedHashMap<>())
+                    .put(name, state));
+    Map<StoredChoices, List<StoredTable>> tables = new LinkedHashMap<>();
+    groups.forEach(
+        (choices, states) ->
+            tables.put(
+                choices.with(
+                    ChoiceMemory.NONE.with(
+                        states.values().stream()
+                            .flatMap(state -> state.memory().tables().stream())
+                            .toList())),
+                states.entrySet().stream()
+                    .map(each -> new StoredTable(each.getValue().table(), each.getKey()))
+                    .toList()));
     return tables;
   }
 
@@ -79,7 +90,7 @@ public final class LakeChecker implements Checker {
     List<SyncedTable> tables = List.copyOf(stored.keySet());
     ProgressListener listener = job.request().listener();
     Map<SyncedTable, Changes> changes =
-        Changes.scan(job, tables, (rows, share) -> listener.progress(0, 0));
+        Changes.scan(job, tables, table -> false, (rows, share) -> listener.progress(0, 0));
     Set<SyncedTable> misfits = ValueSurvey.adapt(job, tables).keySet();
     BiFunction<SyncedTable, SliceFrames, Finding> check =
         (table, frames) -> {

@@ -68,6 +68,11 @@ public final class LakeTarget implements Target<SyncedTable> {
   }
 
   @Override
+  public List<StoredChoices> remembered() {
+    return existing.states().values().stream().map(SyncState::stored).toList();
+  }
+
+  @Override
   public List<StoredChoices> storedChoices(Set<String> tables) {
     return new NamespaceChoices(existing.states().values(), tables).binding();
   }
@@ -162,7 +167,11 @@ public final class LakeTarget implements Target<SyncedTable> {
     }
     ProgressListener listener = job.request().listener();
     Map<SyncedTable, Changes> changes =
-        Changes.scan(job, tables, (rows, share) -> listener.progress(rows, SCAN_SHARE * share));
+        Changes.scan(
+            job,
+            tables,
+            SyncedTable::expectsDeletes,
+            (rows, share) -> listener.progress(rows, SCAN_SHARE * share));
     Set<SyncedTable> surveyed = surveyFirst(tables, changes);
     Set<String> chosen =
         choices.memory().tables().stream().map(ChoiceMemory.RememberedTable::name).collect(toSet());
@@ -264,6 +273,7 @@ public final class LakeTarget implements Target<SyncedTable> {
         definition.fingerprint(),
         ColumnChanges.numbers(table),
         key,
+        table.countedDeletes(),
         distrust);
   }
 }

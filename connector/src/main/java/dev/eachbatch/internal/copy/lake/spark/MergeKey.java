@@ -4,9 +4,11 @@ import dev.eachbatch.internal.copy.job.spark.PlannedTable;
 import dev.eachbatch.internal.copy.job.spark.SliceFrames;
 import dev.eachbatch.internal.copy.job.spark.TableRead;
 import dev.eachbatch.internal.copy.job.spark.TableSlice;
+import dev.eachbatch.internal.model.Column;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.sql.BatchSql;
+import dev.eachbatch.internal.postgres.sql.Quote;
 import dev.eachbatch.internal.postgres.sql.Select;
 import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
@@ -65,6 +67,17 @@ record MergeKey(PlannedTable table, List<Integer> places) {
                                 .is("int2", "int4", "int8", "uuid", "bool", "bytea")
                             || (column.column().type().is("text", "varchar", "numeric")
                                 && options.get(Option.ON_UNREPRESENTABLE).equals("fail"))));
+  }
+
+  /** Returns the SQL of the key, if it is one exact integer in PostgreSQL as in Spark. */
+  Optional<String> integerSql() {
+    Column column = mapped().get(0).column();
+    return Optional.of(Quote.name(column.name()))
+        .filter(
+            sql ->
+                isExact()
+                    && KeySet.isInteger(schema())
+                    && column.type().is("int2", "int4", "int8"));
   }
 
   private List<MappedColumn> mapped() {

@@ -109,6 +109,15 @@ final class SyncedTable implements TableCopy {
     return trust;
   }
 
+  /**
+   * Whether rows were probably deleted since the last sync. A condition may hide those rows, so
+   * with one nothing is expected.
+   */
+  boolean expectsDeletes() {
+    return source.chosen().conditions().isEmpty()
+        && state.filter(earlier -> earlier.countedDeletes() < source.countedDeletes()).isPresent();
+  }
+
   /** Goes on with the types that the table's values have turned out to need. */
   void retype(PlannedTable retyped) {
     source = retyped;

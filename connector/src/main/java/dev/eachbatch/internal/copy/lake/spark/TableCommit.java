@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.copy.job.RunLock;
 import dev.eachbatch.internal.copy.lake.SyncState;
-import dev.eachbatch.internal.copy.lake.spark.format.CommitConflict;
 import dev.eachbatch.internal.copy.lake.spark.format.FileTarget;
 import dev.eachbatch.internal.copy.lake.spark.format.LakeChange;
 import dev.eachbatch.internal.copy.lake.spark.format.LakeColumns;
@@ -36,12 +35,16 @@ final class TableCommit {
   private final RunLock lock;
   private final boolean remembersOthers;
 
-  /** The files that tasks have written, and that no commit may have taken. */
+  /** The files that tasks have written, and that no commit is known to have taken. */
   private final List<String> unused = new ArrayList<>();
 
   private Optional<SyncState> stored;
   private @Nullable FileTarget target;
   private boolean created;
+
+  /** Whether a commit may have been made although it has failed, so that its files must stay. */
+  private boolean outcomeUnknown;
+
   private int tries;
 
   /**
@@ -106,25 +109,18 @@ final class TableCommit {
       long rows,
       long hash) {
     lock.require();
-    List<String> pending = List.copyOf(unused);
-
-    // After any failure but a conflict the commit may have been made, so the files must stay.
+    outcomeUnknown = true;
+    long committed =
+        copy.commit(
+            new LakeChange(
+                newColumns(),
+                files,
+                deleted,
+                version -> copy.properties(goal.get().withRows(rows, version, hash))));
     unused.clear();
-    try {
-      long committed =
-          copy.commit(
-              new LakeChange(
-                  newColumns(),
-                  files,
-                  deleted,
-                  version -> copy.properties(goal.get().withRows(rows, version, hash))));
-      created = false;
-      return committed;
-    } catch (CommitConflict conflict) {
-      unused.addAll(pending);
-
-      throw conflict;
-    }
+    created = false;
+    outcomeUnknown = false;
+    return committed;
   }
 
   /**
@@ -133,17 +129,16 @@ final class TableCommit {
    */
   boolean recover() {
     long before = copy.format().version();
-    List<String> pending = List.copyOf(unused);
-    // Until the state shows otherwise, the commit may have been made: a catalog that is sent the
-    // same request twice reports a conflict.
-    unused.clear();
+
     LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(FIRST_PAUSE.toNanos() << tries));
     if (!copy.refresh().exists()) {
       throw Errors.changed("%s was dropped meanwhile. Sync again.", copy);
     } else if (!copy.state().equals(stored)) {
       throw Errors.changed("Another sync has written to %s meanwhile. Run this one again.", copy);
     }
-    unused.addAll(pending);
+    // Only the state shows that the commit was not made: a catalog that is sent one request twice
+    // reports a conflict.
+    outcomeUnknown = false;
     if (++tries == MOST_TRIES) {
       throw Errors.changed(
           "Other writers have committed to %s first, %d times. Sync again.", copy, tries);
@@ -156,7 +151,9 @@ final class TableCommit {
   }
 
   void discardFiles() {
-    unused.forEach(location -> requireNonNull(target).discard(location));
+    unused.stream()
+        .filter(location -> !outcomeUnknown)
+        .forEach(location -> requireNonNull(target).discard(location));
     unused.clear();
   }
 

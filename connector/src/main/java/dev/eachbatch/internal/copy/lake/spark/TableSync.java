@@ -90,7 +90,10 @@ final class TableSync implements TableCopy {
       }
       plan = new SyncPlan.Load(MISFIT);
     }
-    needsLiveKeys = plan instanceof SyncPlan.MergeRows rows && !rows.merge().mayBeOnlyUpdates();
+    liveKeys = changes.flatMap(Changes::liveKeys);
+    needsLiveKeys =
+        plan instanceof SyncPlan.MergeRows rows
+            && (liveKeys.isPresent() || !rows.merge().mayBeOnlyUpdates());
   }
 
   /** Returns the tasks that write the new rows, and then those that fetch the source's keys. */
@@ -111,6 +114,7 @@ final class TableSync implements TableCopy {
     writingTasks = tasks.size();
     if (plan instanceof SyncPlan.MergeRows rows
         && needsLiveKeys
+        && liveKeys.isEmpty()
         && KeySet.suits(rows.merge().key().schema(), rows.merge().changes().rows(), mostHashed)) {
       List<Integer> all = IntStream.range(0, rows.merge().key().places().size()).boxed().toList();
       tasks.addAll(

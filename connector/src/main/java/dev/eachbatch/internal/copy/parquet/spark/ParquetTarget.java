@@ -15,6 +15,7 @@ import dev.eachbatch.internal.copy.job.spark.CopyJob;
 import dev.eachbatch.internal.copy.job.spark.CopyRequest;
 import dev.eachbatch.internal.copy.job.spark.JobContext;
 import dev.eachbatch.internal.copy.job.spark.PlannedTable;
+import dev.eachbatch.internal.copy.job.spark.TableSlice;
 import dev.eachbatch.internal.copy.job.spark.Target;
 import dev.eachbatch.internal.copy.job.spark.ValueSurvey;
 import dev.eachbatch.internal.copy.parquet.EarlierParts;
@@ -23,6 +24,8 @@ import dev.eachbatch.internal.copy.parquet.ExportFolder;
 import dev.eachbatch.internal.copy.parquet.Manifest;
 import dev.eachbatch.internal.copy.parquet.Manifest.TableEntry;
 import dev.eachbatch.internal.copy.parquet.Part;
+import dev.eachbatch.internal.copy.parquet.PendingUpload;
+import dev.eachbatch.internal.copy.parquet.StagedParts;
 import dev.eachbatch.internal.copy.parquet.spark.PartExport.Action;
 import dev.eachbatch.internal.copy.parquet.spark.PartExport.Reuse;
 import dev.eachbatch.internal.copy.parquet.spark.PartExport.StagedPart;
@@ -38,6 +41,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSession;
 
@@ -47,6 +51,11 @@ public final class ParquetTarget implements Target<ExportedTable> {
   private final ExportFolder dir;
   private final String compression;
   private final Optional<Manifest> found;
+
+  /**
+   * The rows of each part that is a pending upload, and so cannot be read back, by the part's name.
+   */
+  private final Map<String, TableSlice> uploaded = new HashMap<>();
 
   private ParquetTarget(JobContext job, ExportFolder dir, String compression) {
     this.job = job;
@@ -75,8 +84,13 @@ public final class ParquetTarget implements Target<ExportedTable> {
   }
 
   @Override
-  public List<StoredChoices> storedChoices(Set<String> tables) {
+  public List<StoredChoices> remembered() {
     return found.map(Manifest::stored).stream().toList();
+  }
+
+  @Override
+  public List<StoredChoices> storedChoices(Set<String> tables) {
+    return remembered();
   }
 
   @Override
@@ -116,7 +130,7 @@ public final class ParquetTarget implements Target<ExportedTable> {
     staged.forEach(
         (table, parts) ->
             entries.put(table, table.entry(parts.stream().map(StagedPart::part).toList())));
-    Map<ExportedTable, Long> deleted = DeletedRows.count(job, shared, entries);
+    Map<ExportedTable, Long> deleted = DeletedRows.count(job, shared, entries, uploaded);
 
     Manifest next = Manifest.of(job.database(), choices, List.copyOf(entries.values()));
     dir.replace(earlier, next, lock);
@@ -172,7 +186,7 @@ public final class ParquetTarget implements Target<ExportedTable> {
         tasks.values().stream()
             .flatMap(List::stream)
             .flatMap(task -> Stream.ofNullable(task.earlier()));
-    dir.keepStaged(reused.map(each -> each.part().file()).collect(toSet()));
+    earlier.keepStaged(reused.map(each -> each.part().file()).collect(toSet()));
     Map<ExportedTable, List<StagedPart>> staged = run(tasks);
     List<ExportedTable> again =
         tables.stream()
@@ -198,7 +212,9 @@ public final class ParquetTarget implements Target<ExportedTable> {
       for (PlannedPart part :
           table.parts(start -> Optional.ofNullable(usable.get(start)).map(EarlierPart::part))) {
         Reuse reuse = Reuse.of(part, usable.get(part.part().start()));
-        own.add(new PartExport(shared, compression, part, own.size(), reuse, tentative));
+        own.add(
+            new PartExport(
+                shared, table.folder(), compression, part, own.size(), reuse, tentative));
       }
       tasks.put(table, own);
     }
@@ -206,9 +222,24 @@ public final class ParquetTarget implements Target<ExportedTable> {
   }
 
   private Map<ExportedTable, List<StagedPart>> run(Map<ExportedTable, List<PartExport>> tasks) {
-    return job.scheduler()
-        .runTasks(
-            tasks, ExportedTable::name, StagedPart.class, job.request().listener(), this::record);
+    Map<ExportedTable, List<StagedPart>> staged =
+        job.scheduler()
+            .runTasks(
+                tasks,
+                ExportedTable::name,
+                StagedPart.class,
+                job.request().listener(),
+                this::record);
+    staged.forEach(
+        (table, parts) ->
+            IntStream.range(0, parts.size())
+                .filter(i -> parts.get(i).upload() != null)
+                .forEach(
+                    i ->
+                        uploaded.put(
+                            parts.get(i).part().file(),
+                            requireNonNull(tasks.get(table)).get(i).planned().slice())));
+    return staged;
   }
 
   /** Writes a receipt for newly staged parts, so that a run after a crash can keep them. */
@@ -221,8 +252,14 @@ public final class ParquetTarget implements Target<ExportedTable> {
             entries.add(table.entry(written));
           }
         });
-    if (!entries.isEmpty()) {
-      dir.record(job.database().moment(), entries);
+    List<PendingUpload> uploads =
+        finished.values().stream()
+            .flatMap(List::stream)
+            .filter(part -> part.action() == Action.WRITTEN)
+            .flatMap(part -> Stream.ofNullable(part.upload()))
+            .toList();
+    if (!entries.isEmpty() || !uploads.isEmpty()) {
+      StagedParts.record(dir.folder(), job.database().moment(), entries, uploads);
     }
   }
 

@@ -26,6 +26,7 @@ import java.util.UUID;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
+import org.apache.parquet.HadoopReadOptions;
 import org.apache.parquet.column.statistics.Statistics;
 import org.apache.parquet.hadoop.ParquetFileReader;
 import org.apache.parquet.hadoop.metadata.BlockMetaData;
@@ -57,10 +58,25 @@ final class DeltaFiles {
 
   private final DeltaLog log;
   private final Configuration hadoop;
+  private final DeletionVectorStore store;
 
   DeltaFiles(DeltaLog log) {
     this.log = log;
     hadoop = log.newDeltaHadoopConf();
+    store =
+        org.apache.spark.sql.delta.storage.dv.DeletionVectorStore$.MODULE$.createInstance(hadoop);
+  }
+
+  ParquetFileReader open(Path file) throws IOException {
+    return ParquetFileReader.open(
+        HadoopInputFile.fromPath(file, hadoop), HadoopReadOptions.builder(hadoop).build());
+  }
+
+  /** Returns the positions of a file's rows that are marked as deleted. */
+  RoaringBitmapArray deleted(AddFile file) {
+    return file.deletionVector() == null
+        ? new RoaringBitmapArray()
+        : store.read(file.deletionVector(), log.dataPath());
   }
 
   Action adopt(LakeChange.NewFile file, StructType columns) {
@@ -88,8 +104,7 @@ final class DeltaFiles {
   List<Action> markDeleted(List<AddFile> files, Map<String, Roaring64NavigableMap> deleted) {
     Map<Path, AddFile> byPath =
         files.stream().collect(toMap(file -> file.absolutePath(log), file -> file));
-    DeletionVectorStore store =
-        org.apache.spark.sql.delta.storage.dv.DeletionVectorStore$.MODULE$.createInstance(hadoop);
+
     UUID id = UUID.randomUUID();
     List<Action> actions = new ArrayList<>();
     try (DeletionVectorStoreUtils.Writer writer =
@@ -98,10 +113,7 @@ final class DeltaFiles {
       deleted.forEach(
           (location, positions) -> {
             AddFile file = CommitConflict.unlessFound(byPath.get(new Path(URI.create(location))));
-            RoaringBitmapArray vector =
-                file.deletionVector() == null
-                    ? new RoaringBitmapArray()
-                    : store.read(file.deletionVector(), log.dataPath());
+            RoaringBitmapArray vector = deleted(file);
             positions.forEach(vector::add);
             var range =
                 writer.write(vector.serializeAsByteArray(RoaringBitmapArrayFormat.Portable()));
@@ -125,8 +137,7 @@ final class DeltaFiles {
   private String statistics(Path path, long rows, StructType columns) {
     Map<String, Statistics<?>> merged = new HashMap<>();
     Set<String> unbounded = new HashSet<>();
-    try (ParquetFileReader reader =
-        ParquetFileReader.open(HadoopInputFile.fromPath(path, hadoop))) {
+    try (ParquetFileReader reader = open(path)) {
       for (BlockMetaData group : reader.getRowGroups()) {
         for (ColumnChunkMetaData chunk : group.getColumns()) {
           String name = chunk.getPath().toArray()[0];

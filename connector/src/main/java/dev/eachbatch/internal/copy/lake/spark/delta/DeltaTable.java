@@ -19,12 +19,14 @@ import java.util.ArrayList;
 import java.util.ConcurrentModificationException;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.hadoop.fs.Path;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.catalog.Table;
 import org.apache.spark.sql.delta.DeltaLog;
 import org.apache.spark.sql.delta.DeltaOperations;
@@ -156,6 +158,13 @@ public final class DeltaTable implements FormatTable {
   }
 
   @Override
+  public Optional<List<InternalRow>> locateIfSmall(StructType columns) {
+    return snapshot.metadata().partitionSchema().isEmpty() && !mapsColumns()
+        ? SmallDeltaTables.locate(log, dataFiles(), columns)
+        : Optional.empty();
+  }
+
+  @Override
   public Map<String, String> columnIdentities(long version, StructType columns) {
     return Stream.of(columns.fields()).collect(toMap(StructField::name, DeltaMetadata::identity));
   }
@@ -164,7 +173,7 @@ public final class DeltaTable implements FormatTable {
   public FileTarget fileTarget(LakeColumns columns) {
     Errors.refuse(
         isOn("delta.enableChangeDataFeed")
-            && !table.properties().getOrDefault("delta.columnMapping.mode", "none").equals("none")
+            && mapsColumns()
             && !DeltaMetadata.keepsAll(snapshot.schema(), columns),
         "Delta cannot drop, rename or retype a column of %s while it has both a change data feed and column mapping. Set delta.enableChangeDataFeed to false, and use eachbatch's changes().",
         sql);
@@ -238,6 +247,10 @@ public final class DeltaTable implements FormatTable {
   private void discard(LakeChange change) {
     FileTarget target = fileTarget(change.columns());
     change.added().forEach(file -> target.discard(file.location()));
+  }
+
+  private boolean mapsColumns() {
+    return !table.properties().getOrDefault("delta.columnMapping.mode", "none").equals("none");
   }
 
   private boolean isOn(String property) {

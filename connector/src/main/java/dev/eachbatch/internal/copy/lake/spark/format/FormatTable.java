@@ -11,6 +11,13 @@ import org.apache.spark.sql.types.StructType;
  * change together in one commit, which fails if another writer has come first.
  */
 public interface FormatTable {
+  /**
+   * A table with at most this many rows, in at most {@link #SMALL_FILES}, is read on the driver.
+   */
+  long SMALL_ROWS = 10_000;
+
+  int SMALL_FILES = 10;
+
   /** Iceberg's snapshot id or Delta's version; 0 if nothing has been committed yet. */
   long version();
 
@@ -27,9 +34,7 @@ public interface FormatTable {
    * Reads these columns, and then each row's file and position, on this thread. Returns empty
    * unless the table is so small that this is quicker than a Spark job.
    */
-  default Optional<List<InternalRow>> locateIfSmall(StructType columns) {
-    return Optional.empty();
-  }
+  Optional<List<InternalRow>> locateIfSmall(StructType columns);
 
   /** An identity for each column of a version, by name, which survives a rename. */
   Map<String, String> columnIdentities(long version, StructType columns);

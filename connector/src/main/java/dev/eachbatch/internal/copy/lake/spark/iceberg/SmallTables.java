@@ -1,5 +1,6 @@
 package dev.eachbatch.internal.copy.lake.spark.iceberg;
 
+import dev.eachbatch.internal.copy.lake.spark.format.FormatTable;
 import dev.eachbatch.internal.spark.compat.Rows;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -24,8 +25,6 @@ import org.apache.spark.unsafe.types.UTF8String;
 
 /** Reads the keys of a small Iceberg table on the driver, so that it needs no Spark job. */
 final class SmallTables {
-  private static final long MOST_ROWS = 10_000;
-  private static final int MOST_FILES = 10;
 
   private SmallTables() {}
 
@@ -37,8 +36,9 @@ final class SmallTables {
       Table table, Collection<FileScanTask> files, StructType columns) {
     Schema projected =
         new Schema(Stream.of(columns.fieldNames()).map(table.schema().asStruct()::field).toList());
-    if (files.size() > MOST_FILES
-        || files.stream().mapToLong(task -> task.file().recordCount()).sum() > MOST_ROWS
+    if (files.size() > FormatTable.SMALL_FILES
+        || files.stream().mapToLong(task -> task.file().recordCount()).sum()
+            > FormatTable.SMALL_ROWS
         || files.stream()
             .flatMap(task -> task.deletes().stream())
             .anyMatch(file -> file.content() != FileContent.POSITION_DELETES)

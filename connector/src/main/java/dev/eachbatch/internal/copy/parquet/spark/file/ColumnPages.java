@@ -113,7 +113,9 @@ final class ColumnPages implements Cells {
         page,
         cells,
         rows,
-        statistics(numbers.map(Numbered::distinct).orElse(places)),
+        // From Parquet 1.18 on, statistics count the NaNs that they are given, so floats are all
+        // given.
+        statistics(numbers.filter(unused -> !isFloat()).map(Numbered::distinct).orElse(places)),
         Encoding.RLE,
         Encoding.RLE,
         numbers.isPresent() ? Encoding.RLE_DICTIONARY : Encoding.PLAIN);
@@ -215,6 +217,10 @@ final class ColumnPages implements Cells {
       case DOUBLE -> statistics.updateStats(Double.longBitsToDouble(values.number(at)));
       default -> statistics.updateStats(values.binary(at));
     }
+  }
+
+  private boolean isFloat() {
+    return type() == PrimitiveTypeName.FLOAT || type() == PrimitiveTypeName.DOUBLE;
   }
 
   private PrimitiveTypeName type() {
