@@ -9,8 +9,11 @@ import org.apache.spark.sql.catalyst.CatalystTypeConverters;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericRowWithSchema;
+import org.apache.spark.sql.execution.ColumnarToRowExec;
+import org.apache.spark.sql.execution.WholeStageCodegenExec;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.jspecify.annotations.Nullable;
 
 /** Converts between the values that users see and Catalyst's internal ones. */
@@ -36,8 +39,15 @@ public final class Rows {
     return CatalystTypeConverters.createToCatalystConverter(type)::apply;
   }
 
-  /** Returns a DataFrame's rows as Spark holds them, which spares their conversion. */
+  /**
+   * Returns a DataFrame's rows as Spark holds them, which spares their conversion. The rows of a
+   * bare columnar scan are not even copied out of its vectors.
+   */
   public static JavaRDD<InternalRow> unconverted(Dataset<Row> rows) {
+    if (rows.queryExecution().executedPlan() instanceof WholeStageCodegenExec stage
+        && stage.child() instanceof ColumnarToRowExec conversion) {
+      return conversion.child().executeColumnar().toJavaRDD().flatMap(ColumnarBatch::rowIterator);
+    }
     return rows.queryExecution().toRdd().toJavaRDD();
   }
 }

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.Serializable;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.LongStream;
@@ -19,6 +20,7 @@ import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.apache.spark.unsafe.types.UTF8String;
+import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.longlong.Roaring64NavigableMap;
 
 /**
@@ -36,9 +38,21 @@ final class KeySet implements Serializable {
   /** What the keys of one table may take, besides two bits for each row. */
   private static final long SPARE_BYTES = 16 << 20;
 
+  /** The most bits of a set from {@link #quick}, which take 32 MiB in each task. */
+  private static final long MOST_BITS = 1 << 28;
+
+  private final StructType key;
   private final DataType[] types;
   private final boolean integer;
   private final Roaring64NavigableMap keys = new Roaring64NavigableMap();
+
+  /**
+   * Stands in for {@link #keys} in a set from {@link #quick}. Its first bit is the key {@link
+   * #least}.
+   */
+  private @Nullable BitSet bits;
+
+  private long least;
 
   /** The first {@link #hashed} are in use. They are sorted once the sets have been joined. */
   private long[] hashes = {};
@@ -46,6 +60,7 @@ final class KeySet implements Serializable {
   private int hashed;
 
   KeySet(StructType key) {
+    this.key = key;
     types = Stream.of(key.fields()).map(StructField::dataType).toArray(DataType[]::new);
     integer = isInteger(key);
   }
@@ -110,9 +125,32 @@ final class KeySet implements Serializable {
     }
   }
 
+  /**
+   * Returns a set that only answers {@link #contains}, and does so by one bit if its keys lie close
+   * enough.
+   */
+  KeySet quick() {
+    long count = keys.getLongCardinality();
+    // The bitmap's order is unsigned, so negative keys come last.
+    if (count == 0
+        || keys.select(count - 1) < 0
+        || keys.select(count - 1) - keys.select(0) >= Math.min(MOST_BITS, 4096 * count)) {
+      return this;
+    }
+    KeySet quick = new KeySet(key);
+    BitSet set = new BitSet();
+    quick.least = keys.select(0);
+    keys.forEach(value -> set.set((int) (value - quick.least)));
+    quick.bits = set;
+    return quick;
+  }
+
   /** Only a set that {@link #union} has made can answer. */
   boolean contains(InternalRow row, int[] places) {
     long value = valueOf(row, places);
+    if (bits != null) {
+      return value >= least && value - least < MOST_BITS && bits.get((int) (value - least));
+    }
     return integer ? keys.contains(value) : Arrays.binarySearch(hashes, value) >= 0;
   }
 

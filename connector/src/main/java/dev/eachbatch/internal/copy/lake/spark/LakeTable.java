@@ -239,6 +239,32 @@ final class LakeTable {
     spark.sql("ALTER TABLE %s SET %s".formatted(sql, SparkSql.properties(changed)));
   }
 
+  /**
+   * Like {@link #locate}, but renames and casts nothing that it need not, so that the plan may be a
+   * bare scan.
+   */
+  Dataset<Row> scanKeys(StructType key) {
+    StructType own = schema();
+    boolean sameTypes =
+        Stream.of(key.fields())
+            .allMatch(
+                field ->
+                    Stream.of(own.fields())
+                        .anyMatch(
+                            held ->
+                                held.name().equals(field.name())
+                                    && held.dataType().equals(field.dataType())));
+    return sameTypes
+        ? spark
+            .table(sql)
+            .selectExpr(
+                Stream.concat(
+                        Stream.of(key.fieldNames()).map(SparkSql::name),
+                        format().positionColumns().stream())
+                    .toArray(String[]::new))
+        : locate(key);
+  }
+
   private static Stream<Column> select(StructType columns, Set<String> blank) {
     return IntStream.range(0, columns.size())
         .mapToObj(

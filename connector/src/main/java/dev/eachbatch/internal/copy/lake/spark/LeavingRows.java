@@ -41,7 +41,7 @@ record LeavingRows(Map<String, Roaring64NavigableMap> positions, long deleted)
     return copy.format()
         .locateIfSmall(key)
         .map(rows -> find(rows.iterator(), key.size(), judge))
-        .orElseGet(() -> find(copy.locate(key), judge));
+        .orElseGet(() -> find(copy.scanKeys(key), judge));
   }
 
   /** Reads rows that have the key's columns, a file and a position. */

@@ -31,7 +31,8 @@ record Merge(SyncedTable table, MergeKey key, Changes changes, long held) {
         .stream().map(key::keysOf).toList();
   }
 
-  LeavingRows byChangedKeys(KeySet changed) {
+  LeavingRows byChangedKeys(KeySet changedKeys) {
+    KeySet changed = changedKeys.quick();
     return LeavingRows.find(
         table.copy(),
         key.schema(),
@@ -39,7 +40,9 @@ record Merge(SyncedTable table, MergeKey key, Changes changes, long held) {
             changed.contains(row, places) ? LeavingRows.Fate.REPLACED : LeavingRows.Fate.STAYS);
   }
 
-  LeavingRows byLiveKeys(KeySet changed, KeySet live) {
+  LeavingRows byLiveKeys(KeySet changedKeys, KeySet liveKeys) {
+    KeySet changed = changedKeys.quick();
+    KeySet live = liveKeys.quick();
     boolean exact = key.isExact();
     return LeavingRows.find(
         table.copy(),

@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.copy.lake.spark;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.toSet;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.internal.spark.compat.Rows;
@@ -89,5 +90,17 @@ class KeySetTest {
         .isLessThanOrEqualTo(16_000_000);
     assertThat(KeySet.mostHashed(LongStream.of(100, 5_000_000, 900_000_000)))
         .isGreaterThanOrEqualTo(5_000_000);
+  }
+
+  @Property(tries = 300, seed = "26")
+  void aQuickSetHasTheSameKeys(
+      @ForAll long base, @ForAll Set<Short> offsets, @ForAll short near, @ForAll long far) {
+    KeySet quick = ids(offsets.stream().mapToLong(offset -> base + offset)).quick();
+    Set<Long> keys = offsets.stream().map(offset -> base + offset).collect(toSet());
+    Stream.concat(keys.stream(), Stream.of(base + near, base + near + (1L << 32), far))
+        .forEach(
+            key ->
+                assertThat(quick.contains(Rows.internal(new Object[] {key}), new int[] {0}))
+                    .isEqualTo(keys.contains(key)));
   }
 }

@@ -281,6 +281,8 @@ public final class DeltaTable implements FormatTable {
         .set(
             "spark.databricks.delta.optimize.maxDeletedRowsRatio",
             "" + Compaction.FILE_DELETED_SHARE);
+    // Only one task can read a row group, and Parquet's default would make a whole file one.
+    own.conf().set("parquet.block.size", 2 * Compaction.SMALL_BYTES);
     if (Compaction.hasManyDeleted(files(), 0)) {
       // OPTIMIZE passes over a large file, however many of its rows are deleted.
       own.sql("REORG TABLE %s APPLY (PURGE)".formatted(sql));
