@@ -172,7 +172,7 @@
                   </includes>
                   <summaryFile>${project.build.directory}/failsafe-reports/sync-summary.xml</summaryFile>
                   <classpathDependencyScopeExclude>compile</classpathDependencyScopeExclude>
-                  <additionalClasspathDependencies combine.children="append">
+                  <additionalClasspathDependencies>
                     <dependency>
                       <groupId>org.apache.spark</groupId>
                       <artifactId>spark-sql_2.13</artifactId>
@@ -292,16 +292,21 @@
           </plugin>
           <plugin>
             <artifactId>maven-failsafe-plugin</artifactId>
-            <configuration>
-              <additionalClasspathDependencies>
-                <!-- For the Hadoop of the Spark on which the tests of sync run. -->
-                <dependency>
-                  <groupId>org.apache.hadoop</groupId>
-                  <artifactId>hadoop-aws</artifactId>
-                  <version>3.4.1</version>
-                </dependency>
-              </additionalClasspathDependencies>
-            </configuration>
+            <executions>
+              <execution>
+                <id>sync</id>
+                <configuration>
+                  <!-- It must come after Spark, since AWS's bundle has an older Netty. -->
+                  <additionalClasspathDependencies combine.children="append">
+                    <dependency>
+                      <groupId>org.apache.hadoop</groupId>
+                      <artifactId>hadoop-aws</artifactId>
+                      <version>3.4.1</version>
+                    </dependency>
+                  </additionalClasspathDependencies>
+                </configuration>
+              </execution>
+            </executions>
           </plugin>
         </plugins>
       </build>

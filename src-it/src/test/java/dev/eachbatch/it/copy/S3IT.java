@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 import static org.assertj.core.api.Assertions.tuple;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.eachbatch.Database;
 import dev.eachbatch.EachBatchException;
@@ -46,6 +47,7 @@ class S3IT extends InSchema {
 
   @BeforeAll
   static void start(@TempDir Path directory) throws IOException {
+    assumeTrue(Lake.available(), "runs with the tests of sync");
     minio = new Minio(directory);
     proxy = new S3Proxy(minio.port());
     Map.of(
