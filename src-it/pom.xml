@@ -17,6 +17,7 @@
     <forkCount>2</forkCount>
     <sync.skip>false</sync.skip>
     <!-- Those that need Iceberg or Delta, for some of their cases or all. -->
+    <aws.version>2.24.6</aws.version>
     <sync.tests>dev/eachbatch/it/copy/lake/*IT,dev/eachbatch/it/copy/*IT</sync.tests>
   </properties>
 
@@ -296,12 +297,59 @@
               <execution>
                 <id>sync</id>
                 <configuration>
-                  <!-- It must come after Spark, since AWS's bundle has an older Netty. -->
+                  <!-- These come in no fixed order, and AWS's whole bundle has an older Netty and SLF4J than Spark. -->
                   <additionalClasspathDependencies combine.children="append">
                     <dependency>
                       <groupId>org.apache.hadoop</groupId>
                       <artifactId>hadoop-aws</artifactId>
                       <version>3.4.1</version>
+                      <exclusions>
+                        <exclusion>
+                          <groupId>*</groupId>
+                          <artifactId>*</artifactId>
+                        </exclusion>
+                      </exclusions>
+                    </dependency>
+                    <dependency>
+                      <groupId>software.amazon.awssdk</groupId>
+                      <artifactId>s3-transfer-manager</artifactId>
+                      <version>${aws.version}</version>
+                      <exclusions>
+                        <exclusion>
+                          <groupId>io.netty</groupId>
+                          <artifactId>*</artifactId>
+                        </exclusion>
+                        <exclusion>
+                          <groupId>org.slf4j</groupId>
+                          <artifactId>*</artifactId>
+                        </exclusion>
+                      </exclusions>
+                    </dependency>
+                    <dependency>
+                      <groupId>software.amazon.awssdk</groupId>
+                      <artifactId>apache-client</artifactId>
+                      <version>${aws.version}</version>
+                      <exclusions>
+                        <exclusion>
+                          <groupId>org.slf4j</groupId>
+                          <artifactId>*</artifactId>
+                        </exclusion>
+                      </exclusions>
+                    </dependency>
+                    <dependency>
+                      <groupId>software.amazon.awssdk</groupId>
+                      <artifactId>sts</artifactId>
+                      <version>${aws.version}</version>
+                      <exclusions>
+                        <exclusion>
+                          <groupId>io.netty</groupId>
+                          <artifactId>*</artifactId>
+                        </exclusion>
+                        <exclusion>
+                          <groupId>org.slf4j</groupId>
+                          <artifactId>*</artifactId>
+                        </exclusion>
+                      </exclusions>
                     </dependency>
                   </additionalClasspathDependencies>
                 </configuration>

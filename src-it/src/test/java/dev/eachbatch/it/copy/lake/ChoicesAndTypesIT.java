@@ -61,7 +61,7 @@ class ChoicesAndTypesIT extends InLake {
     long first = masked.sync(lake.namespace(db)).tables().get(0).version();
     db.run("ALTER TABLE t RENAME email TO mail");
     Report renamed = masked.sync(lake.namespace(db));
-    assertThat(renamed.notes()).isEmpty();
+    assertThat(renamed.notes()).singleElement().asString().contains("stays hidden");
     assertThat(lake.changes(db, first, renamed.tables().get(0).version())).isEmpty();
     db.run("UPDATE t SET mail = 'secrets' WHERE n = 1");
     assertThat(Lake.summary(masked.sync(lake.namespace(db)))).containsExactly("t MERGED 2 1 0");
