@@ -32,6 +32,7 @@
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
+    <snakeyaml.version>2.5</snakeyaml.version>
     <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
     <!-- The connector is always compiled against this Spark and this Delta. -->
     <spark.compile.version>4.0.5</spark.compile.version>

@@ -40,7 +40,7 @@
     <dependency>
       <groupId>org.yaml</groupId>
       <artifactId>snakeyaml</artifactId>
-      <version>2.5</version>
+      <version>${snakeyaml.version}</version>
     </dependency>
     <dependency>
       <groupId>com.google.errorprone</groupId>

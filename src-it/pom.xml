@@ -17,7 +17,7 @@
     <forkCount>2</forkCount>
     <sync.skip>false</sync.skip>
     <!-- Those that need Iceberg or Delta, for some of their cases or all. -->
-    <aws.version>2.24.6</aws.version>
+    <aws.version>2.24.12</aws.version>
     <sync.tests>dev/eachbatch/it/copy/lake/*IT,dev/eachbatch/it/copy/*IT</sync.tests>
   </properties>
 
@@ -32,6 +32,13 @@
       <artifactId>spark-sql_${scala.binary.version}</artifactId>
       <!-- Its own scope, so that the tests of sync can leave it out. -->
       <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <!-- Spark has it too, so the tests of sync would leave it out with Spark. -->
+      <groupId>org.yaml</groupId>
+      <artifactId>snakeyaml</artifactId>
+      <version>${snakeyaml.version}</version>
+      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>io.zonky.test</groupId>
