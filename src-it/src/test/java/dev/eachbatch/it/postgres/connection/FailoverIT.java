@@ -4,6 +4,7 @@ import static dev.eachbatch.it.fixture.Sparks.assertEachOnce;
 import static dev.eachbatch.it.fixture.Sparks.failure;
 import static dev.eachbatch.it.fixture.Sparks.spark;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.eachbatch.it.fixture.Cluster;
 import dev.eachbatch.it.fixture.Gate;
@@ -74,6 +75,7 @@ class FailoverIT {
   void aLoginThatIsRefusedWithAnInternalErrorIsTriedAgain() throws Exception {
     try (Cluster server = new Cluster(directory.resolve("data"));
         Schema db = new Schema(server.url())) {
+      assumeTrue(db.number("SHOW server_version_num") >= 170000, "needs a trigger on login");
       db.numbers(10);
       db.run(
           """
