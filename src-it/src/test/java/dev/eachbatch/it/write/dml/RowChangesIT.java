@@ -3,6 +3,7 @@ package dev.eachbatch.it.write.dml;
 import static dev.eachbatch.it.fixture.Sparks.failure;
 import static org.apache.spark.sql.functions.udf;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.eachbatch.it.catalog.InCatalog;
 import dev.eachbatch.it.fixture.Schema;
@@ -23,6 +24,7 @@ class RowChangesIT extends InCatalog {
   @ParameterizedTest
   @ValueSource(strings = {"keyed", "keyless", "partitioned"})
   void statementsDoWhatTheyDoInPostgreSQL(String kind) {
+    assumeTrue(db.number("SHOW server_version_num") >= 170000, "the twin needs MERGE BY SOURCE");
     for (String table : List.of("t", "twin")) {
       db.run(
           "CREATE TABLE %s (n int %s, c0 int, b text DEFAULT 'new', c text, odd numeric DEFAULT 'NaN', twice int GENERATED ALWAYS AS (n * 2) STORED) %s"
