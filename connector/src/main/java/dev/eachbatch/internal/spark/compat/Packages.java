@@ -2,8 +2,13 @@ package dev.eachbatch.internal.spark.compat;
 
 import dev.eachbatch.internal.common.Errors;
 import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import org.apache.commons.text.StringEscapeUtils;
 import org.apache.hadoop.util.VersionInfo;
 
 /** Fetches Maven packages as spark-submit does, and names those that fit this Spark. */
@@ -11,6 +16,23 @@ public final class Packages {
   static final String ICEBERG = "1.12.0";
   static final String DELTA = "4.4.1";
   static final String DELTA_FOR_SPARK_3 = "3.3.3";
+  private static final String IVY_SETTINGS = "spark.jars.ivySettings";
+
+  /**
+   * Spark asks Maven's local repository first, and fails if that has a POM without its jar, as is
+   * common after a build. Here it is asked last.
+   */
+  private static final String REPOSITORIES =
+      """
+      <ivysettings>
+        <settings defaultResolver="eachbatch"/>
+        <resolvers>
+          <chain name="eachbatch" returnFirst="true">
+            <ibiblio name="eachbatch-central" m2compatible="true" %s/>
+            <ibiblio name="eachbatch-local" m2compatible="true" root="%s"/>
+          </chain>
+        </resolvers>
+      </ivysettings>""";
 
   private Packages() {}
 
@@ -45,7 +67,10 @@ public final class Packages {
                   packages,
                   settings.getOrDefault("spark.jars.repositories", ""),
                   settings.getOrDefault("spark.jars.ivy", ""),
-                  scala.Option.apply(settings.get("spark.jars.ivySettings"))),
+                  scala.Option.apply(
+                      settings.containsKey(IVY_SETTINGS)
+                          ? settings.get(IVY_SETTINGS)
+                          : ownSettings())),
               String.class)
           .stream()
           .map(path -> new File(path.replaceFirst("^file:", "")).toURI().toString())
@@ -66,6 +91,20 @@ public final class Packages {
     return supported(spark, "Delta").startsWith("3.")
         ? "io.delta:delta-spark_%s:%s".formatted(minor(scala), DELTA_FOR_SPARK_3)
         : "io.delta:delta-spark_%s_%s:%s".formatted(minor(spark), minor(scala), DELTA);
+  }
+
+  /** Writes Ivy's settings, with the mirror that Spark would use, and returns their path. */
+  private static String ownSettings() throws IOException {
+    String mirror =
+        Optional.ofNullable(System.getenv("DEFAULT_ARTIFACT_REPOSITORY"))
+            .map(url -> "root=\"" + StringEscapeUtils.escapeXml10(url) + "\"")
+            .orElse("");
+    String local = Path.of(System.getProperty("user.home"), ".m2", "repository").toUri().toString();
+    Path file = Files.createTempFile("eachbatch-ivy-", ".xml");
+    file.toFile().deleteOnExit();
+    return Files.writeString(
+            file, REPOSITORIES.formatted(mirror, StringEscapeUtils.escapeXml10(local)))
+        .toString();
   }
 
   private static String supported(String spark, String format) {
