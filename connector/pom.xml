@@ -239,4 +239,31 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- The unit tests on a Parquet that no Spark has yet, whose statistics count NaNs. -->
+    <profile>
+      <id>parquet-1.18</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-surefire-plugin</artifactId>
+            <configuration>
+              <classpathDependencyExcludes>org.apache.parquet:*</classpathDependencyExcludes>
+              <additionalClasspathDependencies>
+                <dependency>
+                  <groupId>org.apache.parquet</groupId>
+                  <artifactId>parquet-hadoop</artifactId>
+                  <version>1.18.0</version>
+                </dependency>
+              </additionalClasspathDependencies>
+              <systemPropertyVariables>
+                <parquet.countsNans>true</parquet.countsNans>
+              </systemPropertyVariables>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

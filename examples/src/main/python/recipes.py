@@ -16,6 +16,19 @@ spark = SparkSession.builder.getOrCreate()
 df = spark.read.format("eachbatch").option("url", url).option("dbtable", "users").load()
 df.show(3)
 
+# %% docs/archiving.md
+import eachbatch
+
+orders = eachbatch.table(spark, url=url, dbtable="orders")
+archive = orders.archive("old-orders", to=f"{out}/orders", where="updated_at < '2024-02-01'")
+print(archive.run().rows, "moved,", orders.count().count, "left")
+spark.read.parquet(f"{out}/orders").orderBy("id").select("id", "total").show(2)
+
+# %% docs/archiving.md
+old = spark.read.parquet(f"{out}/orders").where("user_id = 1")
+old.write.format("eachbatch").save(mode="append", url=url, dbtable="orders")
+print(orders.count().count)
+
 # %% docs/backfilling.md
 import eachbatch
 
@@ -50,6 +63,38 @@ archive = orders_table.backfill(
 )
 print(archive.run().rows)
 print(orders_table.backfill("drop-large", delete=True, where="total > 290").run().rows)
+
+# %% docs/computing.md
+import eachbatch
+from pyspark.sql.functions import pandas_udf
+
+
+@pandas_udf("array<float>")
+def model(texts):  # Call your own model here.
+    return texts.map(lambda text: [len(text), text.count("1"), text.count("2")])
+
+
+users = eachbatch.table(spark, url=url, dbtable="users")
+embed = users.backfill(
+    "embed",
+    where="embedding IS NULL",
+    select=["email"],
+    into=["embedding"],
+    compute=lambda df: df.withColumn("embedding", model("email")),
+)
+run = embed.run()
+print(run.rows, run.done)
+
+# %% docs/computing.md
+spark.sql("VALUES ('User1@example.com', 9.5), ('User2@example.com', 7.0)").toDF(
+    "email", "score"
+).write.parquet(f"{out}/scores")
+
+scores = spark.read.parquet(f"{out}/scores")
+join = users.backfill(
+    "scores", select="email", into="score", compute=lambda df: df.join(scores, "email")
+)
+print(join.run().rows)
 
 # %% docs/exporting.md
 import eachbatch

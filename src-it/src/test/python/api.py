@@ -5,11 +5,13 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from datetime import timedelta
 from pathlib import Path
 
 import eachbatch
 from pyspark.sql import SparkSession
+from pyspark.sql.functions import udf
 
 url = sys.argv[1]
 spark = SparkSession.builder.getOrCreate()
@@ -121,6 +123,44 @@ try:
     raise AssertionError("not interrupted")
 except KeyboardInterrupt:
     await_running(False)
+
+doubled = spark.range(1, 41).selectExpr("int(id) AS n", "int(id) AS v", "0 AS w")
+doubled.write.format("eachbatch").save(url=url, dbtable="doubled", mode="overwrite", primaryKey="n")
+numbers = eachbatch.table(spark, url=url, dbtable="doubled", batch_rows=10, num_partitions=1)
+
+
+def double(compute):
+    return numbers.backfill("double", select="v", into=["W"], compute=compute)
+
+
+def no_model(value):
+    raise ValueError("no model")
+
+
+def edited_once(rows):
+    if not rounds:
+        numbers.backfill("edit", set="v = 100", where="n = 1").run()
+    rounds.append(rows.columns)
+    return rows.withColumn("w", udf(lambda v: 2 * v, "int")("v"))
+
+
+rounds = []
+try:
+    double(no_model).run()
+    raise AssertionError("no error")
+except ValueError as error:
+    assert traceback.extract_tb(error.__traceback__)[-1].name == "no_model"
+assert "ValueError('no model')" in double(None).status().error
+in_udf = failure(double(lambda rows: rows.withColumn("w", udf(no_model, "int")("v"))).run)
+assert "in no_model" in in_udf and "ValueError: no model" in in_udf, in_udf
+assert "returned NoneType" in failure(double(lambda rows: None).run)
+assert 'no column "w"' in failure(double(lambda rows: rows).run)
+assert "takes a function" in failure(lambda: double("v * 2"))
+assert double(edited_once).dry_run().estimated_rows == 40
+assert double(edited_once).run().rows == 40
+assert len(rounds) > 1 and rounds[0] == ["n", "v"], rounds
+assert numbers.archive("move", to=Path("moved").absolute(), where="w = 2 * v").run().rows == 40
+assert spark.read.parquet(str(Path("moved").absolute())).selectExpr("sum(w)").first()[0] == 1838
 
 keys = spark.range(90, 100).toDF("n").cache()
 assert t.lookup(keys, on="n", how=" Inner").count() == 6

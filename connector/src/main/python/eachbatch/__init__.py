@@ -1,4 +1,4 @@
-"""eachbatch for PySpark: export a database; plan, count, backfill and look up its tables.
+"""eachbatch for PySpark: export a database; plan, count, backfill, archive and look up its tables.
 
 Reading and writing need only format("eachbatch"). Each call works on a classic SparkSession, and
 through Spark Connect if the server has the jar.

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from datetime import timedelta
-from typing import Any
+from typing import Any, Callable
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
-from eachbatch._calls import call, instant, optional_text
+from eachbatch._calls import call, instant, new_name, optional_text
+from eachbatch._errors import EachBatchError
 from eachbatch._results import BackfillFailure, BackfillResult, BackfillStatus, DryRun
 
 
 class Backfill:
     """Changes a table in short parallel batches, each exactly once. See Table.backfill()."""
 
-    def __init__(self, spark: SparkSession, **definition: object) -> None:
+    def __init__(
+        self,
+        spark: SparkSession,
+        compute: Callable[[DataFrame], DataFrame] | None = None,
+        **definition: object,
+    ) -> None:
         self._spark = spark
+        self._compute = compute
         self._definition = definition
         call(spark, "backfill", **definition)
 
@@ -25,11 +33,11 @@ class Backfill:
         """Starts or resumes it, and returns when it has finished or has reached a limit."""
         batches = None if max_batches is None else int(max_batches)
         time = optional_text(max_run_time)
-        return _result(self._call("run", max_batches=batches, max_run_time=time))
+        return self._finish(self._call("run", max_batches=batches, max_run_time=time))
 
     def retry_failures(self) -> BackfillResult:
         """Does its work once more on the rows that are set aside. Those that fail again stay."""
-        return _result(self._call("retry_failures"))
+        return self._finish(self._call("retry_failures"))
 
     def amend(self) -> Backfill:
         """Stores this SQL under its name, and keeps its position. Runners of the old SQL fail."""
@@ -66,6 +74,23 @@ class Backfill:
         """Forgets its progress and its definition, so that the next run changes every row again."""
         self._call("restart")
         return self
+
+    def _finish(self, answer: dict[str, Any]) -> BackfillResult:
+        """Calls compute on each round's rows, until the answer is the run's result."""
+        while self._compute is not None and "round" in answer:
+            view = new_name()
+            try:
+                result = self._compute(self._spark.table(answer["round"]))
+                if not hasattr(result, "createOrReplaceTempView"):
+                    kind = type(result).__name__
+                    raise EachBatchError(f"compute has returned {kind}, and not a Spark DataFrame.")
+                result.createOrReplaceTempView(view)
+            except BaseException as error:
+                with suppress(EachBatchError):
+                    call(self._spark, "computed", id=answer["round"], error=repr(error))
+                raise
+            answer = call(self._spark, "computed", id=answer["round"], view=view)
+        return _result(answer)
 
     def _call(self, name: str, **arguments: object) -> Any:
         return call(self._spark, f"backfill.{name}", **self._definition, **arguments)

@@ -1,9 +1,10 @@
-"""Plans, counts, backfills and lookups on one table."""
+"""Plans, counts, backfills, archives and lookups on one table."""
 
 from __future__ import annotations
 
 from datetime import timedelta
-from typing import Mapping, Sequence
+from os import PathLike, fspath
+from typing import Callable, Mapping, Sequence
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -41,27 +42,50 @@ class Table:
         set: str | None = None,
         delete: bool = False,
         statement: str | None = None,
+        select: str | Sequence[str] | None = None,
+        into: str | Sequence[str] | None = None,
+        compute: Callable[[DataFrame], DataFrame] | None = None,
         where: str | None = None,
         index_where: str | None = None,
         lock_rows: bool = True,
         max_failed_rows: int | None = None,
         recurring: bool = False,
     ) -> Backfill:
-        """Returns the backfill of this name. To run it, give set, delete or statement."""
+        """Returns the backfill of this name. To run it, give set, delete, statement or compute.
+
+        compute is given a DataFrame of some rows, with the key and select. It returns the key and
+        into. A row in which one of those columns changes meanwhile is computed again.
+        """
+        if compute is not None and not callable(compute):
+            raise EachBatchError("compute takes a function from a DataFrame to a DataFrame.")
         if not isinstance(delete, bool) or not isinstance(lock_rows, bool):
             raise EachBatchError("delete and lock_rows take True or False. A condition is where.")
-        if not isinstance(recurring, bool):
-            raise EachBatchError("recurring takes True or False. It is not a schedule.")
         backfill = {
-            "name": name,
+            **_shared(name, where, index_where, max_failed_rows, recurring),
             "set": optional_text(set),
             "delete": delete,
             "statement": optional_text(statement),
-            "where": optional_text(where),
-            "index_where": optional_text(index_where),
+            "select": None if select is None else names(select),
+            "into": None if into is None else names(into),
+            "compute": compute is not None,
             "lock_rows": lock_rows,
-            "max_failed_rows": None if max_failed_rows is None else int(max_failed_rows),
-            "recurring": recurring,
+        }
+        return Backfill(self._spark, compute, table=self._table, backfill=backfill)
+
+    def archive(
+        self,
+        name: str,
+        *,
+        to: str | PathLike[str],
+        where: str | None = None,
+        index_where: str | None = None,
+        max_failed_rows: int | None = None,
+        recurring: bool = False,
+    ) -> Backfill:
+        """Returns a backfill that moves the rows that match into Parquet files in a folder."""
+        backfill = {
+            **_shared(name, where, index_where, max_failed_rows, recurring),
+            "to": fspath(to),
         }
         return Backfill(self._spark, table=self._table, backfill=backfill)
 
@@ -94,6 +118,25 @@ class Table:
             prefix=prefix,
             how=kind,
         )
+
+
+def _shared(
+    name: str,
+    where: str | None,
+    index_where: str | None,
+    max_failed_rows: int | None,
+    recurring: bool,
+) -> dict[str, object]:
+    """What both a backfill and an archive are given."""
+    if not isinstance(recurring, bool):
+        raise EachBatchError("recurring takes True or False. It is not a schedule.")
+    return {
+        "name": name,
+        "where": optional_text(where),
+        "index_where": optional_text(index_where),
+        "max_failed_rows": None if max_failed_rows is None else int(max_failed_rows),
+        "recurring": recurring,
+    }
 
 
 def table(spark: SparkSession, **options: object) -> Table:

@@ -2,14 +2,16 @@ package dev.eachbatch;
 
 import dev.eachbatch.internal.backfill.BackfillPreview;
 import dev.eachbatch.internal.backfill.BackfillRunner;
+import dev.eachbatch.internal.backfill.BackfillSpec;
 import dev.eachbatch.internal.backfill.BackfillZone;
 import dev.eachbatch.internal.backfill.Definition;
 import dev.eachbatch.internal.backfill.Work;
+import dev.eachbatch.internal.backfill.compute.spark.ComputePlan;
 import dev.eachbatch.internal.backfill.ledger.Failure;
 import dev.eachbatch.internal.backfill.ledger.Ledger;
 import dev.eachbatch.internal.backfill.ledger.LedgerEntry;
 import dev.eachbatch.internal.backfill.ledger.Ledgers;
-import dev.eachbatch.internal.backfill.spark.BackfillJob;
+import dev.eachbatch.internal.backfill.spark.WorkPlan;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Table;
 import dev.eachbatch.internal.options.Durations;
@@ -30,10 +32,14 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.BiFunction;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Function;
-import org.apache.spark.SparkContext;
+import java.util.function.UnaryOperator;
+import org.apache.commons.collections4.ListUtils;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -55,7 +61,7 @@ public final class Backfill {
 
   private final String name;
   private Options options;
-  private Optional<Work> work = Optional.empty();
+  private Optional<WorkPlan> work = Optional.empty();
   private boolean lockRows = true;
   private boolean recurring;
   private long maxBatches = Long.MAX_VALUE / 2;
@@ -130,6 +136,39 @@ public final class Backfill {
                 code.run(open, new Batch(walk, Sessions.of(connection), range, shown))));
   }
 
+  /** Names the columns that {@link #compute} is given, besides the key. */
+  public Backfill select(String... columns) {
+    return computing(
+        plan ->
+            new ComputePlan(
+                ListUtils.union(plan.select(), List.of(columns)), plan.into(), plan.function()));
+  }
+
+  /** Names the columns that {@link #compute} returns, besides the key. No other column is set. */
+  public Backfill into(String... columns) {
+    return computing(
+        plan ->
+            new ComputePlan(
+                plan.select(), ListUtils.union(plan.into(), List.of(columns)), plan.function()));
+  }
+
+  /**
+   * Sets each row to what Spark computes for it. The function is called on the driver, once for
+   * each round of rows, with their key and {@link #select}. It returns the key and {@link #into},
+   * and may leave rows out. A row in which one of those columns has changed meanwhile is computed
+   * again.
+   */
+  public Backfill compute(Function<Dataset<Row>, Dataset<Row>> function) {
+    return computing(
+        plan -> {
+          Errors.refuse(
+              plan.function().isPresent(),
+              "Backfill \"%s\" has compute twice. It takes one function.",
+              name);
+          return new ComputePlan(plan.select(), plan.into(), Optional.of(function));
+        });
+  }
+
   /**
    * Sets whether {@link #statement} locks its rows FOR UPDATE, so that none is stale. True by
    * default.
@@ -200,19 +239,11 @@ public final class Backfill {
    *     kept
    */
   public BackfillResult run() {
-    SparkContext context = spark.sparkContext();
-    try (Cancellation cancelled = Cancellation.of(context, "backfill " + name)) {
-      return result(
-          withRunner(
-              cancelled,
-              runner ->
-                  runner.run(
-                      limits(),
-                      context.defaultParallelism(),
-                      spec -> {
-                        cancelled.close();
-                        BackfillJob.run(context, spec);
-                      })));
+    try (Cancellation cancelled = Cancellation.of(spark.sparkContext(), "backfill " + name)) {
+      return withJobs(
+          cancelled,
+          (runner, cluster) ->
+              runner.run(limits(), spark.sparkContext().defaultParallelism(), cluster));
     }
   }
 
@@ -222,7 +253,10 @@ public final class Backfill {
    */
   public BackfillResult retryFailures() {
     try (Cancellation cancelled = Cancellation.ofGroup(spark.sparkContext(), "backfill " + name)) {
-      return result(withRunner(cancelled, runner -> runner.retryFailures(limits())));
+      return withJobs(
+          cancelled,
+          (runner, cluster) ->
+              runner.retryFailures(limits(), spark.sparkContext().defaultParallelism(), cluster));
     }
   }
 
@@ -231,10 +265,10 @@ public final class Backfill {
    * fails at its next batch.
    */
   public Backfill amend() {
-    return withRunner(
+    return withDefinition(
         Thread.currentThread()::isInterrupted,
-        runner -> {
-          runner.amend();
+        (session, definition) -> {
+          new BackfillRunner(session, definition, name).amend();
           return this;
         });
   }
@@ -340,15 +374,38 @@ public final class Backfill {
    * A standby is refused at the start. A standby that is met later means a failover, which is
    * waited out.
    */
-  private <T> T withRunner(BooleanSupplier cancelled, Function<BackfillRunner, T> work) {
+  private <T> T withDefinition(
+      BooleanSupplier cancelled, BiFunction<Session, Definition, T> action) {
     Definition definition;
     try (Session session = sessions().open("backfill " + name, cancelled)) {
       definition = define(session);
     }
     definition.advice().forEach(LOG::warn);
     try (Session session = sessions().writable().open("backfill " + name, cancelled)) {
-      return work.apply(new BackfillRunner(session, definition, name));
+      return action.apply(session, definition);
     }
+  }
+
+  private BackfillResult withJobs(
+      Cancellation cancelled,
+      BiFunction<BackfillRunner, Consumer<BackfillSpec>, BackfillRunner.Outcome> action) {
+    try (Session session = session()) {
+      work.filter(unused -> !table.isEmpty()).ifPresent(plan -> plan.recover(session, table, name));
+    }
+    return result(
+        withDefinition(
+            cancelled,
+            (session, definition) ->
+                work.orElseThrow()
+                    .run(
+                        new WorkPlan.Run(spark, session, definition, name),
+                        jobs ->
+                            action.apply(
+                                new BackfillRunner(session, definition, name),
+                                spec -> {
+                                  cancelled.close();
+                                  jobs.accept(spec);
+                                }))));
   }
 
   private BackfillRunner.Limits limits() {
@@ -366,12 +423,13 @@ public final class Backfill {
   private Definition define(Session session) {
     Errors.refuse(
         work.isEmpty(),
-        "Backfill \"%s\" has no work. Each run needs it again: give set, delete, statement or forEach.",
+        "Backfill \"%s\" has no work. Each run needs it again: give set, delete, statement, compute or forEach.",
         name);
-    Work given = work.get();
+    ResolvedTable target = BackfillZone.kept(session, ResolvedTable.load(session), name, recurring);
+    Work given = work.get().work(session, target);
     return Definition.check(
         session,
-        BackfillZone.kept(session, ResolvedTable.load(session), name, recurring),
+        target,
         given instanceof Work.Statement ? new Work.Statement(given.sql(), lockRows) : given);
   }
 
@@ -383,7 +441,20 @@ public final class Backfill {
     return Sessions.of(options, spark.sparkContext().applicationId());
   }
 
+  private Backfill computing(UnaryOperator<ComputePlan> change) {
+    if (work.orElse(null) instanceof ComputePlan begun) {
+      Backfill copy = copy();
+      copy.work = Optional.of(change.apply(begun));
+      return copy;
+    }
+    return doing(change.apply(ComputePlan.EMPTY));
+  }
+
   private Backfill doing(Work given) {
+    return doing(new WorkPlan.Plain(given));
+  }
+
+  Backfill doing(WorkPlan given) {
     if (work.isPresent()) {
       throw Errors.configuration(
           "Backfill \"%s\" has both %s and %s. It takes one; set takes several assignments, with commas between.",

@@ -1,5 +1,6 @@
 package dev.eachbatch;
 
+import dev.eachbatch.internal.archive.spark.ArchivePlan;
 import dev.eachbatch.internal.copy.job.spark.CopyRequest;
 import dev.eachbatch.internal.copy.lake.spark.ChangeFeed;
 import dev.eachbatch.internal.lookup.spark.LookupPlan;
@@ -107,6 +108,15 @@ public final class EachBatch {
   /** Returns the backfill of this name, to define and run it or to watch and control it. */
   public Backfill backfill(String name) {
     return Backfill.named(spark, target, name);
+  }
+
+  /**
+   * Returns a backfill that moves rows into Parquet files in a folder. Choose them with {@link
+   * Backfill#where}. No row is deleted before a file with that very version of it has been stored
+   * and read back.
+   */
+  public Backfill archive(String name, String dir) {
+    return backfill(name).doing(ArchivePlan.of(spark, dir));
   }
 
   /** Starts a join of these rows with the table, which fetches only the keys that the rows have. */

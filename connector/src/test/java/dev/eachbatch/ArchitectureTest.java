@@ -144,7 +144,7 @@ class ArchitectureTest {
   void onlyCompatTouchesSparksInternals() {
     // Spark's public API; and the values and errors that DataSource V2's own methods pass.
     String open =
-        "org\\.apache\\.spark\\.(SparkContext|SparkThrowable|TaskContext|api\\.java\\..*"
+        "org\\.apache\\.spark\\.(SparkContext|SparkThrowable|TaskContext|broadcast\\.Broadcast|api\\.java\\..*"
             + "|scheduler\\.(SparkListener\\w*|StageInfo|TaskInfo|Job\\w+)|util\\.(Task(Completion|Failure)Listener|sketch\\..*)"
             + "|sql\\.([A-Z][\\w$]+|functions|catalog\\.Catalog|(api\\.java|connector|sources|types|util|vectorized)\\..*)"
             + "|sql\\.catalyst\\.(InternalRow|util\\.(Array|Map)Data|analysis\\.NoSuch\\w+Exception)"

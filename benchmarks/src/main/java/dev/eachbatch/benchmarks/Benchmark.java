@@ -41,6 +41,9 @@ public final class Benchmark {
     suites.put("small", Shapes::smallTables);
     suites.put("lookup", Lookups::run);
     suites.put("backfill", Writes::backfill);
+    suites.put("compute", RoundWork::compute);
+    suites.put("compute-heap", RoundWork::memory);
+    suites.put("archive", RoundWork::archive);
     suites.put("gentle", Gentle::run);
     suites.put("insert", Writes::insert);
     suites.put("heap", Writes::memory);

@@ -126,7 +126,7 @@ final class Gentle {
 
   /** Four clients make 100 transactions a second. One's latency counts from when it was due. */
   private Figures measure(Race.Work work) throws Exception {
-    primary.run("DROP TABLE IF EXISTS eachbatch_backfills_partitions, eachbatch_backfills");
+    primary.run(Writes.FORGET_BACKFILLS);
     if (pgbench("-i", "-q", "-I", "dtGvp", "-s", "" + Math.max(1, ROWS / 100_000)).waitFor() != 0) {
       throw new IllegalStateException(Files.readString(folder.resolve("output")));
     }

@@ -27,7 +27,9 @@ import org.apache.spark.sql.Row;
  * time.
  */
 final class Writes {
-  private static final long ROWS = Bench.ROWS / 5;
+  static final long ROWS = Bench.ROWS / 5;
+  static final String FORGET_BACKFILLS =
+      "DO $$ BEGIN DELETE FROM eachbatch_backfills; EXCEPTION WHEN undefined_table THEN END $$";
   private static final String CHANGE = "score = score + 1";
 
   private Writes() {}
@@ -132,7 +134,27 @@ final class Writes {
     rows.unpersist();
   }
 
-  /** The most that is alive in the heap, which a collection twice a second shows. */
+  /**
+   * The most that is alive in the heap during some work, which a collection twice a second shows.
+   */
+  static long liveMegabytes(Runnable work) throws InterruptedException {
+    CompletableFuture<?> running = CompletableFuture.runAsync(work);
+    long most = 0;
+    while (!running.isDone()) {
+      System.gc();
+      most =
+          Math.max(
+              most,
+              ManagementFactory.getMemoryPoolMXBeans().stream()
+                  .filter(pool -> pool.getType() == MemoryType.HEAP)
+                  .mapToLong(pool -> pool.getCollectionUsage().getUsed())
+                  .sum());
+      Thread.sleep(500);
+    }
+    running.join();
+    return most >> 20;
+  }
+
   static void memory(Bench bench) throws Exception {
     System.out.printf(
         "%n| Most live heap, in MB | %,d rows | %,d rows |%n|---|---:|---:|%n", ROWS, 10 * ROWS);
@@ -144,22 +166,8 @@ final class Writes {
             .run("DROP TABLE IF EXISTS written", "CREATE TABLE written (id bigint, note text)");
         Dataset<Row> rows =
             bench.spark().range(0, count, 1, 4).selectExpr("id", "repeat(string(id), 8) AS note");
-        CompletableFuture<?> write =
-            CompletableFuture.runAsync(() -> save(rows, "eachbatch", mode, bench.plain("written")));
-        long most = 0;
-        while (!write.isDone()) {
-          System.gc();
-          most =
-              Math.max(
-                  most,
-                  ManagementFactory.getMemoryPoolMXBeans().stream()
-                      .filter(pool -> pool.getType() == MemoryType.HEAP)
-                      .mapToLong(pool -> pool.getCollectionUsage().getUsed())
-                      .sum());
-          Thread.sleep(500);
-        }
-        write.join();
-        System.out.print(" | " + (most >> 20));
+        System.out.print(
+            " | " + liveMegabytes(() -> save(rows, "eachbatch", mode, bench.plain("written"))));
       }
       System.out.println(" |");
     }
@@ -182,16 +190,16 @@ final class Writes {
             "DROP TABLE staged");
   }
 
-  private static void save(
-      Dataset<Row> rows, String format, String mode, Map<String, String> options) {
+  static void save(Dataset<Row> rows, String format, String mode, Map<String, String> options) {
     rows.write().format(format).options(options).mode(mode).save();
   }
 
-  private static void create(Bench bench, long rows) throws SQLException {
+  static void create(Bench bench, long rows) throws SQLException {
     bench
         .tables()
         .run(
-            "DROP TABLE IF EXISTS written, eachbatch_backfills_partitions, eachbatch_backfills",
+            "DROP TABLE IF EXISTS written",
+            FORGET_BACKFILLS,
             "CREATE TABLE written WITH (autovacuum_enabled = off) AS SELECT * FROM events WHERE id <= "
                 + rows
                 + " ORDER BY id",

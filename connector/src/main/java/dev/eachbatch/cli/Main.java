@@ -27,13 +27,14 @@ import picocli.CommandLine.UnmatchedArgumentException;
     synopsisSubcommandLabel = "COMMAND",
     usageHelpAutoWidth = true,
     description =
-        "Copies a live PostgreSQL database to Parquet, Iceberg or Delta, all at one moment, and keeps the copy current. Runs and watches backfills.",
+        "Copies a live PostgreSQL database to Parquet, Iceberg or Delta, all at one moment, and keeps the copy current. Runs and watches backfills, and archives old rows.",
     subcommands = {
       ExportCommand.class,
       SyncCommand.class,
       VerifyCommand.class,
       PlanCommand.class,
-      BackfillCommand.class
+      BackfillCommand.class,
+      ArchiveCommand.class
     },
     footer = {
       "",

@@ -128,6 +128,16 @@ public final class Recipes {
         .run();
   }
 
+  /** Sets a column to what Spark computes. */
+  public static void compute(EachBatch users) {
+    users
+        .backfill("lengths")
+        .select("email")
+        .into("score")
+        .compute(rows -> rows.selectExpr("id", "length(email) AS score"))
+        .run();
+  }
+
   /** Runs Java code inside the transaction of each batch. */
   public static void forEach(EachBatch users) {
     users

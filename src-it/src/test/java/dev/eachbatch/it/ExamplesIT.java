@@ -10,6 +10,7 @@ import static org.assertj.core.api.Assertions.assertThatNoException;
 import dev.eachbatch.examples.Demo;
 import dev.eachbatch.examples.Export;
 import dev.eachbatch.examples.Recipes;
+import dev.eachbatch.it.fixture.Background;
 import dev.eachbatch.it.fixture.Forked;
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.Logs;
@@ -24,13 +25,17 @@ import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.commons.io.FileUtils;
+import org.apache.commons.lang3.ArrayUtils;
 import org.apache.commons.lang3.StringUtils;
+import org.apache.commons.text.StringTokenizer;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -46,6 +51,8 @@ class ExamplesIT extends InSchema {
 
   /** A snapshot's id differs from run to run, so the real id replaces the one in an example. */
   private static final Pattern SNAPSHOT_ID = Pattern.compile("[0-9A-F]{8}-[0-9A-F]{8}-\\d+");
+
+  private static final String BIGINT = "docs/bigint.md";
 
   @BeforeEach
   void fill() {
@@ -126,6 +133,8 @@ class ExamplesIT extends InSchema {
     assertThat(db.number("SELECT sum(score) FROM users")).isEqualTo(9150);
     Recipes.forEach(db.table("dbtable=users"));
     assertThat(db.column("SELECT DISTINCT score FROM users")).containsExactly("1");
+    Recipes.compute(db.table("dbtable=users"));
+    assertThat(db.number("SELECT sum(score) FROM users")).isEqualTo(1792);
     Recipes.archive(db.table("dbtable=orders"));
     assertThat(db.column("SELECT (SELECT count(*) FROM orders) || ' ' || count(*) FROM old_orders"))
         .containsExactly("11 49");
@@ -228,10 +237,45 @@ class ExamplesIT extends InSchema {
       // The transaction is never committed, because a new role would outlive the test's database.
       connection.setAutoCommit(false);
       for (Example example : Manual.examples("pgsql")) {
-        Schema.column(connection, example.code().replace("shop", shop.name()));
+        if (!example.page().equals(BIGINT)) {
+          Schema.column(connection, example.code().replace("shop", shop.name()));
+        }
       }
       assertThat(Schema.column(connection, "SELECT paused FROM eachbatch_backfills"))
           .containsExactly("t");
     }
+  }
+
+  @Test
+  void aKeyIsWidenedWhileRowsAreInserted() throws Exception {
+    db.run(
+        "CREATE TABLE events (id serial PRIMARY KEY, note int DEFAULT currval('events_id_seq')); INSERT INTO events SELECT FROM generate_series(1, 3000)");
+    SparkSession.setActiveSession(spark());
+    try (Background unused =
+        new Background(
+            db,
+            (connection, random) -> {
+              Schema.column(connection, "INSERT INTO events (note) VALUES (NULL)");
+              LockSupport.parkNanos(Duration.ofMillis(2).toNanos());
+            })) {
+      for (Example step :
+          Manual.examples().stream().filter(each -> each.page().equals(BIGINT)).toList()) {
+        if (step.language().equals("pgsql")) {
+          db.run(step.code().split(";\n", -1));
+        } else {
+          String[] words =
+              new StringTokenizer(step.code().replace("$url", db.url()), ' ', '\'').getTokenArray();
+          assertThat(
+                  dev.eachbatch.cli.Main.run(System.out, System.err, ArrayUtils.remove(words, 0)))
+              .isZero();
+        }
+      }
+    }
+    db.run("SELECT setval('events_id_seq', 3e9::int8)", "INSERT INTO events (note) VALUES (NULL)");
+    assertThat(
+            db.column(
+                "SELECT concat_ws(' ', max(id), count(*) FILTER (WHERE id = note), count(*) > 3001) FROM events"))
+        .containsExactly("3000000001 3000 t");
+    assertThat(db.table("dbtable=events").plan().toString()).contains("id (the primary key)");
   }
 }

@@ -1,6 +1,7 @@
 package dev.eachbatch.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.eachbatch.it.backfill.BackfillIT;
@@ -15,6 +16,8 @@ import dev.eachbatch.it.fixture.Schema;
 import dev.eachbatch.it.fixture.Shop;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.DriverManager;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -43,9 +46,30 @@ class PythonIT extends InSchema {
 
   @Test
   void theRecipesRunWithTheBundle() throws Exception {
-    String printed;
+    try (Shop shop = new Shop()) {
+      assertRecipes(shop, ".*");
+    }
+    assertThat(directory.resolve("out/snapshots/shop/orders/_SUCCESS")).exists();
+  }
+
+  @Test
+  void aPandasUdfFillsAColumnOfPgvector() throws Exception {
+    assumeTrue(Boolean.getBoolean("pgvector"), "needs a server with pgvector, as .ci/run gives it");
     try (Shop shop = new Shop();
-        PySpark python = new PySpark(0, directory)) {
+        Connection connection = DriverManager.getConnection(shop.url())) {
+      assertRecipes(shop, "docs/computing.md");
+      assertThat(
+              Schema.column(
+                  connection,
+                  "SELECT concat_ws(' ', pg_typeof(embedding), embedding) FROM users WHERE id = 12"))
+          .containsExactly("vector [18,1,1]");
+    }
+  }
+
+  /** Runs the cells of the pages that match, and compares their output with the manual's. */
+  private void assertRecipes(Shop shop, String pages) throws Exception {
+    String printed;
+    try (PySpark python = new PySpark(0, directory)) {
       printed =
           python.finish(
               python.submit(
@@ -67,10 +91,14 @@ class PythonIT extends InSchema {
                   "src-it/src/test/python/manual.py",
                   Manual.ROOT.resolve(Manual.PYTHON).toString(),
                   Manual.ROOT.resolve(Manual.SAMPLE).toString(),
-                  shop.url()));
+                  shop.url(),
+                  pages));
     }
     List<String> outputs = List.of(Manual.CELL.split(printed, -1));
-    List<Manual.Example> examples = Manual.examples("python");
+    List<Manual.Example> examples =
+        Manual.examples("python").stream()
+            .filter(example -> example.page().matches(pages))
+            .toList();
     assertThat(outputs).as(printed).hasSize(1 + examples.size());
     for (int i = 0; i < examples.size(); i++) {
       Manual.Example example = examples.get(i);
@@ -78,7 +106,6 @@ class PythonIT extends InSchema {
           .as("%s:%n%s", example.page(), example.code())
           .isEqualTo(example.output());
     }
-    assertThat(directory.resolve("out/snapshots/shop/orders/_SUCCESS")).exists();
   }
 
   @Test

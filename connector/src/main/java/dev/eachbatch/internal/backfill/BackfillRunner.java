@@ -108,10 +108,7 @@ public final class BackfillRunner {
           awaitResumption(now, deadline);
         } else {
           pace = now.tuning().equals(pace.tuning) ? pace : pace(now.tuning());
-          RowRate rate =
-              RowRate.among(
-                  pace.options, Math.min(quotas.size(), mostTasks(now, pace)), parallelism);
-          runJob(now, spec(now, quotas, deadline, rate, pace, review(now)), cluster);
+          runJob(now, quotas, deadline, pace, parallelism, cluster);
         }
         now = finish(current(before), deadline, pace);
       }
@@ -149,8 +146,11 @@ public final class BackfillRunner {
     }
   }
 
-  /** Does the work once more on the rows that are set aside, on the driver. */
-  public Outcome retryFailures(Limits limits) {
+  /**
+   * Does the work once more on the rows that are set aside: on the driver, unless it goes in
+   * rounds.
+   */
+  public Outcome retryFailures(Limits limits, int parallelism, Consumer<BackfillSpec> cluster) {
     long end =
         System.nanoTime()
             + Collections.min(List.of(limits.time, Duration.ofDays(36_500))).toNanos();
@@ -159,8 +159,32 @@ public final class BackfillRunner {
     if (before.paused()) {
       return leftPaused(before, before);
     }
-    new FailureRetry(session, definition, before, driverSpec(before, 0, pace(before.tuning())))
+    Pace pace = pace(before.tuning());
+    new FailureRetry(session, definition, before, driverSpec(before, 0, pace))
         .run(ledger.failures().stream().limit(limits.batches).toList(), end);
+    LedgerEntry now = ledger.require();
+    List<BackfillSpec.Quota> missed =
+        now.partitions().stream()
+            .filter(partition -> partition.missed() > 0)
+            .map(
+                partition ->
+                    new BackfillSpec.Quota(
+                        partition.number(),
+                        branches(partition),
+                        partition.batches() + 1,
+                        Long.MAX_VALUE,
+                        true))
+            .toList();
+    if (!missed.isEmpty()) {
+      ledger.error(now, Optional.empty());
+      runJob(
+          now,
+          missed,
+          now.clock() + Duration.ofNanos(end - System.nanoTime()).toMillis(),
+          pace,
+          parallelism,
+          cluster);
+    }
     return new Outcome(before, ledger.require());
   }
 
@@ -269,8 +293,17 @@ public final class BackfillRunner {
     return current(entry);
   }
 
-  private void runJob(LedgerEntry entry, BackfillSpec spec, Consumer<BackfillSpec> cluster) {
-    if (spec.options().get(Option.MAX_FAILED_ROWS) > 0) {
+  private void runJob(
+      LedgerEntry entry,
+      List<BackfillSpec.Quota> quotas,
+      long deadline,
+      Pace pace,
+      int parallelism,
+      Consumer<BackfillSpec> cluster) {
+    RowRate rate =
+        RowRate.among(pace.options, Math.min(quotas.size(), mostTasks(entry, pace)), parallelism);
+    BackfillSpec spec = spec(entry, quotas, deadline, rate, pace, review(entry));
+    if (spec.options().get(Option.MAX_FAILED_ROWS) > 0 || spec.work() instanceof Work.InRounds) {
       ledger.checkFailures();
     }
     // The connection would only idle for as long as the job takes.
@@ -369,12 +402,15 @@ public final class BackfillRunner {
     for (LedgerPartition partition : open) {
       long least = first && quotas.isEmpty() ? partition.batches() + 1 : 0;
       long own = batches / open.size() + (quotas.size() < batches % open.size() ? 1 : 0);
-      List<Branch> branches =
-          definition.branchesOf(partition).stream().flatMap(Optional::stream).toList();
       quotas.add(
-          new BackfillSpec.Quota(partition.number(), branches, least, partition.batches() + own));
+          new BackfillSpec.Quota(
+              partition.number(), branches(partition), least, partition.batches() + own, false));
     }
     return quotas;
+  }
+
+  private List<Branch> branches(LedgerPartition partition) {
+    return definition.branchesOf(partition).stream().flatMap(Optional::stream).toList();
   }
 
   private BackfillSpec driverSpec(LedgerEntry entry, long deadline, Pace pace) {

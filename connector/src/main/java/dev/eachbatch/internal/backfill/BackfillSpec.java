@@ -15,6 +15,7 @@ import dev.eachbatch.internal.throttle.RowRate;
 import dev.eachbatch.internal.throttle.Throttles;
 import java.io.Serializable;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -59,9 +60,17 @@ public record BackfillSpec(
    * @param least the count of batches that the partition reaches even after the deadline, unless it
    *     has to wait
    * @param most the count of batches at which it stops
+   * @param onlyMissed whether the position stays, and only missed rows are done
    */
-  record Quota(int partition, List<Branch> branches, long least, long most)
-      implements Serializable {}
+  record Quota(int partition, List<Branch> branches, long least, long most, boolean onlyMissed)
+      implements Serializable {
+    /** The branches, with an empty one for the whole table. */
+    List<Optional<Branch>> parts() {
+      return branches.isEmpty()
+          ? List.of(Optional.empty())
+          : branches.stream().map(Optional::of).toList();
+    }
+  }
 
   public int size() {
     return quotas.size();
@@ -69,14 +78,26 @@ public record BackfillSpec(
 
   /** Runs one of the quotas. */
   public void run(int index, String applicationId, BooleanSupplier cancelled) {
-    Quota quota = quotas.get(index);
-    try (Session session =
-        Sessions.of(options, applicationId)
-            .inTask(quota.partition())
-            .writable()
-            .open("backfill " + ledger.name(), cancelled)) {
-      new PartitionWorker(session, this, quota).run();
+    try (Session session = open(index, applicationId, cancelled)) {
+      new PartitionWorker(session, this, quotas.get(index)).run();
     }
+  }
+
+  /** The number of a quota's partition in the ledger. */
+  public int partition(int index) {
+    return quotas.get(index).partition();
+  }
+
+  Session open(int index, String applicationId, BooleanSupplier cancelled) {
+    return Sessions.of(options, applicationId)
+        .inTask(partition(index))
+        .writable()
+        .open("backfill " + ledger.name(), cancelled);
+  }
+
+  /** Whether an update can give a row another key. */
+  boolean rowsMove() {
+    return stable != null || census != null;
   }
 
   /** The throttles for work that the driver does itself. */

@@ -71,10 +71,7 @@ final class ChecklistWalk {
     this.session = session;
     this.spec = spec;
     this.stable = stable;
-    this.branches =
-        quota.branches().isEmpty()
-            ? List.of(Optional.empty())
-            : quota.branches().stream().map(Optional::of).toList();
+    this.branches = quota.parts();
     this.queries = queries;
     this.ledger = spec.ledger().partition(quota.partition());
   }
@@ -111,10 +108,10 @@ final class ChecklistWalk {
   }
 
   /**
-   * Lists the range that is under way; or else the next, with about that many rows in each branch
-   * at most.
+   * Lists the range that is under way; or else the next one {@code within} a range, with about that
+   * many rows in each branch at most.
    */
-  void list(LedgerPartition partition, Optional<Checklist> earlier, long rows) {
+  void list(LedgerPartition partition, Range.Keys within, Optional<Checklist> earlier, long rows) {
     validAt = -1;
     List<Located> present =
         OneSnapshot.read(
@@ -125,7 +122,11 @@ final class ChecklistWalk {
               cut =
                   partition
                       .checklistRange()
-                      .orElseGet(() -> nextRange(snapshot, holding, partition.rest(), rows));
+                      .orElseGet(
+                          () ->
+                              Cut.at(
+                                  partition.rest(),
+                                  nextRange(snapshot, holding, within, rows).to()));
               branches.forEach(
                   branch ->
                       PartitionSql.attached(spec.table().name(), branch).forEach(snapshot::rows));
@@ -134,7 +135,7 @@ final class ChecklistWalk {
     List<Checklist.Item> items = present.stream().map(Located::item).distinct().toList();
     Checklist.Revision revision =
         earlier
-            .map(old -> old.revise(items, spec.work() instanceof Work.Delete))
+            .map(old -> old.revise(items, spec.work().deletes()))
             .orElseGet(() -> new Checklist.Revision(Checklist.of(items), Set.of()));
     checklist = revision.checklist();
     // Rows that no column tells apart are one item, and are changed together.
@@ -150,6 +151,15 @@ final class ChecklistWalk {
     }
     stored = false;
     validAt = partition.batches();
+  }
+
+  /**
+   * Returns the first keys of a range, which end between two ids, and drops from {@code holding}
+   * the branches that have none of them.
+   */
+  Range.Keys first(Range.Keys range, long rows, List<Optional<Branch>> holding) {
+    return OneSnapshot.read(
+        session, spec.table().settings(), snapshot -> nextRange(snapshot, holding, range, rows));
   }
 
   /** The next batch, of at most that many rows. It has none if the range has no row left. */
@@ -184,7 +194,7 @@ final class ChecklistWalk {
   }
 
   /** Cuts the next range, and drops from {@code holding} the branches that have no row in it. */
-  private Cut<Range.Keys> nextRange(
+  private Range.Keys nextRange(
       OneSnapshot snapshot, List<Optional<Branch>> holding, Range.Keys rest, long rows) {
     Range.Keys range = narrow(snapshot, holding, rest, Math.min(rows, MOST_ROWS));
     if (holding.size() > 1 && holding.size() * rows > MOST_ROWS) {
@@ -198,9 +208,7 @@ final class ChecklistWalk {
               range,
               Math.max(1, Math.min(rows, MOST_ROWS / Math.max(1, holding.size()))));
     }
-    return range.equals(rest)
-        ? Cut.whole(rest)
-        : new Cut<>(range, Optional.of(new Range.Keys(range.to(), rest.to())), false);
+    return range;
   }
 
   /**

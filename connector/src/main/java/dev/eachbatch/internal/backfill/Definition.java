@@ -38,7 +38,6 @@ import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.apache.commons.collections4.ListUtils;
 
 /**
  * A backfill that has been checked against the database.
@@ -123,8 +122,7 @@ public record Definition(
     ChangeSql change = new ChangeSql(table.source(), key, identity, locksFirst);
     List<String> advice = new ArrayList<>(pages ? List.of() : target.advice());
     advice.addAll(BackfillZone.advice(target, work));
-    Set<String> assigned =
-        Assignments.columns((work instanceof Work.Update ? "SET " : "") + work.sql());
+    Set<String> assigned = work.assigned();
     if (!pages && !target.table().isUnique(key.columns())) {
       advice.add(
           "The key (%s) is not unique, and a value is never split: all its rows are changed in one transaction. A row whose key is updated meanwhile may be changed twice or not at all."
@@ -174,9 +172,15 @@ public record Definition(
         parts.branches().stream()
             .filter(branch -> stable.isPresent() || !branch.leaves().isEmpty())
             .toList();
-    boolean triggered =
-        work instanceof Work.Update
-            && !session.rows(CascadeSql.altersUpdates(target.table().oid())).isEmpty();
+    boolean triggered = work instanceof Work.Update && altersUpdates(session, target.table());
+    // A row that is to be read again is looked for by its key, in one branch.
+    refuse(
+        work instanceof Work.InRounds
+            && stable.isPresent()
+            && branches.size() > 1
+            && !target.table().isUnique(key.columns()),
+        "%s rows of a table with so many partitions by the key (%s), which is not unique. Walk the primary key"
+            .formatted(work.kind(), key));
     return new Definition(
         target,
         table,
@@ -188,6 +192,11 @@ public record Definition(
         stable,
         advisor.locks(),
         advice.stream().distinct().toList());
+  }
+
+  /** Whether the table has a trigger that may alter a row as it is updated. */
+  public static boolean altersUpdates(Session session, Table table) {
+    return !session.rows(CascadeSql.altersUpdates(table.oid())).isEmpty();
   }
 
   /**
@@ -253,26 +262,29 @@ public record Definition(
    * Returns all of the table that may hold a wanted row, in parts that one statement may lock. An
    * empty part is the whole table.
    */
-  List<Optional<Branch>> reach() {
+  public List<Optional<Branch>> reach() {
     return branches.isEmpty() ? List.of(kept) : branches.stream().map(Optional::of).toList();
   }
 
   /**
-   * Statements that fail if the key or its index has changed. A unique key's index is the parent's,
-   * so one leaf shows that.
+   * Statements that fail if the key, its index or a column that the work depends on has changed. A
+   * unique key's index is the parent's, so one leaf shows that.
    */
   List<String> keyChecks() {
     if (sweep().isPresent()) {
       return List.of();
     }
     IndexCheck index = IndexCheck.of(target.table(), target.options());
-    return ListUtils.union(
-        KeySql.unchanged(target.table(), table.key()),
-        Subtrees.typical(target.table())
-            .map(Branch::leaves)
-            .map(index::on)
-            .orElse(index)
-            .statements(table.key()));
+    return Stream.of(
+            KeySql.unchanged(target.table(), table.key()),
+            Subtrees.typical(target.table())
+                .map(Branch::leaves)
+                .map(index::on)
+                .orElse(index)
+                .statements(table.key()),
+            work instanceof Work.InRounds rounds ? rounds.checks() : List.<String>of())
+        .flatMap(List::stream)
+        .toList();
   }
 
   /** Tests whether a branch from the ledger is one that eachbatch could have written there. */

@@ -7,6 +7,7 @@ import dev.eachbatch.internal.backfill.ledger.FailureSql;
 import dev.eachbatch.internal.backfill.ledger.Ledger;
 import dev.eachbatch.internal.backfill.ledger.LedgerDamage;
 import dev.eachbatch.internal.backfill.ledger.LedgerEntry;
+import dev.eachbatch.internal.backfill.ledger.MissedSql;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Key;
@@ -29,7 +30,7 @@ import java.util.function.Predicate;
 
 /**
  * Does a backfill's work once more on each row that it has set aside, in a transaction that also
- * strikes the row off.
+ * strikes the row off. For work in rounds, the row becomes a missed row instead.
  */
 record FailureRetry(Session session, Definition definition, LedgerEntry entry, BackfillSpec spec) {
   /** Stops at that time of {@link System#nanoTime}, or if the backfill is paused. */
@@ -63,7 +64,7 @@ record FailureRetry(Session session, Definition definition, LedgerEntry entry, B
           branchesOf(failure).stream()
               .filter(
                   branch ->
-                      !rowsMove()
+                      !spec.rowsMove()
                           || spec.table().in(branch).walker(session).first(range).isPresent())
               .findFirst();
       if (holder.isEmpty() && mayHaveMoved.test(failure)) {
@@ -98,17 +99,28 @@ record FailureRetry(Session session, Definition definition, LedgerEntry entry, B
     Optional<String> transactionId = Ledger.lock(transaction, spec.ledger(), spec.id());
     if (transactionId.isPresent() && !transaction.rows(sql().open(failure)).isEmpty()) {
       RangeChange.check(spec, transaction);
+      if (spec.work() instanceof Work.InRounds) {
+        MissedSql missed = spec.ledger().missed(failure.partition());
+        transaction.first(List.of(sql().mend(failure, 0)));
+        holder.ifPresent(
+            unused ->
+                transaction.first(
+                    List.of(
+                        missed.lock(), missed.add(List.of(failure.key()), 0), missed.recount())));
+        return true;
+      }
       long changed =
           holder
               .map(
                   branch ->
-                      new RangeChange(spec, branch, transaction, transactionId.get())
+                      new RangeChange(
+                              spec, branch, transaction, transactionId.get(), Optional.empty())
                           .run(range, range))
               .orElse(0L);
       // A row that has moved just now stays set aside.
       boolean moved =
           changed == 0
-              && rowsMove()
+              && spec.rowsMove()
               && holder.isPresent()
               && !(spec.work() instanceof Work.Code)
               && transaction
@@ -119,10 +131,6 @@ record FailureRetry(Session session, Definition definition, LedgerEntry entry, B
       transaction.first(moved ? List.of() : List.of(sql().mend(failure, changed)));
     }
     return transactionId.isPresent();
-  }
-
-  private boolean rowsMove() {
-    return spec.stable() != null || spec.census() != null;
   }
 
   private List<Optional<Branch>> branchesOf(Failure failure) {

@@ -6,6 +6,8 @@ import dev.eachbatch.internal.backfill.ledger.LedgerDamage;
 import dev.eachbatch.internal.backfill.ledger.LedgerEntry;
 import dev.eachbatch.internal.backfill.ledger.LedgerPartition;
 import dev.eachbatch.internal.backfill.ledger.LedgerPartitionSql;
+import dev.eachbatch.internal.backfill.ledger.MissedRow;
+import dev.eachbatch.internal.backfill.ledger.MissedSql;
 import dev.eachbatch.internal.backfill.ledger.Watch;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Branch;
@@ -23,6 +25,7 @@ import dev.eachbatch.internal.postgres.sql.WalkSql;
 import dev.eachbatch.internal.throttle.BatchSizer;
 import dev.eachbatch.internal.throttle.Throttles;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
@@ -55,6 +58,7 @@ final class PartitionWorker {
   private final long mostFailed;
   private final KeyQueries queries;
   private final Optional<ChecklistWalk> checklists;
+  private Optional<Round> round = Optional.empty();
   private long restEnd;
   private Optional<Range.Keys> running = Optional.empty();
   private boolean runningOneRow;
@@ -85,9 +89,54 @@ final class PartitionWorker {
     this.justReviewed = quota.equals(spec.quotas().get(0));
   }
 
+  /** Leave to read: the partition as the ledger has it, and the time until the deadline. */
+  record Permit(LedgerPartition partition, Duration left) {}
+
+  /**
+   * What a turn does once it has the partition. It returns how long to rest afterwards, or empty if
+   * it was the last.
+   */
+  private interface Action {
+    Optional<Duration> take(Transaction transaction, PendingCommit pending, Permit permit);
+  }
+
+  /** Runs the batches of one round. */
+  void run(Round read) {
+    round = Optional.of(read);
+    run();
+    round = Optional.empty();
+  }
+
+  /** Waits until a batch could run, and returns empty if this task is to stop instead. */
+  Optional<Permit> await() {
+    List<Permit> given = new ArrayList<>();
+    takeTurns(
+        (transaction, pending, permit) -> {
+          transaction.commit(List.of());
+          given.add(permit);
+          return STOP;
+        });
+    return given.stream().findFirst();
+  }
+
+  /** About how many keys a batch has. */
+  long batchRows() {
+    return sizer.rows();
+  }
+
+  Throttles throttles() {
+    return throttles;
+  }
+
+  private void takeTurns(Action action) {
+    throttles.takeTurns(Duration.ZERO, throttled -> turn(throttled, action));
+  }
+
   void run() {
     try {
-      throttles.takeTurns(Duration.ZERO, this::turn);
+      takeTurns(
+          (transaction, pending, permit) ->
+              new Step(transaction, pending, permit.partition).take());
       throttles.limiter().settle();
     } catch (PostgresException failure) {
       String subject =
@@ -110,13 +159,13 @@ final class PartitionWorker {
   /**
    * A batch that a row fails is halved until it is that row alone, which the next turn sets aside.
    */
-  private Optional<Duration> turn(Optional<String> throttled) {
+  private Optional<Duration> turn(Optional<String> throttled, Action action) {
     // A user's code may do more than SQL, so it is not run again unasked.
     Predicate<PostgresException> ofRow =
         failure ->
             Failure.ofOneRow(failure) && (mostFailed > 0 || !(spec.work() instanceof Work.Code));
     try {
-      return sizer.run(() -> attempt(throttled), ofRow);
+      return sizer.run(() -> attempt(throttled, action), ofRow);
     } catch (PostgresException failure) {
       if (queries.learns(failure)) {
         return AT_ONCE;
@@ -129,7 +178,7 @@ final class PartitionWorker {
   }
 
   /** Returns how long to rest before the next attempt, or empty if this task is to stop. */
-  private Optional<Duration> attempt(Optional<String> throttled) {
+  private Optional<Duration> attempt(Optional<String> throttled, Action action) {
     running = Optional.empty();
     runningOneRow = false;
     try (Transaction transaction = new Transaction(session, spec.table().settings())) {
@@ -149,8 +198,13 @@ final class PartitionWorker {
       }
       boolean waits = throttled.isPresent() || answers.get(0).isEmpty();
       Duration rest = Duration.ofNanos(restEnd - session.link().nanos());
-      Duration left = Duration.ofMillis(spec.deadline() - entry.clock());
-      if (partition.done()
+      Duration left =
+          !waits && round.filter(Round::outlastsDeadline).isPresent()
+              ? LONGEST_REST
+              : Duration.ofMillis(spec.deadline() - entry.clock());
+      if (round.filter(read -> read.endsAt(partition)).isPresent()
+          || !partition.hasWork()
+          || (quota.onlyMissed() && partition.missed() == 0)
           || entry.error().isPresent()
           || entry.paused()
           || !entry.tuning().equals(spec.tuning())
@@ -168,9 +222,11 @@ final class PartitionWorker {
       }
       RangeChange.check(spec, transaction);
       TextRow locked = answers.get(0).get(0);
-      return new Step(
-              transaction, new PendingCommit(locked.text("id"), locked.text("life")), partition)
-          .take()
+      return action
+          .take(
+              transaction,
+              new PendingCommit(locked.text("id"), locked.text("life")),
+              new Permit(partition, left))
           .map(pause -> Collections.min(List.of(left, pause, LONGEST_REST)));
     } catch (PostgresException failure) {
       if (failure.state().equals("55P03") && running.isPresent()) {
@@ -206,6 +262,11 @@ final class PartitionWorker {
     /** Returns how long to rest afterwards, or empty if this task is to stop. */
     Optional<Duration> take() {
       sizer.trying(wanted);
+      Optional<Round.Retry> retry = round.flatMap(read -> read.nextRetry(wanted));
+      if (retry.isPresent()) {
+        return missedRows(retry.get());
+      }
+      Range.Keys rest = round.map(read -> read.limit(partition.rest())).orElse(partition.rest());
       Optional<Branch> branch = quota.branches().stream().findFirst();
       StableKey stable = spec.stable();
       PageSweep sweep = spec.sweep();
@@ -221,17 +282,16 @@ final class PartitionWorker {
                       "partition %d has a checklist, though no row can move"
                           .formatted(partition.number())));
         }
-        return wholeRange(branch, cutter(branch).cut(partition.rest(), wanted));
+        return wholeRange(branch, cutter(branch).cut(rest, wanted));
       }
       ChecklistWalk walk = checklists.orElseThrow();
       if (walk.ready(partition)) {
         return listedRows(stable, walk);
       } else if (partition.checklistOpen().isEmpty()
           && quota.branches().size() <= 1
-          && (stable.mayLock() || !(spec.work() instanceof Work.Delete))) {
+          && (stable.mayLock() || !spec.work().deletes())) {
         BatchCutter.Counted next =
-            cutter(branch)
-                .cutBetweenIds(stable, partition.rest(), wanted, BatchCutter.MOST_SHARING);
+            cutter(branch).cutBetweenIds(stable, rest, wanted, BatchCutter.MOST_SHARING);
         // An id with many rows is taken in several batches, unless the work is meant to lock no
         // row.
         if (next.rows() < 2 * wanted || !stable.isPrefix() || !spec.work().locksRows()) {
@@ -240,7 +300,7 @@ final class PartitionWorker {
       }
       Optional<Checklist> stored = walk.stored(transaction, partition);
       transaction.commit(List.of());
-      walk.list(partition, stored, wanted);
+      walk.list(partition, rest, stored, wanted);
       // The time of a listing says nothing of the size of a batch.
       sizer.trying(0);
       return AT_ONCE;
@@ -268,8 +328,32 @@ final class PartitionWorker {
                         : range);
       }
       census.all(changed);
-      commit(next.rows(), changed, ledger.advance(next.cut()));
-      return rest(next.cut().rest().isPresent());
+      Cut<Range.Keys> cut = Cut.at(partition.rest(), range.to());
+      commit(next.rows(), changed, ledger.advance(cut));
+      return rest(cut.rest().isPresent());
+    }
+
+    private Optional<Duration> missedRows(Round.Retry retry) {
+      Range.Keys first = retry.rows().get(0).range();
+      running = Optional.of(first);
+      runningOneRow = retry.rows().size() == 1;
+      sizer.trying(retry.rows().size());
+      throttles.limiter().charge(retry.rows().size());
+      MissedSql missed = spec.ledger().missed(partition.number());
+      List<MissedRow> open =
+          transaction.rows(missed.remove(retry.rows())).stream().map(MissedRow::of).toList();
+      long changed = 0;
+      if (!open.isEmpty() && isBadRow()) {
+        setAside(retry.branch(), first);
+      } else if (!open.isEmpty()) {
+        changed = change(retry.branch()).runMissed(open);
+      }
+      snapshot = partition.lastSnapshot();
+      commit(0, changed, missed.recount());
+      round.orElseThrow().retried(retry);
+      // Rows that lie apart say nothing of the size of a batch.
+      sizer.trying(0);
+      return rest(true);
     }
 
     private Optional<Duration> listedRows(StableKey stable, ChecklistWalk walk) {
@@ -356,6 +440,7 @@ final class PartitionWorker {
           ledger.count(
               pending.id(),
               new LedgerPartitionSql.BatchCounts(scanned, changed, snapshot, throttles.takePace()));
+      round.ifPresent(read -> read.commits(pending.id()));
       pending.commit(transaction, List.of(count, progress), unused -> unanswered = running);
       justReviewed = false;
     }
@@ -363,11 +448,13 @@ final class PartitionWorker {
     private Optional<Duration> rest(boolean more) {
       Duration pause = spec.options().get(Option.BATCH_PAUSE);
       restEnd = session.link().nanos() + pause.toNanos();
-      return more && partition.batches() + 1 < quota.most() ? Optional.of(pause) : STOP;
+      return (more || round.isPresent()) && partition.batches() + 1 < quota.most()
+          ? Optional.of(pause)
+          : STOP;
     }
 
     private RangeChange change(Optional<Branch> branch) {
-      return new RangeChange(spec, branch, transaction, pending.id());
+      return new RangeChange(spec, branch, transaction, pending.id(), round);
     }
 
     private BatchCutter cutter(Optional<Branch> branch) {

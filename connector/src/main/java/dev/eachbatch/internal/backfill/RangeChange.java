@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.toSet;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.backfill.ledger.LedgerDamage;
+import dev.eachbatch.internal.backfill.ledger.MissedRow;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Range;
@@ -29,7 +30,11 @@ import org.apache.commons.lang3.exception.ExceptionUtils;
  * ledger.
  */
 record RangeChange(
-    BackfillSpec spec, Optional<Branch> branch, Transaction transaction, String transactionId) {
+    BackfillSpec spec,
+    Optional<Branch> branch,
+    Transaction transaction,
+    String transactionId,
+    Optional<Round> round) {
   /**
    * What a batch has done to the rows of a checklist.
    *
@@ -74,7 +79,7 @@ record RangeChange(
   Listed runListed(StableKey stable, Range.Keys range, List<Long> rows, String snapshot) {
     transaction.switchSettings(spec.table().settings(), spec.settings());
     ChangeSql listed = spec.change().in(branch).filtered(stable.among(rows));
-    if (!stable.mayLock() && spec.work() instanceof Work.Delete) {
+    if (!stable.mayLock() && spec.work().deletes()) {
       // The rows that it deletes stay open, until the next listing shows that they are gone.
       long deleted = change(listed, range, range);
       return new Listed(deleted, passedOver(stable, range, rows, snapshot));
@@ -89,6 +94,14 @@ record RangeChange(
             ? 0
             : change(spec.change().in(branch).filtered(stable.among(locked)), range, range),
         reached);
+  }
+
+  /** Changes the missed rows that the round has read again, and returns how many it has changed. */
+  long runMissed(List<MissedRow> rows) {
+    transaction.switchSettings(spec.table().settings(), spec.settings());
+    long changed = round.orElseThrow().retry(transaction, spec.change().in(branch), rows);
+    transaction.first(PartitionSql.attached(spec.table().name(), branch));
+    return changed;
   }
 
   /**
@@ -127,6 +140,8 @@ record RangeChange(
           new WalkSpec(spec.table().name(), change.source(), change.key(), spec.table().settings()),
           range,
           shown);
+    } else if (round.isPresent()) {
+      changed = round.get().change(transaction, change, range);
     } else {
       changed = transaction.change(spec.work().statements(change, range));
     }

@@ -142,7 +142,7 @@ final class Reloads {
       }
     }
     // A load may be about to follow. Only a delete can have emptied the whole table itself.
-    return emptied == leaves.size() && !(definition.work() instanceof Work.Delete)
+    return emptied == leaves.size() && !definition.work().deletes()
         ? Optional.of(table.name() + " was truncated")
         : Optional.empty();
   }
@@ -187,7 +187,9 @@ final class Reloads {
    * counters tell.
    */
   private boolean mostlyDeleted(WatchedLeaf old) {
-    boolean updates = definition.work() instanceof Work.Update;
+    boolean updates =
+        definition.work() instanceof Work.Update
+            || (definition.work() instanceof Work.InRounds rounds && !rounds.deletes());
     long ownDeleted = updates ? 0 : entry.changed();
     long ownUpdated = updates ? Math.min(old.rows(), entry.changed()) : 0;
     while (true) {

@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.backfill;
 
 import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.options.Assignments;
 import dev.eachbatch.internal.plan.walk.WalkSpec;
 import dev.eachbatch.internal.postgres.sql.BatchSql;
 import dev.eachbatch.internal.postgres.sql.ChangeSql;
@@ -8,6 +9,7 @@ import dev.eachbatch.internal.postgres.sql.Select;
 import java.io.Serializable;
 import java.sql.Connection;
 import java.util.List;
+import java.util.Set;
 
 /** What a backfill does to each batch. */
 public sealed interface Work extends Serializable {
@@ -33,6 +35,29 @@ public sealed interface Work extends Serializable {
   /** Whether the work locks the rows that it is given. */
   default boolean locksRows() {
     return true;
+  }
+
+  default boolean deletes() {
+    return this instanceof Delete;
+  }
+
+  /** The columns that the work assigns, if it updates. */
+  default Set<String> assigned() {
+    return Assignments.columns((this instanceof Update ? "SET " : "") + sql());
+  }
+
+  /**
+   * Work that is prepared outside any transaction, on rows that were read earlier: see {@link
+   * Rounds}. Its statements are only for EXPLAIN.
+   */
+  non-sealed interface InRounds extends Work {
+    /** Statements that fail if the table's columns are no longer as the work needs them. */
+    List<String> checks();
+
+    @Override
+    default List<String> locks(ChangeSql change, Range.Keys range) {
+      return List.of();
+    }
   }
 
   /** An UPDATE. It is {@code triggered} if a trigger may assign more columns than its SQL does. */

@@ -13,6 +13,14 @@ public record Cut<R extends Range>(R batch, Optional<R> rest, boolean oversized)
     return new Cut<>(range, Optional.empty(), false);
   }
 
+  /** Takes the keys of a range up to an end that lies inside it, or is its own, as a batch. */
+  public static Cut<Range.Keys> at(Range.Keys range, RangeEnd end) {
+    return end.equals(range.to())
+        ? whole(range)
+        : new Cut<>(
+            new Range.Keys(range.from(), end), Optional.of(new Range.Keys(end, range.to())), false);
+  }
+
   /** Takes the first {@code keys} keys of a lookup as a batch. */
   public static Cut<Range.Values> of(Range.Values range, long keys) {
     List<List<String>> all = range.keys();

@@ -13,9 +13,11 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import dev.eachbatch.Database;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.Report;
+import dev.eachbatch.it.archive.ArchivedRows;
 import dev.eachbatch.it.copy.lake.Lake;
 import dev.eachbatch.it.fixture.Gate;
 import dev.eachbatch.it.fixture.InSchema;
+import dev.eachbatch.it.fixture.KeyShape;
 import dev.eachbatch.it.fixture.Minio;
 import dev.eachbatch.it.fixture.S3Proxy;
 import java.io.IOException;
@@ -200,6 +202,26 @@ class S3IT extends InSchema {
     }
     assertThat(database.export(dir()).tables().get(0).movedRows()).isEqualTo(moved);
     assertCopied();
+  }
+
+  @Test
+  void noKillLosesOrRepeatsAnArchivedRow() throws Exception {
+    int kills = Integer.getInteger("s3.kills", 5);
+    KeyShape.PLAIN.create(db, 300 * kills);
+    new ArchivedRows(db, 300 * kills)
+        .archiveWithKills(
+            db.table("batchRows=25", "numPartitions=2")
+                .archive("old", dir())
+                .where(ArchivedRows.WHERE),
+            dir(),
+            kills,
+            (changes, run) -> {
+              AtomicInteger left = new AtomicInteger(changes);
+              return proxy.survives(
+                  request ->
+                      request.line().matches("(PUT|POST|DELETE) .*") && left.getAndDecrement() == 0,
+                  run);
+            });
   }
 
   @Test

@@ -1,5 +1,6 @@
 package dev.eachbatch.it.torture;
 
+import static dev.eachbatch.it.fixture.Sparks.lines;
 import static dev.eachbatch.it.fixture.Sparks.spark;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
@@ -8,8 +9,11 @@ import dev.eachbatch.EachBatchException;
 import dev.eachbatch.it.fixture.Background;
 import dev.eachbatch.it.fixture.Schema;
 import dev.eachbatch.it.fixture.Seeds;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Random;
@@ -21,6 +25,7 @@ import java.util.stream.Stream;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /**
  * Changes rows in every way, while other connections move money and change the catalog. A change
@@ -36,8 +41,20 @@ class ChangeTortureIT {
     UPDATE,
     MERGE,
     DELETE,
-    ATOMIC_INSERT
+    ATOMIC_INSERT,
+    COMPUTE,
+    ARCHIVE;
+
+    boolean backfills() {
+      return this == BACKFILL || this == COMPUTE || this == ARCHIVE;
+    }
+
+    boolean deletes() {
+      return this == DELETE || this == ARCHIVE;
+    }
   }
+
+  @TempDir Path directory;
 
   private final Set<Way> succeeded = EnumSet.noneOf(Way.class);
 
@@ -58,7 +75,7 @@ class ChangeTortureIT {
 
   /** The ways that need the catalog do not work on Spark 3. */
   private static boolean supported(Way way) {
-    return way == Way.BACKFILL || way == Way.ATOMIC_INSERT || !spark().version().startsWith("3.");
+    return way.backfills() || way == Way.ATOMIC_INSERT || !spark().version().startsWith("3.");
   }
 
   private void runCase(Schema db, long seed) throws Exception {
@@ -73,15 +90,17 @@ class ChangeTortureIT {
     session.conf().set("spark.sql.catalog.pg.url", db.url());
     for (int round = 0; round < 2 * Way.values().length; round++) {
       Way way = Way.values()[round % Way.values().length];
-      if (!supported(way) || (way == Way.BACKFILL && !bank.shape().findsIds())) {
+      boolean refused = way != Way.BACKFILL && bank.shape() == Bank.Shape.INHERITED;
+      if (!supported(way) || (way.backfills() && (refused || !bank.shape().findsIds()))) {
         continue;
       }
       Migrations.Change change = way == Way.ATOMIC_INSERT ? migrations.ofLog() : migrations.next();
       // No transfer touches the rows that are deleted, so the balances still add up.
       String chosen =
-          way == Way.DELETE
+          way.deletes()
               ? "id > %d AND id %% 2 = 1".formatted(Bank.ROWS)
-              : "id <= %d AND id %% %d = 1".formatted(Bank.ROWS, way == Way.BACKFILL ? 2 : 200);
+              : "id <= %d AND id %% %d = 1".formatted(Bank.ROWS, way.backfills() ? 2 : 200);
+      String dir = directory.resolve(db.name() + round).toString();
       long delay = random.nextInt(500);
       long logged = db.number("SELECT count(*) FROM log");
       // Each way has no migration until it has worked once, so a way that always fails cannot blame
@@ -101,7 +120,7 @@ class ChangeTortureIT {
             CompletableFuture.supplyAsync(
                 () -> !quiet && Bank.attempt(migrator, "BEGIN; " + change.sql() + "; COMMIT"),
                 CompletableFuture.delayedExecutor(delay, TimeUnit.MILLISECONDS));
-        thrown = catchThrowable(() -> run(db, session, way, chosen));
+        thrown = catchThrowable(() -> run(db, session, way, chosen, dir));
         changed = migrated.get();
       }
       String story =
@@ -110,8 +129,11 @@ class ChangeTortureIT {
       if (changed) {
         db.run(change.afterward());
       }
-      if (way == Way.DELETE) {
-        judgeDelete(db, chosen, thrown, story);
+      if (way == Way.ARCHIVE) {
+        judgeArchive(db, chosen, dir, story);
+      }
+      if (way.deletes()) {
+        judgeDelete(db, way, chosen, thrown, story);
       } else {
         judge(db, way, chosen, thrown, story);
       }
@@ -122,7 +144,7 @@ class ChangeTortureIT {
     }
   }
 
-  private static void run(Schema db, SparkSession session, Way way, String chosen) {
+  private static void run(Schema db, SparkSession session, Way way, String chosen, String dir) {
     String table = "pg." + db.name() + ".t";
     switch (way) {
       case BACKFILL ->
@@ -130,6 +152,22 @@ class ChangeTortureIT {
               .backfill("mark")
               .restart()
               .set("balance = balance + " + MARK)
+              .where(chosen)
+              .run();
+      case COMPUTE ->
+          db.table("key=id", "batchRows=100", "batchPause=40ms")
+              .backfill("mark")
+              .restart()
+              .select("balance")
+              .into("balance")
+              .compute(rows -> rows.selectExpr("id", "balance + %d AS balance".formatted(MARK)))
+              .where(chosen)
+              .run();
+      case ARCHIVE ->
+          db.table("key=id", "batchRows=2", "batchPause=40ms", "numPartitions=1")
+              .archive("move", dir)
+              .restart()
+              .indexWhere("id > " + Bank.ROWS)
               .where(chosen)
               .run();
       case UPDATE ->
@@ -171,17 +209,32 @@ class ChangeTortureIT {
     assertNamesAChange(thrown, story);
     assertThat(marked)
         .as(story)
-        .isEqualTo(way == Way.BACKFILL ? db.table().backfill("mark").status().rows() : 0);
+        .isEqualTo(way.backfills() ? db.table().backfill("mark").status().rows() : 0);
   }
 
-  /** Checks a DELETE, and puts its rows back for the next round. */
-  private void judgeDelete(Schema db, String chosen, Throwable thrown, String story) {
+  /** However the archive has ended, each chosen row is in the table or in the folder. */
+  private static void judgeArchive(Schema db, String chosen, String dir, String story) {
+    List<String> found =
+        new ArrayList<>(db.column("SELECT concat(id, ' | ', tag) FROM t WHERE " + chosen));
+    if (Files.exists(Path.of(dir))) {
+      found.addAll(lines(spark().read().parquet(dir).select("id", "tag")));
+    }
+    assertThat(found)
+        .as(story)
+        .containsExactlyInAnyOrderElementsOf(
+            db.column(
+                "SELECT concat(id, ' | ', 7 * id) FROM generate_series(1, %d) id WHERE %s"
+                    .formatted(Bank.ROWS + Bank.MOVERS, chosen)));
+  }
+
+  /** Checks a DELETE or an archive, and puts its rows back for the next round. */
+  private void judgeDelete(Schema db, Way way, String chosen, Throwable thrown, String story) {
     assertThat(db.number("SELECT count(*) FROM t WHERE NOT (" + chosen + ")"))
         .as(story)
         .isEqualTo(Bank.ROWS + Bank.MOVERS / 2);
     assertThat(db.number("SELECT sum(balance) FROM t")).as(story).isZero();
     if (thrown == null) {
-      succeeded.add(Way.DELETE);
+      succeeded.add(way);
       assertThat(db.number("SELECT count(*) FROM t WHERE " + chosen)).as(story).isZero();
     } else {
       assertNamesAChange(thrown, story);

@@ -8,7 +8,7 @@ import java.util.regex.Pattern;
 
 /**
  * A row that a backfill has set aside. It is identified by the partition and the batch that passed
- * it.
+ * it, or by the number that it had as a {@link MissedRow}.
  */
 public record Failure(
     int partition, long batch, RangeEnd.Boundary key, String error, String sqlState, Instant time) {

@@ -35,9 +35,9 @@ public record FailureSql(LedgerSql ledger) {
             Quote.text(error.state()));
   }
 
-  String list() {
-    return "SELECT partition, batch, to_json(key) AS key, error, sql_state, %s AS failed_millis FROM %s%s AND mended_at IS NULL ORDER BY partition, batch"
-        .formatted(LedgerSql.millis("failed_at"), table(), ledger.named());
+  String list(String failures) {
+    return "SELECT partition, batch, to_json(key) AS key, error, sql_state, %s AS failed_millis FROM %s f%s AND mended_at IS NULL AND tries IS NULL ORDER BY partition, abs(batch)"
+        .formatted(LedgerSql.millis("failed_at"), failures, ledger.named());
   }
 
   /** Returns a row if the failure is still set aside. */

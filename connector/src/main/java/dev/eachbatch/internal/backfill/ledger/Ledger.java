@@ -148,12 +148,22 @@ public final class Ledger {
   public List<Failure> failures() {
     return require().failed() == 0
         ? List.of()
-        : rows(sql.failures().list()).stream().map(Failure::of).toList();
+        : rows(sql.failures().list(layout().upgraded(LedgerTable.FAILURES))).stream()
+            .map(Failure::of)
+            .toList();
   }
 
   /** Fails unless the role may set rows aside. */
   public void checkFailures() {
     write(sql.failures().check());
+  }
+
+  /**
+   * Whether the ledger has the table in which archives note their unfinished files, and the role
+   * may read it.
+   */
+  public boolean keepsMoves() {
+    return has(sql.moves().readable());
   }
 
   public void amend(LedgerEntry entry, StoredDefinition amended) {
@@ -172,6 +182,11 @@ public final class Ledger {
 
   /** Forgets the definition and the progress. Any runner fails at its next batch. */
   public void delete() {
+    Errors.refuse(
+        keepsMoves() && has(sql.moves().any()),
+        "Archive \"%s\" has deleted rows whose file is not finished. Let its run end, or run it once more, with maxBatches 0 if you like. Only if its folder is lost, run: %s;",
+        sql.name(),
+        sql.moves().abandon());
     if (read().isPresent()) {
       write("DELETE FROM " + table() + sql.named());
     }

@@ -180,7 +180,7 @@ public record LedgerEntry(TextRow row, List<LedgerPartition> partitions, Optiona
   }
 
   public List<LedgerPartition> unfinished() {
-    return partitions.stream().filter(partition -> !partition.done()).toList();
+    return partitions.stream().filter(LedgerPartition::hasWork).toList();
   }
 
   public double percent() {

@@ -48,7 +48,8 @@ record LedgerLayout(LedgerSql ledger, Map<String, Set<String>> present) {
         scanned_rows bigint NOT NULL DEFAULT 0, changed_rows bigint NOT NULL DEFAULT 0,
         batches bigint NOT NULL DEFAULT 0, waiting text, updated_at timestamptz NOT NULL DEFAULT now(),
         branch text[], waiting_since timestamptz, last_snapshot text, last_xid bigint,
-        checklist_end text[], checklist_rows text, checklist_open text"""),
+        checklist_end text[], checklist_rows text, checklist_open text,
+        missed_rows bigint NOT NULL DEFAULT 0"""),
     CENSUS(
         "_census",
         "name, partition, batch",
@@ -59,14 +60,23 @@ record LedgerLayout(LedgerSql ledger, Map<String, Set<String>> present) {
         """
         name text, partition int, batch bigint, key text[] NOT NULL, error text NOT NULL,
         sql_state text NOT NULL, failed_at timestamptz NOT NULL DEFAULT now(), mended_at timestamptz,
-        mended_after_amendment int"""),
+        mended_after_amendment int, tries int"""),
     AMENDMENTS(
         "_amendments",
         "name, partition, amendment",
         """
         name text, amendment int, partition int, from_key text[], to_key text[],
         to_included boolean NOT NULL, work text NOT NULL, work_sql text NOT NULL,
-        where_sql text NOT NULL, amended_at timestamptz NOT NULL DEFAULT now()""");
+        where_sql text NOT NULL, amended_at timestamptz NOT NULL DEFAULT now()"""),
+    /**
+     * This table has no foreign key, since rows that have left the table must outlast a restart.
+     */
+    MOVES(
+        "_moves",
+        "file, batch",
+        """
+        file text, batch bigint, name text NOT NULL, folder text NOT NULL,
+        closed boolean NOT NULL DEFAULT false, first_row int NOT NULL DEFAULT 0, moved bytea""");
 
     final String suffix;
     private final String primaryKey;
@@ -124,7 +134,7 @@ record LedgerLayout(LedgerSql ledger, Map<String, Set<String>> present) {
           table.columns().stream().filter(column -> !has(table, column)).toList();
       if (!present.containsKey(table.suffix)) {
         String reference =
-            table == LedgerTable.BACKFILLS
+            table == LedgerTable.BACKFILLS || table == LedgerTable.MOVES
                 ? ""
                 : ", FOREIGN KEY (name) REFERENCES %s ON DELETE CASCADE"
                     .formatted(ledger.backfills());

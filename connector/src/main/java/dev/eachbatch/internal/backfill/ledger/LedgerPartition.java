@@ -57,6 +57,18 @@ public record LedgerPartition(TextRow row) {
     return row.flag("done");
   }
 
+  /**
+   * How many rows behind the position are to be read again, as they had changed when their batch
+   * came.
+   */
+  public long missed() {
+    return row.number("missed_rows");
+  }
+
+  public boolean hasWork() {
+    return !done() || missed() > 0;
+  }
+
   public long planned() {
     return row.number("planned_rows");
   }
@@ -71,7 +83,7 @@ public record LedgerPartition(TextRow row) {
 
   /** An estimate, since the partition may hold more rows than were planned. */
   public long rowsLeft() {
-    return done() ? 0 : Math.max(1, planned() - scanned());
+    return missed() + (done() ? 0 : Math.max(1, planned() - scanned()));
   }
 
   /** Whether the backfill keeps a census of its rows. */
@@ -84,9 +96,9 @@ public record LedgerPartition(TextRow row) {
     return row.find("last_snapshot");
   }
 
-  /** The transaction of the batch that took {@link #lastSnapshot}. */
+  /** The transaction of the last batch, which took {@link #lastSnapshot}; or 0. */
   public long lastTransaction() {
-    return row.number("last_xid");
+    return row.find("last_xid").map(Long::valueOf).orElse(0L);
   }
 
   /**

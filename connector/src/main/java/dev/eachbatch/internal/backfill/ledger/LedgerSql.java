@@ -91,7 +91,7 @@ public record LedgerSql(String schema, String table, String name) implements Ser
         SELECT id, version, %s, time_zone, paused, error, partitions, failed_rows, retried_rows, rows_per_second, tuning,
           unchecked, second_pass, reloaded, counted, watch IS NOT NULL AS watched, table_id, to_regclass(table_name) AS table_now,
           partition, %s, end_included, done, planned_rows, scanned_rows, changed_rows, batches, waiting,
-          to_json(branch) AS branch, last_snapshot, last_xid, checklist_open, %s, %s AS clock
+          to_json(branch) AS branch, last_snapshot, last_xid, checklist_open, missed_rows, %s, %s AS clock
         FROM %s b LEFT JOIN %s p USING (name)%s"""
         .formatted(
             String.join(", ", DEFINITION),
@@ -143,7 +143,8 @@ public record LedgerSql(String schema, String table, String name) implements Ser
   /** Notes that the driver's last check has passed, which makes the backfill done. */
   String checked(String id) {
     return set(id, "unchecked = false, counted = false")
-        + " AND NOT EXISTS (SELECT FROM %s%s AND NOT done)".formatted(partitions(), named());
+        + " AND NOT EXISTS (SELECT FROM %s%s AND (NOT done OR missed_rows > 0))"
+            .formatted(partitions(), named());
   }
 
   /** Notes that a delete by pages goes through its pages again. */
@@ -216,6 +217,14 @@ public record LedgerSql(String schema, String table, String name) implements Ser
 
   public FailureSql failures() {
     return new FailureSql(this);
+  }
+
+  public MissedSql missed(int partition) {
+    return new MissedSql(this, partition);
+  }
+
+  public MoveSql moves() {
+    return new MoveSql(this);
   }
 
   /** The error for a runner whose entry is gone, or has another id. */

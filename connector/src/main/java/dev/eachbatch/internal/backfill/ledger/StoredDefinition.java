@@ -9,6 +9,7 @@ import dev.eachbatch.internal.postgres.connection.TextRow;
 import java.util.Collections;
 import java.util.List;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * What a backfill does, as the ledger keeps it. Spaces, comments and letter case make no difference
@@ -45,6 +46,14 @@ public record StoredDefinition(
    * its table, its key, and the rows that indexWhere and the partitions' bounds leave.
    */
   public void requireAmendable(String name, StoredDefinition given, Table target) {
+    Errors.refuse(
+        (!work.equals(given.work)
+                && Stream.of(work, given.work).anyMatch(kind -> kind.matches("compute|archive")))
+            || (work.equals("archive") && !sql.equals(given.sql)),
+        "Backfill \"%s\" cannot be amended so: a computed backfill stays one, and an archive keeps its folder.\n  In the ledger: %s\n  Given now:     %s",
+        name,
+        this,
+        given);
     boolean pruned = !Collections.disjoint(SqlText.names(where), target.partitionColumns());
     Errors.refuse(
         !given.same(

@@ -1,2 +1,2 @@
-/** Runs a backfill as a Spark job. */
+/** Runs a backfill's work in Spark. */
 package dev.eachbatch.internal.backfill.spark;

@@ -6,11 +6,13 @@ import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Parallel;
+import java.io.File;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.io.Serializable;
+import java.nio.channels.FileChannel;
 import java.nio.file.AccessDeniedException;
 import java.util.Collection;
 import java.util.HashMap;
@@ -21,6 +23,7 @@ import java.util.function.Consumer;
 import java.util.zip.CRC32C;
 import java.util.zip.CheckedInputStream;
 import org.apache.commons.io.IOUtils;
+import org.apache.commons.lang3.SystemUtils;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.commons.lang3.function.FailableFunction;
 import org.apache.hadoop.conf.Configuration;
@@ -215,6 +218,50 @@ public final class Folder implements Serializable {
           }
           return true;
         });
+  }
+
+  /**
+   * Renames a file, unless one of the new name is there or appears meanwhile. That one is never
+   * missing for a moment, as it may be with {@link #move}.
+   */
+  public void publish(String from, String to) {
+    io(
+        () -> {
+          try {
+            if (!files().exists(path(to)) && !files().rename(path(from), path(to))) {
+              throw new IOException("%s cannot be renamed to %s".formatted(from, to));
+            }
+          } catch (IOException e) {
+            if (!files().exists(path(to))) {
+              throw e;
+            }
+          }
+          return true;
+        });
+    sync(to);
+  }
+
+  /**
+   * Makes a closed file of a local disk, and its name, outlast a loss of power. Other file systems
+   * do that as it is closed.
+   */
+  public void sync(String name) {
+    if (files() instanceof RawLocalFileSystem disk && !SystemUtils.IS_OS_WINDOWS) {
+      File file = disk.pathToFile(path(name));
+      for (File each : List.of(file, file.getParentFile(), file.getParentFile().getParentFile())) {
+        io(
+            () -> {
+              try (FileChannel channel = FileChannel.open(each.toPath())) {
+                channel.force(true);
+              } catch (java.nio.file.AccessDeniedException unreadable) {
+                // Only the folders above our own can be so, and they have had their entries for
+                // long.
+                return false;
+              }
+              return true;
+            });
+      }
+    }
   }
 
   /** Deletes a file or an empty folder, if it exists. */

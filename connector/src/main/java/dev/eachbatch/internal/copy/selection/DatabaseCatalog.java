@@ -23,7 +23,7 @@ public record DatabaseCatalog(
   /**
    * Lists each relation outside the system schemas. TimescaleDB's chunks are read through their
    * parents. A ledger may have any name, so it is known by its columns, and its side tables by
-   * their foreign key.
+   * their foreign key or their name.
    */
   private static final String RELATIONS =
       """
@@ -35,7 +35,9 @@ public record DatabaseCatalog(
         c.relkind = 'r' AND c.relpersistence = 'u' AND pg_is_in_recovery() AS only_on_primary, pg_table_is_visible(c.oid) AS visible,
         c.relrowsecurity AND row_security_active(c.oid) AS policed, current_database() AS database,
         c.relname ~ '%s|^eachbatch_commits$' OR c.oid IN (TABLE ledgers) OR c.oid IN (
-          SELECT conrelid FROM pg_constraint WHERE confrelid IN (TABLE ledgers) AND confdeltype = 'c') AS own,
+          SELECT conrelid FROM pg_constraint WHERE confrelid IN (TABLE ledgers) AND confdeltype = 'c'
+          UNION ALL SELECT moves.oid FROM pg_class ledger JOIN pg_class moves USING (relnamespace)
+          WHERE ledger.oid IN (TABLE ledgers) AND moves.relname = (ledger.relname || '_moves')::name) AS own,
         to_json(ARRAY(SELECT inhparent::text FROM pg_inherits
           WHERE inhrelid = c.oid AND NOT inhdetachpending)) AS parents
       FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace

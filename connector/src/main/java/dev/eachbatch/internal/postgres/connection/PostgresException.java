@@ -146,13 +146,18 @@ public final class PostgresException extends EachBatchException {
     return new PostgresException(kind, reason, "", Cure.NONE, cause);
   }
 
+  /** Makes the failure for a value that PostgreSQL cannot hold, as if the server had refused it. */
+  public static PostgresException badValue(String reason) {
+    return new PostgresException(Kind.DATA, reason, "22000", Cure.NONE, null);
+  }
+
   /** Returns this failure with another kind and reason, and marked as not to be retried. */
   public PostgresException finalAs(Kind kind, String reason) {
     return new PostgresException(kind, reason, state(), Cure.NONE, getCause());
   }
 
   /** Makes a transient failure that the server did not report. */
-  static PostgresException passing(String reason) {
+  public static PostgresException passing(String reason) {
     return new PostgresException(Kind.UNAVAILABLE, reason, "", Cure.RETRY, null);
   }
 

@@ -50,6 +50,47 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
     return new ChangeSql(source.filtered(condition), key, identity, locksFirst);
   }
 
+  /** Returns the statements for all the rows that the walk meets, whatever the filters say. */
+  public ChangeSql unfiltered() {
+    return new ChangeSql(source.walked(), key, identity, locksFirst);
+  }
+
+  /** Returns the statements for the rows that the walk meets and the filters drop. */
+  public ChangeSql unwanted() {
+    return unfiltered().filtered("NOT " + Conditions.opaque(source.filters()));
+  }
+
+  /** Returns an expression for the text of each key column, as a boundary has it. */
+  public List<String> keyTexts() {
+    return key.columns().stream()
+        .map(
+            column ->
+                column.nullable()
+                    ? "CASE WHEN %s THEN concat(%s) END"
+                        .formatted(KeySql.nullTest(column, false), column.sql())
+                    : "concat(" + column.sql() + ")")
+        .toList();
+  }
+
+  /** Selects the outputs of each row that a change of these ranges would touch. */
+  public String select(List<Range.Keys> ranges, List<String> outputs, boolean lock) {
+    WalkSql walk = new WalkSql(source, key);
+    String list = String.join(", ", outputs);
+    List<String> scans =
+        ranges.stream()
+            .flatMap(range -> Pieces.of(key.columns(), range).stream())
+            .map(piece -> walk.ordered(list, piece, conditions()))
+            .map(
+                scan ->
+                    lock
+                        ? "SELECT * FROM (" + scan + " FOR NO KEY UPDATE) locked"
+                        : "(" + scan + ")")
+            .toList();
+    return scans.isEmpty()
+        ? walk.ordered(list, List.of(), List.of("false"))
+        : String.join(" UNION ALL ", scans);
+  }
+
   /**
    * Returns queries that lock the rows which a change of the range would touch, and select an
    * expression for each.
@@ -70,18 +111,20 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
 
   /** Returns updates that fail if a trigger takes a row's key out of the range. */
   public List<String> updateWithin(Range.Keys range, String assignments) {
-    String error =
-        RaiseSql.error(
-            Kind.CONFIGURATION,
-            Quote.text(
-                "a trigger changes the key (%s), so a row would move, and be changed again. Walk another unique key"
-                    .formatted(key)));
-    return update(range, assignments).stream()
-        .map(
-            sql ->
-                "%s RETURNING CASE WHEN %s THEN NULL ELSE %s END"
-                    .formatted(sql, KeySql.range(key.columns(), range), error))
-        .toList();
+    String check = failingUnless(KeySql.range(key.columns(), range));
+    return update(range, assignments).stream().map(sql -> sql + check).toList();
+  }
+
+  /**
+   * Returns the end of an update that fails unless a condition shows that no trigger has changed
+   * the key.
+   */
+  public String failingUnless(String keyStays) {
+    String message =
+        "a trigger changes the key (%s), so a row would move, and be changed again. Walk another unique key"
+            .formatted(key);
+    return " RETURNING CASE WHEN %s THEN NULL ELSE %s END"
+        .formatted(keyStays, RaiseSql.error(Kind.CONFIGURATION, Quote.text(message)));
   }
 
   /**

@@ -153,6 +153,11 @@ public record Source(
         });
   }
 
+  /** Drops the filters, which leaves the rows that the walk meets. */
+  Source walked() {
+    return change(next -> next.filters = List.of());
+  }
+
   /**
    * Hides indexWhere from the planner, for when the key's index is to be used in place of its own.
    */

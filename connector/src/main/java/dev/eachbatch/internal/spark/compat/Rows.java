@@ -10,6 +10,8 @@ import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericRowWithSchema;
 import org.apache.spark.sql.execution.ColumnarToRowExec;
+import org.apache.spark.sql.execution.QueryExecution;
+import org.apache.spark.sql.execution.SQLExecution;
 import org.apache.spark.sql.execution.WholeStageCodegenExec;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
@@ -37,6 +39,20 @@ public final class Rows {
 
   public static UnaryOperator<Object> inward(DataType type) {
     return CatalystTypeConverters.createToCatalystConverter(type)::apply;
+  }
+
+  /** Collects a DataFrame as {@code collect} does, but leaves its rows as Spark holds them. */
+  public static InternalRow[] collect(Dataset<Row> rows) {
+    QueryExecution query = rows.queryExecution();
+    return SQLExecution.withNewExecutionId(
+        query, scala.Option.apply("collect"), () -> query.executedPlan().executeCollect());
+  }
+
+  /** Returns about how many bytes a row of {@link #collect} takes. */
+  public static int size(InternalRow row) {
+    return row instanceof org.apache.spark.sql.catalyst.expressions.UnsafeRow packed
+        ? packed.getSizeInBytes()
+        : Long.BYTES * row.numFields();
   }
 
   /**

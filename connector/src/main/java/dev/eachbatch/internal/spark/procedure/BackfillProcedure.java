@@ -34,9 +34,14 @@ final class BackfillProcedure extends Procedure {
     backfill = deletes ? backfill.delete() : backfill;
     backfill = call.find("set_sql").map(backfill::set).orElse(backfill);
     backfill = call.find("statement_sql").map(backfill::statement).orElse(backfill);
-    backfill = call.find("where_sql").map(backfill::where).orElse(backfill);
+    return run(name, call.flag("lock_rows").map(backfill::lockRows).orElse(backfill), call);
+  }
+
+  /** Applies the arguments that an archive has too, and runs the backfill. */
+  static ProcedureResult run(String procedure, Backfill defined, Arguments call) {
+    Backfill backfill = call.find("where_sql").map(defined::where).orElse(defined);
     backfill = call.find("index_where_sql").map(backfill::indexWhere).orElse(backfill);
-    backfill = call.flag("lock_rows").map(backfill::lockRows).orElse(backfill);
+
     backfill =
         call.find("max_batches").map(Long::valueOf).map(backfill::maxBatches).orElse(backfill);
     backfill = call.duration("max_run_time").map(backfill::maxRunTime).orElse(backfill);
@@ -52,7 +57,8 @@ final class BackfillProcedure extends Procedure {
     if (call.flag("dry_run").orElse(false)) {
       Errors.refuse(
           amends || retries,
-          "Procedure backfill cannot have dry_run with amend or retry_failures.");
+          "Procedure %s cannot have dry_run with amend or retry_failures.",
+          procedure);
       DryRun dry = backfill.dryRun();
       return ProcedureResult.of(
           "sql STRING, explain STRING, estimated_rows BIGINT, estimated_batches BIGINT, advice ARRAY<STRING>",

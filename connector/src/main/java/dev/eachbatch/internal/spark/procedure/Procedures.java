@@ -16,6 +16,7 @@ public record Procedures(CatalogConnection database) {
           new PlanProcedure(),
           new CountProcedure(),
           new BackfillProcedure(),
+          new ArchiveProcedure(),
           new BackfillsProcedure(),
           BackfillControlProcedure.status(),
           new BackfillFailuresProcedure(),

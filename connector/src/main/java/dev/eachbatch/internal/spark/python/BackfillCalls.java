@@ -4,6 +4,7 @@ import dev.eachbatch.Backfill;
 import dev.eachbatch.BackfillResult;
 import dev.eachbatch.BackfillStatus;
 import dev.eachbatch.DryRun;
+import dev.eachbatch.EachBatch;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.json.JsonFields;
 import java.time.Instant;
@@ -17,6 +18,17 @@ final class BackfillCalls {
 
   static Object run(Request call) {
     Backfill backfill = backfill(call);
+    if (!call.at("backfill").flag("compute")) {
+      return run(call, backfill);
+    }
+    // Only a run calls the function.
+    return call.text("call").matches("backfill\\.(run|retry_failures)")
+        ? PythonFunction.start(call, function -> run(call, backfill.compute(function)))
+        : run(call, backfill.compute(rows -> rows));
+  }
+
+  private static Object run(Request call, Backfill given) {
+    Backfill backfill = given;
     return switch (call.text("call")) {
       case "backfill" -> Calls.done(backfill);
       case "backfill.run" -> {
@@ -59,9 +71,11 @@ final class BackfillCalls {
     if (!call.has("table")) {
       return Calls.database(call).backfill(own.text("name"));
     }
+    EachBatch table = Calls.table(call);
     Backfill backfill =
-        Calls.table(call)
-            .backfill(own.text("name"))
+        (own.has("to")
+                ? table.archive(own.text("name"), own.text("to"))
+                : table.backfill(own.text("name")))
             .lockRows(own.flag("lock_rows"))
             .recurring(own.flag("recurring"));
     backfill = own.find("set").map(backfill::set).orElse(backfill);
@@ -69,6 +83,8 @@ final class BackfillCalls {
     backfill = own.find("where").map(backfill::where).orElse(backfill);
     backfill = own.find("index_where").map(backfill::indexWhere).orElse(backfill);
     backfill = own.number("max_failed_rows").map(backfill::maxFailedRows).orElse(backfill);
+    backfill = own.has("select") ? backfill.select(own.texts("select")) : backfill;
+    backfill = own.has("into") ? backfill.into(own.texts("into")) : backfill;
     return own.flag("delete") ? backfill.delete() : backfill;
   }
 

@@ -151,6 +151,7 @@ final class Calls {
       case "backfills" -> database(call).backfills().stream().map(BackfillCalls::status).toList();
       case "snapshot" -> snapshot(spark, SessionDefaults.options(spark, call.pairs("options")));
       case "close_snapshot" -> OpenSnapshots.of(spark).close(call.text("id"));
+      case "computed" -> PythonFunction.resume(call);
       default -> BackfillCalls.run(call);
     };
   }

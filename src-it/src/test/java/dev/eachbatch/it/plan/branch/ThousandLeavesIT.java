@@ -7,7 +7,9 @@ import static dev.eachbatch.it.fixture.Sparks.spark;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 
+import dev.eachbatch.Backfill;
 import dev.eachbatch.Database;
+import dev.eachbatch.EachBatch;
 import dev.eachbatch.Plan;
 import dev.eachbatch.it.backfill.BackfillIT;
 import dev.eachbatch.it.copy.Exports;
@@ -130,6 +132,30 @@ class ThousandLeavesIT {
             assertThat(db.table(role).backfill("raise").set("v = v + 1").run().rows())
                 .isEqualTo(ROWS));
     assertThat(BackfillIT.values(db)).containsExactly("1 x " + ROWS);
+  }
+
+  /**
+   * The rows are this test's own, and one of them moves to another partition while it is computed.
+   */
+  @Test
+  void aComputedBackfillAndAnArchive(@TempDir Path dir) throws Exception {
+    db.run(
+        "GRANT DELETE ON t TO %s_reader; INSERT INTO t SELECT -g, date '2020-01-01' + 30 * g FROM generate_series(1, 10) g"
+            .formatted(db.name()));
+    EachBatch own = db.table(role, "indexWhere=n < 0", "numPartitions=1");
+    Backfill mark =
+        own.backfill("mark")
+            .into("v")
+            .compute(
+                rows -> {
+                  db.run("UPDATE t SET day = '2022-01-01' WHERE n = -1 AND day = '2020-01-31'");
+                  return rows.selectExpr("n", "day", "7 AS v");
+                });
+    assertFewLocks(() -> assertThat(mark.run().rows()).isEqualTo(10));
+    assertFewLocks(
+        () ->
+            assertThat(own.archive("move", dir.toString()).where("v = 7").run().rows())
+                .isEqualTo(10));
   }
 
   @Test

@@ -98,6 +98,13 @@ class PgBouncerIT {
       assertThat(db.table(url, "batchRows=500").backfill("zero").set("v = 0").run().rows())
           .isEqualTo(4100);
 
+      db.run("CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO u SELECT generate_series(1, 100)");
+      EachBatch other = db.table(url, "dbtable=u", "batchRows=30");
+      other.backfill("one").into("v").compute(rows -> rows.selectExpr("n", "1 AS v")).run();
+      assertThat(other.archive("move", directory + "/archive").where("v = 1").run().rows())
+          .isEqualTo(100);
+      db.run("DROP TABLE u");
+
       for (String expected : List.of("t WRITTEN 4100 4100", "t UNCHANGED 4100 0")) {
         assertThat(
                 Exports.summary(

@@ -8,8 +8,8 @@ import java.util.List;
 import java.util.function.Predicate;
 import org.apache.parquet.hadoop.util.HadoopInputFile;
 
-/** The export's folder as a task sees it, once the task has checked that it is the driver's. */
-final class SharedFolder implements Serializable {
+/** A folder as a task sees it, once the task has checked that it is the driver's. */
+public final class SharedFolder implements Serializable {
   private static final long serialVersionUID = 1L;
 
   private final Folder folder;
@@ -17,12 +17,12 @@ final class SharedFolder implements Serializable {
   private transient boolean seen;
 
   /** The landmark is a file that the driver has seen in the folder, and that a task must find. */
-  SharedFolder(Folder folder, String landmark) {
+  public SharedFolder(Folder folder, String landmark) {
     this.folder = folder;
     this.landmark = landmark;
   }
 
-  Folder get() {
+  public Folder get() {
     Errors.refuse(
         !seen && !folder.exists(landmark),
         "An executor does not see the driver's files in %s. On a cluster, give a folder that all machines share, such as hdfs:// or s3a://.",

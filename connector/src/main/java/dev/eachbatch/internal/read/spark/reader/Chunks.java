@@ -14,8 +14,7 @@ final class Chunks implements RowSink {
   /**
    * A value is copied into a vector, a row and a sink's buffer, each of which may double in size.
    */
-  private static final long MOST_FIELD_BYTES =
-      Math.min(1L << 30, Runtime.getRuntime().maxMemory() / 8);
+  static final long MOST_FIELD_BYTES = Math.min(1L << 30, Runtime.getRuntime().maxMemory() / 8);
 
   private final CopyParser parser;
   private final Vectors vectors;

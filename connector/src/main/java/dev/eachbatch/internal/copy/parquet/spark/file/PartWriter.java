@@ -9,9 +9,11 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.zip.CRC32C;
 import java.util.zip.CheckedOutputStream;
 import org.apache.commons.io.output.CountingOutputStream;
@@ -21,13 +23,16 @@ import org.apache.parquet.column.ColumnDescriptor;
 import org.apache.parquet.column.ParquetProperties;
 import org.apache.parquet.hadoop.CodecFactory;
 import org.apache.parquet.hadoop.ColumnChunkPageWriteStore;
+import org.apache.parquet.hadoop.ParquetFileReader;
 import org.apache.parquet.hadoop.ParquetFileWriter;
 import org.apache.parquet.hadoop.metadata.CompressionCodecName;
 import org.apache.parquet.io.DelegatingPositionOutputStream;
+import org.apache.parquet.io.InputFile;
 import org.apache.parquet.io.OutputFile;
 import org.apache.parquet.io.PositionOutputStream;
 import org.apache.parquet.schema.MessageType;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.jspecify.annotations.Nullable;
@@ -41,6 +46,8 @@ public final class PartWriter implements Closeable {
 
   /** A longer minimum or maximum in the statistics is cut to this many bytes. */
   private static final int LONGEST_BOUND = 64;
+
+  private static final String SPARK_SCHEMA = "org.apache.spark.sql.parquet.row.metadata";
 
   private final StructType schema;
   private final MessageType parquet;
@@ -92,32 +99,66 @@ public final class PartWriter implements Closeable {
 
   /** Writes a batch, and returns the number of rows written so far. */
   public long write(ColumnarBatch batch) throws IOException {
-    RowGroup open = group == null ? new RowGroup() : group;
-    group = open;
-    open.shredder.write(batch);
-    long size = 0;
-    for (ColumnPages column : open.columns) {
-      column.endRows(batch.numRows());
-      size += column.size();
-    }
-    open.rows += batch.numRows();
-    rows += batch.numRows();
-    if (size >= ROW_GROUP_BYTES) {
-      flush();
-    }
+    group().shredder.write(batch);
+    endRows(batch.numRows());
     return rows;
+  }
+
+  /** Writes a copy of a file that this class has written, with only the rows at these positions. */
+  public static Folder.Checksum copy(
+      InputFile input,
+      BitSet kept,
+      Folder.Io<OutputStream> opener,
+      Configuration hadoop,
+      String compression)
+      throws IOException {
+    try (ParquetFileReader file = FileCells.open(input, hadoop);
+        PartWriter writer =
+            new PartWriter(
+                opener,
+                (StructType)
+                    DataType.fromJson(
+                        file.getFileMetaData().getKeyValueMetaData().get(SPARK_SCHEMA)),
+                List.of(),
+                hadoop,
+                compression)) {
+      AtomicInteger passed = new AtomicInteger();
+      FileCells.read(
+          file,
+          file.getFileMetaData().getSchema(),
+          (readers, count) -> {
+            int first = passed.getAndAdd(count);
+            BitSet own = kept.get(first, first + count);
+            for (int column = 0; column < readers.size(); column++) {
+              Cells out = own.isEmpty() ? FileCells.IGNORED : writer.group().columns.get(column);
+              for (int row = 0; row < count; row++) {
+                FileCells.row(readers.get(column), own.get(row) ? out : FileCells.IGNORED);
+              }
+            }
+            if (!own.isEmpty()) {
+              writer.endRows(own.cardinality());
+            }
+          });
+      return writer.finish();
+    }
+  }
+
+  /** Returns how many rows a file has. */
+  public static long rows(InputFile input, Configuration hadoop) throws IOException {
+    try (ParquetFileReader file = FileCells.open(input, hadoop)) {
+      return file.getRecordCount();
+    }
+  }
+
+  /** About how large the file would be if it ended now. */
+  public long bytes() {
+    return (out == null ? 0 : out.getByteCount()) + (group == null ? 0 : group.size());
   }
 
   /** Writes the footer. Without a Spark version there, Spark would refuse or rebase old dates. */
   public Folder.Checksum finish() throws IOException {
     flush();
-    file()
-        .end(
-            Map.of(
-                "org.apache.spark.version",
-                "3.5.0",
-                "org.apache.spark.sql.parquet.row.metadata",
-                schema.json()));
+    file().end(Map.of("org.apache.spark.version", "3.5.0", SPARK_SCHEMA, schema.json()));
     return Folder.Checksum.of(requireNonNull(out).getByteCount(), sum);
   }
 
@@ -130,6 +171,22 @@ public final class PartWriter implements Closeable {
     codecs.release();
     if (out != null) {
       out.close();
+    }
+  }
+
+  private RowGroup group() {
+    group = group == null ? new RowGroup() : group;
+    return group;
+  }
+
+  private void endRows(int count) throws IOException {
+    for (ColumnPages column : group().columns) {
+      column.endRows(count);
+    }
+    group().rows += count;
+    rows += count;
+    if (group().size() >= ROW_GROUP_BYTES) {
+      flush();
     }
   }
 
@@ -179,6 +236,14 @@ public final class PartWriter implements Closeable {
     final List<ColumnPages> columns = new ArrayList<>();
     final Shredder shredder = new Shredder(schema, parquet, this::add);
     long rows;
+
+    long size() {
+      long size = 0;
+      for (ColumnPages column : columns) {
+        size += column.size();
+      }
+      return size;
+    }
 
     private Cells add(ColumnDescriptor column) {
       columns.add(new ColumnPages(column, pages.getPageWriter(column), dictionaryBytes));

@@ -6,7 +6,6 @@ import static java.util.stream.Collectors.joining;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -16,12 +15,8 @@ import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.apache.commons.codec.digest.MurmurHash3;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.parquet.HadoopReadOptions;
 import org.apache.parquet.column.ColumnDescriptor;
 import org.apache.parquet.column.ColumnReader;
-import org.apache.parquet.column.impl.ColumnReadStoreImpl;
-import org.apache.parquet.column.page.PageReadStore;
-import org.apache.parquet.example.DummyRecordConverter;
 import org.apache.parquet.hadoop.ParquetFileReader;
 import org.apache.parquet.io.InputFile;
 import org.apache.parquet.io.api.Binary;
@@ -34,23 +29,11 @@ import org.jspecify.annotations.Nullable;
 /** Hashes each row's values, with the same result from column vectors as from a Parquet file. */
 public final class RowHashes {
   /** A batch of column vectors has at most this many rows. */
-  private static final int CHUNK = 1024;
+  private static final int CHUNK = FileCells.CHUNK;
 
   /** Receives each row's hash. The text of the row's key can be had only during the call. */
   public interface Visitor {
     void row(long hash, Supplier<String> key);
-  }
-
-  /** Discards the values of a column that is not hashed. */
-  private static final class Ignored implements Cells {
-    @Override
-    public void number(long bits, int repetition, int definition) {}
-
-    @Override
-    public void bytes(byte[] array, int from, int length, int repetition, int definition) {}
-
-    @Override
-    public void absent(int repetition, int definition) {}
   }
 
   private final Map<ColumnDescriptor, Hasher> hashers = new LinkedHashMap<>();
@@ -86,7 +69,7 @@ public final class RowHashes {
             schema,
             parquet,
             column ->
-                Objects.<Cells>requireNonNullElseGet(hashes.hashers.get(column), Ignored::new));
+                Objects.<Cells>requireNonNullElse(hashes.hashers.get(column), FileCells.IGNORED));
     return batch -> {
       shredder.write(batch);
       hashes.emit(batch.numRows());
@@ -100,29 +83,22 @@ public final class RowHashes {
       Predicate<String> hashed,
       Visitor visitor)
       throws IOException {
-    try (ParquetFileReader file =
-        ParquetFileReader.open(input, HadoopReadOptions.builder(hadoop).build())) {
+    try (ParquetFileReader file = FileCells.open(input, hadoop)) {
       MessageType parquet = only(file.getFileMetaData().getSchema(), hashed);
-      file.setRequestedSchema(parquet);
+
       RowHashes hashes = new RowHashes(parquet, key, hashed, visitor);
-      for (PageReadStore group = file.readNextRowGroup();
-          group != null;
-          group = file.readNextRowGroup()) {
-        ColumnReadStoreImpl columns =
-            new ColumnReadStoreImpl(
-                group,
-                new DummyRecordConverter(parquet).getRootConverter(),
-                parquet,
-                file.getFileMetaData().getCreatedBy());
-        Map<Hasher, ColumnReader> readers = new HashMap<>();
-        hashes.hashers.forEach(
-            (column, hasher) -> readers.put(hasher, columns.getColumnReader(column)));
-        for (long left = group.getRowCount(); left > 0; left -= CHUNK) {
-          int rows = (int) Math.min(left, CHUNK);
-          readers.forEach((hasher, reader) -> hasher.read(reader, rows));
-          hashes.emit(rows);
-        }
-      }
+      FileCells.read(
+          file,
+          parquet,
+          (readers, rows) -> {
+            for (ColumnReader reader : readers) {
+              Hasher hasher = requireNonNull(hashes.hashers.get(reader.getDescriptor()));
+              for (int row = 0; row < rows; row++) {
+                FileCells.row(reader, hasher);
+              }
+            }
+            hashes.emit(rows);
+          });
     }
   }
 
@@ -162,31 +138,6 @@ public final class RowHashes {
       this.column = column;
       this.salt = mix(number + 1L);
       this.values = inKey ? new Object[CHUNK] : null;
-    }
-
-    /** Hashes the next rows of a file. Past its last value, a reader gives repetition level 0. */
-    void read(ColumnReader reader, int rows) {
-      while (row + 1 < rows || reader.getCurrentRepetitionLevel() > 0) {
-        int repetition = reader.getCurrentRepetitionLevel();
-        int definition = reader.getCurrentDefinitionLevel();
-        if (definition < column.getMaxDefinitionLevel()) {
-          absent(repetition, definition);
-        } else {
-          switch (column.getPrimitiveType().getPrimitiveTypeName()) {
-            case BOOLEAN -> number(reader.getBoolean() ? 1 : 0, repetition, definition);
-            case INT32 -> number(reader.getInteger(), repetition, definition);
-            case INT64 -> number(reader.getLong(), repetition, definition);
-            case FLOAT -> number(Float.floatToIntBits(reader.getFloat()), repetition, definition);
-            case DOUBLE ->
-                number(Double.doubleToLongBits(reader.getDouble()), repetition, definition);
-            default -> {
-              byte[] value = reader.getBinary().getBytesUnsafe();
-              bytes(value, 0, value.length, repetition, definition);
-            }
-          }
-        }
-        reader.consume();
-      }
     }
 
     String text(int at) {

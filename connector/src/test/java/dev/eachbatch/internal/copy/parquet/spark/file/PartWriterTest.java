@@ -12,18 +12,23 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Random;
 import java.util.function.Consumer;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
+import org.apache.commons.lang3.reflect.MethodUtils;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.parquet.hadoop.ParquetFileReader;
 import org.apache.parquet.hadoop.metadata.ColumnChunkMetaData;
 import org.apache.parquet.io.InputFile;
 import org.apache.parquet.io.LocalInputFile;
+import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnVector;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** Parquet's own reader is the oracle for the pages, and plain Java for the statistics. */
 class PartWriterTest {
@@ -107,6 +112,39 @@ class PartWriterTest {
     if (!values.isEmpty()) {
       assertThat(column.getStatistics().minAsString() + " " + column.getStatistics().maxAsString())
           .isEqualTo(Collections.min(values) + " " + Collections.max(values));
+    }
+  }
+
+  /**
+   * A dictionary holds NaN once, however often it occurs. Parquet counts NaNs from 1.18 on: see
+   * -Pparquet-1.18.
+   */
+  @Test
+  void theStatisticsCountEachNan(@TempDir Path directory) throws Exception {
+    Path path = directory.resolve("nans.parquet");
+    WritableVector values = new WritableVector(900, DataTypes.DoubleType);
+    ColumnVector[] columns = {values.reset()};
+    IntStream.range(0, 900)
+        .forEach(row -> values.putDouble(row, row % 3 == 0 ? Double.NaN : row % 3));
+    try (PartWriter writer =
+        new PartWriter(
+            () -> Files.newOutputStream(path),
+            StructType.fromDDL("d DOUBLE"),
+            List.of(),
+            HADOOP,
+            "UNCOMPRESSED")) {
+      writer.write(new ColumnarBatch(columns, 900));
+      writer.finish();
+    }
+    try (ParquetFileReader reader = ParquetFileReader.open(new LocalInputFile(path))) {
+      ColumnChunkMetaData column = reader.getRowGroups().get(0).getColumns().get(0);
+      assertThat(column.hasDictionaryPage()).isTrue();
+      if (Boolean.getBoolean("parquet.countsNans")) {
+        assertThat(MethodUtils.invokeMethod(column.getStatistics(), "getNanCount")).isEqualTo(300L);
+      } else {
+        // Bounds that leave a NaN out would make a reader skip it.
+        assertThat(column.getStatistics().hasNonNullValue()).isFalse();
+      }
     }
   }
 }

@@ -1,0 +1,2 @@
+/** A backfill that moves rows into Parquet files: its SQL, and its folder's stored format. */
+package dev.eachbatch.internal.archive;

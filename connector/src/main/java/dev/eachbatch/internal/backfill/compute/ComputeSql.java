@@ -1,0 +1,143 @@
+package dev.eachbatch.internal.backfill.compute;
+
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
+
+import dev.eachbatch.internal.backfill.Definition;
+import dev.eachbatch.internal.backfill.Work;
+import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.model.KeyColumn;
+import dev.eachbatch.internal.model.Op;
+import dev.eachbatch.internal.model.PgType;
+import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.postgres.catalog.ColumnCheck;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.sql.ChangeSql;
+import dev.eachbatch.internal.postgres.sql.Conditions;
+import dev.eachbatch.internal.postgres.sql.IndexSql;
+import dev.eachbatch.internal.postgres.sql.KeySql;
+import dev.eachbatch.internal.postgres.sql.Quote;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.commons.collections4.ListUtils;
+
+/**
+ * The statements of a computed backfill. A row's version is a hash of its {@code select} and {@code
+ * into} columns. A batch locks its rows and reads their versions, and then sets those that are as
+ * they were read.
+ *
+ * @param version the SQL of the version
+ * @param triggered whether a trigger may assign more columns
+ */
+public record ComputeSql(
+    @Override String sql,
+    List<Target> into,
+    String version,
+    @Override List<String> checks,
+    boolean triggered)
+    implements Work.InRounds {
+  /**
+   * A column that is set.
+   *
+   * @param keepsZeros whether it is a numeric with no scale, whose stored zeros Spark cannot see
+   */
+  public record Target(String name, PgType type, boolean keepsZeros) implements Serializable {}
+
+  public static ComputeSql of(
+      Session session, Table table, List<Column> select, List<Column> into) {
+    List<Column> both = Stream.concat(select.stream(), into.stream()).distinct().toList();
+    return new ComputeSql(
+        "select (%s) into (%s)".formatted(names(select), names(into)),
+        into.stream()
+            .map(
+                column ->
+                    new Target(
+                        column.name(),
+                        column.type(),
+                        column.type().is("numeric") && column.typmod() < 0))
+            .toList(),
+        "hashtextextended(ROW(%s)::text COLLATE pg_catalog.\"C\", 0)"
+            .formatted(
+                both.stream().map(column -> Quote.name(column.name())).collect(joining(", "))),
+        List.of(
+            ColumnCheck.statement(
+                session,
+                table,
+                both,
+                false,
+                "a column of select or into was dropped, renamed or given another type. Run it again")),
+        Definition.altersUpdates(session, table));
+  }
+
+  @Override
+  public String kind() {
+    return "compute";
+  }
+
+  @Override
+  public Set<String> assigned() {
+    return into.stream().map(Target::name).collect(toSet());
+  }
+
+  @Override
+  public List<String> statements(ChangeSql change, Range.Keys range) {
+    return List.of(
+        lock(change, List.of(range)),
+        update(change, into.stream().map(Target::type).toList(), "'{}'"));
+  }
+
+  /** Locks the rows that match, and returns the key's texts and the version of each. */
+  public String lock(ChangeSql change, List<Range.Keys> ranges) {
+    return change.select(ranges, ListUtils.union(change.keyTexts(), List.of(version)), true);
+  }
+
+  /**
+   * Sets rows that are locked. It takes an array for each column of the key, and then for each of
+   * {@code into}.
+   *
+   * @param sent the type that each column's values are sent as
+   * @param array the SQL of each array
+   */
+  public String update(ChangeSql change, List<PgType> sent, String array) {
+    List<KeyColumn> key = change.key().columns();
+    List<String> given = new ArrayList<>();
+    List<String> found = new ArrayList<>(change.source().within());
+    List<String> kept = new ArrayList<>();
+    for (int i = 0; i < key.size(); i++) {
+      KeyColumn column = key.get(i);
+      String name = "eachbatch_k" + i;
+      given.add(Quote.unnest(array, column.type()) + " AS " + name);
+      kept.add("%s IS NOT DISTINCT FROM %s".formatted(column.sql(), name));
+      change.identity().stream()
+          .filter(part -> part.sql().equals(column.sql()))
+          .forEach(part -> found.add(KeySql.compare(part, Op.EQ, name)));
+    }
+    List<String> assignments = new ArrayList<>();
+    for (int i = 0; i < into.size(); i++) {
+      Target column = into.get(i);
+      String name = "eachbatch_c" + i;
+      given.add(
+          "%s::%s AS %s".formatted(Quote.unnest(array, sent.get(i)), column.type.sql(), name));
+      assignments.add(
+          (column.keepsZeros ? "%1$s = CASE WHEN %1$s = %2$s THEN %1$s ELSE %2$s END" : "%s = %s")
+              .formatted(Quote.name(column.name), name));
+    }
+    String update =
+        "UPDATE %s AS %s SET %s FROM (SELECT %s OFFSET 0) eachbatch_rows%s"
+            .formatted(
+                change.source().table(),
+                change.source().alias(),
+                String.join(", ", assignments),
+                String.join(", ", given),
+                Conditions.where(found));
+    return triggered ? update + change.failingUnless(Conditions.all(kept)) : update;
+  }
+
+  private static String names(List<Column> columns) {
+    return columns.stream().map(column -> IndexSql.column(column.name())).collect(joining(", "));
+  }
+}

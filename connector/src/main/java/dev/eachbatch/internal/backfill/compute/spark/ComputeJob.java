@@ -1,0 +1,235 @@
+package dev.eachbatch.internal.backfill.compute.spark;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.eachbatch.EachBatchException;
+import dev.eachbatch.internal.backfill.BackfillSpec;
+import dev.eachbatch.internal.backfill.Rounds;
+import dev.eachbatch.internal.backfill.compute.ComputeSql;
+import dev.eachbatch.internal.backfill.compute.RoundSizer;
+import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.common.Parallel;
+import dev.eachbatch.internal.options.Option;
+import dev.eachbatch.internal.spark.compat.Cancellation;
+import dev.eachbatch.internal.spark.compat.Rows;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import org.apache.commons.lang3.exception.ExceptionUtils;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Runs the jobs of a computed backfill on the driver. In each round, some partitions read at once,
+ * one call of the function computes all their rows in Spark, and the partitions write at once.
+ */
+final class ComputeJob {
+  /** A partition that is at work. */
+  private record Active(Rounds rounds, ComputedPartition rows) {}
+
+  private final SparkSession spark;
+  private final String name;
+  private final ComputedColumns columns;
+  private final Function<Dataset<Row>, Dataset<Row>> function;
+
+  /** The partitions whose last write may have been cut short, by their number. */
+  private final Map<Integer, ComputedPartition> unwritten = new HashMap<>();
+
+  private @Nullable RoundSizer sizer;
+  private volatile BooleanSupplier cancelled = () -> false;
+
+  ComputeJob(
+      SparkSession spark,
+      String name,
+      ComputedColumns columns,
+      Function<Dataset<Row>, Dataset<Row>> function) {
+    this.spark = spark;
+    this.name = name;
+    this.columns = columns;
+    this.function = function;
+  }
+
+  void run(BackfillSpec spec) {
+    long tasks = spec.rate().tasks();
+    RoundSizer size =
+        sizer == null
+            ? new RoundSizer(
+                spec.options()
+                    .find(Option.BATCH_ROWS)
+                    .map(rows -> Math.min(rows, Integer.MAX_VALUE) * tasks))
+            : sizer;
+    sizer = size;
+    Map<Integer, Active> active = new ConcurrentHashMap<>();
+    for (int next = 0; next < spec.size() || !active.isEmpty(); ) {
+      for (; next < spec.size() && active.size() < tasks; next++) {
+        ComputedPartition rows = unwritten.remove(spec.partition(next));
+        active.put(
+            spec.partition(next),
+            new Active(
+                new Rounds(
+                    spec,
+                    next,
+                    spark.sparkContext().applicationId(),
+                    () -> cancelled.getAsBoolean()),
+                rows == null ? new ComputedPartition(columns, (ComputeSql) spec.work()) : rows));
+      }
+      round(active, size, tasks);
+    }
+  }
+
+  private void round(Map<Integer, Active> active, RoundSizer size, long tasks) {
+    long began = System.nanoTime();
+    int sharing = active.size();
+    Consumer<Map.Entry<Integer, Active>> stop =
+        ended -> {
+          if (unwritten.size() < tasks) {
+            unwritten.put(ended.getKey(), ended.getValue().rows);
+          }
+        };
+    atOnce(
+            active,
+            each -> {
+              each.rows.begin(RoundSizer.MOST_BYTES / sharing);
+              return each.rounds.read(each.rows, (size.rows() - 1) / sharing + 1, size.time());
+            })
+        .entrySet()
+        .forEach(stop);
+    List<ComputedRow> fresh =
+        active.values().stream().flatMap(each -> each.rows.fresh().stream()).toList();
+    long bytes =
+        fresh.isEmpty()
+            ? 0
+            : compute(
+                fresh,
+                active.values().stream().flatMap(each -> each.rows.inputs().stream()).toList());
+    atOnce(active, each -> each.rounds.write(each.rows)).entrySet().forEach(stop);
+    size.took(fresh.size(), bytes, Duration.ofNanos(System.nanoTime() - began));
+  }
+
+  /**
+   * Runs a step in each partition, and removes and returns those for which it is false. The first
+   * failure stops the others.
+   */
+  private Map<Integer, Active> atOnce(Map<Integer, Active> active, Predicate<Active> step) {
+    Map<Integer, Active> ended = new ConcurrentHashMap<>();
+    AtomicReference<@Nullable RuntimeException> first = new AtomicReference<>();
+    // The watch takes a task's slot, so it does not last while the function runs.
+    try (Cancellation watch = Cancellation.of(spark.sparkContext(), "backfill " + name)) {
+      cancelled = () -> first.get() != null || watch.getAsBoolean();
+      Parallel.forEach(
+          active.entrySet(),
+          Math.max(1, active.size()),
+          each -> {
+            try (Rounds unused = each.getValue().rounds) {
+              if (!step.test(each.getValue())) {
+                ended.put(each.getKey(), each.getValue());
+              }
+            } catch (RuntimeException e) {
+              first.compareAndSet(null, e);
+            }
+          },
+          watch::interrupt,
+          () -> {});
+    }
+    RuntimeException failure = first.get();
+    if (failure != null) {
+      throw failure;
+    }
+    active.keySet().removeAll(ended.keySet());
+    return ended;
+  }
+
+  /** Calls the function, gives each row its result, and returns the bytes of all results. */
+  private long compute(List<ComputedRow> rows, List<byte[]> inputs) {
+    Map<List<@Nullable String>, ComputedRow> byId = new HashMap<>(2 * rows.size());
+    for (ComputedRow row : rows) {
+      // A row that has moved may have been read under two keys, but those differ in Spark too.
+      if (byId.put(row.id, row) != null) {
+        throw Errors.data(
+            "Backfill \"%s\" cannot tell two rows apart: Spark reads the key of both as %s. Read the key as a STRING, in customSchema.",
+            name, row.id);
+      }
+    }
+    try {
+      return RoundSource.with(
+          spark,
+          columns.forTasks(),
+          columns.own().size(),
+          inputs,
+          input -> {
+            Dataset<Row> returned = function.apply(input);
+            Errors.refuse(returned == null, "compute has returned null, and not a DataFrame.");
+            Dataset<Row> result = columns.narrowed(returned);
+            return assign(columns.results(result.schema()), Rows.collect(result), byId);
+          });
+    } catch (Exception failure) {
+      throw explained(failure);
+    }
+  }
+
+  private long assign(
+      List<ComputedColumns.Result> types,
+      InternalRow[] results,
+      Map<List<@Nullable String>, ComputedRow> byId) {
+    long bytes = 0;
+    for (InternalRow result : results) {
+      List<@Nullable String> id = new ArrayList<>(columns.identity());
+      for (int i = 0; i < columns.identity(); i++) {
+        id.add(types.get(i).text(result, i));
+      }
+      ComputedRow row = byId.get(id);
+      if (row == null || row.result != null) {
+        throw Errors.data(
+            "compute has returned the key (%s) = %s %s.",
+            types.stream()
+                .limit(id.size())
+                .map(type -> type.column().name())
+                .collect(joining(", ")),
+            id.stream()
+                .map(value -> Objects.toString(value, "NULL"))
+                .collect(joining(", ", "(", ")")),
+            row == null
+                ? "though it was not given that row. Leave the key as it is"
+                : "twice. Return one row for each at most: a join may have matched several");
+      }
+      row.result = result;
+      row.columns = types;
+      bytes += Rows.size(result);
+    }
+    return bytes;
+  }
+
+  /**
+   * Keeps the function's own failure as the cause, and its message, which from Python has the
+   * traceback.
+   */
+  private EachBatchException explained(Exception failure) {
+    String subject =
+        "Backfill \"%s\" stopped, and has written nothing of this round: ".formatted(name);
+    EachBatchException ours = ExceptionUtils.throwableOfType(failure, EachBatchException.class);
+    if (ours != null) {
+      return Errors.reworded(ours, subject + ours.getMessage());
+    }
+    Throwable root = ExceptionUtils.getRootCause(failure);
+    // A SparkException with no cause is a cancelled job, or lost executors.
+    boolean passing =
+        root.getClass().getSimpleName().matches("SparkException|InterruptedException");
+    return new EachBatchException(
+        passing ? EachBatchException.Kind.UNAVAILABLE : EachBatchException.Kind.CONFIGURATION,
+        subject + "compute failed with " + root,
+        null,
+        failure);
+  }
+}
