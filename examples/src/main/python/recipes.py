@@ -19,15 +19,15 @@ df.show(3)
 # %% docs/archiving.md
 import eachbatch
 
-orders = eachbatch.table(spark, url=url, dbtable="orders")
-archive = orders.archive("old-orders", to=f"{out}/orders", where="updated_at < '2024-02-01'")
-print(archive.run().rows, "moved,", orders.count().count, "left")
+live = eachbatch.table(spark, url=url, dbtable="orders")
+archive = live.archive("old-orders", to=f"{out}/orders", where="updated_at < '2024-02-01'")
+print(archive.run().rows, "moved,", live.count().count, "left")
 spark.read.parquet(f"{out}/orders").orderBy("id").select("id", "total").show(2)
 
 # %% docs/archiving.md
 old = spark.read.parquet(f"{out}/orders").where("user_id = 1")
 old.write.format("eachbatch").save(mode="append", url=url, dbtable="orders")
-print(orders.count().count)
+print(live.count().count)
 
 # %% docs/backfilling.md
 import eachbatch
@@ -66,11 +66,12 @@ print(orders_table.backfill("drop-large", delete=True, where="total > 290").run(
 
 # %% docs/computing.md
 import eachbatch
-from pyspark.sql.functions import pandas_udf
+from pyspark.sql.functions import pandas_udf  # type: ignore[attr-defined]
 
 
 @pandas_udf("array<float>")
-def model(texts):  # Call your own model here.
+def model(texts):  # type: ignore[no-untyped-def]
+    # Call your own model here.
     return texts.map(lambda text: [len(text), text.count("1"), text.count("2")])
 
 

@@ -20,7 +20,7 @@ import org.junit.jupiter.api.Test;
 class ManualIT {
   @Test
   void thePythonExamplesAreTheCellsOfTheRecipes() {
-    String recipes = Manual.read(Manual.PYTHON);
+    String recipes = Manual.read(Manual.PYTHON).replaceAll("  # type: ignore.*", "");
     List<Example> examples = Manual.examples("python");
     assertThat(matches(Manual.CELL.pattern(), recipes))
         .containsExactlyElementsOf(examples.stream().map(Example::page).toList());

@@ -16,7 +16,6 @@ import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.function.Predicate;
 
@@ -78,7 +77,7 @@ public final class FileDelete implements Rounds.Prepared {
     BitSet moved = new BitSet();
     note(answers.subList(1, first.size() - 1), moved);
     List<TextRow> met = answers.get(first.size() - 1);
-    Map<TextRow, Integer> positions = new IdentityHashMap<>();
+    IdentityHashMap<TextRow, Integer> positions = new IdentityHashMap<>();
     met.forEach(row -> positions.put(row, versions.listed(row)));
     Predicate<TextRow> stored = row -> requireNonNull(positions.get(row)) != RowVersions.ABSENT;
     List<TextRow> known = met.stream().filter(stored).toList();

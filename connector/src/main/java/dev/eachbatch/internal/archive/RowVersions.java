@@ -37,7 +37,7 @@ public final class RowVersions {
     }
     long storage =
         storages.computeIfAbsent(
-            value(fields).getLong(), unused -> (long) storages.size() << Byte.SIZE * CTID_BYTES);
+            value(fields).getLong(), unused -> (long) storages.size() << (Byte.SIZE * CTID_BYTES));
     places[count] = storage | ctid(value(fields));
     transactions[count++] = value(fields).getInt();
   }

@@ -104,9 +104,7 @@ record FailureRetry(Session session, Definition definition, LedgerEntry entry, B
         transaction.first(List.of(sql().mend(failure, 0)));
         holder.ifPresent(
             unused ->
-                transaction.first(
-                    List.of(
-                        missed.lock(), missed.add(List.of(failure.key()), 0), missed.recount())));
+                transaction.first(List.of(missed.lock(), missed.add(List.of(failure.key()), 0))));
         return true;
       }
       long changed =

@@ -349,7 +349,7 @@ final class PartitionWorker {
         changed = change(retry.branch()).runMissed(open);
       }
       snapshot = partition.lastSnapshot();
-      commit(0, changed, missed.recount());
+      commit(0, changed);
       round.orElseThrow().retried(retry);
       // Rows that lie apart say nothing of the size of a batch.
       sizer.trying(0);
@@ -435,13 +435,16 @@ final class PartitionWorker {
       return key.isPresent();
     }
 
-    private void commit(long scanned, long changed, String progress) {
+    private void commit(long scanned, long changed, String... progress) {
       String count =
           ledger.count(
               pending.id(),
               new LedgerPartitionSql.BatchCounts(scanned, changed, snapshot, throttles.takePace()));
       round.ifPresent(read -> read.commits(pending.id()));
-      pending.commit(transaction, List.of(count, progress), unused -> unanswered = running);
+      pending.commit(
+          transaction,
+          ListUtils.union(List.of(count), List.of(progress)),
+          unused -> unanswered = running);
       justReviewed = false;
     }
 

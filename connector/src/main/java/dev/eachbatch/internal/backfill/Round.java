@@ -116,7 +116,7 @@ final class Round {
   long change(Transaction transaction, ChangeSql change, Range.Keys range) {
     Rounds.Written written = prepared.writeBatch(transaction, change, range);
     if (!written.missed().isEmpty()) {
-      transaction.first(List.of(ledger.add(keys(written.missed()), 1), ledger.recount()));
+      transaction.first(List.of(ledger.add(keys(written.missed()), 1)));
     }
     changed += written.changed();
     missed += written.missed().size();

@@ -41,7 +41,9 @@ import org.postgresql.copy.CopyOut;
  */
 final class RoundReader {
   private static final long MOST_KEYS = 100_000;
-  private static final long MOST_MISSED = 10_000;
+
+  /** A round reads so many missed rows at most. While there are more, the position stays. */
+  private static final long MOST_MISSED = 50_000;
 
   /** A step aims at this size, and is cut smaller at four times that. */
   private static final long STEP_BYTES = 4 << 20;
@@ -199,7 +201,8 @@ final class RoundReader {
       boolean listed = start.checklistRange().isPresent();
       Optional<Range.Keys> rest =
           Optional.of(start.checklistRange().map(Cut::batch).orElse(start.rest()))
-              .filter(unused -> !start.done() && !quota.onlyMissed());
+              .filter(
+                  unused -> !start.done() && !quota.onlyMissed() && start.missed() <= MOST_MISSED);
       while (rest.isPresent() && (listed || (retries.isEmpty() && reached.isEmpty()) || goesOn())) {
         Range.Keys left = rest.get();
         reached = Optional.of(step(keys -> cut(left, keys)).ranges().get(0).to());

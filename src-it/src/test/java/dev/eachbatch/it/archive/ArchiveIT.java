@@ -33,6 +33,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.FutureTask;
 import org.apache.commons.io.FileUtils;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -144,6 +145,24 @@ class ArchiveIT extends InSchema {
     }
     rows.assertEachOnce(dir());
     assertThat(folder().count()).isEqualTo(1800);
+  }
+
+  @Test
+  void aRunLeavesTheFileOfAnotherArchiveThatIsRunning() throws Exception {
+    db.numbers(100);
+    Backfill slow = archive("n <= 50", "batchRows=10", "batchPause=1h", "numPartitions=1");
+    Thread runner = new Thread(new FutureTask<>(slow::run));
+    runner.start();
+    Schema.await("it has begun", () -> slow.status().rows() > 0);
+    db.table().archive("rest", dir()).where("n > 50").run();
+    assertThat(folder().count()).isEqualTo(50);
+    slow.pause();
+    Schema.await(
+        "it has published its file",
+        () -> db.number("SELECT count(*) FROM eachbatch_backfills_moves") == 0);
+    runner.interrupt();
+    runner.join();
+    assertThat(folder().count()).isEqualTo(60);
   }
 
   /** Makes a change after the rows have been read, and before any is deleted. */
@@ -382,7 +401,7 @@ class ArchiveIT extends InSchema {
   void anInterruptedRunPublishesWhatItHasDeleted() throws InterruptedException {
     db.numbers(1000);
     Backfill archive = archive("true", "batchRows=10", "batchPause=100ms");
-    Thread runner = new Thread(() -> catchThrowable(archive::run));
+    Thread runner = new Thread(new FutureTask<>(archive::run));
     runner.start();
     Schema.await("it has begun", () -> archive.status().rows() > 0);
     runner.interrupt();

@@ -127,9 +127,9 @@ class ComputeIT extends InSchema {
 
   @Test
   void aLostCommitAPauseAndATuningComputeNoRowTwice() throws Exception {
-    KeyShape.PLAIN.create(db, 400);
+    KeyShape.CROWDED.create(db, 400);
     try (CommitCutter cutter = new CommitCutter(db, "eachbatch_rows")) {
-      Backfill backfill = named(cutter.option(), "batchRows=20", "numPartitions=2");
+      Backfill backfill = named(cutter.option(), "batchRows=20", "numPartitions=1");
       AtomicInteger rounds = new AtomicInteger();
       BackfillResult result =
           backfill
@@ -137,7 +137,7 @@ class ComputeIT extends InSchema {
                   rows -> {
                     if (rounds.incrementAndGet() == 1) {
                       backfill.tune(Map.of("batchPause", "1ms"));
-                    } else if (rounds.get() == 2) {
+                    } else if (rounds.get() == 5) {
                       backfill.pause();
                       CompletableFuture.delayedExecutor(1, TimeUnit.SECONDS)
                           .execute(backfill::resume);

@@ -45,7 +45,7 @@ class KillsIT extends InSchema {
   public static final class Job {
     private Job() {}
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws IOException {
       try (SparkSession spark = Sparks.builder("local[2]").getOrCreate()) {
         if (args[0].equals("archive")) {
           Backfill archive =

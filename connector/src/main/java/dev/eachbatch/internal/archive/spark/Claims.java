@@ -48,10 +48,15 @@ record Claims(Session session, MoveSql ledger, ArchiveFolder archive, String id)
     }
   }
 
-  /** Settles those of the folder's files whose name passes a test. */
+  /**
+   * Settles those of the folder's files whose name passes a test, but none of another archive that
+   * is running.
+   */
   void settleAll(Predicate<String> chosen) {
     for (TextRow claim : session.rows(ledger.claims(id))) {
-      if (claim.text("file").matches("[\\w-]+") && chosen.test(claim.text("file"))) {
+      if (!claim.flag("busy")
+          && claim.text("file").matches("[\\w-]+")
+          && chosen.test(claim.text("file"))) {
         settle(claim.text("file"));
       }
     }
@@ -98,6 +103,11 @@ record Claims(Session session, MoveSql ledger, ArchiveFolder archive, String id)
             "%s %d archived rows wait in %s/%s, where no reader sees them. The next run publishes them."
                 .formatted(failure.getMessage(), moved.cardinality(), folder, staged(file)));
       }
+    }
+    if (!moved.isEmpty() && rows(part) != moved.cardinality()) {
+      throw Errors.data(
+          "%s/%s has %d rows, and this database has deleted %d of that file. Was the archive also run on a clone of the database? Restore the missing rows from a backup, and then run: %s;",
+          folder, part, rows(part), moved.cardinality(), ledger.forget(file));
     }
     folder.names(ArchiveFolder.WORK).stream()
         .filter(name -> name.startsWith(file + "."))

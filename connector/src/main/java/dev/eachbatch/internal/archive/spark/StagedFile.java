@@ -2,6 +2,7 @@ package dev.eachbatch.internal.archive.spark;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.archive.ArchiveLayout;
 import dev.eachbatch.internal.archive.ArchiveSql;
 import dev.eachbatch.internal.archive.RowVersions;
@@ -11,6 +12,7 @@ import dev.eachbatch.internal.copy.job.Folder;
 import dev.eachbatch.internal.copy.parquet.spark.file.PartWriter;
 import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.read.spark.reader.RowDecoder;
+import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -48,6 +50,7 @@ final class StagedFile implements Rounds.Input, AutoCloseable {
   private final List<String> outputs = new ArrayList<>(ArchiveSql.VERSION);
   private final RowDecoder decoder;
   private final PartWriter writer;
+  private final Runnable claim;
   private boolean claimed;
   private boolean stored;
 
@@ -74,10 +77,11 @@ final class StagedFile implements Rounds.Input, AutoCloseable {
       }
     }
     this.decoder = new RowDecoder(fields);
+    this.claim = () -> claims.claim(file, job);
     Folder.Io<OutputStream> opener =
         () -> {
           claimed = true;
-          claims.claim(file, job);
+          claim.run();
           return folder.files().create(folder.path(Claims.staged(file)));
         };
     this.writer =
@@ -113,16 +117,20 @@ final class StagedFile implements Rounds.Input, AutoCloseable {
       throw Errors.internal(
           "A file has %d rows, and %d were read.", writer.rows(), versions.size());
     } else if (writer.rows() > 0) {
-      Claims.verify(
-          folder,
-          Claims.staged(file),
-          folder.io(
-              () -> {
-                try (writer) {
-                  return writer.finish();
-                }
-              }));
+      try {
+        Claims.verify(folder, Claims.staged(file), folder.io(this::finish));
+      } catch (EachBatchException failure) {
+        // If another runner has settled the job, it has deleted this file, and that is no failure.
+        claim.run();
+        throw failure;
+      }
       stored = true;
+    }
+  }
+
+  private Folder.Checksum finish() throws IOException {
+    try (writer) {
+      return writer.finish();
     }
   }
 

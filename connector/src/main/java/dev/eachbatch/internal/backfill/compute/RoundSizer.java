@@ -20,12 +20,8 @@ public final class RoundSizer {
   private static final Duration AIM = Duration.ofSeconds(10);
   private static final int MOST_GROWTH = 8;
 
-  private long rows;
+  private long rows = FIRST_ROWS;
   private Optional<Duration> fastest = Optional.empty();
-
-  public RoundSizer(Optional<Long> firstRows) {
-    rows = Math.min(MOST_ROWS, firstRows.orElse(FIRST_ROWS));
-  }
 
   public long rows() {
     return rows;

@@ -23,7 +23,7 @@ import java.util.function.ToLongFunction;
  */
 public record LedgerEntry(TextRow row, List<LedgerPartition> partitions, Optional<String> damage) {
   /** A runner that has not been heard of for so many milliseconds is taken for dead. */
-  private static final long SILENCE = 10_000;
+  static final long SILENCE = 10_000;
 
   /** Reads the answer to {@link LedgerSql#read}, without looking for damage. */
   public static Optional<LedgerEntry> of(List<TextRow> rows) {

@@ -23,7 +23,7 @@ public record MissedSql(LedgerSql ledger, int partition) {
 
   /** Removes those of the rows that are still as they were listed, and returns them. */
   public String remove(List<MissedRow> rows) {
-    return "DELETE FROM %s%s AND batch = ANY (%s) AND (batch, key, tries) IN (VALUES %s) RETURNING %s"
+    return "WITH gone AS (DELETE FROM %s%s AND batch = ANY (%s) AND (batch, key, tries) IN (VALUES %s) RETURNING %s), counted AS (%s) TABLE gone"
         .formatted(
             table(),
             where(),
@@ -34,7 +34,8 @@ public record MissedSql(LedgerSql ledger, int partition) {
                         "(%d, %s, %d)"
                             .formatted(row.number(), LedgerSql.key(row.key()), row.tries()))
                 .collect(joining(", ")),
-            COLUMNS);
+            COLUMNS,
+            count("- (SELECT count(*) FROM gone)"));
   }
 
   /** Locks the partition, for one who adds rows outside its batches. */
@@ -45,9 +46,10 @@ public record MissedSql(LedgerSql ledger, int partition) {
         + " FOR UPDATE";
   }
 
-  /** Adds rows that are to be read again. {@link #recount} must follow. */
+  /** Adds rows that are to be read again. */
   public String add(Collection<RangeEnd.Boundary> keys, int tries) {
-    return insert(keys, "", Integer.toString(tries));
+    return "WITH counted AS (%s) %s"
+        .formatted(count("+ " + keys.size()), insert(keys, "", Integer.toString(tries)));
   }
 
   /** Sets rows aside. None is inserted if more than {@code most} would then be set aside. */
@@ -57,9 +59,9 @@ public record MissedSql(LedgerSql ledger, int partition) {
             ledger.backfills(), keys.size(), ledger.named(), most, insert(keys, error, "NULL"));
   }
 
-  public String recount() {
-    return "UPDATE %s SET missed_rows = (SELECT count(*) FROM %s%s)%s"
-        .formatted(ledger.partitions(), table(), where(), ledger.partition(partition).where());
+  private String count(String difference) {
+    return "UPDATE %s SET missed_rows = missed_rows %s%s"
+        .formatted(ledger.partitions(), difference, ledger.partition(partition).where());
   }
 
   private String insert(Collection<RangeEnd.Boundary> keys, String error, String tries) {

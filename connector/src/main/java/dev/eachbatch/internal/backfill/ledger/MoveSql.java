@@ -48,10 +48,18 @@ public record MoveSql(LedgerSql ledger) {
                 Base64.getEncoder().encodeToString(rows.get(first, rows.length()).toByteArray())));
   }
 
-  /** Returns the file of each claim in a folder. */
+  /**
+   * Returns the file of each claim in a folder, a job's own first, and whether it is that of
+   * another archive which is running.
+   */
   public String claims(String folder) {
-    return "SELECT file FROM %s WHERE batch = 0 AND folder = %s"
-        .formatted(table(), Quote.text(folder));
+    return "SELECT file, name <> %s AND EXISTS (SELECT FROM %s b WHERE b.name = m.name AND seen_at > now() - interval '%d ms') AS busy FROM %s m WHERE batch = 0 AND folder = %s ORDER BY length(file)"
+        .formatted(
+            Quote.text(ledger.name()),
+            ledger.backfills(),
+            LedgerEntry.SILENCE,
+            table(),
+            Quote.text(folder));
   }
 
   /** Waits for the file's running batch, and keeps out any later one. */

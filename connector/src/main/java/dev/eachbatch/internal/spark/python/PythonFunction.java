@@ -6,6 +6,7 @@ import java.time.Duration;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
@@ -79,7 +80,7 @@ final class PythonFunction {
     try {
       Request result = results.poll(PATIENCE.toMillis(), TimeUnit.MILLISECONDS);
       if (result == null) {
-        throw Errors.unavailable("compute has not returned within an hour.");
+        throw new CancellationException("compute has not returned within an hour.");
       }
       Errors.refuse(result.has("error"), "compute failed with %s", result.find("error").orElse(""));
       Dataset<Row> returned = spark.table(result.text("view"));

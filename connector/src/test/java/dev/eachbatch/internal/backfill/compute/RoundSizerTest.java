@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
-import java.util.Optional;
 import java.util.function.LongFunction;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
@@ -17,7 +16,7 @@ class RoundSizerTest {
       @ForAll @IntRange(max = 120_000) int startMillis,
       @ForAll @IntRange(min = 1, max = 1_000_000) int microsEach,
       @ForAll @IntRange(min = 16, max = 100_000) int bytesEach) {
-    RoundSizer sizer = new RoundSizer(Optional.empty());
+    RoundSizer sizer = new RoundSizer();
     LongFunction<Duration> time =
         rows -> Duration.ofMillis(startMillis).plusNanos(1000 * rows * microsEach);
     Duration first = time.apply(RoundSizer.FIRST_ROWS);

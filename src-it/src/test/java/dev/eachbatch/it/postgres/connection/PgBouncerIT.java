@@ -99,9 +99,9 @@ class PgBouncerIT {
           .isEqualTo(4100);
 
       db.run("CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO u SELECT generate_series(1, 100)");
-      EachBatch other = db.table(url, "dbtable=u", "batchRows=30");
-      other.backfill("one").into("v").compute(rows -> rows.selectExpr("n", "1 AS v")).run();
-      assertThat(other.archive("move", directory + "/archive").where("v = 1").run().rows())
+      EachBatch small = db.table(url, "dbtable=u", "batchRows=30");
+      small.backfill("one").into("v").compute(rows -> rows.selectExpr("n", "1 AS v")).run();
+      assertThat(small.archive("move", directory + "/archive").where("v = 1").run().rows())
           .isEqualTo(100);
       db.run("DROP TABLE u");
 

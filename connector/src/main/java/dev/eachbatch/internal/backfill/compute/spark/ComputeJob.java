@@ -9,15 +9,16 @@ import dev.eachbatch.internal.backfill.compute.ComputeSql;
 import dev.eachbatch.internal.backfill.compute.RoundSizer;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.common.Parallel;
-import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.spark.compat.Cancellation;
 import dev.eachbatch.internal.spark.compat.Rows;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
@@ -44,10 +45,10 @@ final class ComputeJob {
   private final ComputedColumns columns;
   private final Function<Dataset<Row>, Dataset<Row>> function;
 
-  /** The partitions whose last write may have been cut short, by their number. */
-  private final Map<Integer, ComputedPartition> unwritten = new HashMap<>();
+  /** The last partitions whose write was cut short, by their number. */
+  private final Map<Integer, ComputedPartition> unwritten = new LinkedHashMap<>();
 
-  private @Nullable RoundSizer sizer;
+  private final RoundSizer size = new RoundSizer();
   private volatile BooleanSupplier cancelled = () -> false;
 
   ComputeJob(
@@ -63,14 +64,7 @@ final class ComputeJob {
 
   void run(BackfillSpec spec) {
     long tasks = spec.rate().tasks();
-    RoundSizer size =
-        sizer == null
-            ? new RoundSizer(
-                spec.options()
-                    .find(Option.BATCH_ROWS)
-                    .map(rows -> Math.min(rows, Integer.MAX_VALUE) * tasks))
-            : sizer;
-    sizer = size;
+
     Map<Integer, Active> active = new ConcurrentHashMap<>();
     for (int next = 0; next < spec.size() || !active.isEmpty(); ) {
       for (; next < spec.size() && active.size() < tasks; next++) {
@@ -85,17 +79,20 @@ final class ComputeJob {
                     () -> cancelled.getAsBoolean()),
                 rows == null ? new ComputedPartition(columns, (ComputeSql) spec.work()) : rows));
       }
-      round(active, size, tasks);
+      round(active, tasks);
     }
   }
 
-  private void round(Map<Integer, Active> active, RoundSizer size, long tasks) {
+  private void round(Map<Integer, Active> active, long tasks) {
     long began = System.nanoTime();
     int sharing = active.size();
     Consumer<Map.Entry<Integer, Active>> stop =
         ended -> {
-          if (unwritten.size() < tasks) {
+          if (ended.getValue().rows.cutShort()) {
             unwritten.put(ended.getKey(), ended.getValue().rows);
+          }
+          while (unwritten.size() > tasks) {
+            unwritten.remove(unwritten.keySet().iterator().next());
           }
         };
     atOnce(
@@ -114,7 +111,7 @@ final class ComputeJob {
             : compute(
                 fresh,
                 active.values().stream().flatMap(each -> each.rows.inputs().stream()).toList());
-    atOnce(active, each -> each.rounds.write(each.rows)).entrySet().forEach(stop);
+    atOnce(active, each -> each.rows.writeBy(each.rounds)).entrySet().forEach(stop);
     size.took(fresh.size(), bytes, Duration.ofNanos(System.nanoTime() - began));
   }
 
@@ -155,7 +152,7 @@ final class ComputeJob {
   private long compute(List<ComputedRow> rows, List<byte[]> inputs) {
     Map<List<@Nullable String>, ComputedRow> byId = new HashMap<>(2 * rows.size());
     for (ComputedRow row : rows) {
-      // A row that has moved may have been read under two keys, but those differ in Spark too.
+
       if (byId.put(row.id, row) != null) {
         throw Errors.data(
             "Backfill \"%s\" cannot tell two rows apart: Spark reads the key of both as %s. Read the key as a STRING, in customSchema.",
@@ -174,6 +171,9 @@ final class ComputeJob {
             Dataset<Row> result = columns.narrowed(returned);
             return assign(columns.results(result.schema()), Rows.collect(result), byId);
           });
+    } catch (CancellationException abandoned) {
+      // An error in the ledger would stop the run that has taken over from a dead client.
+      throw abandoned;
     } catch (Exception failure) {
       throw explained(failure);
     }

@@ -40,6 +40,7 @@ final class ComputedPartition implements Rounds.Input, Rounds.Prepared {
   private List<ComputedRow> fresh = new ArrayList<>();
   private List<byte[]> inputs = new ArrayList<>();
   private long bytesLeft;
+  private boolean cutShort;
 
   ComputedPartition(ComputedColumns columns, ComputeSql sql) {
     this.columns = columns;
@@ -50,11 +51,22 @@ final class ComputedPartition implements Rounds.Input, Rounds.Prepared {
 
   /** Begins a round that may read about that many bytes. */
   void begin(long bytes) {
-    earlier = rows.isEmpty() ? earlier : rows;
+    // A round that found all its rows computed may not have come to the end of those.
+    earlier = fresh.isEmpty() ? earlier : rows;
     rows = new HashMap<>();
     fresh = new ArrayList<>();
     inputs = new ArrayList<>();
     bytesLeft = bytes;
+  }
+
+  /** Writes the round, and returns false if that is cut short because the job is to end. */
+  boolean writeBy(Rounds rounds) {
+    cutShort = !rounds.write(this);
+    return !cutShort;
+  }
+
+  boolean cutShort() {
+    return cutShort;
   }
 
   /** The rows that the function is to be given. */
