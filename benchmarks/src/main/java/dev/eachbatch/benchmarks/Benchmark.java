@@ -44,7 +44,8 @@ public final class Benchmark {
     suites.put("compute", RoundWork::compute);
     suites.put("compute-heap", RoundWork::memory);
     suites.put("archive", RoundWork::archive);
-    suites.put("gentle", Gentle::run);
+    suites.put("pgbench", bench -> Gentle.run(bench, false));
+    suites.put("gentle", bench -> Gentle.run(bench, true));
     suites.put("insert", Writes::insert);
     suites.put("heap", Writes::memory);
     suites.put("scale", Scale::fork);

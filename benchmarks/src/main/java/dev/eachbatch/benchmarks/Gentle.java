@@ -41,7 +41,11 @@ final class Gentle {
     this.primary = new Tables(server.getJdbcUrl("postgres", "postgres"));
   }
 
-  static void run(Bench bench) throws Exception {
+  /**
+   * Compares the throttles, which takes long; or else a backfill's default with longer
+   * transactions.
+   */
+  static void run(Bench bench, boolean throttles) throws Exception {
     Path folder = Files.createTempDirectory("gentle");
     // On the primary's disk, the standby's flushes hold up the application's commits.
     Path copy = Files.createTempDirectory(Path.of(System.getProperty("standby")), "standby");
@@ -53,7 +57,7 @@ final class Gentle {
           copy.resolve("postgresql.auto.conf"),
           "primary_conninfo = 'host=localhost user=postgres port=" + server.getPort() + "'\n");
       try (EmbeddedPostgres replica = start(copy)) {
-        new Gentle(folder, server, replica).compare(bench.spark());
+        new Gentle(folder, server, replica).compare(bench.spark(), throttles);
       }
     } finally {
       FileUtils.deleteDirectory(folder.toFile());
@@ -74,7 +78,7 @@ final class Gentle {
         .start();
   }
 
-  private void compare(SparkSession spark) throws Exception {
+  private void compare(SparkSession spark, boolean throttles) throws Exception {
     Function<Map<String, String>, Race.Work> backfill =
         options ->
             () ->
@@ -87,12 +91,15 @@ final class Gentle {
                     .recurring(true)
                     .run();
     Map<String, Race.Work> ways = new LinkedHashMap<>();
-    ways.put("Nothing", () -> Thread.sleep(20_000));
-
-    ways.put("One UPDATE", () -> primary.run("UPDATE pgbench_accounts SET " + CHANGE));
-    ways.put("A backfill", backfill.apply(Map.of()));
-    ways.put("`gentle`", backfill.apply(Map.of("gentle", "true")));
-    ways.put("`maxWalRate=16MB`", backfill.apply(Map.of("maxWalRate", "16MB")));
+    ways.put("Nothing", () -> Thread.sleep(10_000));
+    if (throttles) {
+      ways.put("`gentle`", backfill.apply(Map.of("gentle", "true")));
+      ways.put("`maxWalRate=16MB`", backfill.apply(Map.of("maxWalRate", "16MB")));
+    } else {
+      ways.put("One UPDATE", () -> primary.run("UPDATE pgbench_accounts SET " + CHANGE));
+      ways.put("A backfill", backfill.apply(Map.of()));
+      ways.put("`batchTime=500ms`", backfill.apply(Map.of("batchTime", "500ms")));
+    }
     // As on a server that has run for a while, WAL goes into segments that are used again.
     for (int segments = 0; segments < 128; segments++) {
       primary.run("SELECT pg_logical_emit_message(true, 'gentle', '')", "SELECT pg_switch_wal()");

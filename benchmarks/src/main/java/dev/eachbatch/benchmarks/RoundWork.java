@@ -15,13 +15,14 @@ import org.apache.spark.sql.Row;
 final class RoundWork {
   private static final File ARCHIVE = new File("benchmarks/target/archive");
 
+  private static final long ROWS = Bench.ROWS * 3 / 5;
+
   private RoundWork() {}
 
   static void compute(Bench bench) throws Exception {
     Race race =
         new Race(
-            String.format(Locale.ROOT, "Compute %,d rows", Writes.ROWS),
-            () -> Writes.create(bench, Writes.ROWS));
+            String.format(Locale.ROOT, "Compute %,d rows", ROWS), () -> Writes.create(bench, ROWS));
     race.add("eachbatch computed backfill", () -> computed(bench).run());
     race.add(
         "a read into operation=update",
@@ -37,13 +38,21 @@ final class RoundWork {
   static void archive(Bench bench) throws Exception {
     Race race =
         new Race(
-            String.format(Locale.ROOT, "Remove %,d rows", Writes.ROWS),
+            String.format(Locale.ROOT, "Remove %,d rows", ROWS),
             () -> {
-              Writes.create(bench, Writes.ROWS);
+              Writes.create(bench, ROWS);
               FileUtils.deleteDirectory(ARCHIVE);
             });
+    Race.Work delete = () -> table(bench).backfill("purge").delete().where("id > 0").run();
+    race.add("a deleting backfill", delete);
     race.add(
-        "a deleting backfill", () -> table(bench).backfill("purge").delete().where("id > 0").run());
+        "an export, and then that backfill",
+        () -> {
+          EachBatch.database(bench.spark(), Map.of("url", bench.tables().url()))
+              .include("written")
+              .export(ARCHIVE.getPath());
+          delete.run();
+        });
     race.add(
         "eachbatch archive",
         () -> table(bench).archive("move", ARCHIVE.getPath()).where("id > 0").run());

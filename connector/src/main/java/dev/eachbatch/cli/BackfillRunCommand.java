@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-@Command(name = "run", header = "Start or resume a backfill. It is gentle, unless -o gentle=false.")
+@Command(name = "run", header = "Start or resume a backfill.")
 final class BackfillRunCommand extends RunCommand {
 
   @Option(

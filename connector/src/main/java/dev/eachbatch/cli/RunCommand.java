@@ -90,7 +90,7 @@ abstract class RunCommand extends BackfillControl {
       throw new EachBatchException("--dry-run cannot go with --amend or --retry-failures.");
     }
     given.put("dbtable", table);
-    given.putIfAbsent("gentle", "true");
+
     Backfill backfill =
         define(EachBatch.table(spark, given)).recurring(recurring).maxBatches(mostBatches);
 

@@ -31,9 +31,6 @@ public record ArchiveSql(@Override String sql, long table, @Override List<String
   /** What a round reads of each row besides its values: 8, 6 and 4 bytes. */
   public static final List<String> VERSION = List.of(storage("tableoid"), "ctid", "xmin");
 
-  /** Returns a transaction id before which each transaction has ended. */
-  public static final String HORIZON = "SELECT pg_snapshot_xmin(pg_current_snapshot())::xid";
-
   private static final String VERSION_TEXT = "concat(tableoid, ctid, xmin)";
 
   /** Refuses a table of which a delete would remove more than the archive stores. */
@@ -103,10 +100,12 @@ public record ArchiveSql(@Override String sql, long table, @Override List<String
         change.delete(range));
   }
 
-  /** Deletes the rows of a range that were last written before a {@link #HORIZON}, as most are. */
+  /**
+   * Deletes the rows of a range that were last written before a {@link ChangeSql#HORIZON}, as most
+   * are.
+   */
   public List<String> deleteOlder(ChangeSql change, Range.Keys range, String horizon) {
-    return delete(
-        change.filtered("age(xmin) > age(%s::xid)".formatted(Quote.text(horizon))), range);
+    return delete(change.filtered(ChangeSql.olderThan(horizon)), range);
   }
 
   /** Returns the key's texts, the storage and the version's text of each row that matches. */

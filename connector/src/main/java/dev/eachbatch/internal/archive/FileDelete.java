@@ -36,7 +36,7 @@ public final class FileDelete implements Rounds.Prepared {
   /** Rows that were written before this are taken to be in the file, until one is not. */
   private Optional<String> horizon;
 
-  /** The horizon is that of {@link ArchiveSql#HORIZON} from before the rows were read. */
+  /** The horizon is that of {@link Rounds#horizon} from before the rows were read. */
   public FileDelete(BackfillSpec spec, String file, RowVersions versions, String horizon) {
     this.sql = (ArchiveSql) spec.work();
     this.ledger = spec.ledger().moves();

@@ -88,11 +88,15 @@ public final class FitSql {
   private static Optional<String> scalar(Column column, Digits decimal, boolean anyBytes) {
     PgType type = column.type().scalar();
     if (type.is("numeric")) {
+      int scale = Column.scale(column.typmod());
+      if (column.typmod() >= 0
+          && scale <= decimal.places()
+          && ((column.typmod() - 4) >> 16) - scale <= decimal.whole()) {
+        return Optional.of("@ = 'NaN'");
+      }
       // NaN is greater than any number.
-      String large = "abs(@) >= 1e" + decimal.whole();
-      boolean rounded = column.typmod() >= 0 && Column.scale(column.typmod()) <= decimal.places();
       return Optional.of(
-          rounded ? large : "(%s OR min_scale(@) > %d)".formatted(large, decimal.places()));
+          "(abs(@) >= 1e%d OR min_scale(@) > %d)".formatted(decimal.whole(), decimal.places()));
     } else if (type.is("timestamp", "timestamptz")) {
       return Optional.of("(@ = '-infinity' OR @ > " + LAST + ")");
     } else if (type.is("date")) {

@@ -5,10 +5,10 @@ import dev.eachbatch.internal.backfill.ledger.LedgerPartition;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Key;
 import dev.eachbatch.internal.model.Range;
-import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.throttle.BatchSizer;
+import dev.eachbatch.internal.throttle.BatchTime;
 import dev.eachbatch.internal.throttle.Health;
 import dev.eachbatch.internal.throttle.RowRate;
 import java.time.Duration;
@@ -28,7 +28,7 @@ public record BackfillPreview(
    * The rows that one task is taken to change in a second, until the backfill has shown its own
    * speed.
    */
-  private static final double USUAL_RATE = 20_000;
+  private static final double USUAL_RATE = 100_000;
 
   static BackfillPreview of(
       Session session,
@@ -48,10 +48,12 @@ public record BackfillPreview(
           part.rowsLeft());
     }
     Options options = health.options();
+    BatchTime time = BatchTime.brief(options, definition.work().batchTime());
     BatchSizer sizer =
         new BatchSizer(
             options,
             RowRate.of(options, Math.max(1, Math.min(left.size(), BackfillRunner.tasks(options)))),
+            time,
             session.link(),
             () -> Duration.ZERO);
     Range rest = left.keySet().stream().findFirst().orElse(Range.Keys.ALL);
@@ -69,12 +71,7 @@ public record BackfillPreview(
         entry
             .filter(
                 found -> found.batches() >= 10L * found.partitions().size() && found.batches() > 0)
-            .map(
-                found ->
-                    1000.0
-                        * found.scanned()
-                        / found.batches()
-                        / options.get(Option.BATCH_TIME).toMillis())
+            .map(found -> 1000.0 * found.scanned() / found.batches() / time.target().toMillis())
             .orElse(USUAL_RATE);
     return new BackfillPreview(
         statements,

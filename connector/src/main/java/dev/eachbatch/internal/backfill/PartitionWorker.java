@@ -23,6 +23,7 @@ import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.connection.Transaction;
 import dev.eachbatch.internal.postgres.sql.WalkSql;
 import dev.eachbatch.internal.throttle.BatchSizer;
+import dev.eachbatch.internal.throttle.BatchTime;
 import dev.eachbatch.internal.throttle.Throttles;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -79,7 +80,9 @@ final class PartitionWorker {
     this.quota = quota;
     this.ledger = spec.ledger().partition(quota.partition());
     this.throttles = Throttles.of(session, spec.rate(), spec.health(), spec.table()::name);
-    this.sizer = throttles.sizer(spec.health(), spec.rate());
+    this.sizer =
+        throttles.sizer(
+            spec.health(), spec.rate(), BatchTime.brief(spec.options(), spec.work().batchTime()));
     this.mostFailed = spec.options().get(Option.MAX_FAILED_ROWS);
     this.restEnd = session.link().nanos();
     this.queries = new KeyQueries(spec.table().key());
@@ -121,7 +124,7 @@ final class PartitionWorker {
 
   /** About how many keys a batch has. */
   long batchRows() {
-    return sizer.rows();
+    return sizer.usualRows();
   }
 
   Throttles throttles() {
@@ -300,7 +303,7 @@ final class PartitionWorker {
       }
       Optional<Checklist> stored = walk.stored(transaction, partition);
       transaction.commit(List.of());
-      walk.list(partition, rest, stored, wanted);
+      walk.list(partition, rest, stored, sizer.usualRows());
       // The time of a listing says nothing of the size of a batch.
       sizer.trying(0);
       return AT_ONCE;

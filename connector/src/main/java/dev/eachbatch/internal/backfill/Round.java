@@ -46,7 +46,8 @@ final class Round {
    * @param start the partition as it was before
    * @param end where the range from that position ends, if a range was read
    */
-  record Extent(LedgerPartition start, List<Retry> retries, Optional<RangeEnd> end) {}
+  record Extent(
+      LedgerPartition start, String horizon, List<Retry> retries, Optional<RangeEnd> end) {}
 
   private final BackfillSpec spec;
   private final Extent extent;

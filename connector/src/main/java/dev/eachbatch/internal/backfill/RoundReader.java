@@ -179,8 +179,12 @@ final class RoundReader {
     }
 
     Optional<Round.Extent> run() {
+      String horizon = session.rows(ChangeSql.HORIZON).get(0).text(0);
       List<Round.Retry> retries = new ArrayList<>();
-      for (Round.Retry retry : retries(missed())) {
+      // The range of a checklist is read whole, since its rows are written in any order. It may
+      // hold missed rows too, so those wait.
+      boolean listed = start.checklistRange().isPresent() && !quota.onlyMissed();
+      for (Round.Retry retry : listed ? List.<Round.Retry>of() : retries(missed())) {
         for (List<MissedRow> left = retry.rows();
             !left.isEmpty() && (retries.isEmpty() || goesOn()); ) {
           List<MissedRow> rows = left;
@@ -197,18 +201,20 @@ final class RoundReader {
         }
       }
       Optional<RangeEnd> reached = Optional.empty();
-      // The range of a checklist is read whole, since its rows are written in any order.
-      boolean listed = start.checklistRange().isPresent();
+
       Optional<Range.Keys> rest =
           Optional.of(start.checklistRange().map(Cut::batch).orElse(start.rest()))
               .filter(
-                  unused -> !start.done() && !quota.onlyMissed() && start.missed() <= MOST_MISSED);
+                  unused ->
+                      !start.done()
+                          && !quota.onlyMissed()
+                          && (listed || start.missed() <= MOST_MISSED));
       while (rest.isPresent() && (listed || (retries.isEmpty() && reached.isEmpty()) || goesOn())) {
         Range.Keys left = rest.get();
         reached = Optional.of(step(keys -> cut(left, keys)).ranges().get(0).to());
         rest = Cut.at(left, reached.get()).rest();
       }
-      return Optional.of(new Round.Extent(start, retries, reached));
+      return Optional.of(new Round.Extent(start, horizon, retries, reached));
     }
 
     private List<MissedRow> missed() {

@@ -22,10 +22,7 @@ public final class Rounds implements AutoCloseable {
     /** The select list. */
     List<String> outputs();
 
-    /**
-     * Takes the messages of one binary COPY, and returns whether there is room for more. A row may
-     * come twice.
-     */
+    /** Takes the messages of one binary COPY, and returns whether there is room for more. */
     boolean take(List<byte[]> messages);
   }
 
@@ -77,6 +74,11 @@ public final class Rounds implements AutoCloseable {
   public boolean read(Input input, long rows, Duration time) {
     read = reader.read(input, rows, time);
     return read.isPresent();
+  }
+
+  /** The {@link ChangeSql#HORIZON} from just before the last read. */
+  public String horizon() {
+    return read.orElseThrow().horizon();
   }
 
   /** Writes the change of what was read last. Returns false if the job is to end. */

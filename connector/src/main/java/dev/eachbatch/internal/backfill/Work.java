@@ -6,8 +6,10 @@ import dev.eachbatch.internal.plan.walk.WalkSpec;
 import dev.eachbatch.internal.postgres.sql.BatchSql;
 import dev.eachbatch.internal.postgres.sql.ChangeSql;
 import dev.eachbatch.internal.postgres.sql.Select;
+import dev.eachbatch.internal.throttle.BatchTime;
 import java.io.Serializable;
 import java.sql.Connection;
+import java.time.Duration;
 import java.util.List;
 import java.util.Set;
 
@@ -35,6 +37,11 @@ public sealed interface Work extends Serializable {
   /** Whether the work locks the rows that it is given. */
   default boolean locksRows() {
     return true;
+  }
+
+  /** How long a batch aims to take, unless batchTime is given. */
+  default Duration batchTime() {
+    return BatchTime.BRIEF;
   }
 
   default boolean deletes() {

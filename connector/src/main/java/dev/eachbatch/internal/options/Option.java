@@ -134,7 +134,10 @@ public record Option<T>(
       STREAMS.duration("settleTime", "0", "An extra wait for rows that commit late");
 
   public static final Option<Duration> BATCH_TIME =
-      CHANGES.duration("batchTime", "500ms", "The time that a batch should take");
+      CHANGES.duration(
+          "batchTime",
+          "500ms",
+          "The time that a batch should take; less for a backfill, unless you set it");
   public static final Option<Duration> BATCH_PAUSE =
       CHANGES.duration("batchPause", "0", "How long each task rests after a batch");
   public static final Option<Duration> MAX_REPLICATION_LAG =

@@ -29,7 +29,7 @@ public final class BatchSizer {
   /** The SQLSTATEs of a lock timeout, a deadlock, and a transaction that was idle for too long. */
   private static final Set<String> CONTENDED = Set.of("55P03", "40P01", "25P03");
 
-  private final Optional<Duration> target;
+  private final Optional<BatchTime> target;
   private final Duration timeout;
   private final Clock clock;
   private final long most;
@@ -39,18 +39,29 @@ public final class BatchSizer {
   private final Supplier<Duration> walTime;
 
   /** The supplier tells how long the last batch's WAL takes to write at maxWalRate. */
-  public BatchSizer(Options options, RowRate rate, Clock clock, Supplier<Duration> walTime) {
+  public BatchSizer(
+      Options options, RowRate rate, BatchTime time, Clock clock, Supplier<Duration> walTime) {
     this.walTime = walTime;
     Optional<Long> given = options.find(Option.BATCH_ROWS);
-    this.target = Optional.of(options.get(Option.BATCH_TIME)).filter(time -> given.isEmpty());
+    this.target = Optional.of(time).filter(unused -> given.isEmpty());
     this.timeout = Settings.basic(options).timeout();
     this.clock = clock;
     this.most = rate.cap(given.orElse(MOST_ROWS));
     this.rows = Math.min(most, given.orElse(FIRST_ROWS));
   }
 
+  /** The size of the next batch. */
   public long rows() {
+    return probes() ? 1 : rows;
+  }
+
+  /** The size of most batches. */
+  public long usualRows() {
     return rows;
+  }
+
+  private boolean probes() {
+    return target.filter(BatchTime::probes).isPresent();
   }
 
   /**
@@ -97,7 +108,9 @@ public final class BatchSizer {
                 1,
                 Math.min(
                     (double) most,
-                    target.map(time -> perSecond * time.toMillis() / 1000).orElse((double) most)));
+                    target
+                        .map(time -> perSecond * time.target().toMillis() / 1000)
+                        .orElse((double) most)));
     long batches = 0;
     long left = all;
     for (long size = rows; size < steady && left > 0; size *= 2, batches++) {
@@ -122,8 +135,13 @@ public final class BatchSizer {
     try {
       T result = batch.get();
       if (tried > 0) {
-        adapt(Math.max(1, clock.nanos() - start));
-        fitWal(walTime.get().toNanos());
+        long nanos = Math.max(1, clock.nanos() - start);
+        Duration wal = walTime.get();
+        if (!probes()) {
+          adapt(nanos);
+          fitWal(wal.toNanos());
+        }
+        target.ifPresent(time -> time.took(Duration.ofNanos(nanos)));
       }
       return result;
     } catch (PostgresException failure) {
@@ -140,7 +158,7 @@ public final class BatchSizer {
   private void adapt(long nanos) {
     long wanted =
         Math.min(
-            target.map(Duration::toNanos).orElse(Long.MAX_VALUE),
+            target.map(time -> time.target().toNanos()).orElse(Long.MAX_VALUE),
             timeout.isZero() ? Long.MAX_VALUE : timeout.toNanos() / 2);
     double fitting = (double) tried * wanted / nanos;
     // Round trips are slow whatever the size, so time alone does not shrink a batch to nothing.

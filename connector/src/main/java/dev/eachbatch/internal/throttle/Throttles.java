@@ -49,11 +49,12 @@ public final class Throttles {
   }
 
   /** Returns a sizer for the batches that these throttles pace. */
-  public BatchSizer sizer(Health health, RowRate rate) {
+  public BatchSizer sizer(Health health, RowRate rate, BatchTime time) {
     writing(rate);
     return new BatchSizer(
         health.options(),
         rate,
+        time,
         clock,
         () -> {
           signals.countWal();

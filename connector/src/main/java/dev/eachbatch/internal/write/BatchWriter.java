@@ -13,6 +13,7 @@ import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Transaction;
 import dev.eachbatch.internal.postgres.sql.Quote;
 import dev.eachbatch.internal.throttle.BatchSizer;
+import dev.eachbatch.internal.throttle.BatchTime;
 import dev.eachbatch.internal.throttle.Throttles;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -79,7 +80,8 @@ public final class BatchWriter {
     this.operation = spec.operation();
     this.anyDuplicate = spec.options().get(Option.ON_DUPLICATE_KEY).equals("any");
     this.throttles = Throttles.of(session, spec.rate(), spec.health(), spec::table);
-    this.sizer = throttles.sizer(spec.health(), spec.rate());
+    this.sizer =
+        throttles.sizer(spec.health(), spec.rate(), BatchTime.fixed(spec.health().options()));
   }
 
   /** Says how many of the first rows an earlier attempt may have deleted. Those are not missing. */

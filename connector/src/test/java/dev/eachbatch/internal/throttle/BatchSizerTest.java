@@ -9,6 +9,7 @@ import dev.eachbatch.internal.postgres.connection.PostgresException;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -16,6 +17,8 @@ import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.LongRange;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class BatchSizerTest {
   private final ManualClock clock = new ManualClock();
@@ -24,7 +27,47 @@ class BatchSizerTest {
     Map<String, String> all = new HashMap<>(given);
     all.put("url", "postgresql://localhost/db");
     Options options = new Options(all, List.of());
-    return new BatchSizer(options, RowRate.of(options, 4), clock, () -> Duration.ZERO);
+    return new BatchSizer(
+        options, RowRate.of(options, 4), BatchTime.fixed(options), clock, () -> Duration.ZERO);
+  }
+
+  /**
+   * Each batch has a cost that its size does not change. The first is slow, as on a new connection.
+   */
+  @ParameterizedTest
+  @CsvSource({
+    "1, batchPause, 0, 15",
+    "10, batchPause, 0, 40",
+    "60, batchPause, 0, 240",
+    "200, batchPause, 0, 500",
+    "1, batchPause, 1s, 500",
+    "1, batchTime, 2ms, 2",
+    "1, batchTime, 300ms, 300"
+  })
+  void aBackfillsBatchesAreAsBriefAsTheirCostAllows(
+      long costMillis, String option, String value, long expectedMillis) {
+    Options options =
+        new Options(Map.of("url", "postgresql://localhost/db", option, value), List.of());
+    BatchSizer sizer =
+        new BatchSizer(
+            options,
+            RowRate.of(options, 4),
+            BatchTime.brief(options, BatchTime.BRIEF),
+            clock,
+            () -> Duration.ZERO);
+    List<Long> sizes = new ArrayList<>();
+    while (sizes.size() < 200) {
+      sizes.add(
+          sizer.run(
+              () -> {
+                clock.pause(Duration.ofMillis(sizes.isEmpty() ? 400 : costMillis));
+                return batch(sizer, 10);
+              },
+              failure -> false));
+    }
+    assertThat(costMillis + sizes.get(199) / 100.0)
+        .isCloseTo(expectedMillis, org.assertj.core.data.Percentage.withPercentage(3));
+    assertThat(Collections.frequency(sizes, 1L)).isLessThan(8);
   }
 
   /** Returns the sizes of that many batches, whose rows each take this long. */

@@ -1,7 +1,6 @@
 package dev.eachbatch.internal.archive.spark;
 
 import dev.eachbatch.internal.archive.ArchiveLayout;
-import dev.eachbatch.internal.archive.ArchiveSql;
 import dev.eachbatch.internal.archive.FileDelete;
 import dev.eachbatch.internal.backfill.BackfillSpec;
 import dev.eachbatch.internal.backfill.Rounds;
@@ -41,10 +40,10 @@ record ArchiveTask(
         String name = job + "-" + UUID.randomUUID();
         StagedFile file = new StagedFile(claims, job, name, layout, columns);
         try (file) {
-          String horizon = rounds.session().rows(ArchiveSql.HORIZON).get(0).text(0);
+
           more = rounds.read(file, MOST_ROWS, LONGEST_READ);
           file.store();
-          more = more && rounds.write(new FileDelete(spec, name, file.versions, horizon));
+          more = more && rounds.write(new FileDelete(spec, name, file.versions, rounds.horizon()));
         } catch (StagedFile.Misfit misfit) {
           layout = withRoom(rounds.session(), folder, misfit.column);
         } catch (FileDelete.ClaimClosed closed) {

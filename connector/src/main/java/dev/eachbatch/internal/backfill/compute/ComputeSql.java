@@ -19,6 +19,7 @@ import dev.eachbatch.internal.postgres.sql.IndexSql;
 import dev.eachbatch.internal.postgres.sql.KeySql;
 import dev.eachbatch.internal.postgres.sql.Quote;
 import java.io.Serializable;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -32,13 +33,15 @@ import org.apache.commons.collections4.ListUtils;
  *
  * @param version the SQL of the version
  * @param triggered whether a trigger may assign more columns
+ * @param plain whether ctid and xmin identify a version of a row, as they do in a table of one file
  */
 public record ComputeSql(
     @Override String sql,
     List<Target> into,
     String version,
     @Override List<String> checks,
-    boolean triggered)
+    boolean triggered,
+    boolean plain)
     implements Work.InRounds {
   /**
    * A column that is set.
@@ -70,12 +73,19 @@ public record ComputeSql(
                 both,
                 false,
                 "a column of select or into was dropped, renamed or given another type. Run it again")),
-        Definition.altersUpdates(session, table));
+        Definition.altersUpdates(session, table),
+        table.kind() == Table.Kind.PLAIN && table.hasCtid() && table.inHeap());
   }
 
   @Override
   public String kind() {
     return "compute";
+  }
+
+  /** The driver runs all the batches, so they are fewer. */
+  @Override
+  public Duration batchTime() {
+    return Duration.ofMillis(150);
   }
 
   @Override
@@ -86,27 +96,46 @@ public record ComputeSql(
   @Override
   public List<String> statements(ChangeSql change, Range.Keys range) {
     return List.of(
-        lock(change, List.of(range)),
-        update(change, into.stream().map(Target::type).toList(), "'{}'"));
+        lock(change, List.of(range), "3"),
+        update(change, into.stream().map(Target::type).toList(), findsByPlace(), "'{}'"));
   }
 
-  /** Locks the rows that match, and returns the key's texts and the version of each. */
-  public String lock(ChangeSql change, List<Range.Keys> ranges) {
-    return change.select(ranges, ListUtils.union(change.keyTexts(), List.of(version)), true);
+  /** Whether a locked row can be found by its ctid, which is quicker than by its key. */
+  public boolean findsByPlace() {
+    return plain && !triggered;
   }
 
   /**
-   * Sets rows that are locked. It takes an array for each column of the key, and then for each of
-   * {@code into}.
+   * Locks the rows that match, and returns the key's texts, the version and the ctid of each. The
+   * version is NULL if the row has not been written since the horizon.
+   */
+  public String lock(ChangeSql change, List<Range.Keys> ranges, String horizon) {
+    List<String> more =
+        plain
+            ? List.of(
+                "CASE WHEN %s THEN NULL ELSE %s END"
+                    .formatted(ChangeSql.olderThan(horizon), version),
+                "ctid")
+            : List.of(version);
+    return change.select(ranges, ListUtils.union(change.keyTexts(), more), true);
+  }
+
+  /**
+   * Sets rows that are locked. It takes an array for each column of the key, or one of ctids; and
+   * then one for each column of {@code into}.
    *
    * @param sent the type that each column's values are sent as
    * @param array the SQL of each array
    */
-  public String update(ChangeSql change, List<PgType> sent, String array) {
-    List<KeyColumn> key = change.key().columns();
+  public String update(ChangeSql change, List<PgType> sent, boolean byPlace, String array) {
+    List<KeyColumn> key = byPlace ? List.of() : change.key().columns();
     List<String> given = new ArrayList<>();
     List<String> found = new ArrayList<>(change.source().within());
     List<String> kept = new ArrayList<>();
+    if (byPlace) {
+      given.add("unnest(%s::tid[]) AS eachbatch_place".formatted(array));
+      found.add("ctid = eachbatch_place");
+    }
     for (int i = 0; i < key.size(); i++) {
       KeyColumn column = key.get(i);
       String name = "eachbatch_k" + i;

@@ -18,7 +18,7 @@ public final class RoundSizer {
 
   static final long MOST_ROWS = 200_000;
   private static final Duration AIM = Duration.ofSeconds(10);
-  private static final int MOST_GROWTH = 8;
+  private static final int MOST_GROWTH = 32;
 
   private long rows = FIRST_ROWS;
   private Optional<Duration> fastest = Optional.empty();

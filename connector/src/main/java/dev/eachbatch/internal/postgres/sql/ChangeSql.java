@@ -30,6 +30,9 @@ import org.apache.commons.collections4.ListUtils;
  */
 public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolean locksFirst)
     implements Serializable {
+  /** Returns a transaction id before which each transaction has ended. */
+  public static final String HORIZON = "SELECT pg_snapshot_xmin(pg_current_snapshot())::xid";
+
   private static final String PLACE = "concat(tableoid, ctid)";
 
   /**
@@ -39,6 +42,14 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
   public static ChangeSql narrowed(
       Source source, Key key, List<KeyColumn> identity, boolean locksFirst) {
     return new ChangeSql(source.answered(KeySql.terms(key.narrowing())), key, identity, locksFirst);
+  }
+
+  /**
+   * A condition that a row was last written before a {@link #HORIZON}, so that any later read has
+   * seen this version.
+   */
+  public static String olderThan(String horizon) {
+    return "age(xmin) > age(%s::xid)".formatted(Quote.text(horizon));
   }
 
   public ChangeSql in(Optional<Branch> branch) {

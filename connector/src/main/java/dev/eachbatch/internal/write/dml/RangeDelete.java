@@ -27,6 +27,7 @@ import dev.eachbatch.internal.postgres.sql.PartitionSql;
 import dev.eachbatch.internal.postgres.sql.Settings;
 import dev.eachbatch.internal.postgres.sql.Source;
 import dev.eachbatch.internal.throttle.BatchSizer;
+import dev.eachbatch.internal.throttle.BatchTime;
 import dev.eachbatch.internal.throttle.Health;
 import dev.eachbatch.internal.throttle.RowRate;
 import dev.eachbatch.internal.throttle.Throttles;
@@ -75,7 +76,7 @@ public final class RangeDelete {
     RowRate rate = RowRate.of(target.options(), 1);
     Health health = Health.check(session);
     throttles = Throttles.of(session, rate, health, target.table()::name);
-    sizer = throttles.sizer(health, rate);
+    sizer = throttles.sizer(health, rate, BatchTime.fixed(health.options()));
   }
 
   /**

@@ -12,12 +12,11 @@ import dev.eachbatch.internal.common.Parallel;
 import dev.eachbatch.internal.spark.compat.Cancellation;
 import dev.eachbatch.internal.spark.compat.Rows;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicReference;
@@ -63,7 +62,8 @@ final class ComputeJob {
   }
 
   void run(BackfillSpec spec) {
-    long tasks = spec.rate().tasks();
+    // As for any backfill, no more batches run at once than Spark has room for tasks.
+    long tasks = Math.min(spec.rate().tasks(), spark.sparkContext().defaultParallelism());
 
     Map<Integer, Active> active = new ConcurrentHashMap<>();
     for (int next = 0; next < spec.size() || !active.isEmpty(); ) {
@@ -150,12 +150,12 @@ final class ComputeJob {
 
   /** Calls the function, gives each row its result, and returns the bytes of all results. */
   private long compute(List<ComputedRow> rows, List<byte[]> inputs) {
-    Map<List<@Nullable String>, ComputedRow> byId = new HashMap<>(2 * rows.size());
-    for (ComputedRow row : rows) {
-
-      if (byId.put(row.id, row) != null) {
+    Set<String> ids = new HashSet<>();
+    for (ComputedRow row :
+        rows.stream().allMatch(row -> row.id.equals(row.key)) ? List.<ComputedRow>of() : rows) {
+      if (!ids.add(row.id)) {
         throw Errors.data(
-            "Backfill \"%s\" cannot tell two rows apart: Spark reads the key of both as %s. Read the key as a STRING, in customSchema.",
+            "Backfill \"%s\" cannot tell two rows apart: Spark reads the key of both as (%s). Read the key as a STRING, in customSchema.",
             name, row.id);
       }
     }
@@ -169,7 +169,10 @@ final class ComputeJob {
             Dataset<Row> returned = function.apply(input);
             Errors.refuse(returned == null, "compute has returned null, and not a DataFrame.");
             Dataset<Row> result = columns.narrowed(returned);
-            return assign(columns.results(result.schema()), Rows.collect(result), byId);
+            return assign(
+                columns.results(result.schema()),
+                Rows.collect(result),
+                new RowFinder(rows, row -> row.id));
           });
     } catch (CancellationException abandoned) {
       // An error in the ledger would stop the run that has taken over from a dead client.
@@ -179,27 +182,19 @@ final class ComputeJob {
     }
   }
 
-  private long assign(
-      List<ComputedColumns.Result> types,
-      InternalRow[] results,
-      Map<List<@Nullable String>, ComputedRow> byId) {
+  private long assign(List<ComputedColumns.Result> types, InternalRow[] results, RowFinder given) {
     long bytes = 0;
     for (InternalRow result : results) {
-      List<@Nullable String> id = new ArrayList<>(columns.identity());
-      for (int i = 0; i < columns.identity(); i++) {
-        id.add(types.get(i).text(result, i));
-      }
-      ComputedRow row = byId.get(id);
+      String id = ComputedRow.text(columns.identity(), i -> types.get(i).text(result, i));
+      ComputedRow row = result.isNullAt(0) ? null : given.find(id);
       if (row == null || row.result != null) {
         throw Errors.data(
-            "compute has returned the key (%s) = %s %s.",
+            "compute has returned the key (%s) = (%s) %s.",
             types.stream()
-                .limit(id.size())
+                .limit(columns.identity())
                 .map(type -> type.column().name())
                 .collect(joining(", ")),
-            id.stream()
-                .map(value -> Objects.toString(value, "NULL"))
-                .collect(joining(", ", "(", ")")),
+            id,
             row == null
                 ? "though it was not given that row. Leave the key as it is"
                 : "twice. Return one row for each at most: a join may have matched several");

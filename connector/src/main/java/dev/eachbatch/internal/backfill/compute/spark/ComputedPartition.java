@@ -31,16 +31,17 @@ final class ComputedPartition implements Rounds.Input, Rounds.Prepared {
   private final RowDecoder decoder;
   private final int keyColumns;
 
-  /** The rows by the texts of their key. */
-  private Map<List<@Nullable String>, ComputedRow> rows = new HashMap<>();
+  private List<ComputedRow> rows = new ArrayList<>();
+  private RowFinder finder = new RowFinder(rows, row -> row.key);
 
-  /** Those of the last round, so that a write that was cut short wastes no result. */
-  private Map<List<@Nullable String>, ComputedRow> earlier = Map.of();
+  /** The rows that were computed earlier and that no batch has reached, by their key. */
+  private final Map<String, ComputedRow> earlier = new HashMap<>();
 
   private List<ComputedRow> fresh = new ArrayList<>();
   private List<byte[]> inputs = new ArrayList<>();
   private long bytesLeft;
   private boolean cutShort;
+  private String horizon = "";
 
   ComputedPartition(ComputedColumns columns, ComputeSql sql) {
     this.columns = columns;
@@ -52,8 +53,12 @@ final class ComputedPartition implements Rounds.Input, Rounds.Prepared {
   /** Begins a round that may read about that many bytes. */
   void begin(long bytes) {
     // A round that found all its rows computed may not have come to the end of those.
-    earlier = fresh.isEmpty() ? earlier : rows;
-    rows = new HashMap<>();
+    if (!fresh.isEmpty()) {
+      earlier.clear();
+    }
+    rows.stream().filter(row -> !row.reached).forEach(row -> earlier.put(row.key, row));
+    rows = new ArrayList<>();
+    finder = new RowFinder(rows, row -> row.key);
     fresh = new ArrayList<>();
     inputs = new ArrayList<>();
     bytesLeft = bytes;
@@ -61,6 +66,7 @@ final class ComputedPartition implements Rounds.Input, Rounds.Prepared {
 
   /** Writes the round, and returns false if that is cut short because the job is to end. */
   boolean writeBy(Rounds rounds) {
+    horizon = rounds.horizon();
     cutShort = !rounds.write(this);
     return !cutShort;
   }
@@ -97,19 +103,24 @@ final class ComputedPartition implements Rounds.Input, Rounds.Prepared {
 
   @Override
   public Rounds.Written write(Transaction transaction, ChangeSql change, List<Range.Keys> ranges) {
-    List<TextRow> met = transaction.rows(sql.lock(change, ranges));
+    List<TextRow> met = transaction.rows(sql.lock(change, ranges, horizon));
     List<TextRow> missed = new ArrayList<>();
+    List<ComputedRow> reached = new ArrayList<>(met.size());
     Update update = new Update(transaction, change);
     for (TextRow locked : met) {
-      List<@Nullable String> key = locked.values().subList(0, keyColumns);
-      ComputedRow row = rows.get(key);
-      if (row == null || row.version != Long.parseLong(locked.text(keyColumns))) {
+      ComputedRow row = finder.find(ComputedRow.text(keyColumns, locked.values()::get));
+      String version = locked.values().get(keyColumns);
+      if (row == null || (version != null && row.version != Long.parseLong(version))) {
         missed.add(locked);
+        continue;
       } else if (row.result != null) {
-        update.add(key, row.result, row.columns);
+        update.add(locked, row.result, row.columns);
       }
+      reached.add(row);
     }
-    return new Rounds.Written(update.send(), met, missed);
+    long changed = update.send();
+    reached.forEach(row -> row.reached = true);
+    return new Rounds.Written(changed, met, missed);
   }
 
   @Override
@@ -118,26 +129,22 @@ final class ComputedPartition implements Rounds.Input, Rounds.Prepared {
   }
 
   private void add(InternalRow decoded, List<ComputedColumns.Result> keys, byte[] input) {
-    List<@Nullable String> key = new ArrayList<>(keyColumns);
-    for (int i = 0; i < keyColumns; i++) {
-      key.add(decoded.isNullAt(i) ? null : decoded.getUTF8String(i).toString());
-    }
+    String key =
+        ComputedRow.text(
+            keyColumns, i -> decoded.isNullAt(i) ? null : decoded.getUTF8String(i).toString());
     long version = decoded.getLong(keyColumns);
-    ComputedRow known = earlier.get(key);
-    if (known != null && known.version == version) {
-      rows.putIfAbsent(key, known);
-      return;
-    }
-    List<@Nullable String> id = new ArrayList<>(keys.size());
-    for (ComputedColumns.Result column : keys) {
-      id.add(column.text(decoded, keyColumns + 1 + id.size()));
-    }
-    ComputedRow row = new ComputedRow(id.equals(key) ? key : id, version);
-    if (rows.putIfAbsent(key, row) == null) {
+    ComputedRow row = earlier.isEmpty() ? null : earlier.remove(key);
+    if (row == null || row.version != version) {
+      row =
+          new ComputedRow(
+              key,
+              ComputedRow.text(keys.size(), i -> keys.get(i).text(decoded, keyColumns + 1 + i)),
+              version);
       fresh.add(row);
       inputs.add(input);
       bytesLeft -= input.length;
     }
+    rows.add(row);
   }
 
   /** Gathers the results of one transaction into statements. */
@@ -149,18 +156,24 @@ final class ComputedPartition implements Rounds.Input, Rounds.Prepared {
     private long chars;
     private long changed;
 
+    /** The triggers of one statement may move the rows of the next. */
+    private boolean byPlace = sql.findsByPlace();
+
     Update(Transaction transaction, ChangeSql change) {
       this.transaction = transaction;
       this.change = change;
     }
 
-    void add(List<@Nullable String> key, InternalRow result, List<ComputedColumns.Result> own) {
+    void add(TextRow locked, InternalRow result, List<ComputedColumns.Result> own) {
       if (chars > STATEMENT_CHARS || !own.equals(types)) {
         send();
         types = own;
       }
-      List<@Nullable String> row = new ArrayList<>(key.size() + own.size());
-      row.addAll(key);
+      List<@Nullable String> row = new ArrayList<>(keyColumns + own.size());
+      row.addAll(
+          byPlace
+              ? locked.values().subList(keyColumns + 1, keyColumns + 2)
+              : locked.values().subList(0, keyColumns));
       for (int i = columns.identity(); i < own.size(); i++) {
         try {
           String text = own.get(i).text(result, i);
@@ -182,7 +195,9 @@ final class ComputedPartition implements Rounds.Input, Rounds.Prepared {
             sql.update(
                 change,
                 types.stream().skip(columns.identity()).map(ComputedColumns.Result::sent).toList(),
+                byPlace,
                 "?");
+        byPlace = false;
         List<String> arrays = Quote.columns(texts, texts.get(0).size());
         changed +=
             sql.triggered()
