@@ -125,6 +125,15 @@ class WheelIT extends InSchema {
       assertThat(run(python, "eachbatch", "sync", db.url(), "shop", "--config", "shop.yaml"))
           .contains("shop has 100 rows");
       assertThat(directory.resolve("lake/shop/t/metadata")).isDirectory();
+      if (Boolean.getBoolean("more")) {
+        assertThat(Exports.files(directory.resolve("cache/eachbatch")))
+            .singleElement()
+            .asString()
+            .endsWith(".jsa");
+        assertThat(
+                run(python, "eachbatch", "verify", db.url(), "shop", "--iceberg", "lake", "--json"))
+            .startsWith("{");
+      }
     }
   }
 

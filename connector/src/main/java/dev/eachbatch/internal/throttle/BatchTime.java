@@ -20,7 +20,7 @@ public final class BatchTime {
   /** A user's throttleQuery runs before each batch, and may be slow. */
   private static final Duration WITH_QUERY = Duration.ofMillis(100);
 
-  private static final int TIMES_THE_COST = 4;
+  private static final int TIMES_THE_COST = 3;
   private static final int PROBE_EVERY = 64;
 
   private final Duration least;

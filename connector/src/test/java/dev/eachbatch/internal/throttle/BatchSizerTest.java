@@ -37,8 +37,8 @@ class BatchSizerTest {
   @ParameterizedTest
   @CsvSource({
     "1, batchPause, 0, 15",
-    "10, batchPause, 0, 40",
-    "60, batchPause, 0, 240",
+    "10, batchPause, 0, 30",
+    "60, batchPause, 0, 180",
     "200, batchPause, 0, 500",
     "1, batchPause, 1s, 500",
     "1, batchTime, 2ms, 2",

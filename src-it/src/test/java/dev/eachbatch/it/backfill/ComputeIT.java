@@ -310,7 +310,7 @@ class ComputeIT extends InSchema {
     spark().range(50_000).selectExpr("id AS body", "id * 7 AS result").write().parquet(lake);
     List<String> plans = new ArrayList<>();
     BackfillResult result =
-        named()
+        named("numPartitions=2")
             .where("n % 2000 = 0")
             .compute(
                 rows -> {

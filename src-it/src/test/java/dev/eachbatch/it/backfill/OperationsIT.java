@@ -118,7 +118,9 @@ class OperationsIT extends InSchema {
   @Test
   void aDryRunCountsOnBatchesThatGrow() {
     db.numbers(45_000);
-    assertThat(raise("numPartitions=1").dryRun().estimatedBatches()).isEqualTo(7);
+    assertThat(raise("numPartitions=1").dryRun().estimatedBatches()).isEqualTo(31);
+    assertThat(raise("numPartitions=1", "batchTime=500ms").dryRun().estimatedBatches())
+        .isEqualTo(6);
     assertThat(raise("numPartitions=1", "batchRows=1000").dryRun().estimatedBatches())
         .isEqualTo(45);
     String role = db.role("marker");
