@@ -16,6 +16,7 @@ import dev.eachbatch.it.copy.Exports;
 import dev.eachbatch.it.fixture.Background;
 import dev.eachbatch.it.fixture.CommitCutter;
 import dev.eachbatch.it.fixture.CrashingFileSystem;
+import dev.eachbatch.it.fixture.Gate;
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.KeyShape;
 import dev.eachbatch.it.fixture.Killer;
@@ -28,7 +29,6 @@ import java.io.IOException;
 import java.io.PrintStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.sql.Connection;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
@@ -168,16 +168,19 @@ class ArchiveIT extends InSchema {
   /** Makes a change after the rows have been read, and before any is deleted. */
   private Throwable between(Backfill archive, String change) throws Exception {
     archive.maxBatches(0).run();
-    try (Connection other = db.connect()) {
-      Schema.column(other, "BEGIN; LOCK eachbatch_backfills_moves IN SHARE MODE");
-      CompletableFuture<Throwable> run =
+    CompletableFuture<Throwable> run;
+    try (Gate gate = new Gate(db)) {
+      // A file is claimed once its rows are read. Its name is longer than its job's.
+      db.run(
+          "CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NEW; END $$",
+          "CREATE TRIGGER held BEFORE INSERT ON eachbatch_backfills_moves FOR EACH ROW WHEN (CASE WHEN length(NEW.file) > 36 THEN gate() END) EXECUTE FUNCTION pass()");
+      run =
           CompletableFuture.supplyAsync(
               () -> catchThrowable(archive::run), task -> new Thread(task).start());
-      Schema.await(
-          "the file is claimed", () -> run.isDone() || db.backends("wait_event = 'relation'") > 0);
-      Schema.column(other, change + "; COMMIT");
-      return run.get();
+      gate.awaitArrival();
+      db.run(change);
     }
+    return run.get();
   }
 
   @Test
