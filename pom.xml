@@ -43,7 +43,7 @@
     <postgres.version>18.1.0</postgres.version>
     <pgjdbc.version>42.7.15</pgjdbc.version>
     <!-- The part of the tests that touches every feature. -->
-    <tour>ActionsIT,SnapshotChangesIT,CasesIT,TypesIT,SnapshotIT,StreamIT,CountIT,BackfillIT,WriterIT,BinaryInsertIT,LookupIT,LoadersIT,SqlIT,ScaleIT,InsertIntoIT,WriteAttemptsIT,SaveModesIT,ExportIT,FormatsIT,OnlyWhatIsToldIT,WrittenBackIT</tour>
+    <tour>ActionsIT,SnapshotChangesIT,CasesIT,TypesIT,SnapshotIT,StreamIT,CountIT,BackfillIT,WriterIT,BinaryInsertIT,LookupIT,LoadersIT,SqlIT,ScaleIT,InsertIntoIT,WriteAttemptsIT,SaveModesIT,ExportIT,FormatsIT,OnlyWhatIsToldIT,WrittenBackIT,ArchiveIT#manyBatches*+theWriterPuts*</tour>
     <!-- Iceberg and Delta are built for each Spark, and not for the newest. -->
     <iceberg.version>1.12.0</iceberg.version>
     <iceberg.artifact>iceberg-spark-runtime-4.0_2.13</iceberg.artifact>

@@ -35,6 +35,9 @@ class PythonIT extends InSchema {
   @ParameterizedTest
   @ValueSource(ints = {0, 1})
   void theModuleComesWithThePackage(int which) throws Exception {
+    assumeTrue(
+        which == 1 || Boolean.getBoolean("more"),
+        "the newest PySpark runs these calls through Spark Connect");
     db.numbers(100);
     try (PySpark python = new PySpark(which, directory)) {
       assertThat(
