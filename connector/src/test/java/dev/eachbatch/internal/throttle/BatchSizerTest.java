@@ -66,7 +66,7 @@ class BatchSizerTest {
               failure -> false));
     }
     assertThat(costMillis + sizes.get(199) / 100.0)
-        .isCloseTo(expectedMillis, org.assertj.core.data.Percentage.withPercentage(3));
+        .isCloseTo((double) expectedMillis, org.assertj.core.data.Percentage.withPercentage(3));
     assertThat(Collections.frequency(sizes, 1L)).isLessThan(8);
   }
 
