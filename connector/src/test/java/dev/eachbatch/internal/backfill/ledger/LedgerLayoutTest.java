@@ -12,10 +12,11 @@ class LedgerLayoutTest {
   private static final LedgerSql LEDGER = new LedgerSql("app", "jobs", "fill");
 
   @Test
-  void aNewLedgerIsFiveTablesOfWhichFourFollowTheFirst() {
+  void allTablesButThatOfAnArchivesFilesFollowTheFirst() {
     List<String> statements = new LedgerLayout(LEDGER, Map.of()).upgrade();
-    assertThat(statements).hasSize(5).allMatch(sql -> sql.startsWith("CREATE TABLE IF NOT EXISTS"));
+    assertThat(statements).hasSize(6).allMatch(sql -> sql.startsWith("CREATE TABLE IF NOT EXISTS"));
     assertThat(statements.get(0)).doesNotContain("REFERENCES");
+    assertThat(statements.get(5)).contains("jobs_moves").doesNotContain("REFERENCES");
     assertThat(statements.subList(1, 5))
         .allMatch(sql -> sql.contains("REFERENCES " + LEDGER.backfills() + " ON DELETE CASCADE"));
   }
