@@ -100,14 +100,6 @@ public record ArchiveSql(@Override String sql, long table, @Override List<String
         change.delete(range));
   }
 
-  /**
-   * Deletes the rows of a range that were last written before a {@link ChangeSql#HORIZON}, as most
-   * are.
-   */
-  public List<String> deleteOlder(ChangeSql change, Range.Keys range, String horizon) {
-    return delete(change.filtered(ChangeSql.olderThan(horizon)), range);
-  }
-
   /** Returns the key's texts, the storage and the version's text of each row that matches. */
   public String list(ChangeSql change, List<Range.Keys> ranges) {
     return change.select(
@@ -147,8 +139,8 @@ public record ArchiveSql(@Override String sql, long table, @Override List<String
             .formatted(table);
   }
 
-  /** Returns, for each leaf, the versions that it has deleted. */
-  private static List<String> delete(ChangeSql change, Range.Keys range) {
+  /** Deletes a range. Each statement returns, for each leaf, the versions that it has deleted. */
+  static List<String> delete(ChangeSql change, Range.Keys range) {
     return change.delete(range).stream()
         .map(
             delete ->

@@ -33,16 +33,16 @@ public final class FileDelete implements Rounds.Prepared {
   private final String file;
   private final RowVersions versions;
 
-  /** Rows that were written before this are taken to be in the file, until one is not. */
-  private Optional<String> horizon;
+  /** Rows that meet this condition are taken to be in the file, until one is not. */
+  private Optional<String> unchanged;
 
-  /** The horizon is that of {@link Rounds#horizon} from before the rows were read. */
-  public FileDelete(BackfillSpec spec, String file, RowVersions versions, String horizon) {
+  /** The condition is that of {@link Rounds#unchanged}. */
+  public FileDelete(BackfillSpec spec, String file, RowVersions versions, String unchanged) {
     this.sql = (ArchiveSql) spec.work();
     this.ledger = spec.ledger().moves();
     this.file = file;
     this.versions = versions;
-    this.horizon = Optional.of(horizon);
+    this.unchanged = Optional.of(unchanged);
   }
 
   @Override
@@ -51,7 +51,9 @@ public final class FileDelete implements Rounds.Prepared {
         transaction,
         change,
         List.of(range),
-        horizon.map(old -> sql.deleteOlder(change, range, old)).orElse(List.of()));
+        unchanged
+            .map(condition -> ArchiveSql.delete(change.filtered(condition), range))
+            .orElse(List.of()));
   }
 
   @Override
@@ -119,7 +121,7 @@ public final class FileDelete implements Rounds.Prepared {
     for (TextRow leaf : deletes.stream().flatMap(List::stream).toList()) {
       for (int position : versions.deleted(leaf)) {
         if (position == RowVersions.ABSENT) {
-          horizon = Optional.empty();
+          unchanged = Optional.empty();
           throw PostgresException.passing(
               "an old row has come to match since it was read, so its batch is rolled back");
         }

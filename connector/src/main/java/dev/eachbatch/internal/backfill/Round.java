@@ -44,10 +44,11 @@ final class Round {
    * What a round has read.
    *
    * @param start the partition as it was before
+   * @param unchanged a condition that a row has not been written since just before the read
    * @param end where the range from that position ends, if a range was read
    */
   record Extent(
-      LedgerPartition start, String horizon, List<Retry> retries, Optional<RangeEnd> end) {}
+      LedgerPartition start, String unchanged, List<Retry> retries, Optional<RangeEnd> end) {}
 
   private final BackfillSpec spec;
   private final Extent extent;

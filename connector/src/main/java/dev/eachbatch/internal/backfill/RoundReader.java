@@ -17,6 +17,7 @@ import dev.eachbatch.internal.plan.walk.KeyQueries;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.Retries;
 import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.sql.BatchSql;
 import dev.eachbatch.internal.postgres.sql.ChangeSql;
 import dev.eachbatch.internal.throttle.BatchSizer;
@@ -179,7 +180,7 @@ final class RoundReader {
     }
 
     Optional<Round.Extent> run() {
-      String horizon = session.rows(ChangeSql.HORIZON).get(0).text(0);
+      TextRow horizon = session.rows(spec.settings(), ChangeSql.HORIZON).get(0);
       List<Round.Retry> retries = new ArrayList<>();
       // The range of a checklist is read whole, since its rows are written in any order. It may
       // hold missed rows too, so those wait.
@@ -214,7 +215,9 @@ final class RoundReader {
         reached = Optional.of(step(keys -> cut(left, keys)).ranges().get(0).to());
         rest = Cut.at(left, reached.get()).rest();
       }
-      return Optional.of(new Round.Extent(start, horizon, retries, reached));
+      return Optional.of(
+          new Round.Extent(
+              start, ChangeSql.olderThan(horizon.text(0), horizon.text(1)), retries, reached));
     }
 
     private List<MissedRow> missed() {

@@ -76,9 +76,12 @@ public final class Rounds implements AutoCloseable {
     return read.isPresent();
   }
 
-  /** The {@link ChangeSql#HORIZON} from just before the last read. */
-  public String horizon() {
-    return read.orElseThrow().horizon();
+  /**
+   * A cheap condition that holds for most rows that are still as the last read has seen them, and
+   * for no other.
+   */
+  public String unchanged() {
+    return read.orElseThrow().unchanged();
   }
 
   /** Writes the change of what was read last. Returns false if the job is to end. */

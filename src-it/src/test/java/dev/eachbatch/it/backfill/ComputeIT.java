@@ -15,12 +15,17 @@ import dev.eachbatch.BackfillStatus;
 import dev.eachbatch.DryRun;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.it.fixture.Background;
+import dev.eachbatch.it.fixture.Cluster;
 import dev.eachbatch.it.fixture.CommitCutter;
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.KeyShape;
 import dev.eachbatch.it.fixture.Killer;
+import dev.eachbatch.it.fixture.Schema;
 import dev.eachbatch.it.fixture.Sparks;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.DriverManager;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -30,6 +35,9 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Function;
+import java.util.function.UnaryOperator;
+import org.apache.commons.io.FileUtils;
+import org.apache.commons.lang3.function.Failable;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.api.java.UDF1;
@@ -337,6 +345,50 @@ class ComputeIT extends InSchema {
       backfill.run();
     }
     EditedRows.assertRight(db, backfill);
+  }
+
+  /**
+   * The server comes back without its last commit, as after a failover, so an older version of a
+   * row returns.
+   */
+  @Test
+  void aResultOfAnEditThatTheServerHasLostIsNotStored() throws Exception {
+    Path backup = directory.resolve("backup");
+    try (Cluster server = new Cluster(directory.resolve("data"))) {
+      UnaryOperator<String> ask =
+          sql ->
+              Failable.get(
+                  () -> {
+                    try (Connection connection = DriverManager.getConnection(server.url())) {
+                      return String.join(" ", Schema.column(connection, sql));
+                    }
+                  });
+      assertThat(
+              ask.apply(
+                  "CREATE TABLE t (n int PRIMARY KEY, body int, result int); INSERT INTO t VALUES (1, 1), (2, 2)"))
+          .isEmpty();
+      AtomicBoolean first = new AtomicBoolean(true);
+      Backfill backfill =
+          named("url=" + server.url())
+              .compute(
+                  rows -> {
+                    if (first.getAndSet(false)) {
+                      Failable.run(
+                          () ->
+                              server.restart(
+                                  data -> {
+                                    FileUtils.deleteDirectory(data.toFile());
+                                    Files.move(backup, data);
+                                  }));
+                    }
+                    return sevenfold(rows);
+                  });
+      backfill.maxBatches(0).run();
+      server.restart(data -> Cluster.copy(data, backup));
+      assertThat(ask.apply("UPDATE t SET body = 50 WHERE n = 1 RETURNING n")).isEqualTo("1");
+      backfill.run();
+      assertThat(ask.apply("SELECT result FROM t ORDER BY n")).isEqualTo("7 14");
+    }
   }
 
   @Test

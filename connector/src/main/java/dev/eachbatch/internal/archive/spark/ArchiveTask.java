@@ -43,7 +43,8 @@ record ArchiveTask(
 
           more = rounds.read(file, MOST_ROWS, LONGEST_READ);
           file.store();
-          more = more && rounds.write(new FileDelete(spec, name, file.versions, rounds.horizon()));
+          more =
+              more && rounds.write(new FileDelete(spec, name, file.versions, rounds.unchanged()));
         } catch (StagedFile.Misfit misfit) {
           layout = withRoom(rounds.session(), folder, misfit.column);
         } catch (FileDelete.ClaimClosed closed) {

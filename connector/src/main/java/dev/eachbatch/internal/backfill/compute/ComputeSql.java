@@ -96,7 +96,7 @@ public record ComputeSql(
   @Override
   public List<String> statements(ChangeSql change, Range.Keys range) {
     return List.of(
-        lock(change, List.of(range), "3"),
+        lock(change, List.of(range), "false"),
         update(change, into.stream().map(Target::type).toList(), findsByPlace(), "'{}'"));
   }
 
@@ -107,15 +107,12 @@ public record ComputeSql(
 
   /**
    * Locks the rows that match, and returns the key's texts, the version and the ctid of each. The
-   * version is NULL if the row has not been written since the horizon.
+   * version may be NULL for a row that is known to be {@code unchanged}.
    */
-  public String lock(ChangeSql change, List<Range.Keys> ranges, String horizon) {
+  public String lock(ChangeSql change, List<Range.Keys> ranges, String unchanged) {
     List<String> more =
         plain
-            ? List.of(
-                "CASE WHEN %s THEN NULL ELSE %s END"
-                    .formatted(ChangeSql.olderThan(horizon), version),
-                "ctid")
+            ? List.of("CASE WHEN %s THEN NULL ELSE %s END".formatted(unchanged, version), "ctid")
             : List.of(version);
     return change.select(ranges, ListUtils.union(change.keyTexts(), more), true);
   }

@@ -30,8 +30,9 @@ import org.apache.commons.collections4.ListUtils;
  */
 public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolean locksFirst)
     implements Serializable {
-  /** Returns a transaction id before which each transaction has ended. */
-  public static final String HORIZON = "SELECT pg_snapshot_xmin(pg_current_snapshot())::xid";
+  /** Returns a transaction id before which each transaction has ended, and the server's life. */
+  public static final String HORIZON =
+      "SELECT pg_snapshot_xmin(pg_current_snapshot())::xid, " + TransactionSql.LIFE;
 
   private static final String PLACE = "concat(tableoid, ctid)";
 
@@ -46,10 +47,12 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
 
   /**
    * A condition that a row was last written before a {@link #HORIZON}, so that any later read has
-   * seen this version.
+   * seen this version. It is false after a restart or a failover, which may bring an older version
+   * back.
    */
-  public static String olderThan(String horizon) {
-    return "age(xmin) > age(%s::xid)".formatted(Quote.text(horizon));
+  public static String olderThan(String transaction, String life) {
+    return "age(xmin) > age(%s::xid) AND %s = %s"
+        .formatted(Quote.text(transaction), TransactionSql.LIFE, Quote.text(life));
   }
 
   public ChangeSql in(Optional<Branch> branch) {

@@ -41,7 +41,7 @@ final class ComputedPartition implements Rounds.Input, Rounds.Prepared {
   private List<byte[]> inputs = new ArrayList<>();
   private long bytesLeft;
   private boolean cutShort;
-  private String horizon = "";
+  private String unchanged = "false";
 
   ComputedPartition(ComputedColumns columns, ComputeSql sql) {
     this.columns = columns;
@@ -66,7 +66,7 @@ final class ComputedPartition implements Rounds.Input, Rounds.Prepared {
 
   /** Writes the round, and returns false if that is cut short because the job is to end. */
   boolean writeBy(Rounds rounds) {
-    horizon = rounds.horizon();
+    unchanged = rounds.unchanged();
     cutShort = !rounds.write(this);
     return !cutShort;
   }
@@ -103,7 +103,7 @@ final class ComputedPartition implements Rounds.Input, Rounds.Prepared {
 
   @Override
   public Rounds.Written write(Transaction transaction, ChangeSql change, List<Range.Keys> ranges) {
-    List<TextRow> met = transaction.rows(sql.lock(change, ranges, horizon));
+    List<TextRow> met = transaction.rows(sql.lock(change, ranges, unchanged));
     List<TextRow> missed = new ArrayList<>();
     List<ComputedRow> reached = new ArrayList<>(met.size());
     Update update = new Update(transaction, change);
