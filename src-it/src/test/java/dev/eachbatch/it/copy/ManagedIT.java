@@ -76,6 +76,16 @@ class ManagedIT {
       assertThat(db.column("SELECT waiting FROM rests WHERE waiting IS NOT NULL"))
           .anyMatch(reason -> reason.contains("rests after each batch"));
 
+      db.run(
+          "CREATE TABLE u AS TABLE t",
+          "ALTER TABLE u ADD PRIMARY KEY (n)",
+          "GRANT ALL ON u TO PUBLIC");
+      EachBatch moving = db.table(role, "dbtable=u", "gentle=true");
+      moving.backfill("mark").into("v").compute(rows -> rows.selectExpr("n", "-1 AS v")).run();
+      assertThat(moving.archive("move", dir + "-archive").where("v = -1").run().rows())
+          .isEqualTo(102);
+      assertEachOnce(spark().read().parquet(dir + "-archive"), 102);
+
       Report refreshed = database.export(dir);
       assertThat(refreshed.notes())
           .singleElement()
