@@ -54,4 +54,14 @@ public record PgType(
     return is("bool", "int2", "int4", "int8", "float4", "float8", "date")
         || is("timestamp", "timestamptz");
   }
+
+  /**
+   * Whether the type has values that Spark's types lack, such as an infinite date or an array's
+   * lower bound.
+   */
+  public boolean hasStandIns() {
+    return is("date", "timestamp", "timestamptz", "time", "timetz")
+        || element != null
+        || kind == Kind.COMPOSITE;
+  }
 }

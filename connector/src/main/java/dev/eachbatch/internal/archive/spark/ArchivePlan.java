@@ -46,11 +46,9 @@ public final class ArchivePlan implements WorkPlan {
   /** The type of a new column is chosen by so many rows. */
   private static final long SURVEYED_ROWS = 200_000;
 
-  private final SparkSession spark;
   private final ArchiveFolder archive;
 
-  private ArchivePlan(SparkSession spark, ArchiveFolder archive) {
-    this.spark = spark;
+  private ArchivePlan(ArchiveFolder archive) {
     this.archive = archive;
   }
 
@@ -60,7 +58,7 @@ public final class ArchivePlan implements WorkPlan {
         "The folder's path has a password, and the ledger would keep it. Give the login in Hadoop's settings.");
     Folder folder = new Folder(dir, HadoopSettings.of(spark));
     return new ArchivePlan(
-        spark, new ArchiveFolder(folder, PartWriter.compression(spark, folder.configuration())));
+        new ArchiveFolder(folder, PartWriter.compression(spark, folder.configuration())));
   }
 
   @Override
@@ -117,7 +115,7 @@ public final class ArchivePlan implements WorkPlan {
     SharedFolder dir = new SharedFolder(archive.folder(), ArchiveFolder.FIRST_LAYOUT);
     try {
       BackfillJob.run(
-          spark.sparkContext(),
+          run.spark().sparkContext(),
           spec,
           new ArchiveTask(dir, archive.compression(), layout, columns, job));
     } catch (Exception failure) {

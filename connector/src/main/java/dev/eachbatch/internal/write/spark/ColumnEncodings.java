@@ -66,7 +66,7 @@ final class ColumnEncodings {
         known -> {
           known.guardValues(
               IntStream.range(0, inputs.size())
-                  .filter(i -> hasStandIns(columns.get(i).column()))
+                  .filter(i -> columns.get(i).column().type().hasStandIns())
                   .mapToObj(i -> inputs.get(i).ordinal())
                   .toList());
           known.guardArithmetic(computed);
@@ -80,7 +80,7 @@ final class ColumnEncodings {
     Column to = matched.column();
     Lineage.Origin origin =
         lineage
-            .filter(unused -> hasStandIns(to))
+            .filter(unused -> to.type().hasStandIns())
             .map(known -> known.origin(matched.ordinal()))
             .orElse(Lineage.Origin.UNKNOWN);
     ZoneId zone =
@@ -122,17 +122,6 @@ final class ColumnEncodings {
             via,
             via.isPresent() ? -1 : target.facts().modifier(to),
             target.facts().generated(to)));
-  }
-
-  /**
-   * Whether a column can hold values that Spark's types lack, so that it matters where its new ones
-   * come from.
-   */
-  private static boolean hasStandIns(Column column) {
-    PgType type = column.type();
-    return type.is("date", "timestamp", "timestamptz", "time", "timetz")
-        || type.element() != null
-        || type.kind() == PgType.Kind.COMPOSITE;
   }
 
   private static Set<Lookalikes.Loss> losses(DataType from, Column to, Lineage.Origin origin) {

@@ -65,13 +65,7 @@ record ComputedColumns(
     Relation relation = Relation.of(session, target);
     // Where a stand-in for infinity or a shifted array could be stored, such a value fails the
     // read.
-    boolean guarded =
-        into.stream()
-            .map(Column::type)
-            .anyMatch(
-                type ->
-                    type.element() != null
-                        || type.is("date", "timestamp", "timestamptz", "time", "timetz"));
+    boolean guarded = into.stream().map(Column::type).anyMatch(PgType::hasStandIns);
     List<String> identity = definition.change().identity().stream().map(KeyColumn::name).toList();
     List<MappedColumn> given =
         Stream.concat(identity.stream(), select.stream().map(Column::name))
