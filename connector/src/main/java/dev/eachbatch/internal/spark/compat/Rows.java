@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.spark.compat;
 
+import java.util.Iterator;
+import java.util.List;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaRDD;
@@ -56,14 +58,14 @@ public final class Rows {
   }
 
   /**
-   * Returns a DataFrame's rows as Spark holds them, which spares their conversion. The rows of a
-   * bare columnar scan are not even copied out of its vectors.
+   * Returns a DataFrame's rows as Spark holds them, in runs, which spares their conversion. The
+   * rows of a bare columnar scan are not even copied out of its vectors.
    */
-  public static JavaRDD<InternalRow> unconverted(Dataset<Row> rows) {
+  public static JavaRDD<Iterator<InternalRow>> unconverted(Dataset<Row> rows) {
     if (rows.queryExecution().executedPlan() instanceof WholeStageCodegenExec stage
         && stage.child() instanceof ColumnarToRowExec conversion) {
-      return conversion.child().executeColumnar().toJavaRDD().flatMap(ColumnarBatch::rowIterator);
+      return conversion.child().executeColumnar().toJavaRDD().map(ColumnarBatch::rowIterator);
     }
-    return rows.queryExecution().toRdd().toJavaRDD();
+    return rows.queryExecution().toRdd().toJavaRDD().mapPartitions(all -> List.of(all).iterator());
   }
 }

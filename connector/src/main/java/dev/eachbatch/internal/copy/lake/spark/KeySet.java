@@ -44,6 +44,7 @@ final class KeySet implements Serializable {
   private final StructType key;
   private final DataType[] types;
   private final boolean integer;
+  private final boolean wide;
   private final Roaring64NavigableMap keys = new Roaring64NavigableMap();
 
   /**
@@ -63,6 +64,7 @@ final class KeySet implements Serializable {
     this.key = key;
     types = Stream.of(key.fields()).map(StructField::dataType).toArray(DataType[]::new);
     integer = isInteger(key);
+    wide = types[0].equals(DataTypes.LongType);
   }
 
   static boolean isInteger(StructType key) {
@@ -145,6 +147,18 @@ final class KeySet implements Serializable {
     return quick;
   }
 
+  /** Returns the keys that another set lacks. Both are from {@link #union}. */
+  KeySet without(KeySet others) {
+    KeySet rest = new KeySet(key);
+    rest.keys.or(keys);
+    rest.keys.andNot(others.keys);
+    rest.hashes =
+        LongStream.of(hashes)
+            .filter(hash -> Arrays.binarySearch(others.hashes, hash) < 0)
+            .toArray();
+    return rest;
+  }
+
   /** Only a set that {@link #union} has made can answer. */
   boolean contains(InternalRow row, int[] places) {
     long value = valueOf(row, places);
@@ -169,7 +183,7 @@ final class KeySet implements Serializable {
   private long valueOf(InternalRow row, int[] places) {
     if (integer) {
       int place = places[0];
-      return types[0].equals(DataTypes.LongType)
+      return wide
           ? row.getLong(place)
           : types[0].equals(DataTypes.IntegerType) ? row.getInt(place) : row.getShort(place);
     }

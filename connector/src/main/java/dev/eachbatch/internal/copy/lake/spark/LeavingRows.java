@@ -40,7 +40,7 @@ record LeavingRows(Map<String, Roaring64NavigableMap> positions, long deleted)
   static LeavingRows find(LakeTable copy, StructType key, Judge judge) {
     return copy.format()
         .locateIfSmall(key)
-        .map(rows -> find(rows.iterator(), key.size(), judge))
+        .map(rows -> find(List.of(rows.iterator()).iterator(), key.size(), judge))
         .orElseGet(() -> find(copy.scanKeys(key), judge));
   }
 
@@ -51,7 +51,7 @@ record LeavingRows(Map<String, Roaring64NavigableMap> positions, long deleted)
     List<LeavingRows> parts =
         Rows.unconverted(located)
             .mapPartitions(
-                rows -> List.of(SerializationUtils.serialize(find(rows, width, judge))).iterator())
+                runs -> List.of(SerializationUtils.serialize(find(runs, width, judge))).iterator())
             .collect()
             .stream()
             .map(bytes -> Packed.open(bytes, LeavingRows.class))
@@ -69,18 +69,20 @@ record LeavingRows(Map<String, Roaring64NavigableMap> positions, long deleted)
     return positions.values().stream().mapToLong(Roaring64NavigableMap::getLongCardinality).sum();
   }
 
-  private static LeavingRows find(Iterator<InternalRow> rows, int width, Judge judge) {
+  private static LeavingRows find(Iterator<Iterator<InternalRow>> runs, int width, Judge judge) {
     int[] key = IntStream.range(0, width).toArray();
     Map<String, Roaring64NavigableMap> positions = new HashMap<>();
     long deleted = 0;
-    while (rows.hasNext()) {
-      InternalRow row = rows.next();
-      Fate fate = judge.of(row, key);
-      if (fate != Fate.STAYS) {
-        positions
-            .computeIfAbsent(row.getString(width), file -> new Roaring64NavigableMap())
-            .addLong(row.getLong(width + 1));
-        deleted += fate == Fate.DELETED ? 1 : 0;
+    while (runs.hasNext()) {
+      for (Iterator<InternalRow> rows = runs.next(); rows.hasNext(); ) {
+        InternalRow row = rows.next();
+        Fate fate = judge.of(row, key);
+        if (fate != Fate.STAYS) {
+          positions
+              .computeIfAbsent(row.getString(width), file -> new Roaring64NavigableMap())
+              .addLong(row.getLong(width + 1));
+          deleted += fate == Fate.DELETED ? 1 : 0;
+        }
       }
     }
     return new LeavingRows(positions, deleted);

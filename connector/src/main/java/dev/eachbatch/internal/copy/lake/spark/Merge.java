@@ -42,16 +42,14 @@ record Merge(SyncedTable table, MergeKey key, Changes changes, long held) {
 
   LeavingRows byLiveKeys(KeySet changedKeys, KeySet liveKeys) {
     KeySet changed = changedKeys.quick();
-    KeySet live = liveKeys.quick();
-    boolean exact = key.isExact();
+    // The live keys are only those of the unchanged rows, unless the key is exact.
+    KeySet staying = (key.isExact() ? liveKeys.without(changedKeys) : liveKeys).quick();
     return LeavingRows.find(
         table.copy(),
         key.schema(),
         (row, places) -> {
-          if (live.contains(row, places)) {
-            return exact && changed.contains(row, places)
-                ? LeavingRows.Fate.REPLACED
-                : LeavingRows.Fate.STAYS;
+          if (staying.contains(row, places)) {
+            return LeavingRows.Fate.STAYS;
           }
           return changed.contains(row, places)
               ? LeavingRows.Fate.REPLACED

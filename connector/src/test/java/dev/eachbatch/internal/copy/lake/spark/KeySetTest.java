@@ -23,10 +23,14 @@ class KeySetTest {
   private static final StructType ID = StructType.fromDDL("id BIGINT");
 
   private static KeySet ids(LongStream values) {
+    return keys(ID, values);
+  }
+
+  private static KeySet keys(StructType key, LongStream values) {
     long[] all = values.toArray();
     OnHeapColumnVector vector = new OnHeapColumnVector(all.length, DataTypes.LongType);
     vector.putLongs(0, all.length, all, 0);
-    KeySet keys = new KeySet(ID);
+    KeySet keys = new KeySet(key);
     keys.addAll(new ColumnarBatch(new OnHeapColumnVector[] {vector}, all.length), new int[] {0});
     return keys;
   }
@@ -102,5 +106,25 @@ class KeySetTest {
             key ->
                 assertThat(quick.contains(Rows.internal(new Object[] {key}), new int[] {0}))
                     .isEqualTo(keys.contains(key)));
+  }
+
+  @Property(tries = 200, seed = "26")
+  void aSetWithoutAnotherHasOnlyItsOwnKeys(
+      @ForAll Set<Byte> one, @ForAll Set<Byte> other, @ForAll boolean hashed) {
+    StructType key = hashed ? StructType.fromDDL("id TIMESTAMP") : ID;
+    List<KeySet> sets =
+        Stream.of(one, other)
+            .map(
+                values ->
+                    KeySet.union(
+                            key,
+                            List.of(keys(key, values.stream().mapToLong(value -> value)).pack()))
+                        .orElseThrow())
+            .toList();
+    KeySet rest = sets.get(0).without(sets.get(1)).quick();
+    for (long probe = Byte.MIN_VALUE; probe <= Byte.MAX_VALUE; probe++) {
+      assertThat(rest.contains(Rows.internal(new Object[] {probe}), new int[] {0}))
+          .isEqualTo(one.contains((byte) probe) && !other.contains((byte) probe));
+    }
   }
 }
