@@ -14,6 +14,7 @@ import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.RangeEnd;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.plan.walk.KeyQueries;
+import dev.eachbatch.internal.postgres.connection.CopyStream;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.Retries;
 import dev.eachbatch.internal.postgres.connection.Session;
@@ -24,6 +25,7 @@ import dev.eachbatch.internal.throttle.BatchSizer;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -34,7 +36,7 @@ import java.util.function.Function;
 import java.util.function.LongFunction;
 import java.util.stream.Collectors;
 import org.apache.commons.collections4.ListUtils;
-import org.postgresql.copy.CopyOut;
+import org.apache.commons.lang3.mutable.MutableLong;
 
 /**
  * Reads the rows of one partition's rounds: the missed rows first, and then on from the position.
@@ -133,19 +135,21 @@ final class RoundReader {
     before.addAll(spec.keyChecks());
     before.add("SELECT FROM (" + query + ") locking LIMIT 0");
     session.begin(spec.settings(), before);
-    CopyOut copy = session.link().copy(BatchSql.copy(query));
+    CopyStream copy = session.link().copy(BatchSql.copy(query));
     List<byte[]> messages = new ArrayList<>();
-    long bytes = 0;
+    MutableLong bytes = new MutableLong();
+    CopyStream.Receiver receiver =
+        (array, from, to) -> {
+          messages.add(to - from == array.length ? array : Arrays.copyOfRange(array, from, to));
+          bytes.add(to - from);
+        };
     try {
-      for (byte[] message = session.link().read(copy);
-          message != null;
-          message = session.link().read(copy)) {
-        bytes += message.length;
-        if (messages.size() > mostRows || bytes > mostBytes) {
+      while (session.link().read(copy, receiver)) {
+        // The last message is the trailer.
+        if (messages.size() - 1 > mostRows || bytes.longValue() > mostBytes) {
           session.link().abandon();
           return Optional.empty();
         }
-        messages.add(message);
       }
     } catch (SQLException e) {
       throw session.link().failed(e);

@@ -10,6 +10,7 @@ import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.plan.range.Cursor;
 import dev.eachbatch.internal.plan.range.Partition;
 import dev.eachbatch.internal.plan.walk.Walker;
+import dev.eachbatch.internal.postgres.connection.CopyStream;
 import dev.eachbatch.internal.postgres.connection.Halving;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.QueryResult;
@@ -27,7 +28,6 @@ import java.util.Optional;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
-import org.postgresql.copy.CopyOut;
 
 /**
  * Reads one partition, batch by batch, with binary COPY. A batch is buffered and its transaction
@@ -57,7 +57,7 @@ public final class BatchReader implements AutoCloseable {
   private Optional<Branch> lastBranch = Optional.empty();
 
   /** The COPY that is under way. Between fetches, only a streamed batch has one. */
-  private @Nullable CopyOut running;
+  private @Nullable CopyStream running;
 
   private Consumer<String> statementListener = sql -> {};
   private Runnable beforeBatch = () -> {};
@@ -249,19 +249,16 @@ public final class BatchReader implements AutoCloseable {
   }
 
   /** Goes on with a batch whose first rows were handed on, and so can no longer be halved. */
-  private void stream(CopyOut copy, RowSink sink) {
+  private void stream(CopyStream copy, RowSink sink) {
     halving.run(() -> drain(copy, sink, STREAMED_BYTES), () -> false, cursor::batch);
   }
 
   /** Fills the sink until the batch ends, or returns false once it has over {@code mostBytes}. */
-  private boolean drain(CopyOut copy, RowSink sink, long mostBytes) {
+  private boolean drain(CopyStream copy, RowSink sink, long mostBytes) {
     running = copy;
     sink.from(origin(cursor.batch()));
     try {
-      for (byte[] message = session.link().read(copy);
-          message != null;
-          message = session.link().read(copy)) {
-        sink.accept(message);
+      while (session.link().read(copy, sink)) {
         if (sink.bytes() > mostBytes && sink.rows() > 1) {
           return false;
         }

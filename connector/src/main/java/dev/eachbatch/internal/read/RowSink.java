@@ -2,17 +2,15 @@ package dev.eachbatch.internal.read;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.postgres.connection.CopyStream;
 
 /** Takes the messages of a binary COPY, and holds their rows until they are handed on. */
-public interface RowSink {
+public interface RowSink extends CopyStream.Receiver {
   /** Forgets all rows, and starts on the output of a new statement. */
   void start();
 
   /** Names the table and the batch of the rows that follow, for errors about their values. */
   void from(String origin);
-
-  /** Takes one message. The sink may keep the array. */
-  void accept(byte[] message);
 
   /** Fails unless the statement's output was complete. */
   void finish();

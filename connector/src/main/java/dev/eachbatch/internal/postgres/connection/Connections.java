@@ -16,6 +16,7 @@ import java.util.Properties;
 import java.util.Set;
 import java.util.function.Supplier;
 import jdk.net.ExtendedSocketOptions;
+import org.apache.commons.lang3.function.Failable;
 import org.apache.commons.lang3.reflect.FieldUtils;
 import org.postgresql.Driver;
 import org.postgresql.PGConnection;
@@ -127,9 +128,13 @@ public final class Connections {
     socket.setOption(ExtendedSocketOptions.TCP_KEEPCOUNT, 6);
   }
 
-  private static Socket socket(Connection connection) throws SQLException, IllegalAccessException {
+  private static Socket socket(Connection connection) throws SQLException {
+    return stream(connection).getSocket();
+  }
+
+  static PGStream stream(Connection connection) throws SQLException {
     Object executor = connection.unwrap(BaseConnection.class).getQueryExecutor();
-    return ((PGStream) FieldUtils.readField(executor, "pgStream", true)).getSocket();
+    return (PGStream) Failable.get(() -> FieldUtils.readField(executor, "pgStream", true));
   }
 
   static void close(Connection connection) {

@@ -16,7 +16,6 @@ import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.PGConnection;
 import org.postgresql.PGProperty;
-import org.postgresql.copy.CopyOut;
 import org.postgresql.core.BaseConnection;
 import org.postgresql.core.Parser;
 import org.postgresql.core.TransactionState;
@@ -122,10 +121,12 @@ final class PooledConnection {
   /**
    * Starts a COPY TO STDOUT. pgjdbc does not process JDBC escapes in a COPY, so that is done here.
    */
-  CopyOut copy(String sql) throws SQLException {
+  CopyStream copy(String sql) throws SQLException {
     BaseConnection driver = connection.unwrap(BaseConnection.class);
     String plain = Parser.replaceProcessing(sql, true, driver.getStandardConformingStrings());
-    return driver.getCopyAPI().copyOut(SqlText.withSingleQuestionMarks(plain));
+    return new CopyStream(
+        driver.getCopyAPI().copyOut(SqlText.withSingleQuestionMarks(plain)),
+        Connections.stream(connection));
   }
 
   /** Whether the connection is open and in no transaction. */

@@ -18,7 +18,6 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
-import org.postgresql.copy.CopyOut;
 
 /**
  * A connection that opens on demand and is replaced when it breaks. One thread uses it. That thread
@@ -97,15 +96,15 @@ public final class ReconnectingConnection implements Clock {
         });
   }
 
-  public CopyOut copy(String sql) {
+  public CopyStream copy(String sql) {
     return call(open -> open.copy(sql));
   }
 
-  /** Returns the COPY's next message, or null at its end. */
-  public byte @Nullable [] read(CopyOut copy) throws SQLException {
+  /** Hands on the COPY's next messages, or returns false at its end. */
+  public boolean read(CopyStream copy, CopyStream.Receiver receiver) throws SQLException {
     turn.lazySet(turn.getPlain() + 1);
     try {
-      return copy.readFromCopy();
+      return copy.read(receiver);
     } finally {
       turn.lazySet(turn.getPlain() + 1);
     }

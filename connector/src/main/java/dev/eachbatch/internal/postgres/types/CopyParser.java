@@ -41,21 +41,21 @@ public final class CopyParser {
   }
 
   /** Takes the stream's next message. Returns where its row's fields begin, or {@link #NO_ROW}. */
-  public int rowIn(byte[] message) {
-    int at = begun ? 0 : header(message);
-    if (ended || message.length - at < 2) {
+  public int rowIn(byte[] message, int start, int end) {
+    int at = begun ? start : header(message, start, end);
+    if (ended || end - at < 2) {
       throw Wire.malformed(ended ? "data follows its trailer" : "a row is cut short");
     }
     int count = Wire.int16(message, at);
     if (count == decoders.length) {
-      if (message.length > mostFieldBytes) {
-        checkSizes(message, at + 2);
+      if (end - start > mostFieldBytes) {
+        checkSizes(message, at + 2, end);
       }
       return at + 2;
     } else if (count != -1) {
       throw Wire.malformed("a row has " + count + " fields in place of " + decoders.length);
     }
-    expectEnd(at + 2, message.length);
+    expectEnd(at + 2, end);
     ended = true;
     return NO_ROW;
   }
@@ -86,10 +86,10 @@ public final class CopyParser {
   }
 
   /** Refuses an oversized value as soon as it arrives, before a second one is held in memory. */
-  private void checkSizes(byte[] message, int start) {
+  private void checkSizes(byte[] message, int start, int end) {
     int at = start;
     for (int i = 0; i < decoders.length; i++) {
-      int length = fieldLength(message, at, message.length);
+      int length = fieldLength(message, at, end);
       if (length > mostFieldBytes) {
         throw tooLarge(i, length);
       }
@@ -115,13 +115,13 @@ public final class CopyParser {
     }
   }
 
-  private int header(byte[] message) {
-    if (message.length < HEADER.length
-        || !Arrays.equals(message, 0, HEADER.length, HEADER, 0, HEADER.length)) {
+  private int header(byte[] message, int start, int end) {
+    if (end - start < HEADER.length
+        || !Arrays.equals(message, start, start + HEADER.length, HEADER, 0, HEADER.length)) {
       throw Wire.malformed("it does not begin with the header");
     }
     begun = true;
-    return HEADER.length;
+    return start + HEADER.length;
   }
 
   private EachBatchException tooLarge(int field, int length) {

@@ -96,8 +96,8 @@ class CopyParserTest {
   @Test
   void aValueThatIsTooLargeIsRefusedAsItArrives() throws IOException {
     byte[] message = stream(List.of(0)).get(0);
-    assertThat(new CopyParser(FIELDS, 32).rowIn(message)).isPositive();
-    assertThatThrownBy(() -> new CopyParser(FIELDS, 31).rowIn(message))
+    assertThat(new CopyParser(FIELDS, 32).rowIn(message, 0, message.length)).isPositive();
+    assertThatThrownBy(() -> new CopyParser(FIELDS, 31).rowIn(message, 0, message.length))
         .hasMessageContaining("too large");
   }
 
@@ -138,7 +138,7 @@ class CopyParserTest {
 
   private static boolean parse(
       CopyParser parser, byte[] message, WritableVector[] vectors, int row) {
-    int from = parser.rowIn(message);
+    int from = parser.rowIn(message, 0, message.length);
     if (from != CopyParser.NO_ROW) {
       parser.decode(message, from, message.length, vectors, row);
     }

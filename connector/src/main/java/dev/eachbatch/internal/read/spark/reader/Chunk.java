@@ -19,14 +19,16 @@ final class Chunk {
     this.edges = new int[capacity + 1];
   }
 
-  /** Adds the row that begins at {@code from}, if there is room. An empty chunk always has room. */
-  boolean add(byte[] message, int from) {
-    int length = message.length - from;
-    if (rows == 0 && length > bytes.length) {
-      // The row may be huge, so the message is kept and not copied.
+  /**
+   * Adds a row, if there is room. An empty chunk always has room. The array of a row that is larger
+   * than a chunk is kept, and not copied.
+   */
+  boolean add(byte[] message, int from, int to) {
+    int length = to - from;
+    if (rows == 0 && length > MOST_BYTES) {
       bytes = message;
       edges[0] = from;
-      edges[++rows] = message.length;
+      edges[++rows] = to;
       return true;
     }
     int end = edges[rows];

@@ -56,19 +56,19 @@ final class Chunks implements RowSink {
   }
 
   @Override
-  public void accept(byte[] message) {
-    int from = parser.rowIn(message);
+  public void accept(byte[] message, int start, int end) {
+    int from = parser.rowIn(message, start, end);
     if (from == CopyParser.NO_ROW) {
       return;
     }
-    while (filling == null || !filling.add(message, from)) {
+    while (filling == null || !filling.add(message, from, end)) {
       if (filled == chunks.size()) {
         chunks.add(new Chunk(vectors.capacity()));
       }
       filling = chunks.get(filled++);
     }
     rows++;
-    bytes += message.length;
+    bytes += end - start;
   }
 
   @Override

@@ -30,7 +30,7 @@ public final class RowDecoder {
     List<byte[]> rows = new ArrayList<>(messages.size());
     parser.start();
     for (byte[] message : messages) {
-      int from = parser.rowIn(message);
+      int from = parser.rowIn(message, 0, message.length);
       if (from != CopyParser.NO_ROW) {
         rows.add(
             from == FIELDS_AT
@@ -45,10 +45,9 @@ public final class RowDecoder {
   /** Decodes one row or more. The result is valid until the next call. */
   public ColumnarBatch next(ListIterator<byte[]> rows) {
     chunk.clear();
-    // A chunk may take its first row's array for its own buffer.
-    chunk.add(rows.next().clone(), FIELDS_AT);
     while (rows.hasNext()) {
-      if (!chunk.add(rows.next(), FIELDS_AT)) {
+      byte[] row = rows.next();
+      if (!chunk.add(row, FIELDS_AT, row.length)) {
         rows.previous();
         break;
       }

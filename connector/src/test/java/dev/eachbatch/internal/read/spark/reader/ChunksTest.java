@@ -40,7 +40,8 @@ class ChunksTest {
         byte[] value = new byte[random.nextInt(random.nextInt(1000) == 0 ? 600_000 : usual)];
         random.nextBytes(value);
         boolean isNull = random.nextInt(10) == 0;
-        chunks.accept(message(sent.isEmpty() ? HEADER : new byte[0], isNull ? null : value));
+        byte[] message = message(sent.isEmpty() ? HEADER : new byte[0], isNull ? null : value);
+        chunks.accept(message, 0, message.length);
         sent.add(isNull ? null : ByteBuffer.wrap(value));
         if (random.nextInt(2000) == 0) {
           // The buffers swap midway, as they do when a streamed batch is read ahead.
@@ -54,7 +55,7 @@ class ChunksTest {
         // The output breaks off, as it does when a statement fails and is run again.
         continue;
       }
-      chunks.accept(new byte[] {-1, -1});
+      chunks.accept(new byte[] {-1, -1}, 0, 2);
       chunks.finish();
       assertThat(chunks.rows()).isEqualTo(sent.size() - received.size());
       drain(chunks, received);

@@ -1,0 +1,74 @@
+package dev.eachbatch.internal.postgres.connection;
+
+import java.lang.reflect.Field;
+import java.nio.ByteBuffer;
+import java.sql.SQLException;
+import java.util.Arrays;
+import org.apache.commons.lang3.function.Failable;
+import org.apache.commons.lang3.reflect.FieldUtils;
+import org.postgresql.copy.CopyOut;
+import org.postgresql.core.PGStream;
+import org.postgresql.core.VisibleBufferedInputStream;
+
+/**
+ * The messages of one COPY TO STDOUT. For each message, pgjdbc takes a lock, checks the socket and
+ * allocates an array. So it is asked for one, and those that came with it are taken straight from
+ * its buffer. All waiting, and every other kind of message, is left to pgjdbc.
+ */
+public final class CopyStream {
+  /** Takes one message. */
+  public interface Receiver {
+    /** The array may be kept only if the message is all of it, as one of over 128 KiB is. */
+    void accept(byte[] bytes, int from, int to);
+  }
+
+  /** Java reads no more than this from a socket at once. */
+  private static final int BUFFER_BYTES = 128 << 10;
+
+  private static final byte COPY_DATA = 'd';
+  private static final int HEADER_BYTES = 5;
+  private static final Field INPUT = FieldUtils.getDeclaredField(PGStream.class, "pgInput", true);
+  private static final Field BUFFER = ofInput("buffer");
+  private static final Field END = ofInput("endIndex");
+
+  private final CopyOut copy;
+  private final VisibleBufferedInputStream input;
+
+  CopyStream(CopyOut copy, PGStream stream) {
+    this.copy = copy;
+    this.input = (VisibleBufferedInputStream) Failable.get(() -> INPUT.get(stream));
+    if (input.getBuffer().length < BUFFER_BYTES) {
+      Failable.run(() -> BUFFER.set(input, Arrays.copyOf(input.getBuffer(), BUFFER_BYTES)));
+    }
+  }
+
+  /** Waits for a message, and hands on all that have arrived. Returns false at the end. */
+  boolean read(Receiver receiver) throws SQLException {
+    byte[] first = copy.readFromCopy();
+    if (first == null) {
+      return false;
+    }
+    receiver.accept(first, 0, first.length);
+    byte[] bytes = input.getBuffer();
+    ByteBuffer lengths = ByteBuffer.wrap(bytes);
+    int start = input.getIndex();
+    int end = Failable.getAsInt(() -> END.getInt(input));
+    int at = start;
+    while (end - at >= HEADER_BYTES && bytes[at] == COPY_DATA) {
+      // The length counts itself, but not the type.
+      int length = lengths.getInt(at + 1);
+      if (length < Integer.BYTES || length >= Math.min(end - at, BUFFER_BYTES)) {
+        break;
+      }
+      receiver.accept(bytes, at + HEADER_BYTES, at + 1 + length);
+      at += 1 + length;
+    }
+    int taken = at - start;
+    Failable.run(() -> input.skip(taken));
+    return true;
+  }
+
+  private static Field ofInput(String name) {
+    return FieldUtils.getDeclaredField(VisibleBufferedInputStream.class, name, true);
+  }
+}
