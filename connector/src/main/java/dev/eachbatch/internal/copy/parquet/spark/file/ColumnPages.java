@@ -3,16 +3,13 @@ package dev.eachbatch.internal.copy.parquet.spark.file;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.Optional;
-import java.util.stream.IntStream;
 import org.apache.parquet.bytes.BytesInput;
 import org.apache.parquet.bytes.BytesUtils;
-import org.apache.parquet.bytes.HeapByteBufferAllocator;
 import org.apache.parquet.column.ColumnDescriptor;
 import org.apache.parquet.column.Encoding;
 import org.apache.parquet.column.ParquetProperties;
 import org.apache.parquet.column.page.PageWriter;
 import org.apache.parquet.column.statistics.Statistics;
-import org.apache.parquet.column.values.rle.RunLengthBitPackingHybridEncoder;
 import org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName;
 
 /**
@@ -20,17 +17,18 @@ import org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName;
  * and compares at each value, which took two thirds of an export's time in the JVM.
  */
 final class ColumnPages implements Cells {
-  /** A dictionary-encoded page, and the offset of one occurrence of each distinct value. */
-  @SuppressWarnings("ArrayRecordComponent") // No two are ever compared.
-  private record Numbered(BytesInput page, int[] distinct) {}
 
   private final ColumnDescriptor column;
   private final PageWriter out;
   private final PlainValues values;
   private final Dictionary dictionary;
-  private byte[] repetitions = new byte[256];
-  private byte[] definitions = new byte[256];
-  private int cells;
+
+  /** The levels of the cells before {@link #leveled}. Each later cell is a row's only value. */
+  private int[] repetitions = {};
+
+  private int[] definitions = {};
+  private int leveled;
+  private int[] numbers = {};
   private int nulls;
   private int rows;
   private boolean triesDictionary;
@@ -47,13 +45,17 @@ final class ColumnPages implements Cells {
   @Override
   public void number(long bits, int repetition, int definition) {
     values.add(bits);
-    levels(repetition, definition);
+    if (repetition > 0) {
+      levels(repetition, definition);
+    }
   }
 
   @Override
   public void bytes(byte[] array, int from, int length, int repetition, int definition) {
     values.add(array, from, length);
-    levels(repetition, definition);
+    if (repetition > 0) {
+      levels(repetition, definition);
+    }
   }
 
   @Override
@@ -66,7 +68,7 @@ final class ColumnPages implements Cells {
   void endRows(int count) throws IOException {
     rows += count;
     if (rows >= ParquetProperties.DEFAULT_PAGE_ROW_COUNT_LIMIT
-        || values.size() + cells >= ParquetProperties.DEFAULT_PAGE_SIZE) {
+        || values.size() + cells() >= ParquetProperties.DEFAULT_PAGE_SIZE) {
       writePage();
     }
   }
@@ -75,7 +77,7 @@ final class ColumnPages implements Cells {
   long size() {
     return out.getMemSize()
         + values.size()
-        + 2L * cells
+        + 12L * cells()
         + dictionary.bytes()
         + 20L * dictionary.count();
   }
@@ -89,133 +91,128 @@ final class ColumnPages implements Cells {
     }
   }
 
+  private int cells() {
+    return values.count() + nulls;
+  }
+
+  /** Notes the levels of the latest cell. */
   private void levels(int repetition, int definition) {
-    if (cells == definitions.length) {
+    fillLevels();
+    repetitions[leveled - 1] = repetition;
+    definitions[leveled - 1] = definition;
+  }
+
+  private void fillLevels() {
+    int cells = cells();
+    if (cells > definitions.length) {
       repetitions = Arrays.copyOf(repetitions, 2 * cells);
       definitions = Arrays.copyOf(definitions, 2 * cells);
     }
-    repetitions[cells] = (byte) repetition;
-    definitions[cells++] = (byte) definition;
+    for (; leveled < cells; leveled++) {
+      repetitions[leveled] = 0;
+      definitions[leveled] = column.getMaxDefinitionLevel();
+    }
   }
 
   private void writePage() throws IOException {
-    int[] places = values.places(cells - nulls);
-    Optional<Numbered> numbers =
-        triesDictionary && places.length > 0 ? numbered(places) : Optional.empty();
-    triesDictionary &= numbers.isPresent() || places.length == 0;
-    usedDictionary |= numbers.isPresent();
+    Optional<BytesInput> numbered =
+        triesDictionary && values.count() > 0 ? numbered() : Optional.empty();
+    triesDictionary &= numbered.isPresent() || values.count() == 0;
+    usedDictionary |= numbered.isPresent();
+    if (leveled > 0) {
+      fillLevels();
+    }
     BytesInput page =
         BytesInput.concat(
-            encoded(repetitions, column.getMaxRepetitionLevel()),
-            encoded(definitions, column.getMaxDefinitionLevel()),
-            numbers.map(Numbered::page).orElseGet(values::encoded));
+            encoded(repetitions, column.getMaxRepetitionLevel(), 0),
+            encoded(definitions, column.getMaxDefinitionLevel(), column.getMaxDefinitionLevel()),
+            numbered.orElseGet(values::encoded));
     out.writePage(
         page,
-        cells,
+        cells(),
         rows,
-        // From Parquet 1.18 on, statistics count the NaNs that they are given, so floats are all
-        // given.
-        statistics(numbers.filter(unused -> !isFloat()).map(Numbered::distinct).orElse(places)),
+        statistics(numbered.isPresent()),
         Encoding.RLE,
         Encoding.RLE,
-        numbers.isPresent() ? Encoding.RLE_DICTIONARY : Encoding.PLAIN);
+        numbered.isPresent() ? Encoding.RLE_DICTIONARY : Encoding.PLAIN);
     values.clear();
-    cells = 0;
+    leveled = 0;
     nulls = 0;
     rows = 0;
   }
 
   /** Encodes a page by the dictionary, unless that is full or saves nothing on its first page. */
-  private Optional<Numbered> numbered(int[] places) throws IOException {
-    int[] numbers = new int[places.length];
-    for (int i = 0; i < numbers.length; i++) {
-      numbers[i] = dictionary.number(values, places[i]);
+  private Optional<BytesInput> numbered() throws IOException {
+    int count = values.count();
+    numbers = numbers.length < count ? new int[count] : numbers;
+    for (int i = 0; i < count; i++) {
+      numbers[i] = dictionary.number(values, i);
       if (numbers[i] == Dictionary.FULL) {
         return Optional.empty();
       }
     }
     int bits = BytesUtils.getWidthFromMaxInt(Math.max(1, dictionary.count() - 1));
-    RunLengthBitPackingHybridEncoder encoder = encoder(bits, numbers.length);
-    int[] placeOfEntry = new int[dictionary.count()];
-    Arrays.fill(placeOfEntry, -1);
-    for (int i = 0; i < numbers.length; i++) {
-      encoder.writeInt(numbers[i]);
-      placeOfEntry[numbers[i]] = places[i];
-    }
     BytesInput page =
-        BytesInput.concat(BytesInput.from(new byte[] {(byte) bits}), encoder.toBytes());
+        BytesInput.concat(
+            BytesInput.from(new byte[] {(byte) bits}), SmallNumbers.encode(numbers, count, bits));
     return usedDictionary || page.size() + dictionary.bytes() < values.size()
-        ? Optional.of(
-            new Numbered(page, IntStream.of(placeOfEntry).filter(at -> at >= 0).toArray()))
+        ? Optional.of(page)
         : Optional.empty();
   }
 
-  private BytesInput encoded(byte[] levels, int highest) throws IOException {
+  /** Encodes levels, which are all {@code usual} if none has been noted. */
+  private BytesInput encoded(int[] levels, int highest, int usual) throws IOException {
     if (highest == 0) {
       return BytesInput.empty();
     }
-    BytesInput runs;
-    if (nulls == 0 && column.getMaxRepetitionLevel() == 0) {
-      // All levels are equal, which RLE writes as twice the run's length and then the level.
-      runs =
-          BytesInput.concat(
-              BytesInput.fromUnsignedVarInt(cells << 1),
-              BytesInput.from(new byte[] {(byte) highest}));
-    } else {
-      RunLengthBitPackingHybridEncoder encoder =
-          encoder(BytesUtils.getWidthFromMaxInt(highest), cells);
-      for (int i = 0; i < cells; i++) {
-        encoder.writeInt(levels[i] & 0xFF);
-      }
-      runs = encoder.toBytes();
-    }
+    BytesInput runs =
+        leveled == 0
+            ? SmallNumbers.repeat(usual, cells())
+            : SmallNumbers.encode(levels, leveled, BytesUtils.getWidthFromMaxInt(highest));
     return BytesInput.concat(BytesInput.fromInt((int) runs.size()), runs);
   }
 
-  private static RunLengthBitPackingHybridEncoder encoder(int bits, int expected) {
-    int bytes = 64 + expected / Byte.SIZE * bits;
-    return new RunLengthBitPackingHybridEncoder(
-        bits,
-        bytes,
-        Math.max(bytes, ParquetProperties.DEFAULT_PAGE_SIZE),
-        HeapByteBufferAllocator.getInstance());
-  }
-
-  private Statistics<?> statistics(int[] places) {
+  private Statistics<?> statistics(boolean numbered) {
     Statistics<?> statistics = Statistics.createStats(column.getPrimitiveType());
     statistics.incrementNumNulls(nulls);
     boolean plainOrder =
         type() == PrimitiveTypeName.INT32
             || type() == PrimitiveTypeName.INT64
             || type() == PrimitiveTypeName.BINARY;
-    for (int at : plainOrder && places.length > 0 ? extremes(places) : places) {
-      update(statistics, at);
+    // From Parquet 1.18 on, statistics count the NaNs that they are given, so each float is given.
+    boolean[] seen = new boolean[numbered && !isFloat() ? dictionary.count() : 0];
+    int least = 0;
+    int greatest = 0;
+    for (int i = 0; i < values.count(); i++) {
+      if (seen.length > 0) {
+        if (seen[numbers[i]]) {
+          continue;
+        }
+        seen[numbers[i]] = true;
+      }
+      if (!plainOrder) {
+        update(statistics, i);
+      } else if (values.compare(i, least) < 0) {
+        least = i;
+      } else if (values.compare(i, greatest) > 0) {
+        greatest = i;
+      }
+    }
+    if (plainOrder && values.count() > 0) {
+      update(statistics, least);
+      update(statistics, greatest);
     }
     return statistics;
   }
 
-  /** Returns the offsets of the least and the greatest value. */
-  private int[] extremes(int[] places) {
-    int least = places[0];
-    int greatest = least;
-    for (int at : places) {
-      if (values.compare(at, least) < 0) {
-        least = at;
-      } else if (values.compare(at, greatest) > 0) {
-        greatest = at;
-      }
-    }
-    return new int[] {least, greatest};
-  }
-
-  private void update(Statistics<?> statistics, int at) {
+  private void update(Statistics<?> statistics, int index) {
     switch (type()) {
-      case BOOLEAN -> statistics.updateStats(values.number(at) != 0);
-      case INT32 -> statistics.updateStats((int) values.number(at));
-      case INT64 -> statistics.updateStats(values.number(at));
-      case FLOAT -> statistics.updateStats(Float.intBitsToFloat((int) values.number(at)));
-      case DOUBLE -> statistics.updateStats(Double.longBitsToDouble(values.number(at)));
-      default -> statistics.updateStats(values.binary(at));
+      case BOOLEAN -> statistics.updateStats(values.number(index) != 0);
+      case INT32 -> statistics.updateStats((int) values.number(index));
+      case INT64 -> statistics.updateStats(values.number(index));
+      case FLOAT -> statistics.updateStats(Float.intBitsToFloat((int) values.number(index)));
+      case DOUBLE -> statistics.updateStats(Double.longBitsToDouble(values.number(index)));
+      default -> statistics.updateStats(values.binary(index));
     }
   }
 

@@ -14,7 +14,6 @@ final class Dictionary {
   private final PlainValues entries;
   private final int mostBytes;
   private long[] keys = new long[16];
-  private int[] places = new int[16];
 
   /** This hash table has open addressing. A slot holds an entry's number plus one, or 0 if free. */
   private char[] slots = new char[64];
@@ -26,20 +25,18 @@ final class Dictionary {
     this.mostBytes = mostBytes;
   }
 
-  /** Returns the number of the value at an offset, adding it if it is new, or {@link #FULL}. */
-  int number(PlainValues values, int at) {
-    long key = values.key(at);
-    int slot = slot(key);
-    for (; slots[slot] != 0; slot = (slot + 1) & (slots.length - 1)) {
+  /** Returns the number of one of these values, adding it if it is new, or {@link #FULL}. */
+  int number(PlainValues values, int index) {
+    long key = values.key(index);
+    for (int slot = slot(key); slots[slot] != 0; slot = (slot + 1) & (slots.length - 1)) {
       int entry = slots[slot] - 1;
-      if (keys[entry] == key
-          && (values.keysAreValues() || values.same(at, entries, places[entry]))) {
+      if (keys[entry] == key && values.same(key, index, entries, entry)) {
         return entry;
       }
     }
-    return count == MOST_ENTRIES || entries.size() + values.next(at) - at > mostBytes
+    return count == MOST_ENTRIES || entries.size() + values.size(index) > mostBytes
         ? FULL
-        : add(values, at, key);
+        : add(values, index, key);
   }
 
   int count() {
@@ -54,18 +51,17 @@ final class Dictionary {
     return new DictionaryPage(entries.encoded(), count, Encoding.PLAIN);
   }
 
-  private int add(PlainValues values, int at, long key) {
+  private int add(PlainValues values, int index, long key) {
     if (count == keys.length) {
       keys = Arrays.copyOf(keys, 2 * count);
-      places = Arrays.copyOf(places, 2 * count);
+
       slots = new char[8 * count];
       for (int entry = 0; entry < count; entry++) {
         enter(entry);
       }
     }
     keys[count] = key;
-    places[count] = entries.size();
-    entries.add(values, at);
+    entries.add(values, index);
     enter(count);
     return count++;
   }

@@ -228,7 +228,7 @@ public final class PartWriter implements Closeable {
     @SuppressWarnings("deprecation")
     final ColumnChunkPageWriteStore pages =
         new ColumnChunkPageWriteStore(
-            codecs.getCompressor(codec),
+            codec == CompressionCodecName.SNAPPY ? new SnappyPages() : codecs.getCompressor(codec),
             parquet,
             HeapByteBufferAllocator.getInstance(),
             LONGEST_BOUND);

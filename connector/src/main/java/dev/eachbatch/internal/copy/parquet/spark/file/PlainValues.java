@@ -8,20 +8,27 @@ import org.apache.parquet.bytes.BytesInput;
 import org.apache.parquet.io.api.Binary;
 import org.apache.parquet.schema.PrimitiveType;
 
-/** A buffer of values of one type in Parquet's PLAIN encoding, but with a byte for each boolean. */
+/** A list of values of one type, which are either numbers or strings of bytes. */
 final class PlainValues {
   private static final VarHandle INT =
       MethodHandles.byteArrayViewVarHandle(int[].class, ByteOrder.LITTLE_ENDIAN);
   private static final VarHandle LONG =
       MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
 
-  /** Each value takes this many bytes. With 0, each begins with its length. */
+  /**
+   * Each value takes this many bytes, or a boolean one bit. With 0, each begins with its length.
+   */
   private final int width;
 
-  /** The buffer always has eight bytes to spare, so that any number is accessed as one long. */
+  private final boolean numeric;
+
+  /** Each number; or where each string ends in {@link #bytes}. */
+  private long[] words = new long[64];
+
+  /** The strings in PLAIN encoding. Eight bytes are spare, so that any byte can begin a long. */
   private byte[] bytes = new byte[256];
 
-  private int size;
+  private int count;
 
   PlainValues(PrimitiveType type) {
     width =
@@ -32,126 +39,149 @@ final class PlainValues {
           case FIXED_LEN_BYTE_ARRAY, INT96 -> type.getTypeLength();
           case BINARY -> 0;
         };
+    numeric = type.getPrimitiveTypeName().javaType != Binary.class;
   }
 
-  void add(long bits) {
-    reserve(width);
-    LONG.set(bytes, size, bits);
-    size += width;
+  void add(long number) {
+    if (count == words.length) {
+      words = Arrays.copyOf(words, 2 * count);
+    }
+    words[count++] = number;
   }
 
   void add(byte[] array, int from, int length) {
-    reserve(Integer.BYTES + length);
+    int start = start(count);
+    reserve(start + length);
     if (width == 0) {
-      INT.set(bytes, size, length);
-      size += Integer.BYTES;
+      INT.set(bytes, start - Integer.BYTES, length);
     }
-    System.arraycopy(array, from, bytes, size, length);
-    size += length;
+    System.arraycopy(array, from, bytes, start, length);
+    add(start + length);
   }
 
-  /** Adds the value that another buffer has at an offset. */
-  void add(PlainValues others, int at) {
-    add(others.bytes, others.start(at), others.next(at) - others.start(at));
+  /** Adds a value of another list. */
+  void add(PlainValues others, int index) {
+    if (numeric) {
+      add(others.number(index));
+    } else {
+      add(others.bytes, others.start(index), others.length(index));
+    }
   }
 
-  /** Returns the number of bytes used, which is the offset of the next value. */
+  int count() {
+    return count;
+  }
+
+  /** Returns how many bytes all the values take when they are encoded. */
   int size() {
-    return size;
+    return numeric || count == 0 ? count * width : end(count - 1);
+  }
+
+  /** Returns how many bytes one value takes when it is encoded. */
+  int size(int index) {
+    return width > 0 ? width : Integer.BYTES + length(index);
   }
 
   void clear() {
-    size = 0;
+    count = 0;
   }
 
-  /** Returns the offset of each of the first {@code count} values. */
-  int[] places(int count) {
-    int[] places = new int[count];
-    for (int i = 1; i < count; i++) {
-      places[i] = next(places[i - 1]);
+  long number(int index) {
+    return words[index];
+  }
+
+  Binary binary(int index) {
+    return Binary.fromReusedByteArray(bytes, start(index), length(index));
+  }
+
+  /**
+   * Returns a number itself, a string of under eight bytes with its length, or else a negative
+   * hash.
+   */
+  long key(int index) {
+    if (numeric) {
+      return words[index];
     }
-    return places;
-  }
-
-  /** Returns the offset of the value after the one at this offset. */
-  int next(int at) {
-    return width == 0 ? at + Integer.BYTES + (int) INT.get(bytes, at) : at + width;
-  }
-
-  long number(int at) {
-    return width == Long.BYTES
-        ? (long) LONG.get(bytes, at)
-        : width == 1 ? bytes[at] : (int) INT.get(bytes, at);
-  }
-
-  Binary binary(int at) {
-    return Binary.fromReusedByteArray(bytes, start(at), next(at) - start(at));
-  }
-
-  /** Returns whether two values with the same {@link #key} are sure to be equal. */
-  boolean keysAreValues() {
-    return width > 0 && width <= Long.BYTES;
-  }
-
-  /** Returns the value itself if it fits in a long, and else a hash of it. */
-  long key(int at) {
-    if (keysAreValues()) {
-      return number(at);
+    int at = start(index);
+    int length = end(index) - at;
+    if (length < Long.BYTES) {
+      return word(at, length) | (long) length << 56;
     }
-    long hash = 0;
-    int end = next(at);
-    int word = at;
-    for (; end - word > Long.BYTES; word += Long.BYTES) {
-      hash = Long.rotateLeft((hash + (long) LONG.get(bytes, word)) * 0x9E3779B97F4A7C15L, 29);
+    long hash = length;
+    for (int last = at + length - Long.BYTES; at < last; at += Long.BYTES) {
+      hash = Long.rotateLeft((hash + (long) LONG.get(bytes, at)) * 0x9E3779B97F4A7C15L, 29);
     }
-    return hash + lastWord(word, end);
+    return (hash + (long) LONG.get(bytes, end(index) - Long.BYTES)) | Long.MIN_VALUE;
   }
 
-  /** Compares two values word by word, which for short ones is quicker than Arrays.equals. */
-  boolean same(int at, PlainValues others, int theirs) {
-    int length = next(at) - at;
-    if (length != others.next(theirs) - theirs) {
-      return false;
-    }
-    int done = 0;
-    for (; length - done > Long.BYTES; done += Long.BYTES) {
-      if ((long) LONG.get(bytes, at + done) != (long) LONG.get(others.bytes, theirs + done)) {
-        return false;
-      }
-    }
-    return lastWord(at + done, at + length) == others.lastWord(theirs + done, theirs + length);
+  /** Returns whether two values are equal, given that both have this {@link #key}. */
+  boolean same(long key, int index, PlainValues others, int theirs) {
+    return numeric
+        || key >= 0
+        || Arrays.equals(
+            bytes,
+            start(index),
+            end(index),
+            others.bytes,
+            others.start(theirs),
+            others.end(theirs));
   }
 
   /** Orders two values as integers, or as unsigned bytes. */
-  int compare(int at, int other) {
-    return keysAreValues()
-        ? Long.compare(number(at), number(other))
-        : Arrays.compareUnsigned(bytes, start(at), next(at), bytes, start(other), next(other));
+  int compare(int index, int other) {
+    if (numeric) {
+      return Long.compare(words[index], words[other]);
+    }
+    int order = Long.compareUnsigned(prefix(index), prefix(other));
+    return order != 0
+        ? order
+        : Arrays.compareUnsigned(bytes, start(index), end(index), bytes, start(other), end(other));
   }
 
-  /** Returns the values as Parquet stores them. The result is valid until the buffer changes. */
+  /** Returns the values as Parquet stores them. The result is valid until the list changes. */
   BytesInput encoded() {
-    if (width != 1) {
-      return BytesInput.from(bytes, 0, size);
+    reserve(size());
+    if (numeric && width == 1) {
+      Arrays.fill(bytes, 0, count, (byte) 0);
+      for (int i = 0; i < count; i++) {
+        bytes[i / Byte.SIZE] |= (byte) (words[i] << (i % Byte.SIZE));
+      }
+      return BytesInput.from(bytes, 0, (count + 7) / Byte.SIZE);
     }
-    byte[] packed = new byte[(size + 7) / 8];
-    for (int i = 0; i < size; i++) {
-      packed[i / 8] |= (byte) (bytes[i] << (i % 8));
+    // A number of four bytes spills into the place of the next, which is written after it.
+    for (int i = 0; numeric && i < count; i++) {
+      LONG.set(bytes, i * width, words[i]);
     }
-    return BytesInput.from(packed);
+    return BytesInput.from(bytes, 0, size());
   }
 
-  private long lastWord(int from, int end) {
-    return (long) LONG.get(bytes, from) & (-1L >>> (Byte.SIZE * (Long.BYTES - (end - from))));
+  /** Returns a string's first eight bytes, as a number that has their order. */
+  private long prefix(int index) {
+    int length = length(index);
+    return Long.reverseBytes(
+        length < Long.BYTES ? word(start(index), length) : (long) LONG.get(bytes, start(index)));
   }
 
-  private int start(int at) {
-    return width == 0 ? at + Integer.BYTES : at;
+  /** Returns under eight bytes as a number. */
+  private long word(int at, int length) {
+    return (long) LONG.get(bytes, at) & ((1L << (Byte.SIZE * length)) - 1);
   }
 
-  private void reserve(int more) {
-    if (size + more + Long.BYTES > bytes.length) {
-      bytes = Arrays.copyOf(bytes, Math.max(2 * bytes.length, size + more + Long.BYTES));
+  private int start(int index) {
+    return (index == 0 ? 0 : end(index - 1)) + (width == 0 ? Integer.BYTES : 0);
+  }
+
+  private int end(int index) {
+    return (int) words[index];
+  }
+
+  private int length(int index) {
+    return end(index) - start(index);
+  }
+
+  private void reserve(int size) {
+    if (size + Long.BYTES > bytes.length) {
+      bytes = Arrays.copyOf(bytes, Math.max(2 * bytes.length, size + Long.BYTES));
     }
   }
 }

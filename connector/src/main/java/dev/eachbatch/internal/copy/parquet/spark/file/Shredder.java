@@ -112,15 +112,7 @@ final class Shredder {
         return;
       }
       if (kind == Kind.BYTES) {
-        // getUTF8String gives a view of the vector's bytes, whatever their type, and copies
-        // nothing.
-        ByteBuffer bytes = vector.getUTF8String(row).getByteBuffer();
-        out.bytes(
-            bytes.array(),
-            bytes.arrayOffset() + bytes.position(),
-            bytes.remaining(),
-            repetition,
-            defined);
+        bytes(vector, row, repetition);
       } else {
         out.number(bits(vector, row), repetition, defined);
       }
@@ -137,9 +129,26 @@ final class Shredder {
         for (int row = 0; row < rows; row++) {
           out.number(vector.getInt(row), 0, defined);
         }
+      } else if (kind == Kind.BYTES && !vector.hasNull()) {
+        for (int row = 0; row < rows; row++) {
+          bytes(vector, row, 0);
+        }
       } else {
         Node.super.writeAll(vector, rows);
       }
+    }
+
+    /**
+     * getUTF8String gives a view of the vector's bytes, whatever their type, and copies nothing.
+     */
+    private void bytes(ColumnVector vector, int row, int repetition) {
+      ByteBuffer bytes = vector.getUTF8String(row).getByteBuffer();
+      out.bytes(
+          bytes.array(),
+          bytes.arrayOffset() + bytes.position(),
+          bytes.remaining(),
+          repetition,
+          defined);
     }
 
     private long bits(ColumnVector vector, int row) {
