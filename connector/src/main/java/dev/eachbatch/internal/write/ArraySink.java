@@ -51,7 +51,8 @@ record ArraySink(
       WriteSpec spec,
       Scope scope,
       List<PendingRow> rows,
-      boolean searched) {
+      boolean searched,
+      boolean contended) {
     keyChecks.forEach(
         (fault, query) -> {
           // A row that has left the searched scope is not missing: it is looked for again.
@@ -72,7 +73,14 @@ record ArraySink(
         rows.stream().collect(groupingBy(row -> row.statement)).values()) {
       Change change = statements.get(alike.get(0).statement);
       List<String> arrays = PendingRow.arrays(alike, spec.columns().size());
-      if (change.lock != null) {
+      if (change.lock != null && spec.operation() == Operation.UPSERT && !contended) {
+        TextRow result = transaction.bound(scope.fill(change.sql), arrays).get(0);
+        if (result.flag("skipped")) {
+          throw new NeedsLocks();
+        }
+        changed += Long.parseLong(result.text(0));
+        continue;
+      } else if (change.lock != null) {
         transaction.bound(scope.fill(change.lock), arrays);
       }
       if (!searched) {

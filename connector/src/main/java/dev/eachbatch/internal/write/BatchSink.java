@@ -15,11 +15,21 @@ sealed interface BatchSink extends Serializable permits CopySink, ArraySink {
    */
   record Outcome(long changed, Map<PendingRow, Long> matches) {}
 
-  /** Sends rows. If a search has found them in this scope, it counts those that are still there. */
+  /** An upsert that took no locks first has met another transaction, and must be rolled back. */
+  final class NeedsLocks extends RuntimeException {
+    private static final long serialVersionUID = 1L;
+  }
+
+  /**
+   * Sends rows. If a search has found them in this scope, it counts those that are still there.
+   *
+   * @param contended whether an earlier batch has thrown {@link NeedsLocks}
+   */
   Outcome send(
       Transaction transaction,
       WriteSpec spec,
       Scope scope,
       List<PendingRow> rows,
-      boolean searched);
+      boolean searched,
+      boolean contended);
 }

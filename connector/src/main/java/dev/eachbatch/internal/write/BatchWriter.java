@@ -66,6 +66,7 @@ public final class BatchWriter {
   private final RowQueue queue = new RowQueue();
   private List<@Nullable String> lastKey = List.of();
   private @Nullable Unanswered unanswered;
+  private boolean contended;
   private long taken;
   private long repeated;
   private long reached;
@@ -195,10 +196,13 @@ public final class BatchWriter {
               visits,
               destination
                   .sink()
-                  .send(transaction, spec, scope, rows, visits.get(0).expected() > 0));
+                  .send(transaction, spec, scope, rows, visits.get(0).expected() > 0, contended));
       commit.commit(
           transaction, sequenceMoves(rows), pending -> unanswered = new Unanswered(pending, batch));
       return batch;
+    } catch (BatchSink.NeedsLocks raced) {
+      contended = true;
+      return attempt();
     }
   }
 

@@ -50,7 +50,8 @@ record CopySink(String sql, boolean binary, @Nullable TypeCheck types) implement
       WriteSpec spec,
       Scope scope,
       List<PendingRow> rows,
-      boolean searched) {
+      boolean searched,
+      boolean contended) {
     // The bytes of one type would pass for another of that length. The query also locks the table.
     if (types != null && !transaction.types(types.query).equals(types.oids)) {
       throw PostgresException.permanent(

@@ -21,6 +21,12 @@ final class PendingRow {
   /** How many rows the task had taken before this one. */
   final long position;
 
+  /**
+   * An estimate of the row's memory. Each string has an overhead, which bounds wide rows of small
+   * values.
+   */
+  final long size;
+
   /** Whether this write may have deleted the stored row already, so that it is not missing. */
   boolean mayBeGone;
 
@@ -46,18 +52,11 @@ final class PendingRow {
     this.statement = statement;
     this.numbers = numbers;
     this.position = position;
-  }
-
-  /**
-   * Estimates the row's memory. Each string has an overhead, which bounds wide rows of small
-   * values.
-   */
-  long size() {
     long sum = bytes.length;
     for (String value : values) {
       sum += value == null ? 4 : value.length() + 16;
     }
-    return sum;
+    this.size = sum;
   }
 
   /** Returns the text of an array for each of the first columns of these rows. */

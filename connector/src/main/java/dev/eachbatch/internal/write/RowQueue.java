@@ -24,7 +24,7 @@ final class RowQueue {
 
   void add(PendingRow row) {
     rows.add(row);
-    memory += row.size();
+    memory += row.size;
   }
 
   int size() {
@@ -79,7 +79,7 @@ final class RowQueue {
         row.finished = !row.moved;
         row.visitsMissed += row.moved ? 1 : 0;
         row.moved = false;
-        memory -= row.finished ? row.size() : 0;
+        memory -= row.finished ? row.size : 0;
       }
     }
     rows.removeIf(row -> row.finished);

@@ -80,6 +80,10 @@ record WriteSql(
    * Updates the rows that exist, and inserts the others. For rows that exist, ON CONFLICT alone
    * would check the NOT NULL of columns that are not written, draw from sequences, and lock
    * unchanged rows. Here it only meets the rows that are inserted meanwhile.
+   *
+   * <p>It selects how many rows it has changed, and whether it has {@code skipped} one that it
+   * meant to update. If that was deleted meanwhile it is now missing, so the rows need their {@link
+   * #lock} first.
    */
   private String upsert() {
     IntFunction<String> excluded = i -> "excluded." + columns().get(i).quoted();
@@ -96,11 +100,26 @@ record WriteSql(
                     : "NOTHING");
     String insert =
         "INSERT INTO %s AS target%s FROM incoming WHERE %s%s"
-            .formatted(table(), inserted(), match.absent(), onConflict ? conflict : "");
-    return assigns()
-        ? "WITH incoming AS (%s), updated AS (%s RETURNING 1), inserted AS (%s RETURNING 1) SELECT (SELECT count(*) FROM updated) + (SELECT count(*) FROM inserted)"
-            .formatted(rows(), update(), insert)
-        : "WITH incoming AS (%s) %s".formatted(rows(), insert);
+            .formatted(
+                table(),
+                inserted(),
+                assigns() ? "eachbatch_differs IS NULL" : match.absent(),
+                onConflict ? conflict : "");
+    if (!assigns()) {
+      return "WITH incoming AS (%s) %s".formatted(rows(), insert);
+    }
+    // One lookup of each key tells whether its row is absent (NULL), differs, or is as it should
+    // be.
+    String compared =
+        "SELECT incoming.*, CASE WHEN num_nulls(%s) = 0 THEN (%s) IS TRUE END AS eachbatch_differs FROM (%s) incoming LEFT JOIN %s AS target ON %s"
+            .formatted(
+                columns().get(0).stored(),
+                changed(WriteSql::incoming),
+                rows(),
+                table(),
+                match.found());
+    return "WITH incoming AS (%s), updated AS (%s AND eachbatch_differs RETURNING 1), inserted AS (%s RETURNING 1) SELECT count(*) + (SELECT count(*) FROM inserted), count(*) < (SELECT count(*) FROM incoming WHERE eachbatch_differs) AS skipped FROM updated"
+        .formatted(compared, update(), insert);
   }
 
   private String assignments(IntFunction<String> incoming) {

@@ -308,6 +308,18 @@ class WriterIT extends InSchema {
   }
 
   @Test
+  void anUpsertThatMeetsNobodyTakesOneStatement() {
+    db.numbers(2);
+    db.run("UPDATE t SET v = n");
+    Cost.reset(db);
+
+    write("SELECT int(id) AS n, 2 AS v FROM range(1, 4)", "operation=upsert");
+
+    assertThat(Cost.calls(db, "FOR NO KEY UPDATE")).isZero();
+    assertThat(rows()).containsExactly("(1,2)", "(2,2)", "(3,2)");
+  }
+
+  @Test
   void anUpsertThatWaitsForADeletionInserts() throws SQLException {
     db.numbers(1);
     try (Connection application = db.connect()) {
