@@ -14,6 +14,7 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.plan.branch.Pruning;
 import dev.eachbatch.internal.plan.resolve.ResolvedTable;
+import dev.eachbatch.internal.postgres.catalog.RelationFacts;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.sql.CatalogSql;
@@ -83,7 +84,7 @@ public record ChosenTable(
   }
 
   /** Describes the table as it is copied: masked, and without child tables or dropped columns. */
-  public ResolvedTable resolve(Session session) {
+  public ResolvedTable resolve(Session session, Optional<RelationFacts> known) {
     Options options = session.options().without(Option.INDEX_WHERE).without(Option.CUSTOM_SCHEMA);
     if (!types.isEmpty()) {
       options = options.with(Option.CUSTOM_SCHEMA, CustomTypes.of(types));
@@ -96,7 +97,7 @@ public record ChosenTable(
     if (!masks.isEmpty()) {
       options = options.with(Option.BATCH_QUERY, maskQuery());
     }
-    ResolvedTable resolved = load(session, options.with(Option.DBTABLE, name()));
+    ResolvedTable resolved = load(session, options.with(Option.DBTABLE, name()), known);
     if (resolved.table().oid() != relation.oid()) {
       throw changed();
     }
@@ -139,9 +140,9 @@ public record ChosenTable(
     return masks.values().stream().filter(sql -> !MaskDigest.is(sql)).toList();
   }
 
-  private ResolvedTable load(Session session, Options options) {
+  private ResolvedTable load(Session session, Options options, Optional<RelationFacts> known) {
     try {
-      ResolvedTable resolved = ResolvedTable.loadAlone(session.beside(options));
+      ResolvedTable resolved = ResolvedTable.loadAlone(session.beside(options), known);
       if (!knownMasks().isEmpty()) {
         // An aggregate, a window or a set in a mask would change the rows, and a WHERE refuses
         // them.

@@ -12,6 +12,7 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.plan.range.IndexMatch;
 import dev.eachbatch.internal.plan.range.Strategy;
+import dev.eachbatch.internal.postgres.catalog.RelationFacts;
 import dev.eachbatch.internal.postgres.catalog.Server;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
@@ -55,12 +56,12 @@ public record ResolvedTable(
 
   /** Resolves the session's options. */
   public static ResolvedTable load(Session session) {
-    return new Resolver(session).resolve(false);
+    return new Resolver(session).resolve(false, Optional.empty());
   }
 
   /** Resolves the session's options, leaving out the table's inheritance children. */
-  public static ResolvedTable loadAlone(Session session) {
-    return new Resolver(session).resolve(true);
+  public static ResolvedTable loadAlone(Session session, Optional<RelationFacts> known) {
+    return new Resolver(session).resolve(true, known);
   }
 
   /** Resolves the options again, and waits out an outage. */

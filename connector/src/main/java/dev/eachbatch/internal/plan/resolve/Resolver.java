@@ -18,6 +18,7 @@ import dev.eachbatch.internal.plan.range.Narrowing;
 import dev.eachbatch.internal.plan.range.Strategy;
 import dev.eachbatch.internal.postgres.catalog.Catalog;
 import dev.eachbatch.internal.postgres.catalog.QueryPlan;
+import dev.eachbatch.internal.postgres.catalog.RelationFacts;
 import dev.eachbatch.internal.postgres.catalog.Server;
 import dev.eachbatch.internal.postgres.catalog.TypeCatalog;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
@@ -56,8 +57,8 @@ final class Resolver {
     this.types = new TypeCatalog(session);
   }
 
-  ResolvedTable resolve(boolean alone) {
-    Catalog.Description found = new Catalog(session, types).find(alone);
+  ResolvedTable resolve(boolean alone, Optional<RelationFacts> known) {
+    Catalog.Description found = new Catalog(session, types).find(alone, known);
     Table table = found.table();
     try {
       return resolve(found.server(), table);

@@ -40,25 +40,32 @@ public final class Catalog {
     return RELATION.matcher(dbtable).matches();
   }
 
-  /** Describes the table, without its inheritance children if {@code alone}. */
-  public Description find(boolean alone) {
+  /**
+   * Describes the table, without its inheritance children if {@code alone}.
+   *
+   * @param known its facts, if they have been read already
+   */
+  public Description find(boolean alone, Optional<RelationFacts> known) {
     boolean named =
         !options.has(Option.QUERY)
             && !options.has(Option.PREPARE_QUERY)
             && isName(options.get(Option.DBTABLE));
     return named
-        ? relation(options.get(Option.DBTABLE), alone)
+        ? relation(options.get(Option.DBTABLE), alone, known)
         : new Description(Server.of(session), query());
   }
 
   /**
    * Describes a relation. That takes several statements, so it starts over if DDL ran between them.
    */
-  private Description relation(String name, boolean alone) {
+  private Description relation(String name, boolean alone, Optional<RelationFacts> known) {
     for (int tries = 1; tries <= MOST_TRIES; tries++) {
-      RelationCatalog relation = new RelationCatalog(session, types, name);
+      RelationCatalog relation = null;
       try {
-        if (!relation.look()) {
+        RelationFacts facts =
+            tries == 1 && known.isPresent() ? known.get() : RelationFacts.of(session, name);
+        relation = new RelationCatalog(session, types, name, facts);
+        if (!relation.exists()) {
           List<String> path = SqlText.path(name);
           throw Errors.configuration(
               "Table %s does not exist in %s.%s",
@@ -73,9 +80,9 @@ public final class Catalog {
         boolean again =
             failure.state().equals("XX000")
                 ? tries < MOST_TRIES
-                : failure.lasting() && relation.changed();
+                : failure.lasting() && relation != null && relation.changed();
         if (!again) {
-          throw failure.during("Cannot read " + relation.name());
+          throw failure.during("Cannot read " + (relation == null ? name : relation.name()));
         }
       }
     }

@@ -41,38 +41,22 @@ final class RelationCatalog {
   private final TypeCatalog types;
   private final String given;
   private final String oid;
-  private Optional<TextRow> found = Optional.empty();
-  private List<TextRow> members = List.of();
-  private List<TextRow> declared = List.of();
-  private List<TextRow> ownStatistics = List.of();
-  private List<TextRow> ownIndexes = List.of();
+  private final RelationFacts facts;
+  private final Optional<TextRow> found;
+  private List<TextRow> members;
 
-  RelationCatalog(Session session, TypeCatalog types, String name) {
+  RelationCatalog(Session session, TypeCatalog types, String name, RelationFacts facts) {
     this.session = session;
     this.types = types;
     this.given = name;
     this.oid = CatalogSql.oid(name);
+    this.facts = facts;
+    this.found = facts.relation;
+    this.members = facts.members;
+    types.add(facts.types);
   }
 
-  /** Runs all the queries that need only the relation's name, and returns whether it exists. */
-  boolean look() {
-    List<QueryResult> results =
-        session.results(
-            // Choosing a join order for these queries would take longer than running them.
-            session.basic().nestedLoops().with("join_collapse_limit", "1"),
-            List.of(
-                CatalogSql.relation(oid),
-                CatalogSql.members(oid),
-                CatalogSql.columns(oid),
-                CatalogSql.statistics(oid),
-                CatalogSql.indexes(oid),
-                CatalogSql.typesOf(oid)));
-    found = Optional.of(results.get(0).rows().get(0)).filter(row -> row.find("oid").isPresent());
-    members = results.get(1).rows();
-    declared = results.get(2).rows();
-    ownStatistics = results.get(3).rows();
-    ownIndexes = results.get(4).rows();
-    types.add(results.get(5).rows());
+  boolean exists() {
     return found.isPresent();
   }
 
@@ -84,7 +68,7 @@ final class RelationCatalog {
     return Server.of(session, found.orElseThrow());
   }
 
-  /** Whether the relation has changed since {@link #look}. */
+  /** Whether the relation has changed since its facts were read. */
   boolean changed() {
     return found.isPresent() && !session.rows(CatalogSql.relation(oid)).get(0).equals(found.get());
   }
@@ -97,7 +81,7 @@ final class RelationCatalog {
   Optional<Table> describe(boolean alone) {
     TextRow relation = found.orElseThrow();
     String alias = Quote.name(relation.text("relname"));
-    List<TextRow> visible = withoutNewer(relation.number("oid"), declared);
+    List<TextRow> visible = withoutNewer(relation.number("oid"), facts.columns);
     String outputs =
         visible.stream().map(row -> Quote.name(row.text("attname"))).collect(joining(", "));
     List<QueryResult> results =
@@ -146,7 +130,7 @@ final class RelationCatalog {
     Map<String, Table.Spread> statistics =
         statistics(
             kind == Table.Kind.PLAIN
-                ? ownStatistics
+                ? facts.statistics
                 : stored.stream()
                     .max(Comparator.comparing(row -> row.number("bytes")))
                     .map(row -> session.rows(CatalogSql.statistics(row.text("oid") + "::oid")))
@@ -251,7 +235,7 @@ final class RelationCatalog {
     List<Index> own =
         kind == Table.Kind.INHERITED
             ? List.of()
-            : requireNonNull(catalog.of(List.of(table), ownIndexes, access).get(table));
+            : requireNonNull(catalog.of(List.of(table), facts.indexes, access).get(table));
     if (kind == Table.Kind.PLAIN || own.stream().anyMatch(Index::primary)) {
       return own;
     }

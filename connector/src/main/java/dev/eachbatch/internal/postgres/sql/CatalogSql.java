@@ -6,6 +6,7 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import java.util.Collection;
 import java.util.List;
+import java.util.function.UnaryOperator;
 
 /** Queries of PostgreSQL's catalog. None needs a grant beyond SELECT on the table. */
 public final class CatalogSql {
@@ -31,6 +32,16 @@ public final class CatalogSql {
   /** An expression for the oid of the relation with this name, or NULL. */
   public static String oid(String name) {
     return "to_regclass(" + Quote.text(name) + ")::oid";
+  }
+
+  /**
+   * Runs a query of an oid for each of these relations. Each row begins with its relation's
+   * position, from 1.
+   */
+  public static String forEach(List<String> names, UnaryOperator<String> query) {
+    return "SELECT eachbatch_given.position, answer.* FROM unnest(%s) WITH ORDINALITY eachbatch_given (name, position), LATERAL ((%s) OFFSET 0) answer"
+        .formatted(
+            Quote.array(names, "text"), query.apply("to_regclass(eachbatch_given.name)::oid"));
   }
 
   /** Returns one row: the {@link #SERVER} columns, and the relation's if it exists. */

@@ -23,6 +23,7 @@ import dev.eachbatch.Report;
 import dev.eachbatch.Report.State;
 import dev.eachbatch.it.copy.Exports;
 import dev.eachbatch.it.fixture.Background;
+import dev.eachbatch.it.fixture.Cost;
 import dev.eachbatch.it.fixture.Gate;
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.Logs;
@@ -256,6 +257,18 @@ class ExportIT extends InSchema {
     assertThat(most.get()).isBetween(1L, 2L);
     assertThat(told.get(told.size() - 1)).isEqualTo(new Progress(5040, 1));
     await("no connection is left", () -> db.backends("true") == 0);
+  }
+
+  @Test
+  void manyTablesShareTheirCatalogQueries() {
+    db.run(
+        "DO $$ BEGIN FOR i IN 1..30 LOOP EXECUTE format('CREATE TABLE s%s AS SELECT %1$s AS c%1$s, 0 AS v', i); END LOOP; END $$");
+    Cost.reset(db);
+
+    Exports.of(db).export(dir.toString());
+
+    assertThat(Cost.calls(db, "AS distinct_share")).isEqualTo(2);
+    Stream.of("s1", "s27", "s9").forEach(table -> assertCopied(db, dir, table));
   }
 
   @Test

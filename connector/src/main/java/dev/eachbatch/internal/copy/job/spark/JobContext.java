@@ -20,6 +20,7 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.postgres.catalog.DatabaseState;
+import dev.eachbatch.internal.postgres.catalog.RelationFacts;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
 import dev.eachbatch.internal.postgres.sql.Quote;
@@ -30,6 +31,7 @@ import dev.eachbatch.internal.spark.compat.Cancellation;
 import dev.eachbatch.internal.throttle.Health;
 import dev.eachbatch.internal.throttle.RowRate;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -41,13 +43,16 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
+import org.apache.commons.collections4.ListUtils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /** What an export, a sync or a verification works with: one snapshot, a scheduler and notes. */
 public final class JobContext implements AutoCloseable {
   private static final int MOST_DESCRIBERS = 4;
-  private static final int TABLES_EACH = 10;
+
+  /** So many tables are looked up in the catalog together. */
+  private static final int TABLES_EACH = 20;
 
   private final CopyRequest request;
   private final String title;
@@ -230,22 +235,17 @@ public final class JobContext implements AutoCloseable {
   /** Describes the tables. Each takes a few round trips, so several connections share them. */
   private Map<String, ResolvedTable> resolve(
       List<ChosenTable> tables, Options reading, BiConsumer<String, EachBatchException> failed) {
-    Queue<ChosenTable> waiting = new ConcurrentLinkedQueue<>(tables);
+    Queue<List<ChosenTable>> waiting =
+        new ConcurrentLinkedQueue<>(ListUtils.partition(tables, TABLES_EACH));
     Map<String, ResolvedTable> found = new ConcurrentHashMap<>();
     long allowed = Math.min(wantedTasks(), database().connections() - 1);
-    int count =
-        (int)
-            Math.max(1, Math.min(allowed, Math.min(MOST_DESCRIBERS, tables.size() / TABLES_EACH)));
+    int count = (int) Math.max(1, Math.min(allowed, Math.min(MOST_DESCRIBERS, waiting.size())));
     Consumer<Integer> describer =
         number -> {
           Session own = number == 0 ? session : connect();
           try {
-            for (ChosenTable table = waiting.poll(); table != null; table = waiting.poll()) {
-              try {
-                found.put(table.name(), table.resolve(own.beside(reading)));
-              } catch (EachBatchException e) {
-                failed.accept(table.name(), e);
-              }
+            for (List<ChosenTable> some = waiting.poll(); some != null; some = waiting.poll()) {
+              found.putAll(describe(own.beside(reading), some, failed));
             }
           } finally {
             waiting.clear();
@@ -260,6 +260,22 @@ public final class JobContext implements AutoCloseable {
         describer,
         cancelled::interrupt,
         () -> {});
+    return found;
+  }
+
+  private static Map<String, ResolvedTable> describe(
+      Session session, List<ChosenTable> tables, BiConsumer<String, EachBatchException> failed) {
+    Map<String, RelationFacts> facts =
+        RelationFacts.ofAll(session, tables.stream().map(ChosenTable::name).toList());
+    Map<String, ResolvedTable> found = new HashMap<>();
+    for (ChosenTable table : tables) {
+      try {
+        found.put(
+            table.name(), table.resolve(session, Optional.ofNullable(facts.get(table.name()))));
+      } catch (EachBatchException e) {
+        failed.accept(table.name(), e);
+      }
+    }
     return found;
   }
 
