@@ -52,7 +52,7 @@ record ArraySink(
       Scope scope,
       List<PendingRow> rows,
       boolean searched,
-      boolean contended) {
+      boolean cautious) {
     keyChecks.forEach(
         (fault, query) -> {
           // A row that has left the searched scope is not missing: it is looked for again.
@@ -73,7 +73,7 @@ record ArraySink(
         rows.stream().collect(groupingBy(row -> row.statement)).values()) {
       Change change = statements.get(alike.get(0).statement);
       List<String> arrays = PendingRow.arrays(alike, spec.columns().size());
-      if (change.lock != null && spec.operation() == Operation.UPSERT && !contended) {
+      if (change.lock != null && spec.operation() == Operation.UPSERT && !cautious) {
         TextRow result = transaction.bound(scope.fill(change.sql), arrays).get(0);
         if (result.flag("skipped")) {
           throw new NeedsLocks();

@@ -23,7 +23,7 @@ sealed interface BatchSink extends Serializable permits CopySink, ArraySink {
   /**
    * Sends rows. If a search has found them in this scope, it counts those that are still there.
    *
-   * @param contended whether an earlier batch has thrown {@link NeedsLocks}
+   * @param cautious whether an upsert locks its rows first, and so never throws {@link NeedsLocks}
    */
   Outcome send(
       Transaction transaction,
@@ -31,5 +31,5 @@ sealed interface BatchSink extends Serializable permits CopySink, ArraySink {
       Scope scope,
       List<PendingRow> rows,
       boolean searched,
-      boolean contended);
+      boolean cautious);
 }

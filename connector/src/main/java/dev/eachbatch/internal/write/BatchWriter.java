@@ -66,7 +66,7 @@ public final class BatchWriter {
   private final RowQueue queue = new RowQueue();
   private List<@Nullable String> lastKey = List.of();
   private @Nullable Unanswered unanswered;
-  private boolean contended;
+  private boolean cautious;
   private long taken;
   private long repeated;
   private long reached;
@@ -79,6 +79,8 @@ public final class BatchWriter {
     this.permit = permit;
     this.destination = spec.destination();
     this.operation = spec.operation();
+    // A condition may read other tables, which it must see as they are after any wait for a lock.
+    this.cautious = spec.options().has(Option.UPDATE_WHERE);
     this.anyDuplicate = spec.options().get(Option.ON_DUPLICATE_KEY).equals("any");
     this.throttles = Throttles.of(session, spec.rate(), spec.health(), spec::table);
     this.sizer =
@@ -196,12 +198,12 @@ public final class BatchWriter {
               visits,
               destination
                   .sink()
-                  .send(transaction, spec, scope, rows, visits.get(0).expected() > 0, contended));
+                  .send(transaction, spec, scope, rows, visits.get(0).expected() > 0, cautious));
       commit.commit(
           transaction, sequenceMoves(rows), pending -> unanswered = new Unanswered(pending, batch));
       return batch;
     } catch (BatchSink.NeedsLocks raced) {
-      contended = true;
+      cautious = true;
       return attempt();
     }
   }

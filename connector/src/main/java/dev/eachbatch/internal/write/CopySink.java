@@ -51,7 +51,7 @@ record CopySink(String sql, boolean binary, @Nullable TypeCheck types) implement
       Scope scope,
       List<PendingRow> rows,
       boolean searched,
-      boolean contended) {
+      boolean cautious) {
     // The bytes of one type would pass for another of that length. The query also locks the table.
     if (types != null && !transaction.types(types.query).equals(types.oids)) {
       throw PostgresException.permanent(

@@ -77,6 +77,11 @@ public record Lookalikes(Column column, Set<Lookalikes.Loss> losses, List<String
     return among(column, incoming, standIns);
   }
 
+  /** Returns the lookalikes of values among which there is no stand-in. */
+  Lookalikes withoutStandIns() {
+    return new Lookalikes(column, losses, List.of());
+  }
+
   /** Whether {@link #replacementChecks} has anything to check. Dropped zeros change no number. */
   boolean mayReplace() {
     return !standIns.isEmpty() || losses.stream().anyMatch(loss -> loss != Loss.ZEROS);

@@ -39,21 +39,21 @@ record ReplacedValues(Table old) {
    * Returns the statements that fail if the staged rows may hold a lookalike of an old value. A
    * column that the old table lacks may have been renamed, so it is compared with each column that
    * the write leaves out.
+   *
+   * @param anyStandIn whether a staged row has a stand-in in any column, which one scan can tell
    */
-  List<String> checks(IncomingSql incoming) {
+  List<String> checks(IncomingSql incoming, boolean anyStandIn) {
     List<String> names = incoming.columns().stream().map(WrittenColumn::name).toList();
     List<Column> leftOut =
         old.columns().stream().filter(column -> !names.contains(column.name())).toList();
     List<String> checks = new ArrayList<>();
     for (int i = 0; i < names.size(); i++) {
+      Lookalikes all = incoming.columns().get(i).lookalikes();
+      Lookalikes sent = anyStandIn ? all : all.withoutStandIns();
       for (Column stored : old.column(names.get(i)).map(List::of).orElse(leftOut)) {
         checks.addAll(
-            incoming
-                .columns()
-                .get(i)
-                .lookalikes()
-                .replacementChecks(
-                    stored, Overwrite.ownRows(old), incoming.value(i), incoming.from()));
+            sent.replacementChecks(
+                stored, Overwrite.ownRows(old), incoming.value(i), incoming.from()));
       }
     }
     return checks;

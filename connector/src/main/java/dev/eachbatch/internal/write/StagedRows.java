@@ -10,10 +10,10 @@ import dev.eachbatch.internal.postgres.connection.Transaction;
 import dev.eachbatch.internal.postgres.sql.Conditions;
 import dev.eachbatch.internal.write.staging.AcceptedRows;
 import dev.eachbatch.internal.write.staging.StagedStatements;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.IntStream;
 
 /** Publishes the staged rows of a DataFrame, by the statements that would write a batch of them. */
 final class StagedRows implements StagedStatements {
@@ -79,7 +79,12 @@ final class StagedRows implements StagedStatements {
         fault ->
             fault.refuse(
                 transaction.bound(match.first(fault), List.of()), operation, target.name()));
-    replaced.ifPresent(old -> transaction.first(old.checks(match.incoming())));
+    if (replaced.isPresent()) {
+      IncomingSql incoming = match.incoming();
+      boolean any =
+          hasStandIn(transaction, incoming, IntStream.range(0, incoming.columns().size()));
+      transaction.first(replaced.get().checks(incoming, any));
+    }
     Optional<String> oldRows = overwrite.flatMap(old -> old.remove(transaction));
     // Only a sequence can show the order of the rows, and a sort costs as much as the insert.
     boolean ordered =
@@ -106,17 +111,11 @@ final class StagedRows implements StagedStatements {
     Scope all = Scope.of(table.name(), "true");
     MatchSql match = statements.get(0).match().staged(all, rows.from());
     List<Branch> branches = new Subtrees(table.subtrees()).branches();
-    List<String> standsIn = new ArrayList<>();
-    for (KeyRouting.PartitionColumn each : KeyRouting.partitionColumns(table, match)) {
-      Lookalikes lookalikes = match.incoming().columns().get(each.position()).lookalikes();
-      if (!lookalikes.standIns().isEmpty()) {
-        standsIn.add(lookalikes.standsIn(match.incoming().value(each.position())));
-      }
-    }
+    IntStream deciding =
+        KeyRouting.partitionColumns(table, match).stream()
+            .mapToInt(KeyRouting.PartitionColumn::position);
     List<Branch> touched = branches;
-    if (transaction
-        .rows("SELECT%s AND %s LIMIT 1".formatted(rows.from(), Conditions.any(standsIn)))
-        .isEmpty()) {
+    if (!hasStandIn(transaction, match.incoming(), deciding)) {
       String query =
           "SELECT DISTINCT branch FROM (%s) routed ORDER BY 1"
               .formatted(KeyRouting.groupQuery(table, branches, match));
@@ -131,5 +130,18 @@ final class StagedRows implements StagedStatements {
     return touched.size() == branches.size()
         ? all
         : all.where(Conditions.any(touched.stream().map(Scope::condition).toList()));
+  }
+
+  /** Whether a staged row has the stand-in for an infinity in one of these columns. */
+  private static boolean hasStandIn(
+      Transaction transaction, IncomingSql incoming, IntStream columns) {
+    List<String> standsIn =
+        columns
+            .filter(i -> !incoming.columns().get(i).lookalikes().standIns().isEmpty())
+            .mapToObj(i -> incoming.columns().get(i).lookalikes().standsIn(incoming.value(i)))
+            .toList();
+    return !transaction
+        .rows("SELECT%s AND %s LIMIT 1".formatted(incoming.from(), Conditions.any(standsIn)))
+        .isEmpty();
   }
 }

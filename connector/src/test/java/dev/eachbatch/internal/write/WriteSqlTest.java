@@ -24,7 +24,7 @@ class WriteSqlTest {
 
   private static List<String> replacementChecks(List<Column> old, WrittenColumn... columns) {
     return new ReplacedValues(Fixtures.table(old, List.of()))
-        .checks(new IncomingSql(List.of(columns), Optional.of(" FROM staged WHERE true")));
+        .checks(new IncomingSql(List.of(columns), Optional.of(" FROM staged WHERE true")), true);
   }
 
   @Test

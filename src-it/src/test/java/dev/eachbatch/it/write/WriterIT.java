@@ -333,4 +333,25 @@ class WriterIT extends InSchema {
     }
     assertThat(rows()).containsExactly("(1,5)");
   }
+
+  @Test
+  void updateWhereSeesWhatTheHolderOfARowsLockHasDone() throws SQLException {
+    db.numbers(1);
+    db.run("UPDATE t SET v = 0", "CREATE TABLE frozen (n int)");
+    try (Connection application = db.connect()) {
+      Schema.column(application, "BEGIN; INSERT INTO frozen SELECT n FROM t FOR UPDATE");
+      CompletableFuture<Void> run =
+          CompletableFuture.runAsync(
+              () ->
+                  write(
+                      "SELECT 1 AS n, 5 AS v",
+                      "operation=upsert",
+                      "lockTimeout=0",
+                      "updateWhere=NOT EXISTS (SELECT FROM frozen WHERE frozen.n = old.n)"));
+      await("it waits for the row", () -> db.backends("wait_event_type = 'Lock'") > 0);
+      Schema.column(application, "COMMIT");
+      run.join();
+    }
+    assertThat(rows()).containsExactly("(1,0)");
+  }
 }

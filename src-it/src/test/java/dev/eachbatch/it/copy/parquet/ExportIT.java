@@ -96,14 +96,14 @@ class ExportIT extends InSchema {
 
   @Test
   void theSessionChoosesTheCompression() {
-    db.run("CREATE TABLE t AS SELECT repeat('a', 100000) AS note");
+    db.run("CREATE TABLE t AS SELECT repeat('a', 5000000) AS note");
     SparkSession session = spark().newSession();
     Database database = EachBatch.database(session, Exports.options(db)).include("t");
     session.conf().set("spark.sql.parquet.compression.codec", "brotli");
     assertThat(failure(() -> database.export(dir.toString()))).contains("which this Spark lacks");
-    for (String codec : List.of("none", "zstd")) {
+    for (String codec : List.of("none", "zstd", "snappy")) {
       session.conf().set("spark.sql.parquet.compression.codec", codec);
-      assertThat(database.export(dir + "/" + codec).tables().get(0).bytes() > 100000)
+      assertThat(database.export(dir + "/" + codec).tables().get(0).bytes() > 5000000)
           .isEqualTo(codec.equals("none"));
       assertCopied(db, dir.resolve(codec), "t");
     }

@@ -24,9 +24,9 @@ final class ColumnPages implements Cells {
   private final Dictionary dictionary;
 
   /** The levels of the cells before {@link #leveled}. Each later cell is a row's only value. */
-  private int[] repetitions = {};
+  private byte[] repetitions = {};
 
-  private int[] definitions = {};
+  private byte[] definitions = {};
   private int leveled;
   private int[] numbers = {};
   private int nulls;
@@ -77,7 +77,8 @@ final class ColumnPages implements Cells {
   long size() {
     return out.getMemSize()
         + values.size()
-        + 12L * cells()
+        + 4L * values.count()
+        + 2L * leveled
         + dictionary.bytes()
         + 20L * dictionary.count();
   }
@@ -98,8 +99,8 @@ final class ColumnPages implements Cells {
   /** Notes the levels of the latest cell. */
   private void levels(int repetition, int definition) {
     fillLevels();
-    repetitions[leveled - 1] = repetition;
-    definitions[leveled - 1] = definition;
+    repetitions[leveled - 1] = (byte) repetition;
+    definitions[leveled - 1] = (byte) definition;
   }
 
   private void fillLevels() {
@@ -110,7 +111,7 @@ final class ColumnPages implements Cells {
     }
     for (; leveled < cells; leveled++) {
       repetitions[leveled] = 0;
-      definitions[leveled] = column.getMaxDefinitionLevel();
+      definitions[leveled] = (byte) column.getMaxDefinitionLevel();
     }
   }
 
@@ -154,21 +155,23 @@ final class ColumnPages implements Cells {
     int bits = BytesUtils.getWidthFromMaxInt(Math.max(1, dictionary.count() - 1));
     BytesInput page =
         BytesInput.concat(
-            BytesInput.from(new byte[] {(byte) bits}), SmallNumbers.encode(numbers, count, bits));
+            BytesInput.from(new byte[] {(byte) bits}),
+            SmallNumbers.encode(i -> numbers[i], count, bits));
     return usedDictionary || page.size() + dictionary.bytes() < values.size()
         ? Optional.of(page)
         : Optional.empty();
   }
 
   /** Encodes levels, which are all {@code usual} if none has been noted. */
-  private BytesInput encoded(int[] levels, int highest, int usual) throws IOException {
+  private BytesInput encoded(byte[] levels, int highest, int usual) throws IOException {
     if (highest == 0) {
       return BytesInput.empty();
     }
     BytesInput runs =
         leveled == 0
             ? SmallNumbers.repeat(usual, cells())
-            : SmallNumbers.encode(levels, leveled, BytesUtils.getWidthFromMaxInt(highest));
+            : SmallNumbers.encode(
+                i -> levels[i] & 0xFF, leveled, BytesUtils.getWidthFromMaxInt(highest));
     return BytesInput.concat(BytesInput.fromInt((int) runs.size()), runs);
   }
 

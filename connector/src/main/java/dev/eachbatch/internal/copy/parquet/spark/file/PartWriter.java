@@ -228,7 +228,9 @@ public final class PartWriter implements Closeable {
     @SuppressWarnings("deprecation")
     final ColumnChunkPageWriteStore pages =
         new ColumnChunkPageWriteStore(
-            codec == CompressionCodecName.SNAPPY ? new SnappyPages() : codecs.getCompressor(codec),
+            codec == CompressionCodecName.SNAPPY
+                ? new SnappyPages(codecs.getCompressor(codec))
+                : codecs.getCompressor(codec),
             parquet,
             HeapByteBufferAllocator.getInstance(),
             LONGEST_BOUND);

@@ -13,12 +13,23 @@ import org.xerial.snappy.Snappy;
  */
 @SuppressWarnings("deprecation") // Spark 3.5's Parquet takes no other kind of compressor.
 final class SnappyPages extends CodecFactory.BytesCompressor {
+  /** A larger page is left to Parquet's compressor, whose buffers are off the heap. */
+  private static final int MOST_BYTES = 4 << 20;
+
+  private final CodecFactory.BytesCompressor usual;
   private final Page page = new Page();
   private byte[] compressed = {};
+
+  SnappyPages(CodecFactory.BytesCompressor usual) {
+    this.usual = usual;
+  }
 
   /** The result is valid until the next call. */
   @Override
   public BytesInput compress(BytesInput bytes) throws IOException {
+    if (bytes.size() > MOST_BYTES) {
+      return usual.compress(bytes);
+    }
     page.reset();
     bytes.writeAllTo(page);
     int most = Snappy.maxCompressedLength(page.size());

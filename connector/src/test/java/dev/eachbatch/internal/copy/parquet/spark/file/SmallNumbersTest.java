@@ -20,12 +20,12 @@ class SmallNumbersTest {
       @ForAll @IntRange(min = 1, max = 20) int meanRun)
       throws IOException {
     Random random = new Random(seed);
-    int[] numbers = new int[count + random.nextInt(9)];
+    int[] numbers = new int[count];
     for (int i = 1; i < numbers.length; i++) {
       numbers[i] = random.nextInt(meanRun) == 0 ? random.nextInt(1 << bits) : numbers[i - 1];
     }
 
-    InputStream encoded = SmallNumbers.encode(numbers, count, bits).toInputStream();
+    InputStream encoded = SmallNumbers.encode(i -> numbers[i], count, bits).toInputStream();
 
     RunLengthBitPackingHybridDecoder decoder = new RunLengthBitPackingHybridDecoder(bits, encoded);
     for (int i = 0; i < count; i++) {
