@@ -49,6 +49,8 @@ public final class Benchmark {
     suites.put("insert", Writes::insert);
     suites.put("heap", Writes::memory);
     suites.put("scale", Scale::fork);
+    suites.put("huge", bench -> Huge.run(bench, false));
+    suites.put("huge-backfill", bench -> Huge.run(bench, true));
     String only = System.getProperty("only", "").strip().toLowerCase(Locale.ROOT);
     List<String> chosen =
         only.isEmpty() ? List.copyOf(suites.keySet()) : List.of(only.split("\\s*,\\s*", -1));

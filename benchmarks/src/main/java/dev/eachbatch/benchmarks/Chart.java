@@ -6,8 +6,8 @@ import java.util.Locale;
 /** A bar for each contestant's wall time. Each race has a scale of its own. */
 final class Chart {
   private static final int LINE = 18;
-  private static final int LEFT = 240;
-  private static final int LONGEST = 420;
+  private static final int LEFT = 320;
+  private static final int LONGEST = 340;
 
   private final StringBuilder shapes = new StringBuilder();
   private int height = 10;

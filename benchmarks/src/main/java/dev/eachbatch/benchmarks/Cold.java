@@ -42,7 +42,7 @@ final class Cold {
     }
   }
 
-  private static EmbeddedPostgres.Builder builder(Path data) {
+  static EmbeddedPostgres.Builder builder(Path data) {
     return EmbeddedPostgres.builder().setDataDirectory(data).setCleanDataDirectory(false);
   }
 

@@ -48,14 +48,17 @@ final class Exports {
     if (adbc != null) {
       race.add("ADBC and pyarrow", () -> adbc.export(table, column, OUT));
     }
-    race.run();
+    race.run(bench.chart(), table.equals("events"));
   }
 
   static void small(Bench bench) throws Exception {
     List<String> names = Shapes.small(bench.tables(), SMALL_TABLES);
     Database database = database(bench).include("small_*");
     Race race = new Race("Export " + SMALL_TABLES + " tables of 100 rows", () -> clear(OUT));
+    clear(KEPT);
+    database.export(KEPT);
     race.add("eachbatch export", () -> database.export(OUT));
+    race.add("eachbatch export, again with nothing changed", () -> database.export(KEPT));
     race.add(
         "JDBC, in a loop",
         () ->

@@ -28,7 +28,7 @@ final class Lookups {
         .forEach(
             (name, options) ->
                 race.add(name + ", join", () -> join(rows, bench.read("jdbc", options))));
-    race.run(bench.chart());
+    race.run();
     statements(bench, rows);
 
     Race shares = new Race("Enrich a share of events");

@@ -33,8 +33,11 @@ final class Race {
     contestants.add(new Contestant(name, work, new ArrayList<>(), new ArrayList<>()));
   }
 
-  void run(Chart chart) throws Exception {
-    chart.add(title, run());
+  void run(Chart chart, boolean drawn) throws Exception {
+    List<Result> results = run();
+    if (drawn) {
+      chart.add(title, results);
+    }
   }
 
   /** Prints a Markdown table too. */

@@ -20,7 +20,7 @@ final class Reads {
         .jdbcSetUps(table, column)
         .forEach(
             (name, options) -> race.add(name, () -> Bench.consume(bench.read("jdbc", options))));
-    race.run(bench.chart());
+    race.run(bench.chart(), table.equals("events"));
   }
 
   /** JDBC cannot split a uuid. */
@@ -40,7 +40,7 @@ final class Reads {
         () ->
             Bench.consume(
                 bench.read("jdbc", Bench.with(fetching, Map.of("prepareThreshold", "-1")))));
-    race.run(bench.chart());
+    race.run();
   }
 
   static void latency(Bench bench) throws Exception {
@@ -55,7 +55,7 @@ final class Reads {
   private static Race againstFloor(Bench bench, String title, String table) {
     Floor floor = new Floor(bench.spark(), bench.tables().url(), table);
     Race race = new Race(title);
-    race.add("floor", () -> floor.fetch(Bench.ROWS));
+    race.add("plain COPY, with no decoding", () -> floor.fetch(Bench.ROWS));
     race.add("eachbatch", () -> Bench.consume(bench.read("eachbatch", bench.plain(table))));
     return race;
   }

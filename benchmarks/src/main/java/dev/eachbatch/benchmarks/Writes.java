@@ -47,7 +47,7 @@ final class Writes {
     Race race =
         new Race(String.format(Locale.ROOT, "Change %,d rows", ROWS), () -> create(bench, ROWS));
     ways.forEach(race::add);
-    race.run(bench.chart());
+    race.run();
     System.out.println();
     for (Map.Entry<String, Race.Work> way : ways.entrySet()) {
       List<Double> worst = new ArrayList<>();
@@ -78,7 +78,7 @@ final class Writes {
         "eachbatch, atomic",
         () -> save(rows, "eachbatch", "append", Bench.with(plain, Map.of("atomic", "true"))));
     race.add("JDBC, reWriteBatchedInserts", () -> save(rows, "jdbc", "append", rewritten));
-    race.run();
+    race.run(bench.chart(), true);
 
     race =
         new Race(
@@ -101,7 +101,7 @@ final class Writes {
     race.add(
         "JDBC, truncate",
         () -> save(rows, "jdbc", "overwrite", Bench.with(rewritten, Map.of("truncate", "true"))));
-    race.run();
+    race.run(bench.chart(), true);
 
     Dataset<Row> changed = rows.withColumn("score", rows.col("score").plus(1));
     race =
@@ -130,7 +130,7 @@ final class Writes {
     race.add(
         "JDBC into a staging table, and ON CONFLICT",
         () -> upsertByHand(bench, changed, rewritten));
-    race.run();
+    race.run(bench.chart(), true);
     rows.unpersist();
   }
 
