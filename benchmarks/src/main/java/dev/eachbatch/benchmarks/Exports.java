@@ -40,7 +40,7 @@ final class Exports {
     database.export(KEPT);
     Race race = new Race("Export " + table, () -> clear(OUT));
     race.add("eachbatch export", () -> database.export(OUT));
-    race.add("eachbatch export, again with nothing changed", () -> database.export(KEPT));
+    race.add("eachbatch refresh, nothing changed", () -> database.export(KEPT));
     race.add(
         "eachbatch into df.write.parquet",
         () -> bench.read("eachbatch", bench.plain(table)).write().parquet(OUT));
@@ -58,7 +58,7 @@ final class Exports {
     clear(KEPT);
     database.export(KEPT);
     race.add("eachbatch export", () -> database.export(OUT));
-    race.add("eachbatch export, again with nothing changed", () -> database.export(KEPT));
+    race.add("eachbatch refresh, nothing changed", () -> database.export(KEPT));
     race.add(
         "JDBC, in a loop",
         () ->
