@@ -4,8 +4,10 @@ import java.lang.reflect.Field;
 import java.nio.ByteBuffer;
 import java.sql.SQLException;
 import java.util.Arrays;
+import org.apache.commons.lang3.ObjectUtils;
 import org.apache.commons.lang3.function.Failable;
 import org.apache.commons.lang3.reflect.FieldUtils;
+import org.jspecify.annotations.Nullable;
 import org.postgresql.copy.CopyOut;
 import org.postgresql.core.PGStream;
 import org.postgresql.core.VisibleBufferedInputStream;
@@ -31,15 +33,18 @@ public final class CopyStream {
   private static final Field BUFFER = ofInput("buffer");
   private static final Field END = ofInput("endIndex");
 
+  /**
+   * A cluster's own pgjdbc may be a later one that lacks these fields. It gives each message
+   * itself.
+   */
+  private static final boolean KNOWN_DRIVER = ObjectUtils.allNotNull(INPUT, BUFFER, END);
+
   private final CopyOut copy;
-  private final VisibleBufferedInputStream input;
+  private final @Nullable VisibleBufferedInputStream input;
 
   CopyStream(CopyOut copy, PGStream stream) {
     this.copy = copy;
-    this.input = (VisibleBufferedInputStream) Failable.get(() -> INPUT.get(stream));
-    if (input.getBuffer().length < BUFFER_BYTES) {
-      Failable.run(() -> BUFFER.set(input, Arrays.copyOf(input.getBuffer(), BUFFER_BYTES)));
-    }
+    this.input = KNOWN_DRIVER ? enlarged(stream) : null;
   }
 
   /** Waits for a message, and hands on all that have arrived. Returns false at the end. */
@@ -49,6 +54,13 @@ public final class CopyStream {
       return false;
     }
     receiver.accept(first, 0, first.length);
+    if (input != null) {
+      readBuffered(input, receiver);
+    }
+    return true;
+  }
+
+  private static void readBuffered(VisibleBufferedInputStream input, Receiver receiver) {
     byte[] bytes = input.getBuffer();
     ByteBuffer lengths = ByteBuffer.wrap(bytes);
     int start = input.getIndex();
@@ -65,7 +77,14 @@ public final class CopyStream {
     }
     int taken = at - start;
     Failable.run(() -> input.skip(taken));
-    return true;
+  }
+
+  private static VisibleBufferedInputStream enlarged(PGStream stream) {
+    var input = (VisibleBufferedInputStream) Failable.get(() -> INPUT.get(stream));
+    if (input.getBuffer().length < BUFFER_BYTES) {
+      Failable.run(() -> BUFFER.set(input, Arrays.copyOf(input.getBuffer(), BUFFER_BYTES)));
+    }
+    return input;
   }
 
   private static Field ofInput(String name) {
