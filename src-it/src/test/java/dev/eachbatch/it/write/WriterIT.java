@@ -20,6 +20,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
+import org.apache.commons.lang3.ArrayUtils;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
@@ -257,19 +258,10 @@ class WriterIT extends InSchema {
   @CsvSource({"update, 5", "upsert, 5", "delete, 0"})
   void aRowThatChangesMeanwhileIsStillWritten(String operation, long left) throws SQLException {
     db.numbers(5);
-    try (Connection application = db.connect()) {
-      Schema.column(application, "BEGIN; UPDATE t SET v = 99 WHERE n = 3");
-      CompletableFuture<Void> run =
-          CompletableFuture.runAsync(
-              () ->
-                  write(
-                      "SELECT id AS n, 1 AS v FROM range(1, 6)",
-                      "operation=" + operation,
-                      "lockTimeout=0"));
-      await("it waits for the row", () -> db.backends("wait_event_type = 'Lock'") > 0);
-      Schema.column(application, "COMMIT");
-      run.join();
-    }
+    writeBehind(
+        "UPDATE t SET v = 99 WHERE n = 3",
+        "SELECT id AS n, 1 AS v FROM range(1, 6)",
+        "operation=" + operation);
     assertThat(db.column("SELECT v FROM t")).hasSize((int) left).allMatch("1"::equals);
   }
 
@@ -322,15 +314,7 @@ class WriterIT extends InSchema {
   @Test
   void anUpsertThatWaitsForADeletionInserts() throws SQLException {
     db.numbers(1);
-    try (Connection application = db.connect()) {
-      Schema.column(application, "BEGIN; DELETE FROM t");
-      CompletableFuture<Void> run =
-          CompletableFuture.runAsync(
-              () -> write("SELECT 1 AS n, 5 AS v", "operation=upsert", "lockTimeout=0"));
-      await("it waits for the row", () -> db.backends("wait_event_type = 'Lock'") > 0);
-      Schema.column(application, "COMMIT");
-      run.join();
-    }
+    writeBehind("DELETE FROM t", "SELECT 1 AS n, 5 AS v", "operation=upsert");
     assertThat(rows()).containsExactly("(1,5)");
   }
 
@@ -338,20 +322,26 @@ class WriterIT extends InSchema {
   void updateWhereSeesWhatTheHolderOfARowsLockHasDone() throws SQLException {
     db.numbers(1);
     db.run("UPDATE t SET v = 0", "CREATE TABLE frozen (n int)");
+    writeBehind(
+        "INSERT INTO frozen SELECT n FROM t FOR UPDATE",
+        "SELECT 1 AS n, 5 AS v",
+        "operation=upsert",
+        "updateWhere=NOT EXISTS (SELECT FROM frozen WHERE frozen.n = old.n)");
+    assertThat(rows()).containsExactly("(1,0)");
+  }
+
+  /**
+   * Writes while another transaction has run a statement, which commits once the write waits for
+   * it.
+   */
+  private void writeBehind(String statement, String query, String... options) throws SQLException {
     try (Connection application = db.connect()) {
-      Schema.column(application, "BEGIN; INSERT INTO frozen SELECT n FROM t FOR UPDATE");
+      Schema.column(application, "BEGIN; " + statement);
       CompletableFuture<Void> run =
-          CompletableFuture.runAsync(
-              () ->
-                  write(
-                      "SELECT 1 AS n, 5 AS v",
-                      "operation=upsert",
-                      "lockTimeout=0",
-                      "updateWhere=NOT EXISTS (SELECT FROM frozen WHERE frozen.n = old.n)"));
+          CompletableFuture.runAsync(() -> write(query, ArrayUtils.add(options, "lockTimeout=0")));
       await("it waits for the row", () -> db.backends("wait_event_type = 'Lock'") > 0);
       Schema.column(application, "COMMIT");
       run.join();
     }
-    assertThat(rows()).containsExactly("(1,0)");
   }
 }
