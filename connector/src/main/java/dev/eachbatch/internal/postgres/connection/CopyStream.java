@@ -2,6 +2,7 @@ package dev.eachbatch.internal.postgres.connection;
 
 import java.lang.reflect.Field;
 import java.nio.ByteBuffer;
+import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Arrays;
 import org.apache.commons.lang3.ObjectUtils;
@@ -10,6 +11,7 @@ import org.apache.commons.lang3.reflect.FieldUtils;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.copy.CopyOut;
 import org.postgresql.core.PGStream;
+import org.postgresql.core.QueryExecutorBase;
 import org.postgresql.core.VisibleBufferedInputStream;
 
 /**
@@ -29,6 +31,8 @@ public final class CopyStream {
 
   private static final byte COPY_DATA = 'd';
   private static final int HEADER_BYTES = 5;
+  private static final Field STREAM =
+      FieldUtils.getDeclaredField(QueryExecutorBase.class, "pgStream", true);
   private static final Field INPUT = FieldUtils.getDeclaredField(PGStream.class, "pgInput", true);
   private static final Field BUFFER = ofInput("buffer");
   private static final Field END = ofInput("endIndex");
@@ -37,14 +41,14 @@ public final class CopyStream {
    * A cluster's own pgjdbc may be a later one that lacks these fields. It gives each message
    * itself.
    */
-  private static final boolean KNOWN_DRIVER = ObjectUtils.allNotNull(INPUT, BUFFER, END);
+  private static final boolean KNOWN_DRIVER = ObjectUtils.allNotNull(STREAM, INPUT, BUFFER, END);
 
   private final CopyOut copy;
   private final @Nullable VisibleBufferedInputStream input;
 
-  CopyStream(CopyOut copy, PGStream stream) {
+  CopyStream(CopyOut copy, Connection connection) throws SQLException {
     this.copy = copy;
-    this.input = KNOWN_DRIVER ? enlarged(stream) : null;
+    this.input = KNOWN_DRIVER ? enlarged(Connections.stream(connection)) : null;
   }
 
   /** Waits for a message, and hands on all that have arrived. Returns false at the end. */

@@ -125,8 +125,7 @@ final class PooledConnection {
     BaseConnection driver = connection.unwrap(BaseConnection.class);
     String plain = Parser.replaceProcessing(sql, true, driver.getStandardConformingStrings());
     return new CopyStream(
-        driver.getCopyAPI().copyOut(SqlText.withSingleQuestionMarks(plain)),
-        Connections.stream(connection));
+        driver.getCopyAPI().copyOut(SqlText.withSingleQuestionMarks(plain)), connection);
   }
 
   /** Whether the connection is open and in no transaction. */
