@@ -7,6 +7,7 @@ import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.connection.Transaction;
+import dev.eachbatch.internal.postgres.types.encode.BinaryArray;
 import java.io.Serializable;
 import java.util.EnumMap;
 import java.util.HashMap;
@@ -16,6 +17,7 @@ import java.util.Optional;
 import java.util.Set;
 import org.apache.commons.collections4.ListUtils;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.util.PSQLState;
 
 /**
  * Writes a batch by statements that take one array for each column. All its SQL is built for {@link
@@ -25,15 +27,44 @@ import org.jspecify.annotations.Nullable;
  * @param keyChecks the query of {@link MatchSql#first}, for each fault that fails the write
  * @param matches the query of {@link MatchSql#matches}
  * @param probes for each column, the query of {@link WrittenColumn#probe}
+ * @param optimistic for each statement, a quicker one to use until that leads to {@link
+ *     NeedsLocks}; or none
  */
 record ArraySink(
-    List<Change> statements, Map<KeyFault, String> keyChecks, String matches, List<String> probes)
+    List<Change> statements,
+    Map<KeyFault, String> keyChecks,
+    String matches,
+    List<String> probes,
+    List<BinaryArray.Element> elements,
+    List<String> optimistic)
     implements BatchSink {
+  /**
+   * The server holds a batch's rows in work_mem, which is 4 MB by default, or else in a temporary
+   * file.
+   */
+  private static final long MOST_BYTES = 3 << 20;
+
   /** A statement that writes rows, and one that must lock them first, with the same parameters. */
   record Change(@Nullable String lock, String sql) implements Serializable {}
 
+  /** An upsert that took no locks first has met another transaction, and must be rolled back. */
+  static final class NeedsLocks extends RuntimeException {
+    private static final long serialVersionUID = 1L;
+
+    /** The sink to go on with. */
+    final ArraySink instead;
+
+    NeedsLocks(ArraySink instead) {
+      this.instead = instead;
+    }
+  }
+
   static ArraySink of(
-      Operation operation, List<WriteSql> statements, Set<KeyFault> faults, boolean locksFirst) {
+      Operation operation,
+      RowLayout layout,
+      List<WriteSql> statements,
+      Set<KeyFault> faults,
+      boolean locksFirst) {
     MatchSql match = statements.get(0).match();
     Map<KeyFault, String> keyChecks = new EnumMap<>(KeyFault.class);
     faults.forEach(fault -> keyChecks.put(fault, match.first(fault)));
@@ -42,7 +73,21 @@ record ArraySink(
             .map(sql -> new Change(locksFirst ? sql.lock() : null, sql.statement(operation)))
             .toList();
     List<String> probes = match.incoming().columns().stream().map(WrittenColumn::probe).toList();
-    return new ArraySink(changes, keyChecks, match.matches(), probes);
+    // A condition may read other tables, which it must see as they are after any wait for a lock.
+    List<String> optimistic =
+        statements.stream()
+            .filter(
+                sql ->
+                    operation == Operation.UPSERT && sql.assigns() && sql.updateWhere().isEmpty())
+            .map(WriteSql::optimisticUpsert)
+            .toList();
+    return new ArraySink(
+        changes, keyChecks, match.matches(), probes, layout.elements(), optimistic);
+  }
+
+  @Override
+  public long mostBytes() {
+    return MOST_BYTES;
   }
 
   @Override
@@ -51,8 +96,7 @@ record ArraySink(
       WriteSpec spec,
       Scope scope,
       List<PendingRow> rows,
-      boolean searched,
-      boolean cautious) {
+      boolean searched) {
     keyChecks.forEach(
         (fault, query) -> {
           // A row that has left the searched scope is not missing: it is looked for again.
@@ -72,13 +116,10 @@ record ArraySink(
     for (List<PendingRow> alike :
         rows.stream().collect(groupingBy(row -> row.statement)).values()) {
       Change change = statements.get(alike.get(0).statement);
-      List<String> arrays = PendingRow.arrays(alike, spec.columns().size());
-      if (change.lock != null && spec.operation() == Operation.UPSERT && !cautious) {
-        TextRow result = transaction.bound(scope.fill(change.sql), arrays).get(0);
-        if (result.flag("skipped")) {
-          throw new NeedsLocks();
-        }
-        changed += Long.parseLong(result.text(0));
+      List<BinaryArray> arrays =
+          BinaryArray.columns(alike.stream().map(row -> row.bytes).toList(), elements);
+      if (!optimistic.isEmpty()) {
+        changed += upsert(transaction, scope.fill(optimistic.get(alike.get(0).statement)), arrays);
         continue;
       } else if (change.lock != null) {
         transaction.bound(scope.fill(change.lock), arrays);
@@ -111,7 +152,7 @@ record ArraySink(
    */
   Optional<String> unfitColumn(
       Session session, WriteSpec spec, PendingRow row, PostgresException failure) {
-    List<String> arrays = PendingRow.arrays(List.of(row), probes.size());
+    List<BinaryArray> arrays = BinaryArray.columns(List.of(row.bytes), elements);
     for (int i = 0; i < arrays.size(); i++) {
       try (Transaction probe = new Transaction(session, spec.settings())) {
         probe.bound(probes.get(i), List.of(arrays.get(i)));
@@ -122,5 +163,20 @@ record ArraySink(
       }
     }
     return Optional.empty();
+  }
+
+  private long upsert(Transaction transaction, String sql, List<BinaryArray> arrays) {
+    try {
+      TextRow result = transaction.bound(sql, arrays).get(0);
+      if (!result.flag("skipped")) {
+        return Long.parseLong(result.text(0));
+      }
+    } catch (PostgresException failure) {
+      if (!failure.state().equals(PSQLState.UNIQUE_VIOLATION.getState())) {
+        throw failure;
+      }
+    }
+    throw new NeedsLocks(
+        new ArraySink(statements, keyChecks, matches, probes, elements, List.of()));
   }
 }

@@ -15,21 +15,14 @@ sealed interface BatchSink extends Serializable permits CopySink, ArraySink {
    */
   record Outcome(long changed, Map<PendingRow, Long> matches) {}
 
-  /** An upsert that took no locks first has met another transaction, and must be rolled back. */
-  final class NeedsLocks extends RuntimeException {
-    private static final long serialVersionUID = 1L;
-  }
+  /** Returns about how much memory a batch's rows may take. */
+  long mostBytes();
 
-  /**
-   * Sends rows. If a search has found them in this scope, it counts those that are still there.
-   *
-   * @param cautious whether an upsert locks its rows first, and so never throws {@link NeedsLocks}
-   */
+  /** Sends rows. If a search has found them in this scope, it counts those that are still there. */
   Outcome send(
       Transaction transaction,
       WriteSpec spec,
       Scope scope,
       List<PendingRow> rows,
-      boolean searched,
-      boolean cautious);
+      boolean searched);
 }

@@ -1,7 +1,5 @@
 package dev.eachbatch.internal.write;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.common.Errors;
@@ -11,7 +9,6 @@ import dev.eachbatch.internal.postgres.connection.PendingCommit;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Transaction;
-import dev.eachbatch.internal.postgres.sql.Quote;
 import dev.eachbatch.internal.throttle.BatchSizer;
 import dev.eachbatch.internal.throttle.BatchTime;
 import dev.eachbatch.internal.throttle.Throttles;
@@ -29,8 +26,7 @@ import org.jspecify.annotations.Nullable;
  * transaction.
  */
 public final class BatchWriter {
-  private static final long MOST_MEMORY = 8 << 20;
-  private static final byte[] NO_BYTES = {};
+
   private static final Pattern STAGED_COLUMN = Pattern.compile(", in column c(\\d+)");
 
   /** Permission from the driver to write one batch. */
@@ -66,7 +62,7 @@ public final class BatchWriter {
   private final RowQueue queue = new RowQueue();
   private List<@Nullable String> lastKey = List.of();
   private @Nullable Unanswered unanswered;
-  private boolean cautious;
+  private BatchSink sink;
   private long taken;
   private long repeated;
   private long reached;
@@ -79,8 +75,7 @@ public final class BatchWriter {
     this.permit = permit;
     this.destination = spec.destination();
     this.operation = spec.operation();
-    // A condition may read other tables, which it must see as they are after any wait for a lock.
-    this.cautious = spec.options().has(Option.UPDATE_WHERE);
+    this.sink = destination.sink();
     this.anyDuplicate = spec.options().get(Option.ON_DUPLICATE_KEY).equals("any");
     this.throttles = Throttles.of(session, spec.rate(), spec.health(), spec::table);
     this.sizer =
@@ -103,25 +98,28 @@ public final class BatchWriter {
   }
 
   /**
-   * Takes a row as text, with null for NULL.
+   * Takes a row.
    *
+   * @param texts the text of at least its key, with null for NULL
+   * @param bytes the row in COPY's format
    * @param statement the number of the statement that writes the row
    * @param numbers the row's numbers in the columns of {@link Destination#sequences}
    */
-  public void addText(List<@Nullable String> row, int statement, long[] numbers) {
-    if (destination.sink() instanceof CopySink) {
-      addCopy(
-          new ArrayList<>(row.subList(0, spec.keyColumns())),
-          Quote.copyLine(row).getBytes(UTF_8),
-          numbers);
-    } else {
-      add(new PendingRow(row, NO_BYTES, statement, numbers, taken));
+  public void add(List<@Nullable String> texts, byte[] bytes, int statement, long[] numbers) {
+    List<@Nullable String> key =
+        texts.size() == spec.keyColumns()
+            ? texts
+            : new ArrayList<>(texts.subList(0, spec.keyColumns()));
+    if (isDroppedDuplicate(key)) {
+      return;
     }
-  }
-
-  /** Takes a row as the bytes that COPY sends, with at least its key as text. */
-  public void addCopy(List<@Nullable String> key, byte[] bytes, long[] numbers) {
-    add(new PendingRow(key, bytes, 0, numbers, taken));
+    // No row is written before the next one has shown whether its key comes twice.
+    while (queue.size() >= sizer.rows() || queue.memory() >= sink.mostBytes()) {
+      sendBatch();
+    }
+    PendingRow row = new PendingRow(key, bytes, statement, numbers, taken);
+    row.mayBeGone = taken++ < repeated;
+    queue.add(row);
   }
 
   public void finish() {
@@ -129,18 +127,6 @@ public final class BatchWriter {
       sendBatch();
     }
     throttles.limiter().settle();
-  }
-
-  private void add(PendingRow row) {
-    if (isDroppedDuplicate(key(row))) {
-      return;
-    }
-    // No row is written before the next one has shown whether its key comes twice.
-    while (queue.size() >= sizer.rows() || queue.memory() >= MOST_MEMORY) {
-      sendBatch();
-    }
-    row.mayBeGone = taken++ < repeated;
-    queue.add(row);
   }
 
   private boolean isDroppedDuplicate(List<@Nullable String> key) {
@@ -195,15 +181,12 @@ public final class BatchWriter {
       PendingCommit commit = PendingCommit.about(transaction);
       SentBatch batch =
           new SentBatch(
-              visits,
-              destination
-                  .sink()
-                  .send(transaction, spec, scope, rows, visits.get(0).expected() > 0, cautious));
+              visits, sink.send(transaction, spec, scope, rows, visits.get(0).expected() > 0));
       commit.commit(
           transaction, sequenceMoves(rows), pending -> unanswered = new Unanswered(pending, batch));
       return batch;
-    } catch (BatchSink.NeedsLocks raced) {
-      cautious = true;
+    } catch (ArraySink.NeedsLocks raced) {
+      sink = raced.instead;
       return attempt();
     }
   }
@@ -240,7 +223,7 @@ public final class BatchWriter {
 
   /** Adds the table, the row and the column to a failure, as far as they are known. */
   private EachBatchException describe(PostgresException failure) {
-    List<@Nullable String> key = key(queue.first());
+    List<@Nullable String> key = queue.first().key;
     String row =
         key.isEmpty()
             ? ", at row %d of its task".formatted(written + 1)
@@ -250,7 +233,7 @@ public final class BatchWriter {
       return unanswered.commit.unknown(
           failure, "the write to " + spec.table() + (key.isEmpty() ? row : batch) + ",");
     }
-    if (failure.state().startsWith("22") && destination.sink() instanceof ArraySink arrays) {
+    if (failure.state().startsWith("22") && sink instanceof ArraySink arrays) {
       row +=
           arrays
               .unfitColumn(session, spec, queue.first(), failure)
@@ -272,9 +255,5 @@ public final class BatchWriter {
                         Matcher.quoteReplacement(
                             ", in column "
                                 + spec.columns().get(Integer.parseInt(column.group(1))))));
-  }
-
-  private List<@Nullable String> key(PendingRow row) {
-    return row.values.subList(0, spec.keyColumns());
   }
 }

@@ -20,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  * @param types the check of the columns' types, which only binary COPY into a user's table needs
  */
 record CopySink(String sql, boolean binary, @Nullable TypeCheck types) implements BatchSink {
+  private static final long MOST_BYTES = 8 << 20;
   private static final byte[] HEADER = "PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0".getBytes(ISO_8859_1);
   private static final byte[] TRAILER = {-1, -1};
 
@@ -45,13 +46,17 @@ record CopySink(String sql, boolean binary, @Nullable TypeCheck types) implement
   }
 
   @Override
+  public long mostBytes() {
+    return MOST_BYTES;
+  }
+
+  @Override
   public Outcome send(
       Transaction transaction,
       WriteSpec spec,
       Scope scope,
       List<PendingRow> rows,
-      boolean searched,
-      boolean cautious) {
+      boolean searched) {
     // The bytes of one type would pass for another of that length. The query also locks the table.
     if (types != null && !transaction.types(types.query).equals(types.oids)) {
       throw PostgresException.permanent(

@@ -48,7 +48,7 @@ record KeyRouting(
       implements Serializable {
     /** Returns the stored values that a row's key may mean. A NULL finds no row. */
     Stream<String> meanings(PendingRow row) {
-      String value = row.values.get(position);
+      String value = row.key.get(position);
       return value != null && standIns.contains(value)
           ? Stream.of(value, Lookalikes.INFINITIES.get(standIns.indexOf(value)))
           : Stream.ofNullable(value);

@@ -6,10 +6,10 @@ import org.jspecify.annotations.Nullable;
 
 /** A row that a task has taken from Spark, and has not finished writing. */
 final class PendingRow {
-  /** The values as text. A row that is sent by COPY keeps only its key here. */
-  final List<@Nullable String> values;
+  /** The text of the key's columns. */
+  final List<@Nullable String> key;
 
-  /** The row as COPY sends it; no bytes if it is sent in arrays. */
+  /** The row in COPY's format. */
   final byte[] bytes;
 
   /** The number of the statement that writes the row. */
@@ -21,10 +21,7 @@ final class PendingRow {
   /** How many rows the task had taken before this one. */
   final long position;
 
-  /**
-   * An estimate of the row's memory. Each string has an overhead, which bounds wide rows of small
-   * values.
-   */
+  /** An estimate of the row's memory. */
   final long size;
 
   /** Whether this write may have deleted the stored row already, so that it is not missing. */
@@ -46,21 +43,21 @@ final class PendingRow {
   boolean finished;
 
   PendingRow(
-      List<@Nullable String> values, byte[] bytes, int statement, long[] numbers, long position) {
-    this.values = values;
+      List<@Nullable String> key, byte[] bytes, int statement, long[] numbers, long position) {
+    this.key = key;
     this.bytes = bytes;
     this.statement = statement;
     this.numbers = numbers;
     this.position = position;
     long sum = bytes.length;
-    for (String value : values) {
+    for (String value : key) {
       sum += value == null ? 4 : value.length() + 16;
     }
     this.size = sum;
   }
 
-  /** Returns the text of an array for each of the first columns of these rows. */
+  /** Returns the text of an array for each of the first columns of these rows' keys. */
   static List<String> arrays(List<PendingRow> rows, int columns) {
-    return Quote.columns(rows.stream().map(row -> row.values).toList(), columns);
+    return Quote.columns(rows.stream().map(row -> row.key).toList(), columns);
   }
 }

@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.write;
 
 import dev.eachbatch.internal.model.Column;
+import dev.eachbatch.internal.postgres.types.encode.BinaryArray;
 import java.util.List;
 
 /**
@@ -8,8 +9,13 @@ import java.util.List;
  *
  * @param keyColumns how many of the first columns are the key
  * @param binary whether every column has an encoder for binary COPY
+ * @param elements how each column is sent in an array
  */
-public record RowLayout(List<WrittenColumn> columns, int keyColumns, boolean binary) {
+public record RowLayout(
+    List<WrittenColumn> columns,
+    int keyColumns,
+    boolean binary,
+    List<BinaryArray.Element> elements) {
   List<String> names() {
     return columns.stream().map(WrittenColumn::name).toList();
   }

@@ -137,7 +137,7 @@ public final class RowsPlanner {
     return target.direct(
         session,
         layout,
-        ArraySink.of(operation, statements, faults, locksFirst),
+        ArraySink.of(operation, layout, statements, faults, locksFirst),
         routing,
         repeatable());
   }

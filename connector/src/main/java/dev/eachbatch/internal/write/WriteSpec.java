@@ -35,9 +35,9 @@ public record WriteSpec(
     return destination instanceof Destination.Staging;
   }
 
-  /** Whether rows are sent as binary COPY, and not as text. */
+  /** Whether rows are encoded in binary. Only a COPY may need them as text. */
   public boolean binary() {
-    return destination.sink() instanceof CopySink copy && copy.binary();
+    return !(destination.sink() instanceof CopySink copy) || copy.binary();
   }
 
   /** Returns this spec with the rate shared among the tasks that the job really has. */

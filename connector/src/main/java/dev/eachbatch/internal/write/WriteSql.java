@@ -36,8 +36,9 @@ record WriteSql(
   String statement(Operation operation) {
     return switch (operation) {
       case INSERT -> insertIf("true");
-      case UPDATE -> "WITH incoming AS (%s) %s".formatted(rows(), update());
-      case UPSERT -> upsert();
+      case UPDATE ->
+          "WITH incoming AS (%s) %s".formatted(rows(), update(changed(WriteSql::incoming)));
+      case UPSERT -> upsert(onConflict ? conflict() : "", changed(WriteSql::incoming));
       case DELETE ->
           "DELETE FROM %s AS target USING (%s) incoming WHERE %s"
               .formatted(table(), rows(), match.found());
@@ -51,6 +52,15 @@ record WriteSql(
   String insertInPlaceOf(String oldRows) {
     return "WITH gone AS (DELETE FROM %s RETURNING 1) %s"
         .formatted(oldRows, insertIf("(SELECT count(*) FROM gone) >= 0"));
+  }
+
+  /**
+   * Returns an upsert that expects no other transaction to insert or delete its rows. It fails on
+   * the unique index if one has inserted a row, and has {@code skipped} a row if one has deleted
+   * it.
+   */
+  String optimisticUpsert() {
+    return upsert("", "true");
   }
 
   /** Returns a statement that locks the rows that {@link #statement} would update or delete. */
@@ -70,10 +80,9 @@ record WriteSql(
             table(), inserted(), rows(), condition, onConflict ? " ON CONFLICT DO NOTHING" : "");
   }
 
-  private String update() {
+  private String update(String condition) {
     return "UPDATE %s AS target SET %s FROM incoming WHERE %s AND %s"
-        .formatted(
-            table(), assignments(WriteSql::incoming), match.found(), changed(WriteSql::incoming));
+        .formatted(table(), assignments(WriteSql::incoming), match.found(), condition);
   }
 
   /**
@@ -82,29 +91,18 @@ record WriteSql(
    * unchanged rows. Here it only meets the rows that are inserted meanwhile.
    *
    * <p>It selects how many rows it has changed, and whether it has {@code skipped} one that it
-   * meant to update. If that was deleted meanwhile it is now missing, so the rows need their {@link
-   * #lock} first.
+   * meant to update.
+   *
+   * @param recheck what must hold of a row when it is updated, which may be after a wait for it
    */
-  private String upsert() {
-    IntFunction<String> excluded = i -> "excluded." + columns().get(i).quoted();
-    String conflict =
-        " ON CONFLICT (%s)%s DO %s"
-            .formatted(
-                columns().stream()
-                    .limit(match.key().size())
-                    .map(WrittenColumn::quoted)
-                    .collect(joining(", ")),
-                Conditions.where(match.rules().indexWhere().stream().toList()),
-                assigns()
-                    ? "UPDATE SET " + assignments(excluded) + " WHERE " + changed(excluded)
-                    : "NOTHING");
+  private String upsert(String conflict, String recheck) {
     String insert =
         "INSERT INTO %s AS target%s FROM incoming WHERE %s%s"
             .formatted(
                 table(),
                 inserted(),
                 assigns() ? "eachbatch_differs IS NULL" : match.absent(),
-                onConflict ? conflict : "");
+                conflict);
     if (!assigns()) {
       return "WITH incoming AS (%s) %s".formatted(rows(), insert);
     }
@@ -119,7 +117,21 @@ record WriteSql(
                 table(),
                 match.found());
     return "WITH incoming AS (%s), updated AS (%s AND eachbatch_differs RETURNING 1), inserted AS (%s RETURNING 1) SELECT count(*) + (SELECT count(*) FROM inserted), count(*) < (SELECT count(*) FROM incoming WHERE eachbatch_differs) AS skipped FROM updated"
-        .formatted(compared, update(), insert);
+        .formatted(compared, update(recheck), insert);
+  }
+
+  private String conflict() {
+    IntFunction<String> excluded = i -> "excluded." + columns().get(i).quoted();
+    return " ON CONFLICT (%s)%s DO %s"
+        .formatted(
+            columns().stream()
+                .limit(match.key().size())
+                .map(WrittenColumn::quoted)
+                .collect(joining(", ")),
+            Conditions.where(match.rules().indexWhere().stream().toList()),
+            assigns()
+                ? "UPDATE SET " + assignments(excluded) + " WHERE " + changed(excluded)
+                : "NOTHING");
   }
 
   private String assignments(IntFunction<String> incoming) {

@@ -40,7 +40,7 @@ public record WrittenColumn(
     return quoted() + " = " + lookalikes.assigned(stored(), incoming);
   }
 
-  PgType sentType() {
+  public PgType sentType() {
     return via.orElse(column.type());
   }
 
@@ -72,6 +72,11 @@ public record WrittenColumn(
       differs =
           "%s IS DISTINCT FROM round(%s, %d)"
               .formatted(stored(), incoming, Column.scale(column.typmod()));
+    } else if (column.type().is("float4", "float8")) {
+      // Only the text tells the two zeros apart.
+      differs =
+          "(%1$s IS DISTINCT FROM %2$s OR %1$s = 0 AND %1$s::text <> %2$s::text)"
+              .formatted(stored(), incoming);
     } else if (scalar.is(BY_VALUE)) {
       differs = stored() + " IS DISTINCT FROM " + incoming;
     } else {

@@ -84,13 +84,17 @@ class BinaryInsertIT extends InSchema {
       insert(own, rows);
       // A uuid is parsed by the server, so the whole row goes as text.
       insert(own, rows.selectExpr("*", "string(NULL) AS id"));
+      // Arrays take each column in binary if they can, whichever protocol the user asks for.
+      insert(
+          own, rows.selectExpr("*", "uuid() AS id"), "onConflict=ignore", "preferQueryMode=simple");
       String stored =
           IntStream.range(0, COLUMNS.size())
               .mapToObj(i -> "c" + i)
               .collect(joining(", ", "SELECT (", ")::text FROM t WHERE how LIKE '%s' ORDER BY n"));
       assertThat(own.column(stored.formatted("%(FORMAT binary)")))
           .hasSize(500)
-          .containsExactlyElementsOf(own.column(stored.formatted("%STDIN")));
+          .containsExactlyElementsOf(own.column(stored.formatted("%STDIN")))
+          .containsExactlyElementsOf(own.column(stored.formatted("%unnest%")));
     }
   }
 
@@ -102,7 +106,7 @@ class BinaryInsertIT extends InSchema {
           """
           date         | date_from_unix_date(-2147472691)       | out of range
           date         | date_from_unix_date(-2147472692)       | out of range
-          date         | date_from_unix_date(2147483647)        | date out of range, in column v
+          date         | date_from_unix_date(2147483647)        | date out of range
           timestamptz  | timestamp_micros(-9222425352054775808) | out of range
           timestamp    | timestamp_micros(-9223372036854775807) | out of range
           numeric(3,1) | 100.0                                  | numeric field overflow
@@ -112,7 +116,11 @@ class BinaryInsertIT extends InSchema {
           jsonb        | '{'                                    | invalid input syntax for type json""")
   void whatAColumnCannotHoldIsRefused(String type, String value, String error) {
     db.run("CREATE TABLE t (v " + type + ")");
-    assertThat(failure(() -> insert(db, spark().sql("SELECT " + value + " AS v")))).contains(error);
+    Dataset<Row> row = spark().sql("SELECT " + value + " AS v");
+    assertThat(failure(() -> insert(db, row))).contains(error).containsPattern("column \"?v");
+    assertThat(failure(() -> insert(db, row, "onConflict=ignore")))
+        .contains(error)
+        .containsPattern("column \"?v");
     assertThat(db.number("SELECT count(*) FROM t")).isZero();
   }
 

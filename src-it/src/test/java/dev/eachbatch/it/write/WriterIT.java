@@ -319,6 +319,24 @@ class WriterIT extends InSchema {
   }
 
   @Test
+  void anUpsertThatWaitsForAnInsertUpdates() throws SQLException {
+    db.numbers(1);
+    writeBehind("INSERT INTO t VALUES (2, 0)", "SELECT 2 AS n, 5 AS v", "operation=upsert");
+    assertThat(rows()).hasSize(2).contains("(2,5)");
+  }
+
+  @Test
+  void theSignOfAZeroIsAChangeAndNaNIsNot() {
+    db.run(
+        "CREATE TABLE t (n int PRIMARY KEY, v float8)",
+        "INSERT INTO t VALUES (1, 0), (2, 0), (3, 'NaN'), (4, 0)");
+    write("VALUES (1, -0D), (2, 0D), (3, double('NaN')) AS t (n, v)", "operation=update");
+    assertThat(rows()).containsExactly("(1,-0)", "(2,0)", "(3,NaN)", "(4,0)");
+    assertThat(db.column("SELECT n FROM t WHERE xmin <> (SELECT xmin FROM t WHERE n = 4)"))
+        .containsExactly("1");
+  }
+
+  @Test
   void updateWhereSeesWhatTheHolderOfARowsLockHasDone() throws SQLException {
     db.numbers(1);
     db.run("UPDATE t SET v = 0", "CREATE TABLE frozen (n int)");

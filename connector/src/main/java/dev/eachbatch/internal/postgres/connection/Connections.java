@@ -79,6 +79,8 @@ public final class Connections {
     // PgBouncer loses named prepared statements. Without them, all results also come as text.
     PGProperty.PREPARE_THRESHOLD.set(properties, 0);
     PGProperty.AUTOSAVE.set(properties, "never");
+    // The simple protocol has no binary parameters, which writes need.
+    properties.replace(PGProperty.PREFER_QUERY_MODE.getName(), "simple", "extendedForPrepared");
     properties.remove(PGProperty.CURRENT_SCHEMA.getName());
     Optional<String> command = endpoint.passwordCommand();
     Connection connection =

@@ -3,6 +3,7 @@ package dev.eachbatch.internal.postgres.connection;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.internal.postgres.sql.Settings;
+import dev.eachbatch.internal.postgres.types.encode.BinaryArray;
 import java.io.ByteArrayOutputStream;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;
@@ -80,8 +81,11 @@ public final class Transaction implements AutoCloseable {
         });
   }
 
-  /** Runs a statement with text parameters, and returns its rows, if it has any. */
-  public List<TextRow> bound(String sql, List<String> parameters) {
+  /**
+   * Runs a statement and returns its rows, if it has any. A parameter is text or a {@link
+   * BinaryArray}.
+   */
+  public List<TextRow> bound(String sql, List<?> parameters) {
     return bound(
         sql,
         parameters,
@@ -90,10 +94,10 @@ public final class Transaction implements AutoCloseable {
   }
 
   /**
-   * Runs a statement with text parameters, and returns how many rows it changed, or the count that
-   * it selects.
+   * Runs a statement as {@link #bound} does, and returns how many rows it changed, or the count
+   * that it selects.
    */
-  public long counted(String sql, List<String> parameters) {
+  public long counted(String sql, List<?> parameters) {
     return bound(
         sql,
         parameters,
@@ -104,13 +108,17 @@ public final class Transaction implements AutoCloseable {
   }
 
   private <T> T bound(
-      String sql, List<String> parameters, ReconnectingConnection.Call<PreparedStatement, T> run) {
+      String sql, List<?> parameters, ReconnectingConnection.Call<PreparedStatement, T> run) {
     flush();
     return call(
         pooled -> {
           try (PreparedStatement statement = pooled.connection.prepareStatement(sql)) {
             for (int i = 0; i < parameters.size(); i++) {
-              statement.setObject(i + 1, parameters.get(i), Types.OTHER);
+              if (parameters.get(i) instanceof BinaryArray array) {
+                statement.setArray(i + 1, array.on(pooled.connection));
+              } else {
+                statement.setObject(i + 1, parameters.get(i), Types.OTHER);
+              }
             }
             return run.on(statement);
           }

@@ -6,6 +6,7 @@ import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.postgres.types.encode.BinaryArray;
 import dev.eachbatch.internal.postgres.types.encode.BinaryEncoder;
 import dev.eachbatch.internal.postgres.types.encode.BinaryEncoders;
 import dev.eachbatch.internal.postgres.types.encode.TextEncoder;
@@ -49,7 +50,15 @@ final class ColumnEncodings {
 
   RowLayout layout() {
     return new RowLayout(
-        columns, keyColumns, inputs.stream().allMatch(input -> input.binary() != null));
+        columns,
+        keyColumns,
+        inputs.stream().allMatch(input -> input.binary() != null),
+        IntStream.range(0, inputs.size())
+            .mapToObj(
+                i ->
+                    BinaryArray.Element.of(
+                        columns.get(i).sentType(), inputs.get(i).binary() != null))
+            .toList());
   }
 
   RowEncoder encoder() {

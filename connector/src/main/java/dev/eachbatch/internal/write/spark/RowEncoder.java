@@ -1,7 +1,5 @@
 package dev.eachbatch.internal.write.spark;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.postgres.types.encode.BinaryEncoder;
@@ -83,15 +81,21 @@ record RowEncoder(String table, List<Input> inputs) implements Serializable {
     }
   }
 
-  /** Returns a row of binary COPY, with the tags of a staged row after its own values. */
+  /**
+   * Returns a row of binary COPY, with the tags of a staged row after its own values. A column with
+   * no binary encoder has its text, for an array.
+   */
   byte[] binary(InternalRow row, CopyRow copyRow, long[] tags) {
     copyRow.start(inputs.size() + tags.length);
     for (Input input : inputs) {
       try {
+        BinaryEncoder binary = input.binary();
         if (row.isNullAt(input.ordinal())) {
           copyRow.addNull();
+        } else if (binary == null) {
+          copyRow.addText(input.encoder().text(row.get(input.ordinal(), input.type())));
         } else {
-          requireNonNull(input.binary()).encode(row, input.ordinal(), copyRow);
+          binary.encode(row, input.ordinal(), copyRow);
         }
       } catch (IllegalArgumentException value) {
         throw unfit(input, value);

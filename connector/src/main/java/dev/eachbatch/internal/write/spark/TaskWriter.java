@@ -1,11 +1,13 @@
 package dev.eachbatch.internal.write.spark;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.sql.Quote;
 import dev.eachbatch.internal.postgres.types.encode.CopyRow;
 import dev.eachbatch.internal.spark.compat.CommitRight;
 import dev.eachbatch.internal.write.BatchWriter;
@@ -126,12 +128,12 @@ final class TaskWriter implements DataWriter<InternalRow> {
       long place = ((long) task.partitionId() << ROW_BITS) + given++;
       long[] tags = spec.staged() ? new long[] {task.taskAttemptId(), place, statement} : NONE;
       if (spec.binary()) {
-        batches.addCopy(texts, encoder.binary(row, copyRow, tags), numbers);
+        batches.add(texts, encoder.binary(row, copyRow, tags), statement, numbers);
       } else {
         for (long tag : tags) {
           texts.add(Long.toString(tag));
         }
-        batches.addText(texts, statement, numbers);
+        batches.add(texts, Quote.copyLine(texts).getBytes(UTF_8), statement, numbers);
       }
     } catch (EachBatchException e) {
       throw failed(e);

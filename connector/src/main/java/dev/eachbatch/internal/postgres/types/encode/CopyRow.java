@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.postgres.types.encode;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 
@@ -17,6 +19,12 @@ public final class CopyRow {
 
   public void add(long value) {
     field(8).putLong(value);
+  }
+
+  /** Adds a value as its text, which only a {@link BinaryArray} of text takes. */
+  public void addText(String value) {
+    byte[] bytes = value.getBytes(UTF_8);
+    field(bytes.length).put(bytes);
   }
 
   public byte[] finish() {
