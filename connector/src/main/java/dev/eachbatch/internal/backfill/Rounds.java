@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.backfill;
 
 import dev.eachbatch.internal.model.Range;
+import dev.eachbatch.internal.model.RangeEnd;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.connection.Transaction;
@@ -82,6 +83,11 @@ public final class Rounds implements AutoCloseable {
    */
   public String unchanged() {
     return read.orElseThrow().unchanged();
+  }
+
+  /** Where the range of the last read ends, if it has read one. */
+  public Optional<RangeEnd> end() {
+    return read.orElseThrow().end();
   }
 
   /** Writes the change of what was read last. Returns false if the job is to end. */

@@ -118,6 +118,59 @@ class ComputeIT extends InSchema {
     assertThat(result.done()).isTrue();
   }
 
+  /** Makes a change while the second round computes, which begins at n = 17. */
+  private void fillWhile(String change) {
+    KeyShape.PLAIN.create(db, 400);
+    AtomicInteger round = new AtomicInteger();
+    named("batchRows=100", "numPartitions=1")
+        .where("'{}'::jsonb ? 'x' OR other IS DISTINCT FROM 0")
+        .compute(
+            rows -> {
+              if (round.incrementAndGet() == 2) {
+                db.run(change.split("; ", -1));
+              }
+              return modelled(rows);
+            })
+        .run();
+  }
+
+  @Test
+  void rowsThatNobodyHasTouchedAreSetWithoutALock() {
+    fillWhile("SELECT 1");
+    assertThat(db.number("SELECT count(*) FROM t WHERE result = 1000 + body")).isEqualTo(400);
+    assertThat(db.number("SELECT count(*) FROM t WHERE xmax <> 0")).isZero();
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+"""
+UPDATE t SET body = 500 WHERE n = 20                        | 400
+UPDATE t SET other = 1 WHERE n = 20                         | 400
+UPDATE t SET other = 0 WHERE n = 20                         | 399
+DELETE FROM t WHERE n = 20; VACUUM t; INSERT INTO t VALUES (20, 0, 500) | 400
+DELETE FROM t WHERE n = 20; VACUUM FULL t                   | 399
+CREATE INDEX back ON t (n DESC); CLUSTER t USING back       | 400""")
+  void aBatchWithATouchedRowSetsEachOfTheOthersOnce(String change, long filled) {
+    fillWhile(change);
+    assertThat(db.column("SELECT t FROM t WHERE result <> 1000 + body")).isEmpty();
+    assertThat(filled()).isEqualTo(filled).isEqualTo(named().status().rows());
+  }
+
+  @Test
+  void aRowOfANewChildIsNotTakenForTheParentsInThatPlace() {
+    db.run(
+        "CREATE TABLE child AS SELECT -g AS n, 0 AS day, -g AS body, NULL::int AS result, 0 AS times, 1 AS other FROM generate_series(1, 400) g",
+        "ALTER TABLE child ALTER n SET NOT NULL, ALTER day SET NOT NULL, ALTER body SET NOT NULL, ALTER times SET NOT NULL");
+    assertThat(
+            failure(
+                () ->
+                    fillWhile("ALTER TABLE child INHERIT t; UPDATE t SET other = 1 WHERE n = 20")))
+        .contains("has come to inherit from it");
+    assertThat(db.column("SELECT t FROM t WHERE result <> 1000 + body")).isEmpty();
+  }
+
   @Test
   void anEditOfTheResultIsKeptApartFromWhere() {
     KeyShape.PLAIN.create(db, 3);

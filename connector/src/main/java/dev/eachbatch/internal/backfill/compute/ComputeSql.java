@@ -3,6 +3,7 @@ package dev.eachbatch.internal.backfill.compute;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
+import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.backfill.Definition;
 import dev.eachbatch.internal.backfill.Work;
 import dev.eachbatch.internal.model.Column;
@@ -11,6 +12,7 @@ import dev.eachbatch.internal.model.Op;
 import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.Table;
+import dev.eachbatch.internal.options.SqlText;
 import dev.eachbatch.internal.postgres.catalog.ColumnCheck;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.sql.ChangeSql;
@@ -18,6 +20,7 @@ import dev.eachbatch.internal.postgres.sql.Conditions;
 import dev.eachbatch.internal.postgres.sql.IndexSql;
 import dev.eachbatch.internal.postgres.sql.KeySql;
 import dev.eachbatch.internal.postgres.sql.Quote;
+import dev.eachbatch.internal.postgres.sql.RaiseSql;
 import java.io.Serializable;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -29,7 +32,7 @@ import org.apache.commons.collections4.ListUtils;
 /**
  * The statements of a computed backfill. A row's version is a hash of its {@code select} and {@code
  * into} columns. A batch locks its rows and reads their versions, and then sets those that are as
- * they were read.
+ * they were read. Rows that nobody has written since their read need no such lock.
  *
  * @param version the SQL of the version
  * @param triggered whether a trigger may assign more columns
@@ -43,6 +46,8 @@ public record ComputeSql(
     boolean triggered,
     boolean plain)
     implements Work.InRounds {
+  private static final String FILE = "pg_relation_filenode(tableoid)::int8";
+
   /**
    * A column that is set.
    *
@@ -105,6 +110,28 @@ public record ComputeSql(
     return plain && !triggered;
   }
 
+  /** Returns the outputs that say where a row is: the table's file, and the ctid. */
+  public List<String> place() {
+    return plain ? List.of(FILE, "ctid") : List.of("0::int8", "''::bytea");
+  }
+
+  /**
+   * Sets those rows of a range that are {@code unchanged} and still in their place, as {@link
+   * #update} does by ctid. It selects how many it has {@code changed}. If more rows match, it also
+   * selects the hexadecimal ctids of the {@code only} ones that it has set.
+   */
+  public String updateUntouched(
+      ChangeSql change, Range.Keys range, List<PgType> sent, long file, String unchanged) {
+    // A rewrite of the table keeps each row's xmin, and gives its ctid to another row.
+    String untouched =
+        Conditions.opaque(List.of(FILE + " = " + file, unchanged, change.covers(range)));
+    return "WITH eachbatch_set AS (%s AND %s RETURNING eachbatch_place) SELECT count(*) AS changed, CASE WHEN count(*) <> (SELECT count(*) FROM (%s) matching) THEN array_to_string(ARRAY(SELECT encode(tidsend(eachbatch_place), 'hex') FROM eachbatch_set), ' ') END AS only FROM eachbatch_set"
+        .formatted(
+            update(change, sent, true, "?"),
+            SqlText.withDoubleQuestionMarks(untouched),
+            SqlText.withDoubleQuestionMarks(change.select(List.of(range), List.of(), false)));
+  }
+
   /**
    * Locks the rows that match, and returns the key's texts, the version and the ctid of each. The
    * version may be NULL for a row that is known to be {@code unchanged}.
@@ -161,6 +188,23 @@ public record ComputeSql(
                 String.join(", ", given),
                 Conditions.where(found));
     return triggered ? update + change.failingUnless(Conditions.all(kept)) : update;
+  }
+
+  /**
+   * Returns the statements that fail if the table has got an inheritance child, whose rows may have
+   * the keys and the ctids of its own. No lock of a batch keeps one out.
+   */
+  public List<String> afterUpdate(ChangeSql change) {
+    String error =
+        RaiseSql.error(
+            EachBatchException.Kind.CHANGED,
+            Quote.text(
+                "another table has come to inherit from it, so its key is no longer unique. Undo that with NO INHERIT"));
+    return plain && !change.source().table().startsWith(Table.ONLY)
+        ? List.of(
+            "SELECT %s FROM pg_inherits WHERE inhparent = %s::regclass"
+                .formatted(error, Quote.text(change.source().table())))
+        : List.of();
   }
 
   private static String names(List<Column> columns) {

@@ -86,6 +86,12 @@ public record ChangeSql(Source source, Key key, List<KeyColumn> identity, boolea
         .toList();
   }
 
+  /** Returns the condition that a change of the range would touch a row. */
+  public String covers(Range.Keys range) {
+    return Conditions.all(
+        ListUtils.union(List.of(KeySql.range(key.columns(), range)), conditions()));
+  }
+
   /** Selects the outputs of each row that a change of these ranges would touch. */
   public String select(List<Range.Keys> ranges, List<String> outputs, boolean lock) {
     WalkSql walk = new WalkSql(source, key);

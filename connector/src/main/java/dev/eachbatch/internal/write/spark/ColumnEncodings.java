@@ -8,7 +8,6 @@ import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.types.encode.BinaryArray;
 import dev.eachbatch.internal.postgres.types.encode.BinaryEncoder;
-import dev.eachbatch.internal.postgres.types.encode.BinaryEncoders;
 import dev.eachbatch.internal.postgres.types.encode.TextEncoder;
 import dev.eachbatch.internal.postgres.types.encode.TextEncoders;
 import dev.eachbatch.internal.spark.compat.Lineage;
@@ -27,7 +26,6 @@ import java.util.Set;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.types.ArrayType;
 import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.StringType;
 
 /** How each column of a write leaves Spark, and how PostgreSQL takes it. */
 final class ColumnEncodings {
@@ -112,11 +110,7 @@ final class ColumnEncodings {
                     Errors.configuration(
                         "Column \"%s\" is %s in the DataFrame, which cannot be written to its type in %s, %s. Cast it; a STRING goes into any type, as PostgreSQL's text for the value.",
                         to.name(), from.simpleString(), target.name(), to.type().name()));
-    BinaryEncoder binary =
-        new BinaryEncoders(zone)
-            .of(from, via.orElse(to.type()))
-            .filter(unused -> !(encoders.stripsNul() && from instanceof StringType))
-            .orElse(null);
+    BinaryEncoder binary = encoders.binary(from, via.orElse(to.type())).orElse(null);
     boolean refusesNull = findsRows && to.nullable() && target.operation().needsRow();
     inputs.add(new RowEncoder.Input(matched.ordinal(), to.name(), from, text, binary, refusesNull));
     Lookalikes lookalikes =

@@ -16,6 +16,8 @@ import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.postgres.types.codec.ReadGuard;
+import dev.eachbatch.internal.postgres.types.encode.BinaryEncoder;
+import dev.eachbatch.internal.postgres.types.encode.CopyRow;
 import dev.eachbatch.internal.postgres.types.encode.TextEncoder;
 import dev.eachbatch.internal.postgres.types.encode.TextEncoders;
 import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
@@ -40,7 +42,7 @@ import org.jspecify.annotations.Nullable;
  * The columns of a computed backfill, on their way to the function and back.
  *
  * @param own the fields that each row begins with, which the function is not given: the texts of
- *     the key that is walked, and the version
+ *     the key that is walked, the version, and {@link ComputeSql#place}
  * @param given the function's columns: those that identify a row, and then those of select
  * @param identity how many of those identify a row
  */
@@ -52,8 +54,23 @@ record ComputedColumns(
     List<String> outputs,
     TextEncoders encoders) {
 
-  /** A column of the function's result, and how its values become PostgreSQL's text. */
-  record Result(Column column, DataType type, PgType sent, TextEncoder encoder) {
+  /** A column of the function's result, and how its values are sent. */
+  record Result(
+      Column column,
+      DataType type,
+      PgType sent,
+      TextEncoder encoder,
+      @Nullable BinaryEncoder binary) {
+    void encode(InternalRow row, int place, CopyRow out) {
+      if (row.isNullAt(place)) {
+        out.addNull();
+      } else if (binary == null) {
+        out.addText(encoder.text(row.get(place, type)));
+      } else {
+        binary.encode(row, place, out);
+      }
+    }
+
     @Nullable String text(InternalRow row, int place) {
       return row.isNullAt(place) ? null : encoder.text(row.get(place, type));
     }
@@ -81,8 +98,10 @@ record ComputedColumns(
             .toList();
     List<String> outputs = new ArrayList<>(definition.change().keyTexts());
     List<Field> own = new ArrayList<>(Collections.nCopies(outputs.size(), Field.ofAscii("key")));
-    outputs.add(((ComputeSql) definition.work()).version());
-    own.add(Field.ofLong("version"));
+    ComputeSql sql = (ComputeSql) definition.work();
+    outputs.add(sql.version());
+    outputs.addAll(sql.place());
+    own.addAll(List.of(Field.ofLong("version"), Field.ofLong("file"), Field.ofBytes("ctid")));
     given.forEach(column -> outputs.add(column.select()));
     Options options = target.options();
     ZoneId zone =
@@ -106,8 +125,7 @@ record ComputedColumns(
   }
 
   List<Field> forTasks() {
-    return Stream.concat(own.stream().map(Field::absent), given.stream().map(MappedColumn::field))
-        .toList();
+    return given.stream().map(MappedColumn::field).toList();
   }
 
   /** The columns that identify a row, as the function is given them. */
@@ -174,6 +192,6 @@ record ComputedColumns(
         column.name(),
         type.simpleString(),
         column.type().name());
-    return new Result(column, type, sent, encoder.get());
+    return new Result(column, type, sent, encoder.get(), encoders.binary(type, sent).orElse(null));
   }
 }

@@ -11,6 +11,8 @@ import org.jspecify.annotations.Nullable;
 
 /** One row of a round: the version that was read, and what the function has returned for it. */
 final class ComputedRow {
+  private static final byte[] NOWHERE = {};
+
   /** The {@link #text} of the key that is walked, as PostgreSQL has it. */
   final String key;
 
@@ -24,6 +26,11 @@ final class ComputedRow {
 
   /** The columns of the result, whose types may differ from round to round. */
   List<ComputedColumns.Result> columns = List.of();
+
+  /** The table's file and the row's ctid, as last read; see {@link ComputeSql#place}. */
+  long file;
+
+  byte[] ctid = NOWHERE;
 
   /** Whether a batch has dealt with the row. */
   boolean reached;

@@ -6,6 +6,8 @@ import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.read.spark.reader.ColumnarReaders;
 import dev.eachbatch.internal.read.spark.reader.PlannedSource;
 import dev.eachbatch.internal.read.spark.reader.RowDecoder;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.ListIterator;
@@ -28,8 +30,8 @@ final class RoundSource {
   private RoundSource() {}
 
   /**
-   * Gives a DataFrame of these rows of a COPY to an action. The fields before {@code hidden} are
-   * left out.
+   * Gives a DataFrame of these rows of a COPY to an action. Each row has so many {@code hidden}
+   * fields before the given ones.
    */
   static <T> T with(
       SparkSession spark,
@@ -41,15 +43,13 @@ final class RoundSource {
     int each = (rows.size() - 1) / context.defaultParallelism() + 1;
     List<RoundSlice> slices =
         ListUtils.partition(rows, each).stream()
-            .map(
-                some ->
-                    new RoundSlice(fields, hidden, context.broadcast(some.toArray(byte[][]::new))))
+            .map(some -> new RoundSlice(fields, context.broadcast(packed(some, hidden))))
             .toList();
     PlannedSource.Size size =
         new PlannedSource.Size(
             OptionalLong.of(rows.size()),
             OptionalLong.of(rows.stream().mapToLong(row -> row.length).sum()));
-    StructType schema = Field.schema(fields.subList(hidden, fields.size()));
+    StructType schema = Field.schema(fields);
     try {
       return action.apply(
           PlannedSource.load(spark, "eachbatch round", schema, slices, new Readers(), size));
@@ -58,21 +58,49 @@ final class RoundSource {
     }
   }
 
-  private record RoundSlice(List<Field> fields, int hidden, Broadcast<byte[][]> rows)
-      implements InputPartition {}
+  /**
+   * Puts each row, without its hidden fields, after its length. Serializing many small arrays would
+   * take far longer.
+   */
+  private static byte[] packed(List<byte[]> rows, int hidden) {
+    ByteBuffer all =
+        ByteBuffer.allocate(rows.stream().mapToInt(row -> Integer.BYTES + row.length).sum());
+    for (byte[] row : rows) {
+      ByteBuffer fields = ByteBuffer.wrap(row);
+      short shown = (short) (fields.getShort() - hidden);
+      for (int i = 0; i < hidden; i++) {
+        int length = Math.max(0, fields.getInt());
+        fields.position(fields.position() + length);
+      }
+      all.putInt(Short.BYTES + fields.remaining()).putShort(shown).put(fields);
+    }
+    return Arrays.copyOf(all.array(), all.position());
+  }
+
+  private static List<byte[]> unpacked(byte[] packed) {
+    List<byte[]> rows = new ArrayList<>();
+    for (ByteBuffer all = ByteBuffer.wrap(packed); all.hasRemaining(); ) {
+      byte[] row = new byte[all.getInt()];
+      all.get(row);
+      rows.add(row);
+    }
+    return rows;
+  }
+
+  private record RoundSlice(List<Field> fields, Broadcast<byte[]> rows) implements InputPartition {}
 
   private record Readers() implements ColumnarReaders {
     @Override
     public PartitionReader<ColumnarBatch> createColumnarReader(InputPartition partition) {
       RoundSlice slice = (RoundSlice) partition;
       RowDecoder decoder = new RowDecoder(slice.fields);
-      ListIterator<byte[]> rows = Arrays.asList(slice.rows.value()).listIterator();
+      ListIterator<byte[]> rows = unpacked(slice.rows.value()).listIterator();
       return new PartitionReader<>() {
         private @Nullable ColumnarBatch batch;
 
         @Override
         public boolean next() {
-          batch = rows.hasNext() ? RowDecoder.after(slice.hidden, decoder.next(rows)) : null;
+          batch = rows.hasNext() ? decoder.next(rows) : null;
           return batch != null;
         }
 

@@ -21,6 +21,11 @@ final class RowFinder {
     this.text = text;
   }
 
+  /** Says which row is likely to be asked for next. */
+  void skipTo(int place) {
+    next = place;
+  }
+
   @Nullable ComputedRow find(String wanted) {
     if (next < rows.size() && text.apply(rows.get(next)).equals(wanted)) {
       return rows.get(next++);

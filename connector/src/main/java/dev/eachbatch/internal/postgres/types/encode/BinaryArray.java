@@ -32,6 +32,7 @@ public final class BinaryArray {
     TIMESTAMPTZ(Oid.TIMESTAMPTZ, Oid.TIMESTAMPTZ_ARRAY),
     BYTEA(Oid.BYTEA, Oid.BYTEA_ARRAY),
     TEXT(Oid.TEXT, Oid.TEXT_ARRAY),
+    TID(27, 1010),
     /** A binary jsonb is its text, after a version byte that is left out here. */
     JSONB(Oid.TEXT, Oid.TEXT_ARRAY);
 

@@ -21,11 +21,11 @@ import org.jspecify.annotations.Nullable;
  *
  * @param zone the time zone in which an instant becomes a timestamp without a zone
  */
-public record BinaryEncoders(ZoneId zone) {
+record BinaryEncoders(ZoneId zone) {
   private static final byte[] JSONB_VERSION = {1};
   private static final int NEGATIVE = 0x4000;
 
-  public Optional<BinaryEncoder> of(DataType from, PgType to) {
+  Optional<BinaryEncoder> of(DataType from, PgType to) {
     return Optional.ofNullable(find(from, to));
   }
 

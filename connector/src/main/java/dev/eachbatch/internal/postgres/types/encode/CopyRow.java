@@ -21,10 +21,14 @@ public final class CopyRow {
     field(8).putLong(value);
   }
 
+  /** Adds a value in the form in which binary COPY has sent it. */
+  public void add(byte[] value) {
+    field(value.length).put(value);
+  }
+
   /** Adds a value as its text, which only a {@link BinaryArray} of text takes. */
   public void addText(String value) {
-    byte[] bytes = value.getBytes(UTF_8);
-    field(bytes.length).put(bytes);
+    add(value.getBytes(UTF_8));
   }
 
   public byte[] finish() {

@@ -102,6 +102,13 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) implements Serializab
         .map(PgType::builtIn);
   }
 
+  /** Returns an encoder that stores the same as {@link #of}, if there is a binary one. */
+  public Optional<BinaryEncoder> binary(DataType from, PgType to) {
+    return new BinaryEncoders(zone)
+        .of(from, to)
+        .filter(unused -> !(stripsNul && from.equals(DataTypes.StringType)));
+  }
+
   private static boolean isTemporal(DataType type) {
     return type.typeName().matches("date|timestamp|timestamp_ntz");
   }
