@@ -149,7 +149,7 @@ class ComputeIT extends InSchema {
 UPDATE t SET body = 500 WHERE n = 20                        | 400
 UPDATE t SET other = 1 WHERE n = 20                         | 400
 UPDATE t SET other = 0 WHERE n = 20                         | 399
-DELETE FROM t WHERE n = 20; VACUUM t; INSERT INTO t VALUES (20, 0, 500) | 400
+DELETE FROM t WHERE n BETWEEN 20 AND 60; VACUUM t; INSERT INTO t SELECT g, 0, -g FROM generate_series(20, 60) g | 400
 DELETE FROM t WHERE n = 20; VACUUM FULL t                   | 399
 CREATE INDEX back ON t (n DESC); CLUSTER t USING back       | 400""")
   void aBatchWithATouchedRowSetsEachOfTheOthersOnce(String change, long filled) {
@@ -161,12 +161,9 @@ CREATE INDEX back ON t (n DESC); CLUSTER t USING back       | 400""")
   @Test
   void aRowOfANewChildIsNotTakenForTheParentsInThatPlace() {
     db.run(
-        "CREATE TABLE child AS SELECT -g AS n, 0 AS day, -g AS body, NULL::int AS result, 0 AS times, 1 AS other FROM generate_series(1, 400) g",
+        "CREATE TABLE child AS SELECT g AS n, 0 AS day, -g AS body, NULL::int AS result, 0 AS times, 1 AS other FROM generate_series(1, 400) g",
         "ALTER TABLE child ALTER n SET NOT NULL, ALTER day SET NOT NULL, ALTER body SET NOT NULL, ALTER times SET NOT NULL");
-    assertThat(
-            failure(
-                () ->
-                    fillWhile("ALTER TABLE child INHERIT t; UPDATE t SET other = 1 WHERE n = 20")))
+    assertThat(failure(() -> fillWhile("ALTER TABLE child INHERIT t")))
         .contains("has come to inherit from it");
     assertThat(db.column("SELECT t FROM t WHERE result <> 1000 + body")).isEmpty();
   }

@@ -122,7 +122,7 @@ public record ComputeSql(
    */
   public String updateUntouched(
       ChangeSql change, Range.Keys range, List<PgType> sent, long file, String unchanged) {
-    // A rewrite of the table keeps each row's xmin, and gives its ctid to another row.
+    // In a rewritten table or a new inheritance child, an old row may have the ctid of another.
     String untouched =
         Conditions.opaque(List.of(FILE + " = " + file, unchanged, change.covers(range)));
     return "WITH eachbatch_set AS (%s AND %s RETURNING eachbatch_place) SELECT count(*) AS changed, CASE WHEN count(*) <> (SELECT count(*) FROM (%s) matching) THEN array_to_string(ARRAY(SELECT encode(tidsend(eachbatch_place), 'hex') FROM eachbatch_set), ' ') END AS only FROM eachbatch_set"
