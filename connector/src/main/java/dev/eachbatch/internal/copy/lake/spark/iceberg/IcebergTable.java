@@ -9,6 +9,7 @@ import dev.eachbatch.internal.copy.lake.spark.format.FileTarget;
 import dev.eachbatch.internal.copy.lake.spark.format.FormatTable;
 import dev.eachbatch.internal.copy.lake.spark.format.LakeChange;
 import dev.eachbatch.internal.copy.lake.spark.format.LakeColumns;
+import java.io.File;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
@@ -19,7 +20,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import org.apache.commons.io.FileUtils;
-import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DataOperations;
 import org.apache.iceberg.DeleteFile;
@@ -37,7 +37,6 @@ import org.apache.iceberg.actions.RewriteDataFiles;
 import org.apache.iceberg.exceptions.CommitFailedException;
 import org.apache.iceberg.exceptions.ValidationException;
 import org.apache.iceberg.expressions.Expressions;
-import org.apache.iceberg.hadoop.HadoopOutputFile;
 import org.apache.iceberg.io.CloseableIterable;
 import org.apache.iceberg.io.DeleteWriteResult;
 import org.apache.iceberg.io.FileIO;
@@ -76,12 +75,8 @@ public final class IcebergTable implements FormatTable {
     @Override
     public OutputStream create(String location) throws IOException {
       OutputFile file = io.newOutputFile(location);
-      if (file instanceof HadoopOutputFile hadoop
-          && hadoop.getFileSystem() instanceof LocalFileSystem disk) {
-        // Hadoop would start a chmod process for the file, its checksums and each new folder.
-        return FileUtils.openOutputStream(disk.pathToFile(hadoop.getPath()));
-      }
-      return file.create();
+      Optional<File> local = DiskFiles.onDisk(file);
+      return local.isPresent() ? FileUtils.openOutputStream(local.get()) : file.create();
     }
 
     @Override
@@ -254,7 +249,7 @@ public final class IcebergTable implements FormatTable {
   }
 
   private Transaction evolved(LakeColumns columns) {
-    Transaction transaction = table.newTransaction();
+    Transaction transaction = DiskFiles.table(table).newTransaction();
     IcebergSchemas.evolve(transaction, columns);
     return transaction;
   }

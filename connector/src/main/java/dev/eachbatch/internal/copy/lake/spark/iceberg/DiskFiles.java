@@ -1,0 +1,124 @@
+package dev.eachbatch.internal.copy.lake.spark.iceberg;
+
+import java.io.File;
+import java.util.Optional;
+import org.apache.hadoop.fs.LocalFileSystem;
+import org.apache.iceberg.BaseTable;
+import org.apache.iceberg.Files;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.encryption.EncryptionManager;
+import org.apache.iceberg.hadoop.HadoopOutputFile;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.InputFile;
+import org.apache.iceberg.io.LocationProvider;
+import org.apache.iceberg.io.OutputFile;
+import org.apache.iceberg.io.PositionOutputStream;
+
+/**
+ * Creates a table's files on a local disk directly. Hadoop would start a chmod process for each
+ * file and for its checksums, which takes most of a small commit's time.
+ */
+record DiskFiles(FileIO hadoop) implements FileIO {
+  /** Returns a table whose transactions write this way, if it is on a local disk. */
+  static Table table(Table table) {
+    return table instanceof BaseTable base
+            && onDisk(table.io().newOutputFile(table.location())).isPresent()
+        ? new BaseTable(new Operations(base.operations()), base.name(), base.reporter())
+        : table;
+  }
+
+  static Optional<File> onDisk(OutputFile file) {
+    return file instanceof HadoopOutputFile output
+            && output.getFileSystem() instanceof LocalFileSystem disk
+        ? Optional.of(disk.pathToFile(output.getPath()))
+        : Optional.empty();
+  }
+
+  @Override
+  public OutputFile newOutputFile(String location) {
+    OutputFile usual = hadoop.newOutputFile(location);
+    return onDisk(usual).<OutputFile>map(file -> new Output(usual, file)).orElse(usual);
+  }
+
+  @Override
+  public InputFile newInputFile(String location) {
+    return hadoop.newInputFile(location);
+  }
+
+  @Override
+  public void deleteFile(String location) {
+    hadoop.deleteFile(location);
+  }
+
+  private record Output(OutputFile usual, File file) implements OutputFile {
+    @Override
+    public PositionOutputStream create() {
+      return Files.localOutput(file).create();
+    }
+
+    @Override
+    public PositionOutputStream createOrOverwrite() {
+      return Files.localOutput(file).createOrOverwrite();
+    }
+
+    @Override
+    public String location() {
+      return usual.location();
+    }
+
+    @Override
+    public InputFile toInputFile() {
+      return usual.toInputFile();
+    }
+  }
+
+  /** The catalog still writes the metadata file, and commits. */
+  private record Operations(TableOperations catalog) implements TableOperations {
+    @Override
+    public FileIO io() {
+      return new DiskFiles(catalog.io());
+    }
+
+    @Override
+    public TableOperations temp(TableMetadata uncommitted) {
+      return new Operations(catalog.temp(uncommitted));
+    }
+
+    @Override
+    public TableMetadata current() {
+      return catalog.current();
+    }
+
+    @Override
+    public TableMetadata refresh() {
+      return catalog.refresh();
+    }
+
+    @Override
+    public void commit(TableMetadata base, TableMetadata metadata) {
+      catalog.commit(base, metadata);
+    }
+
+    @Override
+    public String metadataFileLocation(String name) {
+      return catalog.metadataFileLocation(name);
+    }
+
+    @Override
+    public LocationProvider locationProvider() {
+      return catalog.locationProvider();
+    }
+
+    @Override
+    public EncryptionManager encryption() {
+      return catalog.encryption();
+    }
+
+    @Override
+    public boolean requireStrictCleanup() {
+      return catalog.requireStrictCleanup();
+    }
+  }
+}
