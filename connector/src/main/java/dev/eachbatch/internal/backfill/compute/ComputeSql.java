@@ -117,8 +117,8 @@ public record ComputeSql(
 
   /**
    * Sets those rows of a range that are {@code unchanged} and still in their place, as {@link
-   * #update} does by ctid. It selects how many it has {@code changed}. If more rows match, it also
-   * selects the hexadecimal ctids of the {@code only} ones that it has set.
+   * #update} does by ctid. It selects how many it has changed. If more rows match, it also selects
+   * the hexadecimal ctids of the only ones that it has set.
    */
   public String updateUntouched(
       ChangeSql change, Range.Keys range, List<PgType> sent, long file, String unchanged) {

@@ -42,6 +42,9 @@ public final class PartWriter implements Closeable {
   /** A row group is held in memory until it has this size. */
   private static final int ROW_GROUP_BYTES = 32 << 20;
 
+  /** A row group of narrow rows ends at this many, so that a larger file needs no more memory. */
+  private static final int ROW_GROUP_ROWS = 1 << 20;
+
   private static final int LEAST_DICTIONARY_BYTES = 16 << 10;
 
   /** A longer minimum or maximum in the statistics is cut to this many bytes. */
@@ -185,7 +188,7 @@ public final class PartWriter implements Closeable {
     }
     group().rows += count;
     rows += count;
-    if (group().size() >= ROW_GROUP_BYTES) {
+    if (group().size() >= ROW_GROUP_BYTES || group().rows >= ROW_GROUP_ROWS) {
       flush();
     }
   }

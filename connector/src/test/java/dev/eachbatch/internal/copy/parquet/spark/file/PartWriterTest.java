@@ -147,4 +147,27 @@ class PartWriterTest {
       }
     }
   }
+
+  @Test
+  void aRowGroupOfNarrowRowsDoesNotGrowWithItsFile(@TempDir Path directory) throws Exception {
+    Path path = directory.resolve("narrow.parquet");
+    ColumnVector[] columns = {new WritableVector(4096, DataTypes.IntegerType).reset()};
+    try (PartWriter writer =
+        new PartWriter(
+            () -> Files.newOutputStream(path),
+            StructType.fromDDL("n INT"),
+            List.of(),
+            HADOOP,
+            "UNCOMPRESSED")) {
+      for (int batch = 0; batch < 257; batch++) {
+        writer.write(new ColumnarBatch(columns, 4096));
+      }
+      writer.finish();
+    }
+    try (ParquetFileReader reader = ParquetFileReader.open(new LocalInputFile(path))) {
+      assertThat(reader.getRowGroups())
+          .extracting(group -> group.getRowCount())
+          .containsExactly(1L << 20, 4096L);
+    }
+  }
 }
