@@ -17,7 +17,6 @@ import java.util.Optional;
 import java.util.Set;
 import org.apache.commons.collections4.ListUtils;
 import org.jspecify.annotations.Nullable;
-import org.postgresql.util.PSQLState;
 
 /**
  * Writes a batch by statements that take one array for each column. All its SQL is built for {@link
@@ -172,7 +171,9 @@ record ArraySink(
         return Long.parseLong(result.text(0));
       }
     } catch (PostgresException failure) {
-      if (!failure.state().equals(PSQLState.UNIQUE_VIOLATION.getState())) {
+      // A row that is inserted meanwhile violates the unique index, or an exclusion constraint
+      // first.
+      if (!failure.state().matches("23505|23P01")) {
         throw failure;
       }
     }

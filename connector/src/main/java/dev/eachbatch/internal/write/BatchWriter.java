@@ -101,7 +101,7 @@ public final class BatchWriter {
    * Takes a row.
    *
    * @param texts the text of at least its key, with null for NULL
-   * @param bytes the row in COPY's format
+   * @param bytes see {@link PendingRow#bytes}
    * @param statement the number of the statement that writes the row
    * @param numbers the row's numbers in the columns of {@link Destination#sequences}
    */

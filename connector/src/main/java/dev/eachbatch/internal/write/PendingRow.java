@@ -1,6 +1,7 @@
 package dev.eachbatch.internal.write;
 
 import dev.eachbatch.internal.postgres.sql.Quote;
+import dev.eachbatch.internal.postgres.types.encode.BinaryArray;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -9,7 +10,10 @@ final class PendingRow {
   /** The text of the key's columns. */
   final List<@Nullable String> key;
 
-  /** The row in COPY's format. */
+  /**
+   * The row as its sink takes it: as COPY sends it, or as the fields of {@link
+   * BinaryArray#columns}.
+   */
   final byte[] bytes;
 
   /** The number of the statement that writes the row. */

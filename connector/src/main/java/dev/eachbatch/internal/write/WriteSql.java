@@ -88,7 +88,7 @@ record WriteSql(
   /**
    * Updates the rows that exist, and inserts the others. For rows that exist, ON CONFLICT alone
    * would check the NOT NULL of columns that are not written, draw from sequences, and lock
-   * unchanged rows. Here it only meets the rows that are inserted meanwhile.
+   * unchanged rows. So the {@code conflict} clause only meets the rows that are inserted meanwhile.
    *
    * <p>It selects how many rows it has changed, and whether it has {@code skipped} one that it
    * meant to update.

@@ -1,5 +1,6 @@
 package dev.eachbatch.it.backfill;
 
+import static dev.eachbatch.it.fixture.Schema.await;
 import static dev.eachbatch.it.fixture.Sparks.failure;
 import static dev.eachbatch.it.fixture.Sparks.spark;
 import static org.apache.spark.sql.functions.col;
@@ -156,6 +157,49 @@ CREATE INDEX back ON t (n DESC); CLUSTER t USING back       | 400""")
     fillWhile(change);
     assertThat(db.column("SELECT t FROM t WHERE result <> 1000 + body")).isEmpty();
     assertThat(filled()).isEqualTo(filled).isEqualTo(named().status().rows());
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "CREATE TABLE log (n int); CREATE RULE audit AS ON UPDATE TO t DO ALSO INSERT INTO log VALUES (OLD.n)",
+    "CREATE TABLE tid (n int)"
+  })
+  void neitherARuleNorATableCalledTidIsInTheWay(String ddl) {
+    KeyShape.PLAIN.create(db, 30);
+    db.run(ddl);
+    assertThat(named().compute(ComputeIT::sevenfold).run().rows()).isEqualTo(30);
+    assertThat(db.number("SELECT count(*) FROM t WHERE result = 7 * body")).isEqualTo(30);
+  }
+
+  /** The application holds row 3, which it may have changed already, while the batch begins. */
+  @ParameterizedTest
+  @CsvSource({"SELECT 1", "UPDATE t SET other = 1 WHERE n = 3"})
+  void aBatchWaitsForALockedRowWithNoLaterOneLocked(String earlier) throws Exception {
+    KeyShape.PLAIN.create(db, 10);
+    AtomicBoolean first = new AtomicBoolean(true);
+    try (Connection application = db.connect()) {
+      Backfill backfill =
+          named("lockTimeout=0", "batchRows=100", "numPartitions=1")
+              .compute(
+                  rows -> {
+                    if (first.getAndSet(false)) {
+                      db.run(earlier);
+                      Failable.run(
+                          () ->
+                              Schema.column(
+                                  application, "BEGIN; UPDATE t SET body = 50 WHERE n = 3"));
+                    }
+                    return modelled(rows);
+                  });
+      CompletableFuture<BackfillResult> run =
+          CompletableFuture.supplyAsync(backfill::run, task -> new Thread(task).start());
+      await("it waits for the row", () -> db.backends("wait_event_type = 'Lock'") > 0);
+      assertThat(Schema.column(application, "SELECT n FROM t WHERE n > 3 FOR UPDATE SKIP LOCKED"))
+          .hasSize(7);
+      Schema.column(application, "COMMIT");
+      assertThat(run.get().rows()).isEqualTo(10);
+    }
+    assertThat(db.number("SELECT count(*) FROM t WHERE result = 1000 + body")).isEqualTo(10);
   }
 
   @Test

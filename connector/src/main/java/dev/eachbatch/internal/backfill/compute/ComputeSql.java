@@ -32,10 +32,11 @@ import org.apache.commons.collections4.ListUtils;
 /**
  * The statements of a computed backfill. A row's version is a hash of its {@code select} and {@code
  * into} columns. A batch locks its rows and reads their versions, and then sets those that are as
- * they were read. Rows that nobody has written since their read need no such lock.
+ * they were read. A batch in which no row has been written since needs no such lock.
  *
  * @param version the SQL of the version
  * @param triggered whether a trigger may assign more columns
+ * @param ruled whether the table has a rule, which cannot run inside WITH
  * @param plain whether ctid and xmin identify a version of a row, as they do in a table of one file
  */
 public record ComputeSql(
@@ -44,6 +45,7 @@ public record ComputeSql(
     String version,
     @Override List<String> checks,
     boolean triggered,
+    boolean ruled,
     boolean plain)
     implements Work.InRounds {
   private static final String FILE = "pg_relation_filenode(tableoid)::int8";
@@ -79,6 +81,10 @@ public record ComputeSql(
                 false,
                 "a column of select or into was dropped, renamed or given another type. Run it again")),
         Definition.altersUpdates(session, table),
+        session
+            .rows("SELECT relhasrules FROM pg_class WHERE oid = '%d'".formatted(table.oid()))
+            .stream()
+            .anyMatch(row -> row.flag("relhasrules")),
         table.kind() == Table.Kind.PLAIN && table.hasCtid() && table.inHeap());
   }
 
@@ -110,26 +116,41 @@ public record ComputeSql(
     return plain && !triggered;
   }
 
+  /** Whether {@link #updateUntouched} can be used. */
+  public boolean setsUntouched() {
+    return findsByPlace() && !ruled;
+  }
+
   /** Returns the outputs that say where a row is: the table's file, and the ctid. */
   public List<String> place() {
     return plain ? List.of(FILE, "ctid") : List.of("0::int8", "''::bytea");
   }
 
   /**
-   * Sets those rows of a range that are {@code unchanged} and still in their place, as {@link
-   * #update} does by ctid. It selects how many it has changed. If more rows match, it also selects
-   * the hexadecimal ctids of the only ones that it has set.
+   * Sets the rows of a range by the ctids that they were read with, and takes no lock first. It
+   * sets none unless the range has just so many {@code rows} that match, and all are {@code
+   * unchanged}: passing over one and locking it later could deadlock. It selects NULL if it has set
+   * them all, and else the hexadecimal ctids of those that it has set, as {@code places}.
    */
   public String updateUntouched(
-      ChangeSql change, Range.Keys range, List<PgType> sent, long file, String unchanged) {
+      ChangeSql change,
+      Range.Keys range,
+      List<PgType> sent,
+      int rows,
+      long file,
+      String unchanged) {
+    String matching =
+        change.select(List.of(range), List.of(unchanged + " AS eachbatch_same"), false);
     // In a rewritten table or a new inheritance child, an old row may have the ctid of another.
     String untouched =
-        Conditions.opaque(List.of(FILE + " = " + file, unchanged, change.covers(range)));
-    return "WITH eachbatch_set AS (%s AND %s RETURNING eachbatch_place) SELECT count(*) AS changed, CASE WHEN count(*) <> (SELECT count(*) FROM (%s) matching) THEN array_to_string(ARRAY(SELECT encode(tidsend(eachbatch_place), 'hex') FROM eachbatch_set), ' ') END AS only FROM eachbatch_set"
+        "(SELECT count(*) = %d AND bool_and(eachbatch_same) FROM (%s) matching) AND %s"
+            .formatted(
+                rows,
+                matching,
+                Conditions.opaque(List.of(FILE + " = " + file, unchanged, change.covers(range))));
+    return "WITH eachbatch_set AS (%s AND %s RETURNING eachbatch_place) SELECT CASE WHEN count(*) <> %d THEN array_to_string(ARRAY(SELECT encode(tidsend(eachbatch_place), 'hex') FROM eachbatch_set), ' ') END AS places FROM eachbatch_set"
         .formatted(
-            update(change, sent, true, "?"),
-            SqlText.withDoubleQuestionMarks(untouched),
-            SqlText.withDoubleQuestionMarks(change.select(List.of(range), List.of(), false)));
+            update(change, sent, true, "?"), SqlText.withDoubleQuestionMarks(untouched), rows);
   }
 
   /**
@@ -194,7 +215,7 @@ public record ComputeSql(
    * Returns the statements that fail if the table has got an inheritance child, whose rows may have
    * the keys and the ctids of its own. No lock of a batch keeps one out.
    */
-  public List<String> afterUpdate(ChangeSql change) {
+  public List<String> noChildCheck(ChangeSql change) {
     String error =
         RaiseSql.error(
             EachBatchException.Kind.CHANGED,

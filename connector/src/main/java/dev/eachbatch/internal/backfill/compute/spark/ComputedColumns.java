@@ -54,6 +54,9 @@ record ComputedColumns(
     List<String> outputs,
     TextEncoders encoders) {
 
+  private static final List<Field> AFTER_KEY =
+      List.of(Field.ofLong("version"), Field.ofLong("file"), Field.ofBytes("ctid"));
+
   /** A column of the function's result, and how its values are sent. */
   record Result(
       Column column,
@@ -101,7 +104,7 @@ record ComputedColumns(
     ComputeSql sql = (ComputeSql) definition.work();
     outputs.add(sql.version());
     outputs.addAll(sql.place());
-    own.addAll(List.of(Field.ofLong("version"), Field.ofLong("file"), Field.ofBytes("ctid")));
+    own.addAll(AFTER_KEY);
     given.forEach(column -> outputs.add(column.select()));
     Options options = target.options();
     ZoneId zone =
@@ -113,6 +116,11 @@ record ComputedColumns(
         into,
         outputs,
         new TextEncoders(zone, options.get(Option.ON_NUL).equals("strip")));
+  }
+
+  /** How many columns the key that is walked has. */
+  int keyColumns() {
+    return own.size() - AFTER_KEY.size();
   }
 
   /** The fields that the driver decodes: our own, and those that identify a row. */

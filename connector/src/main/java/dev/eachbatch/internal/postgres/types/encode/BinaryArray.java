@@ -5,6 +5,7 @@ import java.nio.ByteBuffer;
 import java.sql.Array;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.Types;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -105,6 +106,14 @@ public final class BinaryArray {
 
   /** Returns the array as pgjdbc takes it for a parameter. */
   public Array on(Connection connection) throws SQLException {
-    return new PgArray(connection.unwrap(BaseConnection.class), element.arrayOid, bytes);
+    BaseConnection driver = connection.unwrap(BaseConnection.class);
+    if (element == Element.TID) {
+      // pgjdbc would look this type up by its bare name, and might find a table called tid.
+      driver
+          .getTypeInfo()
+          .addCoreType(
+              "pg_catalog.tid", element.oid, Types.OTHER, String.class.getName(), element.arrayOid);
+    }
+    return new PgArray(driver, element.arrayOid, bytes);
   }
 }

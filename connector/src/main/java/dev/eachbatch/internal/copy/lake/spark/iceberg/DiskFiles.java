@@ -2,6 +2,7 @@ package dev.eachbatch.internal.copy.lake.spark.iceberg;
 
 import java.io.File;
 import java.util.Optional;
+import org.apache.commons.lang3.function.Failable;
 import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.iceberg.BaseTable;
 import org.apache.iceberg.Files;
@@ -55,12 +56,12 @@ record DiskFiles(FileIO hadoop) implements FileIO {
   private record Output(OutputFile usual, File file) implements OutputFile {
     @Override
     public PositionOutputStream create() {
-      return Files.localOutput(file).create();
+      return inFolder().create();
     }
 
     @Override
     public PositionOutputStream createOrOverwrite() {
-      return Files.localOutput(file).createOrOverwrite();
+      return inFolder().createOrOverwrite();
     }
 
     @Override
@@ -71,6 +72,12 @@ record DiskFiles(FileIO hadoop) implements FileIO {
     @Override
     public InputFile toInputFile() {
       return usual.toInputFile();
+    }
+
+    /** Iceberg would fail if another task made the folder at the same moment. */
+    private OutputFile inFolder() {
+      Failable.run(() -> java.nio.file.Files.createDirectories(file.toPath().getParent()));
+      return Files.localOutput(file);
     }
   }
 
