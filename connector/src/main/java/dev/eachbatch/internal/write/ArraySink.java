@@ -3,11 +3,11 @@ package dev.eachbatch.internal.write;
 import static java.util.stream.Collectors.groupingBy;
 
 import dev.eachbatch.internal.options.Operation;
+import dev.eachbatch.internal.postgres.connection.BinaryArray;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.connection.Transaction;
-import dev.eachbatch.internal.postgres.types.encode.BinaryArray;
 import java.io.Serializable;
 import java.util.EnumMap;
 import java.util.HashMap;

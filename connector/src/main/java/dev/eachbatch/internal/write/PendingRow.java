@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.write;
 
+import dev.eachbatch.internal.postgres.connection.BinaryArray;
 import dev.eachbatch.internal.postgres.sql.Quote;
-import dev.eachbatch.internal.postgres.types.encode.BinaryArray;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 

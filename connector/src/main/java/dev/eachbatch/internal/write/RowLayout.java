@@ -1,7 +1,7 @@
 package dev.eachbatch.internal.write;
 
 import dev.eachbatch.internal.model.Column;
-import dev.eachbatch.internal.postgres.types.encode.BinaryArray;
+import dev.eachbatch.internal.postgres.connection.BinaryArray;
 import java.util.List;
 
 /**

@@ -3,7 +3,6 @@ package dev.eachbatch.internal.postgres.connection;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.internal.postgres.sql.Settings;
-import dev.eachbatch.internal.postgres.types.encode.BinaryArray;
 import java.io.ByteArrayOutputStream;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;

@@ -6,7 +6,7 @@ import dev.eachbatch.internal.model.PgType;
 import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
-import dev.eachbatch.internal.postgres.types.encode.BinaryArray;
+import dev.eachbatch.internal.postgres.connection.BinaryArray;
 import dev.eachbatch.internal.postgres.types.encode.BinaryEncoder;
 import dev.eachbatch.internal.postgres.types.encode.TextEncoder;
 import dev.eachbatch.internal.postgres.types.encode.TextEncoders;

@@ -3,8 +3,8 @@ package dev.eachbatch.internal.backfill.compute.spark;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.internal.model.PgType;
+import dev.eachbatch.internal.postgres.connection.BinaryArray;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
-import dev.eachbatch.internal.postgres.types.encode.BinaryArray;
 import dev.eachbatch.internal.postgres.types.encode.CopyRow;
 import dev.eachbatch.internal.spark.compat.Rows;
 import java.util.ArrayList;

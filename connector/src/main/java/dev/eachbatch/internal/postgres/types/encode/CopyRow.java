@@ -26,7 +26,7 @@ public final class CopyRow {
     field(value.length).put(value);
   }
 
-  /** Adds a value as its text, which only a {@link BinaryArray} of text takes. */
+  /** Adds a value as its text, which only a binary array of text takes. */
   public void addText(String value) {
     add(value.getBytes(UTF_8));
   }

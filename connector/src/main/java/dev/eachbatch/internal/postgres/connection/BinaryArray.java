@@ -1,4 +1,4 @@
-package dev.eachbatch.internal.postgres.types.encode;
+package dev.eachbatch.internal.postgres.connection;
 
 import dev.eachbatch.internal.model.PgType;
 import java.nio.ByteBuffer;
@@ -48,7 +48,7 @@ public final class BinaryArray {
     /**
      * Returns the element for the fields of a type.
      *
-     * @param binary whether {@link BinaryEncoders} has written them; otherwise they are text
+     * @param binary whether the fields are binary, and not text
      */
     public static Element of(PgType type, boolean binary) {
       return binary && (type.isFixedWidth() || type.is("numeric", "bytea", "jsonb"))
@@ -65,7 +65,7 @@ public final class BinaryArray {
     this.bytes = bytes;
   }
 
-  /** Transposes rows of {@link CopyRow} into one array for each of their first fields. */
+  /** Transposes rows of binary COPY into one array for each of their first fields. */
   public static List<BinaryArray> columns(List<byte[]> rows, List<Element> elements) {
     List<BinaryArray> columns = new ArrayList<>();
     int[] starts = new int[rows.size()];
@@ -105,7 +105,7 @@ public final class BinaryArray {
   }
 
   /** Returns the array as pgjdbc takes it for a parameter. */
-  public Array on(Connection connection) throws SQLException {
+  Array on(Connection connection) throws SQLException {
     BaseConnection driver = connection.unwrap(BaseConnection.class);
     if (element == Element.TID) {
       // pgjdbc would look this type up by its bare name, and might find a table called tid.
