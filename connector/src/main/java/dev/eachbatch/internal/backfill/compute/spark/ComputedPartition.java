@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.backfill.compute.spark;
 
-
 import dev.eachbatch.internal.backfill.Rounds;
 import dev.eachbatch.internal.backfill.compute.ComputeSql;
 import dev.eachbatch.internal.read.spark.reader.RowDecoder;
