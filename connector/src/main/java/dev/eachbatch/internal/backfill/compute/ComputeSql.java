@@ -216,15 +216,14 @@ public record ComputeSql(
    * the keys and the ctids of its own. No lock of a batch keeps one out.
    */
   public List<String> noChildCheck(ChangeSql change) {
-    String error =
-        RaiseSql.error(
-            EachBatchException.Kind.CHANGED,
-            Quote.text(
-                "another table has come to inherit from it, so its key is no longer unique. Undo that with NO INHERIT"));
-    return plain && !change.source().table().startsWith(Table.ONLY)
+    String table = change.source().table();
+    return plain && !table.startsWith(Table.ONLY)
         ? List.of(
-            "SELECT %s FROM pg_inherits WHERE inhparent = %s::regclass"
-                .formatted(error, Quote.text(change.source().table())))
+            RaiseSql.when(
+                "EXISTS (SELECT FROM pg_inherits WHERE inhparent = %s::regclass)"
+                    .formatted(Quote.text(table)),
+                EachBatchException.Kind.CHANGED,
+                "another table has come to inherit from it, so its key is no longer unique. Undo that with NO INHERIT"))
         : List.of();
   }
 

@@ -89,14 +89,7 @@ record RowEncoder(String table, List<Input> inputs) implements Serializable {
     copyRow.start(inputs.size() + tags.length);
     for (Input input : inputs) {
       try {
-        BinaryEncoder binary = input.binary();
-        if (row.isNullAt(input.ordinal())) {
-          copyRow.addNull();
-        } else if (binary == null) {
-          copyRow.addText(input.encoder().text(row.get(input.ordinal(), input.type())));
-        } else {
-          binary.encode(row, input.ordinal(), copyRow);
-        }
+        copyRow.add(row, input.ordinal(), input.type(), input.encoder(), input.binary());
       } catch (IllegalArgumentException value) {
         throw unfit(input, value);
       }

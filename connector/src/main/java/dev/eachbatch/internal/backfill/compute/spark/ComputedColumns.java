@@ -17,7 +17,6 @@ import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.postgres.types.codec.ReadGuard;
 import dev.eachbatch.internal.postgres.types.encode.BinaryEncoder;
-import dev.eachbatch.internal.postgres.types.encode.CopyRow;
 import dev.eachbatch.internal.postgres.types.encode.TextEncoder;
 import dev.eachbatch.internal.postgres.types.encode.TextEncoders;
 import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
@@ -64,15 +63,6 @@ record ComputedColumns(
       PgType sent,
       TextEncoder encoder,
       @Nullable BinaryEncoder binary) {
-    void encode(InternalRow row, int place, CopyRow out) {
-      if (row.isNullAt(place)) {
-        out.addNull();
-      } else if (binary == null) {
-        out.addText(encoder.text(row.get(place, type)));
-      } else {
-        binary.encode(row, place, out);
-      }
-    }
 
     @Nullable String text(InternalRow row, int place) {
       return row.isNullAt(place) ? null : encoder.text(row.get(place, type));

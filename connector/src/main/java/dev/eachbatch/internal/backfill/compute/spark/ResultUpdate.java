@@ -66,12 +66,13 @@ final class ResultUpdate {
   private void finish(ComputedRow computed) {
     InternalRow result = requireNonNull(computed.result);
     for (int i = identity; i < types.size(); i++) {
+      ComputedColumns.Result column = types.get(i);
       try {
-        types.get(i).encode(result, i, row);
+        row.add(result, i, column.type(), column.encoder(), column.binary());
       } catch (IllegalArgumentException value) {
         throw PostgresException.badValue(
             "compute has given column \"%s\" %s"
-                .formatted(types.get(i).column().name(), value.getMessage()));
+                .formatted(column.column().name(), value.getMessage()));
       }
     }
     rows.add(row.finish());

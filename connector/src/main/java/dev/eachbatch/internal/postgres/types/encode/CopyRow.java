@@ -4,6 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.DataType;
+import org.jspecify.annotations.Nullable;
 
 /** Puts rows of binary COPY together, one at a time. */
 public final class CopyRow {
@@ -29,6 +32,22 @@ public final class CopyRow {
   /** Adds a value as its text, which only a binary array of text takes. */
   public void addText(String value) {
     add(value.getBytes(UTF_8));
+  }
+
+  /** Adds a column of a row: in binary if it has such an encoder, and else as its text. */
+  public void add(
+      InternalRow row,
+      int ordinal,
+      DataType type,
+      TextEncoder text,
+      @Nullable BinaryEncoder binary) {
+    if (row.isNullAt(ordinal)) {
+      addNull();
+    } else if (binary == null) {
+      addText(text.text(row.get(ordinal, type)));
+    } else {
+      binary.encode(row, ordinal, this);
+    }
   }
 
   public byte[] finish() {
