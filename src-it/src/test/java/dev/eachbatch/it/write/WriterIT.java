@@ -29,6 +29,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class WriterIT extends InSchema {
   private void write(String query, String... options) {
@@ -318,9 +319,13 @@ class WriterIT extends InSchema {
     assertThat(rows()).containsExactly("(1,5)");
   }
 
-  @Test
-  void anUpsertThatWaitsForAnInsertUpdates() throws SQLException {
-    db.numbers(1);
+  @ParameterizedTest
+  @ValueSource(strings = {"", ", EXCLUDE (n WITH =)"})
+  void anUpsertThatWaitsForAnInsertUpdates(String earlierIndex) throws SQLException {
+    db.run(
+        "CREATE TABLE t (n int, v int%s)".formatted(earlierIndex),
+        "ALTER TABLE t ADD PRIMARY KEY (n)",
+        "INSERT INTO t VALUES (1, 0)");
     writeBehind("INSERT INTO t VALUES (2, 0)", "SELECT 2 AS n, 5 AS v", "operation=upsert");
     assertThat(rows()).hasSize(2).contains("(2,5)");
   }

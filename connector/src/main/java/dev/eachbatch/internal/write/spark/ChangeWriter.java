@@ -84,8 +84,7 @@ record ChangeWriter(TaskWriter writer, Factory factory) implements DeltaWriter<I
   private void write(int kind, InternalRow row, @Nullable UTF8String version) throws IOException {
     @Nullable Object[] values = new Object[factory.width + 1];
     for (RowEncoder.Input input : factory.kinds.get(kind).inputs) {
-      values[input.ordinal()] =
-          row.isNullAt(input.ordinal()) ? null : row.get(input.ordinal(), input.type());
+      values[input.ordinal()] = input.encoder().value(row, input.ordinal());
     }
     values[factory.width] = version;
     writer.write(Rows.internal(values), kind);

@@ -7,8 +7,7 @@ import dev.eachbatch.internal.options.Operation;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.connection.BinaryArray;
-import dev.eachbatch.internal.postgres.types.encode.BinaryEncoder;
-import dev.eachbatch.internal.postgres.types.encode.TextEncoder;
+import dev.eachbatch.internal.postgres.types.encode.ColumnEncoder;
 import dev.eachbatch.internal.postgres.types.encode.TextEncoders;
 import dev.eachbatch.internal.spark.compat.Lineage;
 import dev.eachbatch.internal.spark.compat.SqlSettings;
@@ -50,12 +49,12 @@ final class ColumnEncodings {
     return new RowLayout(
         columns,
         keyColumns,
-        inputs.stream().allMatch(input -> input.binary() != null),
+        inputs.stream().allMatch(input -> input.encoder().isBinary()),
         IntStream.range(0, inputs.size())
             .mapToObj(
                 i ->
                     BinaryArray.Element.of(
-                        columns.get(i).sentType(), inputs.get(i).binary() != null))
+                        columns.get(i).sentType(), inputs.get(i).encoder().isBinary()))
             .toList());
   }
 
@@ -102,17 +101,17 @@ final class ColumnEncodings {
                 type ->
                     !findsRows
                         || to.type().is("money", "text", "varchar", "bpchar", "timestamptz"));
-    TextEncoder text =
+    ColumnEncoder encoder =
         encoders
-            .of(from, via.orElse(to.type()))
+            .column(from, via.orElse(to.type()))
             .orElseThrow(
                 () ->
                     Errors.configuration(
                         "Column \"%s\" is %s in the DataFrame, which cannot be written to its type in %s, %s. Cast it; a STRING goes into any type, as PostgreSQL's text for the value.",
                         to.name(), from.simpleString(), target.name(), to.type().name()));
-    BinaryEncoder binary = encoders.binary(from, via.orElse(to.type())).orElse(null);
+
     boolean refusesNull = findsRows && to.nullable() && target.operation().needsRow();
-    inputs.add(new RowEncoder.Input(matched.ordinal(), to.name(), from, text, binary, refusesNull));
+    inputs.add(new RowEncoder.Input(matched.ordinal(), to.name(), encoder, refusesNull));
     Lookalikes lookalikes =
         new Lookalikes(
             to,

@@ -2,9 +2,8 @@ package dev.eachbatch.internal.write.spark;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.postgres.types.encode.BinaryEncoder;
+import dev.eachbatch.internal.postgres.types.encode.ColumnEncoder;
 import dev.eachbatch.internal.postgres.types.encode.CopyRow;
-import dev.eachbatch.internal.postgres.types.encode.TextEncoder;
 import java.io.Serializable;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
@@ -13,7 +12,6 @@ import java.util.List;
 import java.util.OptionalLong;
 import java.util.Set;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.types.DataType;
 import org.jspecify.annotations.Nullable;
 
 /** Turns Spark's rows into PostgreSQL's text, or into binary COPY. */
@@ -24,13 +22,7 @@ record RowEncoder(String table, List<Input> inputs) implements Serializable {
    * @param refusesNull whether the column is in the key and may be NULL in the table, where a NULL
    *     would find no row
    */
-  record Input(
-      int ordinal,
-      String name,
-      DataType type,
-      TextEncoder encoder,
-      @Nullable BinaryEncoder binary,
-      boolean refusesNull)
+  record Input(int ordinal, String name, ColumnEncoder encoder, boolean refusesNull)
       implements Serializable {}
 
   List<Input> named(Set<String> names) {
@@ -53,9 +45,7 @@ record RowEncoder(String table, List<Input> inputs) implements Serializable {
           table, input.name());
     }
     try {
-      return row.isNullAt(input.ordinal())
-          ? null
-          : input.encoder().text(row.get(input.ordinal(), input.type()));
+      return input.encoder().text(row, input.ordinal());
     } catch (IllegalArgumentException value) {
       throw unfit(input, value);
     }
@@ -67,7 +57,7 @@ record RowEncoder(String table, List<Input> inputs) implements Serializable {
    */
   OptionalLong number(InternalRow row, int column) {
     Input input = inputs.get(column);
-    Object value = row.isNullAt(input.ordinal()) ? null : row.get(input.ordinal(), input.type());
+    Object value = input.encoder().value(row, input.ordinal());
     if (value instanceof Long || value instanceof Integer) {
       return OptionalLong.of(((Number) value).longValue());
     }
@@ -89,7 +79,7 @@ record RowEncoder(String table, List<Input> inputs) implements Serializable {
     copyRow.start(inputs.size() + tags.length);
     for (Input input : inputs) {
       try {
-        copyRow.add(row, input.ordinal(), input.type(), input.encoder(), input.binary());
+        input.encoder().add(row, input.ordinal(), copyRow);
       } catch (IllegalArgumentException value) {
         throw unfit(input, value);
       }

@@ -185,7 +185,7 @@ final class ComputeJob {
   private long assign(List<ComputedColumns.Result> types, InternalRow[] results, RowFinder given) {
     long bytes = 0;
     for (InternalRow result : results) {
-      String id = ComputedRow.text(columns.identity(), i -> types.get(i).text(result, i));
+      String id = ComputedRow.text(columns.identity(), i -> types.get(i).encoder().text(result, i));
       ComputedRow row = result.isNullAt(0) ? null : given.find(id);
       if (row == null || row.result != null) {
         throw Errors.data(

@@ -16,8 +16,7 @@ import dev.eachbatch.internal.plan.resolve.ResolvedTable;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.types.Field;
 import dev.eachbatch.internal.postgres.types.codec.ReadGuard;
-import dev.eachbatch.internal.postgres.types.encode.BinaryEncoder;
-import dev.eachbatch.internal.postgres.types.encode.TextEncoder;
+import dev.eachbatch.internal.postgres.types.encode.ColumnEncoder;
 import dev.eachbatch.internal.postgres.types.encode.TextEncoders;
 import dev.eachbatch.internal.read.spark.pushdown.MappedColumn;
 import dev.eachbatch.internal.read.spark.pushdown.Relation;
@@ -32,10 +31,8 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The columns of a computed backfill, on their way to the function and back.
@@ -57,17 +54,7 @@ record ComputedColumns(
       List.of(Field.ofLong("version"), Field.ofLong("file"), Field.ofBytes("ctid"));
 
   /** A column of the function's result, and how its values are sent. */
-  record Result(
-      Column column,
-      DataType type,
-      PgType sent,
-      TextEncoder encoder,
-      @Nullable BinaryEncoder binary) {
-
-    @Nullable String text(InternalRow row, int place) {
-      return row.isNullAt(place) ? null : encoder.text(row.get(place, type));
-    }
-  }
+  record Result(Column column, PgType sent, ColumnEncoder encoder) {}
 
   static ComputedColumns of(
       Session session, Definition definition, List<Column> select, List<Column> into) {
@@ -177,19 +164,19 @@ record ComputedColumns(
     return result(
         column,
         type,
-        encoders.of(type, column.type()).isPresent()
+        encoders.column(type, column.type()).isPresent()
             ? column.type()
             : encoders.via(type, column.type()).orElse(column.type()));
   }
 
   private Result result(Column column, DataType type, PgType sent) {
-    Optional<TextEncoder> encoder = encoders.of(type, sent);
+    Optional<ColumnEncoder> encoder = encoders.column(type, sent);
     Errors.refuse(
         encoder.isEmpty(),
         "compute has returned column \"%s\" as %s, which cannot be written to its type, %s. Cast it; a STRING goes into any type, as PostgreSQL's text for the value.",
         column.name(),
         type.simpleString(),
         column.type().name());
-    return new Result(column, type, sent, encoder.get(), encoders.binary(type, sent).orElse(null));
+    return new Result(column, sent, encoder.get());
   }
 }

@@ -100,7 +100,7 @@ final class ComputedPartition implements Rounds.Input {
           new ComputedRow(
               key,
               ComputedRow.text(
-                  keys.size(), i -> keys.get(i).text(decoded, columns.own().size() + i)),
+                  keys.size(), i -> keys.get(i).encoder().text(decoded, columns.own().size() + i)),
               version);
       fresh.add(row);
       inputs.add(input);

@@ -8,7 +8,6 @@ import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.types.encode.CopyRow;
 import dev.eachbatch.internal.spark.compat.Rows;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
@@ -22,11 +21,17 @@ final class ResultUpdate {
   private final int identity;
   private final List<byte[]> rows = new ArrayList<>();
   private final CopyRow row = new CopyRow();
-  private List<BinaryArray.Element> finders = List.of();
+  private final List<BinaryArray.Element> finders;
   private long bytes;
 
-  /** The results have these columns, of which the first {@code identity} are not sent. */
-  ResultUpdate(List<ComputedColumns.Result> types, int identity) {
+  /**
+   * The results have these columns, of which the first {@code identity} are not sent.
+   *
+   * @param finders the types of the fields by which each row is found
+   */
+  ResultUpdate(
+      List<ComputedColumns.Result> types, int identity, List<BinaryArray.Element> finders) {
+    this.finders = finders;
     this.types = types;
     this.identity = identity;
   }
@@ -38,29 +43,20 @@ final class ResultUpdate {
 
   /** Adds a row that is found by these texts: those of its key, or of its ctid. */
   void add(List<@Nullable String> texts, ComputedRow computed) {
-    start(texts.size(), BinaryArray.Element.TEXT);
-    for (String text : texts) {
-      if (text == null) {
-        row.addNull();
-      } else {
-        row.addText(text);
-      }
-    }
+    start();
+    texts.forEach(row::addText);
     finish(computed);
   }
 
   /** Adds a row that is found by the ctid that it was read with. */
   void addAsRead(ComputedRow computed) {
-    start(1, BinaryArray.Element.TID);
+    start();
     row.add(computed.ctid);
     finish(computed);
   }
 
-  private void start(int fields, BinaryArray.Element element) {
-    if (rows.isEmpty()) {
-      finders = Collections.nCopies(fields, element);
-    }
-    row.start(fields + types.size() - identity);
+  private void start() {
+    row.start(finders.size() + types.size() - identity);
   }
 
   private void finish(ComputedRow computed) {
@@ -68,7 +64,7 @@ final class ResultUpdate {
     for (int i = identity; i < types.size(); i++) {
       ComputedColumns.Result column = types.get(i);
       try {
-        row.add(result, i, column.type(), column.encoder(), column.binary());
+        column.encoder().add(result, i, row);
       } catch (IllegalArgumentException value) {
         throw PostgresException.badValue(
             "compute has given column \"%s\" %s"
@@ -88,7 +84,8 @@ final class ResultUpdate {
     List<BinaryArray.Element> elements = new ArrayList<>(finders);
     types.stream()
         .skip(identity)
-        .forEach(type -> elements.add(BinaryArray.Element.of(type.sent(), type.binary() != null)));
+        .forEach(
+            type -> elements.add(BinaryArray.Element.of(type.sent(), type.encoder().isBinary())));
     return BinaryArray.columns(rows, elements);
   }
 }

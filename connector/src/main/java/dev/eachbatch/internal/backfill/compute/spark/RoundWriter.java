@@ -4,11 +4,13 @@ import dev.eachbatch.internal.backfill.Rounds;
 import dev.eachbatch.internal.backfill.compute.ComputeSql;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.RangeEnd;
+import dev.eachbatch.internal.postgres.connection.BinaryArray;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.connection.Transaction;
 import dev.eachbatch.internal.postgres.sql.ChangeSql;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
@@ -100,7 +102,8 @@ final class RoundWriter implements Rounds.Prepared {
       return read;
     }
     ComputedRow first = read.get(0);
-    ResultUpdate update = new ResultUpdate(first.columns, columns.identity());
+    ResultUpdate update =
+        new ResultUpdate(first.columns, columns.identity(), List.of(BinaryArray.Element.TID));
     TextRow outcome;
     try {
       for (ComputedRow row : read) {
@@ -169,7 +172,11 @@ final class RoundWriter implements Rounds.Prepared {
     for (int next = 0; next < results.size(); ) {
       // The triggers of one statement may move the rows of the next.
       boolean byPlace = next == 0 && sql.findsByPlace();
-      ResultUpdate update = new ResultUpdate(results.get(next).columns, columns.identity());
+      ResultUpdate update =
+          new ResultUpdate(
+              results.get(next).columns,
+              columns.identity(),
+              Collections.nCopies(byPlace ? 1 : keyColumns, BinaryArray.Element.TEXT));
       for (; next < results.size() && update.takes(results.get(next)); next++) {
         List<@Nullable String> texts = locked.get(next).values();
         update.add(

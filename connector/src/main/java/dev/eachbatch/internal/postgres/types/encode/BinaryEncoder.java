@@ -4,7 +4,7 @@ import java.io.Serializable;
 import org.apache.spark.sql.catalyst.InternalRow;
 
 /** Writes one non-null value as a field of binary COPY. */
-public interface BinaryEncoder extends Serializable {
+interface BinaryEncoder extends Serializable {
   /** Throws an IllegalArgumentException that describes the value, if PostgreSQL cannot hold it. */
   void encode(InternalRow row, int ordinal, CopyRow out);
 }

@@ -4,8 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.nio.ByteBuffer;
 import java.util.Arrays;
-import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.types.DataType;
 import org.jspecify.annotations.Nullable;
 
 /** Puts rows of binary COPY together, one at a time. */
@@ -14,10 +12,6 @@ public final class CopyRow {
 
   public void start(int fields) {
     buffer.clear().putShort((short) fields);
-  }
-
-  public void addNull() {
-    room(4).putInt(-1);
   }
 
   public void add(long value) {
@@ -29,24 +23,12 @@ public final class CopyRow {
     field(value.length).put(value);
   }
 
-  /** Adds a value as its text, which only a binary array of text takes. */
-  public void addText(String value) {
-    add(value.getBytes(UTF_8));
-  }
-
-  /** Adds a column of a row: in binary if it has such an encoder, and else as its text. */
-  public void add(
-      InternalRow row,
-      int ordinal,
-      DataType type,
-      TextEncoder text,
-      @Nullable BinaryEncoder binary) {
-    if (row.isNullAt(ordinal)) {
-      addNull();
-    } else if (binary == null) {
-      addText(text.text(row.get(ordinal, type)));
+  /** Adds NULL, or a value as its text, which only a binary array of text takes. */
+  public void addText(@Nullable String value) {
+    if (value == null) {
+      room(4).putInt(-1);
     } else {
-      binary.encode(row, ordinal, this);
+      add(value.getBytes(UTF_8));
     }
   }
 

@@ -3,7 +3,7 @@ package dev.eachbatch.internal.postgres.types.encode;
 import java.io.Serializable;
 
 /** Turns one non-null value, in Catalyst's form, into PostgreSQL's input syntax. */
-public interface TextEncoder extends Serializable {
+interface TextEncoder extends Serializable {
   /** Throws an IllegalArgumentException that describes the value, if PostgreSQL cannot hold it. */
   String text(Object value);
 }

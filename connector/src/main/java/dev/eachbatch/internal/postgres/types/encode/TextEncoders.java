@@ -55,7 +55,11 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) implements Serializab
           Map.entry("timestamp_ntz", "timestamp"));
 
   /** Returns no encoder if values of that type have no plain meaning in such a column. */
-  public Optional<TextEncoder> of(DataType from, PgType to) {
+  public Optional<ColumnEncoder> column(DataType from, PgType to) {
+    return of(from, to).map(text -> new ColumnEncoder(from, text, binary(from, to).orElse(null)));
+  }
+
+  Optional<TextEncoder> of(DataType from, PgType to) {
     if (from.equals(DataTypes.NullType) || from instanceof org.apache.spark.sql.types.StringType) {
       return Optional.of(stripsNul ? TextEncoders::withoutNul : TextEncoders::string);
     } else if (from instanceof ArrayType array && to.element() != null) {
@@ -103,7 +107,7 @@ public record TextEncoders(ZoneId zone, boolean stripsNul) implements Serializab
   }
 
   /** Returns an encoder that stores the same as {@link #of}, if there is a binary one. */
-  public Optional<BinaryEncoder> binary(DataType from, PgType to) {
+  Optional<BinaryEncoder> binary(DataType from, PgType to) {
     return new BinaryEncoders(zone)
         .of(from, to)
         .filter(unused -> !(stripsNul && from.equals(DataTypes.StringType)));
