@@ -65,7 +65,7 @@ public final class BatchWriter {
   private BatchSink sink;
   private long taken;
   private long repeated;
-  private long reached;
+
   private long written;
   private long changed;
 
@@ -89,7 +89,7 @@ public final class BatchWriter {
 
   /** Returns how far into the task's rows the batches go that may have committed. */
   public long reached() {
-    return unanswered == null ? reached : Math.max(reached, unanswered.batch.reach());
+    return Math.max(queue.reached(), unanswered == null ? 0 : unanswered.batch.reach());
   }
 
   /** Returns how many stored rows the task has changed. */
@@ -151,7 +151,7 @@ public final class BatchWriter {
           "write to " + spec.table());
       SentBatch batch = sizer.run(this::attempt, BatchWriter::isCausedByOneRow);
       unanswered = null;
-      reached = Math.max(reached, batch.reach());
+
       changed += batch.outcome.changed();
       written += queue.committed(batch.visits, batch.outcome.matches());
     } catch (PostgresException failure) {

@@ -21,6 +21,7 @@ final class RowQueue {
   private final List<PendingRow> rows = new ArrayList<>();
   private final Deque<Routing.Visit> window = new ArrayDeque<>();
   private long memory;
+  private long reached;
 
   void add(PendingRow row) {
     rows.add(row);
@@ -33,6 +34,11 @@ final class RowQueue {
 
   long memory() {
     return memory;
+  }
+
+  /** Returns how far into the task's rows the batches go that have committed. */
+  long reached() {
+    return reached;
   }
 
   /** Returns the row that the next batch begins with. */
@@ -75,6 +81,7 @@ final class RowQueue {
       row.mayBeGone |= found > 0;
       fresh += row.committed ? 0 : 1;
       row.committed = true;
+      reached = Math.max(reached, row.position + 1);
       if (--row.visitsLeft == 0) {
         row.finished = !row.moved;
         row.visitsMissed += row.moved ? 1 : 0;

@@ -70,6 +70,10 @@ final class StagedRows implements StagedStatements {
 
   @Override
   public long run(Transaction transaction, AcceptedRows rows) {
+    IncomingSql incoming =
+        new IncomingSql(statements.get(0).match().incoming().columns(), Optional.of(rows.from()));
+    int compared = replaced.isPresent() ? incoming.columns().size() : 0;
+    boolean anyStandIn = rows.verify(transaction, standsIn(incoming, IntStream.range(0, compared)));
     if (operation != Operation.INSERT) {
       transaction.first(List.of("ANALYZE " + rows.table()));
     }
@@ -79,16 +83,11 @@ final class StagedRows implements StagedStatements {
         fault ->
             fault.refuse(
                 transaction.bound(match.first(fault), List.of()), operation, target.name()));
-    if (replaced.isPresent()) {
-      IncomingSql incoming = match.incoming();
-      boolean any =
-          hasStandIn(transaction, incoming, IntStream.range(0, incoming.columns().size()));
-      transaction.first(replaced.get().checks(incoming, any));
-    }
+    replaced.ifPresent(old -> transaction.first(old.checks(incoming, anyStandIn)));
     Optional<String> oldRows = overwrite.flatMap(old -> old.remove(transaction));
     // Only a sequence can show the order of the rows, and a sort costs as much as the insert.
     boolean ordered =
-        operation == Operation.INSERT && match.incoming().columns().size() < table.columns().size();
+        operation == Operation.INSERT && incoming.columns().size() < table.columns().size();
     long changed = 0;
     for (int i = 0; i < statements.size(); i++) {
       WriteSql sql = statements.get(i).staged(scope, rows.from(i, ordered));
@@ -115,7 +114,9 @@ final class StagedRows implements StagedStatements {
         KeyRouting.partitionColumns(table, match).stream()
             .mapToInt(KeyRouting.PartitionColumn::position);
     List<Branch> touched = branches;
-    if (!hasStandIn(transaction, match.incoming(), deciding)) {
+    String standIn =
+        "SELECT%s AND %s LIMIT 1".formatted(rows.from(), standsIn(match.incoming(), deciding));
+    if (transaction.rows(standIn).isEmpty()) {
       String query =
           "SELECT DISTINCT branch FROM (%s) routed ORDER BY 1"
               .formatted(KeyRouting.groupQuery(table, branches, match));
@@ -132,16 +133,15 @@ final class StagedRows implements StagedStatements {
         : all.where(Conditions.any(touched.stream().map(Scope::condition).toList()));
   }
 
-  /** Whether a staged row has the stand-in for an infinity in one of these columns. */
-  private static boolean hasStandIn(
-      Transaction transaction, IncomingSql incoming, IntStream columns) {
-    List<String> standsIn =
+  /**
+   * Returns the condition that a staged row has the stand-in for an infinity in one of these
+   * columns.
+   */
+  private static String standsIn(IncomingSql incoming, IntStream columns) {
+    return Conditions.any(
         columns
             .filter(i -> !incoming.columns().get(i).lookalikes().standIns().isEmpty())
             .mapToObj(i -> incoming.columns().get(i).lookalikes().standsIn(incoming.value(i)))
-            .toList();
-    return !transaction
-        .rows("SELECT%s AND %s LIMIT 1".formatted(incoming.from(), Conditions.any(standsIn)))
-        .isEmpty();
+            .toList());
   }
 }

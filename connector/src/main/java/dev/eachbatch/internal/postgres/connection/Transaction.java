@@ -3,7 +3,6 @@ package dev.eachbatch.internal.postgres.connection;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.internal.postgres.sql.Settings;
-import java.io.ByteArrayOutputStream;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
@@ -14,7 +13,6 @@ import java.sql.SQLException;
 import java.sql.Savepoint;
 import java.sql.Types;
 import java.util.ArrayList;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Function;
@@ -23,6 +21,7 @@ import org.apache.commons.collections4.ListUtils;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyIn;
+import org.postgresql.copy.PGCopyOutputStream;
 
 /**
  * A transaction that writes. BEGIN is sent with the first statement, and closing without a commit
@@ -137,13 +136,9 @@ public final class Transaction implements AutoCloseable {
 
   private static long copy(Connection connection, String sql, List<byte[]> parts)
       throws SQLException {
-    CopyIn copy = connection.unwrap(PGConnection.class).getCopyAPI().copyIn(sql);
-    ByteArrayOutputStream message = new ByteArrayOutputStream();
-    for (Iterator<byte[]> each = parts.iterator(); each.hasNext(); message.reset()) {
-      while (each.hasNext() && message.size() < COPY_MESSAGE) {
-        message.writeBytes(each.next());
-      }
-      copy.writeToCopy(message.toByteArray(), 0, message.size());
+    CopyIn copy = new PGCopyOutputStream(connection.unwrap(PGConnection.class), sql, COPY_MESSAGE);
+    for (byte[] part : parts) {
+      copy.writeToCopy(part, 0, part.length);
     }
     return copy.endCopy();
   }

@@ -70,6 +70,7 @@ public final class StagedChanges implements StagedStatements {
 
   @Override
   public long run(Transaction transaction, AcceptedRows rows) {
+    rows.verify(transaction, "false");
     String leaf = RowChangeSql.leaf(columns);
     if (constraints.size() > 1) {
       transaction.first(List.of("CREATE INDEX ON %s ((%s))".formatted(rows.table(), leaf)));

@@ -7,7 +7,6 @@ import dev.eachbatch.internal.postgres.connection.PendingCommit;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.Sessions;
-import dev.eachbatch.internal.postgres.connection.Transaction;
 import dev.eachbatch.internal.postgres.sql.Settings;
 import java.util.List;
 import java.util.Map;
@@ -65,7 +64,7 @@ public record StagedCommit(
               microBatch
                   .map(batch -> batch.claim(transaction, staging.schema(), table))
                   .orElse(true);
-          changed.set(fresh ? apply(transaction, staging.accepted(rowsByAttempt)) : 0);
+          changed.set(fresh ? statements.run(transaction, staging.accepted(rowsByAttempt)) : 0);
           transaction.first(List.of(staging.markPublished()));
         },
         () ->
@@ -75,16 +74,6 @@ public record StagedCommit(
         "the write to " + table,
         this::describe);
     return changed.get();
-  }
-
-  private long apply(Transaction transaction, AcceptedRows rows) {
-    if (transaction.rows("SELECT count(*)" + rows.from()).get(0).number("count") != rows.count()) {
-      throw PostgresException.permanent(
-          Kind.CHANGED,
-          "the server has crashed or failed over, which has emptied the staging table. Write again",
-          null);
-    }
-    return statements.run(transaction, rows);
   }
 
   private EachBatchException describe(PostgresException failure) {

@@ -4,6 +4,9 @@ import dev.eachbatch.internal.postgres.connection.Transaction;
 
 /** What the transaction that publishes a write does to its table. */
 public interface StagedStatements {
-  /** Applies the staged rows, and returns how many stored rows that has changed. */
+  /**
+   * Calls {@link AcceptedRows#verify}, applies the rows, and returns how many stored rows that has
+   * changed.
+   */
   long run(Transaction transaction, AcceptedRows rows);
 }

@@ -70,7 +70,9 @@ public final class Zone {
   }
 
   public static long offset(ZoneId zone, long micros) {
-    return micros(zone.getRules().getOffset(instant(micros)));
+    // On Java 17 a fixed offset would make new rules at each call.
+    return micros(
+        zone instanceof ZoneOffset fixed ? fixed : zone.getRules().getOffset(instant(micros)));
   }
 
   /**
