@@ -423,7 +423,7 @@ public final class Backfill {
   private Definition define(Session session) {
     Errors.refuse(
         work.isEmpty(),
-        "Backfill \"%s\" has no work. Each run needs it again: give set, delete, statement, compute or forEach.",
+        "To run backfill \"%s\", say again what it does: give set, delete, statement, compute or forEach.",
         name);
     ResolvedTable target = BackfillZone.kept(session, ResolvedTable.load(session), name, recurring);
     Work given = work.get().work(session, target);

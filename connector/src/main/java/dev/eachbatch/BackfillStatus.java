@@ -70,7 +70,10 @@ public record BackfillStatus(
       line.add(String.format(Locale.ROOT, "%,d set aside", failedRows));
     }
     if (running) {
-      line.add(String.format(Locale.ROOT, "%,.0f rows/s", rowsPerSecond));
+      line.add(
+          rowsPerSecond == 0
+              ? "running"
+              : String.format(Locale.ROOT, "%,.0f rows/s", rowsPerSecond));
     } else if (state != State.NOT_STARTED && finishedAt.isEmpty()) {
       line.add("no runner");
     }

@@ -135,13 +135,11 @@ public final class Report {
   }
 
   /**
-   * Returns whether a verification has found each table {@link State#EQUAL}. Check this, and not
-   * {@link #ok}, before you delete the source.
+   * Returns whether a verification has found each table {@link State#EQUAL}, and has compared each
+   * masked column. Check this, and not {@link #ok}, before you delete what you have copied.
    */
   public boolean equal() {
-    return ok()
-        && !tables().isEmpty()
-        && tables().stream().allMatch(table -> table.state() == State.EQUAL);
+    return outcome.equal();
   }
 
   /** Returns the moment of the database that the copy now shows, or that it was compared with. */

@@ -31,7 +31,10 @@ final class VerifyCommand extends Job {
   @Mixin ChoiceFlags choices = new ChoiceFlags();
   @Mixin LakeFlags lake = new LakeFlags();
 
-  @Option(names = "--exact", order = 6, description = "Exit with 3 unless each table is equal.")
+  @Option(
+      names = "--exact",
+      order = 6,
+      description = "Exit with 3 unless all of the copy is compared and equal.")
   boolean exact;
 
   @Override
@@ -48,11 +51,14 @@ final class VerifyCommand extends Job {
   @Override
   String summary(Report report, double seconds) {
 
-    return !report.ok()
-        ? "The copy is damaged."
-        : report.equal()
-            ? "The copy equals the database."
-            : "The copy is sound. The database has changed since; export or sync refreshes it.";
+    if (!report.ok()) {
+      return "The copy is damaged.";
+    } else if (report.equal()) {
+      return "The copy equals the database.";
+    }
+    return report.tables().stream().anyMatch(table -> table.state() == Report.State.CHANGED)
+        ? "The copy is sound. The database has changed since; export or sync refreshes it."
+        : "The copy is sound, but not all of it was compared.";
   }
 
   @Override

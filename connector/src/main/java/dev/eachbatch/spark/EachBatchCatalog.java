@@ -75,6 +75,8 @@ public final class EachBatchCatalog
 
   @Override
   public Identifier[] listTables(String[] namespace) throws NoSuchNamespaceException {
+    Errors.refuse(
+        namespace.length == 0, "Tables are in schemas. Name one, such as %s.public.", name());
     return Optional.of(namespace)
         .filter(parts -> parts.length == 1)
         .flatMap(parts -> database.tables(parts[0]))

@@ -355,7 +355,7 @@ public final class BatchReader implements AutoCloseable {
   }
 
   private String origin(Range batch) {
-    return spec.table() + ", batch " + batch;
+    return spec.table() + (batch.equals(Range.Keys.ALL) ? "" : ", batch " + batch);
   }
 
   private long expectedRows(Range batch) {

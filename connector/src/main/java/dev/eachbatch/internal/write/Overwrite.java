@@ -74,14 +74,14 @@ record Overwrite(Table table, Options options) {
             .formatted(relations(), ownRows(table), newRows);
     Errors.refuse(
         !options.get(Option.TRUNCATE) && !transaction.rows(spared).isEmpty(),
-        "Cannot overwrite %s, which is as it was: a trigger or a rule keeps its rows from being deleted. Set truncate=true.",
+        "Cannot overwrite %s, which is unchanged: a trigger or a rule keeps its rows from being deleted. Set truncate=true.",
         table.name());
     String older =
         "SELECT 1 FROM %s WHERE xmin <> pg_current_xact_id()::xid LIMIT 1"
             .formatted(ownRows(table));
     Errors.refuse(
         table.rowSecurity() && table.hasCtid() && !transaction.rows(older).isEmpty(),
-        "Cannot overwrite %s, which is as it was: row-level security lets this role see rows that it may not delete.",
+        "Cannot overwrite %s, which is unchanged: row-level security lets this role see rows that it may not delete.",
         table.name());
   }
 

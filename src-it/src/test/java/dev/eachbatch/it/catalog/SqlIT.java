@@ -86,6 +86,7 @@ class SqlIT extends InSchema {
     assertThat(sql("SELECT a FROM pg.$.`odd.\"name`")).containsExactly("1");
     assertThatThrownBy(() -> sql("SELECT * FROM pg.$.missing"))
         .hasMessageContaining("TABLE_OR_VIEW_NOT_FOUND");
+    assertThatThrownBy(() -> sql("SHOW TABLES IN pg")).hasMessageContaining("such as pg.public");
     assertThatThrownBy(() -> sql("SHOW TABLES IN pg.missing"))
         .hasMessageContaining("SCHEMA_NOT_FOUND");
     for (String ddl :

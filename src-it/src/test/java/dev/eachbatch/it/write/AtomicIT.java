@@ -50,7 +50,7 @@ class AtomicIT extends InWrite {
                         ATOMIC,
                         "operation=upsert",
                         "batchRows=10")))
-        .contains("which is as it was", "t_v_check");
+        .contains("which is unchanged", "t_v_check");
     assertThat(
             failure(
                 () ->

@@ -146,7 +146,13 @@ class SaveModesIT extends InWrite {
     }
     assertThat(rows("shown")).containsExactly("(2,20)", "(3,30)");
     assertThat(failure(() -> save("overwrite", "SELECT 9 AS n")))
-        .contains("which is as it was", "violates foreign key");
+        .contains("which is unchanged", "violates foreign key");
+    assertThat(failure(() -> save("overwrite", "SELECT 2 AS n", "truncate=true")))
+        .contains("set cascadeTruncate=true");
+    assertThat(failure(() -> save("overwrite", "SELECT 2 AS other", "overwriteSchema=true")))
+        .contains("Drop those first");
+    assertThat(failure(() -> save("error", "SELECT 2 AS n", "operation=delete")))
+        .endsWith("Set the save mode to append.");
 
     db.run("CREATE TABLE dependent (n int REFERENCES t ON DELETE CASCADE)");
     assertThat(failure(() -> save("overwrite", "SELECT 2 AS n")))

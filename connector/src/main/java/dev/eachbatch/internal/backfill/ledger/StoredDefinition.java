@@ -35,7 +35,7 @@ public record StoredDefinition(
   public void requireSame(String name, StoredDefinition given) {
     Errors.refuse(
         !same(given),
-        "Backfill \"%s\" already exists with another definition.\n  In the ledger: %s\n  Given now:     %s\namend() it to go on with this SQL, restart() it to forget its progress, or use a new name.",
+        "Backfill \"%s\" already exists with another definition.\n  In the ledger: %s\n  Given now:     %s\namend() it to use this SQL on the rows that it has not reached, restart() it to go through all rows again, or use a new name.",
         name,
         this,
         given);

@@ -4,4 +4,5 @@ import dev.eachbatch.internal.model.Moment;
 import java.util.List;
 
 /** What a job on a database has done or found. {@code Report} documents each field. */
-public record Outcome(boolean ok, List<TableResult> tables, List<String> notes, Moment moment) {}
+public record Outcome(
+    boolean ok, boolean equal, List<TableResult> tables, List<String> notes, Moment moment) {}

@@ -41,7 +41,7 @@ public record StoredChoices(Choices choices, Map<String, String> options, Choice
     if (!now.options().get(Option.REPLACE_CHOICES)) {
       refuseAny(
           found,
-          "This run would show what %s hides, or erase what it holds:\n- %s\nGive the copy's choices, and hide each table or column that a migration has brought out. If you mean this, run it once with replaceChoices=true, or --replace-choices."
+          "This run would show what %s hides, or erase what it holds:\n- %s\nUse the same patterns, conditions, masks and dropped columns as last time, and hide whatever a migration has exposed. If you mean this, run it once with replaceChoices=true, or --replace-choices."
               .formatted(copy, String.join("\n- ", found.keySet())));
     }
     Map<String, String> generated = new LinkedHashMap<>();

@@ -70,7 +70,7 @@ public record LookupPlan(
       String name = prefix + field.name();
       Errors.refuse(
           names.stream().anyMatch(name::equalsIgnoreCase),
-          "The DataFrame already has a column \"%s\". Give the lookup a prefix(), or leave it out of select().",
+          "The DataFrame already has a column \"%s\". Give the lookup a prefix, or leave the column out of select.",
           name);
       output = output.add("c" + names.size(), field.dataType(), true);
       names.add(name);

@@ -20,7 +20,8 @@ public final class Packages {
 
   /**
    * Spark asks Maven's local repository first, and fails if that has a POM without its jar, as is
-   * common after a build. Here it is asked last.
+   * common after a build. Here it is asked last. Ivy's cache notes each file's resolver, so Central
+   * has Spark's name for it.
    */
   private static final String REPOSITORIES =
       """
@@ -28,7 +29,7 @@ public final class Packages {
         <settings defaultResolver="eachbatch"/>
         <resolvers>
           <chain name="eachbatch" returnFirst="true">
-            <ibiblio name="eachbatch-central" m2compatible="true" %s/>
+            <ibiblio name="central" m2compatible="true" %s/>
             <ibiblio name="eachbatch-local" m2compatible="true" root="%s"/>
           </chain>
         </resolvers>

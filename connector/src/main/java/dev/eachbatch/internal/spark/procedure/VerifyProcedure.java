@@ -23,8 +23,7 @@ final class VerifyProcedure extends Procedure {
     }
     if (call.flag("exact").orElse(false) && !report.equal()) {
       throw Errors.data(
-          "%s does not equal the database. Refresh it, and verify it again.\n%s",
-          call.text("dir"), report);
+          "%s does not equal the database, or was not all compared.\n%s", call.text("dir"), report);
     }
     return ExportProcedure.result(report);
   }

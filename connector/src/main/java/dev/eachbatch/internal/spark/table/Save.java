@@ -99,8 +99,11 @@ public final class Save {
     } else if (mode != SaveMode.Ignore) {
       Errors.refuse(
           mode == SaveMode.ErrorIfExists,
-          "Table %s exists. Set the save mode to append, overwrite or ignore.",
-          options.get(Option.DBTABLE));
+          "Table %s exists. Set the save mode to %s.",
+          options.get(Option.DBTABLE),
+          options.get(Option.OPERATION) == Operation.INSERT
+              ? "append, overwrite or ignore"
+              : "append");
       send(options, overwrites ? new WriteMode.Overwrite() : new WriteMode.Append());
     }
   }

@@ -132,7 +132,7 @@ public final class RangeDelete {
         transaction -> rows.set(transaction.change(List.of(delete))),
         Optional::empty,
         "the DELETE from " + name,
-        failure -> failure.whileRunning("Cannot delete from " + name + ", which is as it was"));
+        failure -> failure.whileRunning("Cannot delete from " + name + ", which is unchanged"));
     return rows.get();
   }
 

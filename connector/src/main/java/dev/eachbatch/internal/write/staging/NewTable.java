@@ -243,6 +243,10 @@ public final class NewTable implements AutoCloseable {
           "Someone else has created %s meanwhile. Nothing was written: write again.", this);
     }
     EachBatchException error = failure.whileRunning("Cannot create " + this);
-    return Errors.reworded(error, String.valueOf(error.getMessage()).replace(staging.name(), name));
+    return Errors.reworded(
+        error,
+        String.valueOf(error.getMessage())
+            .replace(staging.name(), name)
+            .replace("Use DROP ... CASCADE to drop the dependent objects too", "Drop those first"));
   }
 }

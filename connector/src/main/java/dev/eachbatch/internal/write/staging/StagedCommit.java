@@ -77,6 +77,11 @@ public record StagedCommit(
   }
 
   private EachBatchException describe(PostgresException failure) {
-    return failure.whileRunning("Cannot publish the write to " + table + ", which is as it was");
+    EachBatchException error =
+        failure.whileRunning("Cannot publish the write to " + table + ", which is unchanged");
+    return Errors.reworded(
+        error,
+        String.valueOf(error.getMessage())
+            .replace("use TRUNCATE ... CASCADE", "set cascadeTruncate=true"));
   }
 }

@@ -90,7 +90,9 @@ class CommandIT extends InSchema {
         .contains("has 31 rows. 31 were moved");
     assertThat(lines(copy(db, dir.resolve("copy"), "t").selectExpr("sum(v)")))
         .containsExactly("930");
-    assertThat(run("verify", "URL", "DIR").out()).endsWith("The copy equals the database.\n");
+    assertThat(run("verify", "URL", "DIR").out()).endsWith("not all of it was compared.\n");
+    assertThat(run("verify", "URL", "DIR", "--mask", "t.v=N*2").out())
+        .endsWith("The copy equals the database.\n");
     db.run("DELETE FROM t WHERE n = 1");
     assertThat(run("verify", "URL", "DIR").code()).isZero();
     Ran inexact = run("verify", "URL", "DIR", "--exact", "--mask", "t.v=N*2", "--json");

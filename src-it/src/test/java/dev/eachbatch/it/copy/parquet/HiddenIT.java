@@ -284,19 +284,28 @@ class HiddenIT extends InSchema {
   }
 
   @Test
+  void verifySaysThatACopyHasOnlySomeRows() {
+    export(bare(db).where("users", "id = 1"));
+    assertThat(bare(db).verify(dir.toString()).notes())
+        .singleElement()
+        .asString()
+        .contains("only the chosen rows of " + db.name() + ".users");
+  }
+
+  @Test
   void verifyComparesAMaskedColumnOnlyWithItsMask() {
     export(without(""));
     assertThat(without("").verify(dir.toString()))
         .matches(Report::equal)
-        .matches(report -> report.notes().isEmpty());
+        .matches(report -> !report.toString().contains("Masked"));
     db.run("UPDATE users SET email = 'other'");
     Report unmasked = bare(db).verify(dir.toString());
     assertThat(unmasked.tables().get(1).toString())
         .endsWith("EQUAL Not compared, since verify was not given the mask: email.");
     assertThat(unmasked.notes())
-        .singleElement()
-        .asString()
-        .contains("Masked columns were not compared");
+        .filteredOn(note -> note.startsWith("Masked columns were not compared"))
+        .hasSize(1);
+    assertThat(unmasked).matches(Report::ok).matches(report -> !report.equal());
     assertThat(without("").verify(dir.toString()))
         .matches(Report::ok)
         .matches(report -> !report.equal());

@@ -77,7 +77,7 @@ class FaultsIT extends InSchema {
             Logs.during(
                 () ->
                     assertThat(failure(() -> db.read("where=1 / (n - 5) < 9").count()))
-                        .contains("batch [.., ..): division by zero")))
+                        .contains(".t: division by zero")))
         .doesNotContain("Trying again");
   }
 

@@ -171,9 +171,7 @@ class TypesIT extends InSchema {
     if (parts[3].equals("!")) {
       assertThat(failure(rows::collectAsList))
           .contains(
-              db.name() + ".t, batch [.., ..): column \"v\" holds ",
-              "customSchema",
-              "onUnrepresentable=null");
+              db.name() + ".t: column \"v\" holds ", "customSchema", "onUnrepresentable=null");
       Dataset<Row> lenient = db.read(schema, "onUnrepresentable=null");
       assertThat(lines(lenient.where("v IS NULL"))).containsExactly("1 | null", "2 | null");
       assertThat(lenient.where("v IS NOT NULL").count()).isZero();
@@ -197,7 +195,7 @@ class TypesIT extends InSchema {
         .startsWith(
             "Cannot read "
                 + db.name()
-                + ".t, batch [.., ..): column \"price\" holds NaN, which decimal(9,2) cannot hold.");
+                + ".t: column \"price\" holds NaN, which decimal(9,2) cannot hold.");
     assertThat(db.read("where=price <> 'NaN'").where("price > 5").count()).isEqualTo(1);
   }
 

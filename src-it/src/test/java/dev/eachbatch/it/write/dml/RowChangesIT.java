@@ -126,7 +126,7 @@ class RowChangesIT extends InCatalog {
     db.numbers(20);
     String statement = updateWhile(() -> db.run(change.split(";")));
     assertThat(failure(() -> sql(statement)))
-        .contains("which is as it was", "since they were read");
+        .contains("which is unchanged", "since they were read");
     assertThat(db.number("SELECT count(*) FROM t WHERE v = 1")).isZero();
     meanwhile = () -> db.run("UPDATE t SET v = 0 WHERE n = 20");
     sql(statement);

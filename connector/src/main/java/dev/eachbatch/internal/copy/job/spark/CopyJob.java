@@ -71,7 +71,7 @@ public final class CopyJob {
               .taking(job.scheduler().timeSpent(table.name())));
     }
     results.addAll(target.removed(tables));
-    return new Outcome(true, results, job.notes(), job.database().moment());
+    return new Outcome(true, false, results, job.notes(), job.database().moment());
   }
 
   /**

@@ -60,7 +60,7 @@ final class Namespace {
         catalogName);
     Errors.refuse(
         !qualified && inSessionCatalog() && path.size() > 1,
-        "Spark has no catalog \"%1$s\". Set %2$s%1$s to Iceberg's catalog.",
+        "Spark has no catalog \"%1$s\". Set %2$s%1$s to Iceberg's catalog. For Delta, name no catalog.",
         parts.get(0),
         SETTING);
     Optional<Format> found =
@@ -68,7 +68,7 @@ final class Namespace {
             .or(() -> Format.of(setting("spark.sql.sources.default")));
     Errors.refuse(
         found.isEmpty(),
-        "The catalog %1$s is neither Iceberg's nor Delta's. Set %2$s%1$s to one of theirs; or if it can hold such tables, set spark.sql.sources.default to iceberg or delta.",
+        "The catalog %1$s is neither Iceberg's nor Delta's. Set %2$s%1$s to one of theirs; or if it can hold such tables, set spark.sql.sources.default to iceberg or delta. The command also takes --iceberg DIR or --delta DIR.",
         catalogName,
         SETTING);
     format = found.orElseThrow();

@@ -69,10 +69,13 @@ public final class ParquetChecker implements Checker {
     ExportFolder dir = ParquetTarget.folder(request.spark(), path);
     try (JobContext job = new JobContext(request, "verify", dir.folder().toString(), Policy.STOP)) {
       Optional<Manifest> manifest = dir.manifest(job.database().source());
-      Errors.refuse(manifest.isEmpty(), "There is no export in %s.", job.copy());
+      Errors.refuse(
+          manifest.isEmpty(),
+          "There is no export in %s. To verify a sync, set up its catalog as you did for the sync.",
+          job.copy());
       if (!manifest.orElseThrow().complete()) {
         String note = "The export in " + job.copy() + " is not complete. Run export again.";
-        return new Outcome(false, List.of(), List.of(note), job.database().moment());
+        return new Outcome(false, false, List.of(), List.of(note), job.database().moment());
       }
       return VerifyJob.run(job, new ParquetChecker(job, dir, manifest.get()));
     }

@@ -67,7 +67,11 @@ public final class VerifyJob {
         name -> results.add(TableResult.of(name, State.CHANGED, "", Amount.NONE, TableResult.NEW)));
     results.sort(Comparator.comparing(TableResult::name));
     boolean ok = results.stream().noneMatch(result -> result.state() == State.DAMAGED);
-    return new Outcome(ok, results, job.notes(), job.database().moment());
+    boolean equal =
+        !results.isEmpty()
+            && results.stream().allMatch(result -> result.state() == State.EQUAL)
+            && present.values().stream().allMatch(table -> table.chosen().unchecked().isEmpty());
+    return new Outcome(ok, equal, results, job.notes(), job.database().moment());
   }
 
   /** Finds the source of each of the tables that were made with one set of choices. */
@@ -114,6 +118,11 @@ public final class VerifyJob {
     TableResult result =
         TableResult.of(
             table.name(), found.state(), source.strategy(), found.size(), found.detail());
+    if (!source.chosen().conditions().isEmpty() || !source.chosen().omitted().isEmpty()) {
+      job.warn(
+          "The copy has only the chosen rows of %s. The others were not compared."
+              .formatted(table.name()));
+    }
     Set<String> unchecked = source.chosen().unchecked();
     if (unchecked.isEmpty()) {
       return result;
