@@ -14,7 +14,7 @@ import java.util.StringJoiner;
 
 /** The statements that count and fetch a batch's changed rows, by pages and under a snapshot. */
 public final class ChangeScanSql {
-  private static final int CTID_BYTES = 6;
+  public static final int CTID_BYTES = 6;
 
   private ChangeScanSql() {}
 
@@ -35,21 +35,19 @@ public final class ChangeScanSql {
   }
 
   /**
-   * Counts a batch's rows and those that meet a condition, whose ctids it sends if few. Given an
-   * integer column, it sends all its values too.
+   * Counts a batch's rows, and either counts those that meet a condition or sends their ctids.
+   * Given an integer column, it sends all its values too. The condition stands only once:
+   * PostgreSQL does not merge equal aggregates that have a subquery, and would test each row again.
    */
   public static BatchSql scan(
-      Source source, String condition, long mostCtids, Optional<String> key) {
+      Source source, String condition, boolean withCtids, Optional<String> key) {
+    String count = withCtids ? "0::int8" : "count(*) FILTER (WHERE %s)".formatted(condition);
+    String ctids =
+        withCtids
+            ? "coalesce(string_agg(tidsend(ctid), '') FILTER (WHERE %s), '')".formatted(condition)
+            : "''::bytea";
     String keys =
         key.map("coalesce(string_agg(int8send(%s), ''), '')"::formatted).orElse("''::bytea");
-    String count = "count(*) FILTER (WHERE %s)".formatted(condition);
-    String ctids = "''::bytea";
-    if (mostCtids > 0) {
-      String all =
-          "coalesce(string_agg(tidsend(ctid), '') FILTER (WHERE %s), '')".formatted(condition);
-      count = "(length(%s) / %d)::int8".formatted(all, CTID_BYTES);
-      ctids = "CASE WHEN %s <= %d THEN %s ELSE '' END".formatted(count, mostCtids, all);
-    }
     return new BatchSql(
         source.withXmin(), null, Select.of(List.of("count(*)", count, ctids, keys)));
   }

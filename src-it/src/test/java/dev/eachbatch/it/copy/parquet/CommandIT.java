@@ -97,7 +97,7 @@ class CommandIT extends InSchema {
     assertThat(run("verify", "URL", "DIR").code()).isZero();
     Ran inexact = run("verify", "URL", "DIR", "--exact", "--mask", "t.v=N*2", "--json");
     assertThat(inexact.code()).isEqualTo(3);
-    assertThat(inexact.out()).contains("\"equal\" : false").doesNotContain("not compared");
+    assertThat(inexact.out()).contains("\"equal\" : false").doesNotContain("Masked columns");
     Ran refused = run("export", "URL", "DIR", "-t", db.name() + ".*", "--json");
     assertThat(refused.code()).isEqualTo(2);
     assertThat(new ObjectMapper().readTree(refused.out()).get("table").asText())

@@ -97,7 +97,7 @@ public record ChangeScan(TableSlice slice, String changed, long mostCtids)
 
   private Counts scan(
       Worker worker, BiPredicate<Long, Long> goOn, Optional<String> key, Consumer<byte[]> keys) {
-    BatchSql sql = ChangeScanSql.scan(slice.table().source(), changed, mostCtids, key);
+    BatchSql sql = ChangeScanSql.scan(slice.table().source(), changed, mostCtids > 0, key);
     long rows = 0;
     long found = 0;
     ByteArrayOutputStream ctids = new ByteArrayOutputStream();
@@ -106,10 +106,11 @@ public record ChangeScan(TableSlice slice, String changed, long mostCtids)
         ColumnarBatch batch = cursor.get();
         for (int row = 0; row < batch.numRows(); row++) {
           rows += batch.column(0).getLong(row);
-          found += batch.column(1).getLong(row);
+          byte[] own = batch.column(2).getBinary(row);
+          found += batch.column(1).getLong(row) + own.length / ChangeScanSql.CTID_BYTES;
           keys.accept(batch.column(3).getBinary(row));
           if (found <= mostCtids) {
-            ctids.writeBytes(batch.column(2).getBinary(row));
+            ctids.writeBytes(own);
           }
         }
       }
