@@ -48,8 +48,8 @@ public final class ChangeScanSql {
             : "''::bytea";
     String keys =
         key.map("coalesce(string_agg(int8send(%s), ''), '')"::formatted).orElse("''::bytea");
-    return new BatchSql(
-        source.withXmin(), null, Select.of(List.of("count(*)", count, ctids, keys)));
+    List<String> outputs = List.of("count(*)", count, ctids, keys);
+    return new BatchSql(source.withXmin(outputs), null, Select.of(outputs));
   }
 
   /** Returns the condition for the rows at the ctids that {@link #scan} has sent. */

@@ -122,11 +122,17 @@ public record Source(
     return change(next -> next.columns = needed);
   }
 
-  /** Selects xmin and ctid too, and drops any batchQuery. */
-  public Source withXmin() {
+  /**
+   * Selects xmin, ctid, and the columns that the filters or these outputs may name. It drops any
+   * batchQuery.
+   */
+  public Source withXmin(List<String> outputs) {
+    String sql = String.join(" ", outputs);
+    List<String> needed =
+        columns.stream().filter(name -> !filters.isEmpty() || sql.contains(name)).toList();
     return change(
         next -> {
-          next.columns = ListUtils.union(columns, List.of("xmin", "ctid"));
+          next.columns = ListUtils.union(needed, List.of("xmin", "ctid"));
           next.batchQuery = "";
         });
   }

@@ -61,11 +61,7 @@ record ColumnChanges(
 
   static ColumnChanges of(PlannedTable table, StructType copy, SyncState state) {
     Map<String, String> oldNames = match(table, copy, state);
-    Map<String, String> typesRead =
-        state.fingerprint().columns().stream()
-            .collect(
-                toMap(
-                    ColumnDigest::name, column -> DataType.fromDDL(column.type()).catalogString()));
+    Map<String, String> typesRead = typesRead(state);
     List<String> added = new ArrayList<>();
     Set<String> retyped = new HashSet<>();
     List<String> migrations = new ArrayList<>();
@@ -110,6 +106,18 @@ record ColumnChanges(
       }
     }
     return new ColumnChanges(oldNames, added, retyped, migrations, foreign);
+  }
+
+  /** Returns the type that each column of a copy was read as. A format may store a wider one. */
+  static Map<String, String> typesRead(SyncState state) {
+    Map<String, String> parsed = new HashMap<>();
+    return state.fingerprint().columns().stream()
+        .collect(
+            toMap(
+                ColumnDigest::name,
+                column ->
+                    parsed.computeIfAbsent(
+                        column.type(), type -> DataType.fromDDL(type).catalogString())));
   }
 
   boolean sameSchema() {

@@ -1,9 +1,7 @@
 package dev.eachbatch.internal.copy.lake.spark;
 
-import static java.util.stream.Collectors.toMap;
 
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.copy.changes.TableFingerprint.ColumnDigest;
 import dev.eachbatch.internal.copy.changes.XminTrust;
 import dev.eachbatch.internal.copy.changes.XminTrust.Trusted;
 import dev.eachbatch.internal.copy.changes.XminTrust.Untrusted;
@@ -21,7 +19,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import org.apache.commons.collections4.MapUtils;
-import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 
 /** A source table and its lake table, and how far the latter's state can be trusted. */
@@ -186,12 +183,10 @@ final class SyncedTable implements TableCopy {
     return types;
   }
 
-  /** Returns the type that each column of the copy was read as. A format may store a wider one. */
+  /** Returns the types that were read of the columns that the copy still has. */
   private Map<String, String> typesRead(SyncState earlier) {
-    Set<String> held = Set.of(copy.schema().fieldNames());
-    return earlier.fingerprint().columns().stream()
-        .filter(column -> held.contains(column.name()))
-        .collect(
-            toMap(ColumnDigest::name, column -> DataType.fromDDL(column.type()).catalogString()));
+    Map<String, String> types = new HashMap<>(ColumnChanges.typesRead(earlier));
+    types.keySet().retainAll(Set.of(copy.schema().fieldNames()));
+    return types;
   }
 }
