@@ -182,10 +182,14 @@ final class ColumnPages implements Cells {
         type() == PrimitiveTypeName.INT32
             || type() == PrimitiveTypeName.INT64
             || type() == PrimitiveTypeName.BINARY;
+    if (plainOrder && values.count() > 0) {
+      for (int extreme : values.extremes()) {
+        update(statistics, extreme);
+      }
+      return statistics;
+    }
     // From Parquet 1.18 on, statistics count the NaNs that they are given, so each float is given.
     boolean[] seen = new boolean[numbered && !isFloat() ? dictionary.count() : 0];
-    int least = 0;
-    int greatest = 0;
     for (int i = 0; i < values.count(); i++) {
       if (seen.length > 0) {
         if (seen[numbers[i]]) {
@@ -193,17 +197,7 @@ final class ColumnPages implements Cells {
         }
         seen[numbers[i]] = true;
       }
-      if (!plainOrder) {
-        update(statistics, i);
-      } else if (values.compare(i, least) < 0) {
-        least = i;
-      } else if (values.compare(i, greatest) > 0) {
-        greatest = i;
-      }
-    }
-    if (plainOrder && values.count() > 0) {
-      update(statistics, least);
-      update(statistics, greatest);
+      update(statistics, i);
     }
     return statistics;
   }

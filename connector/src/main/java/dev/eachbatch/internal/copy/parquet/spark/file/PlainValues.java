@@ -127,15 +127,26 @@ final class PlainValues {
             others.end(theirs));
   }
 
-  /** Orders two values as integers, or as unsigned bytes. */
-  int compare(int index, int other) {
-    if (numeric) {
-      return Long.compare(words[index], words[other]);
+  /**
+   * Returns the positions of the least and the greatest value, as integers or as unsigned bytes.
+   * The list is not empty.
+   */
+  int[] extremes() {
+    int least = 0;
+    int greatest = 0;
+    long low = rank(0);
+    long high = low;
+    for (int i = 1; i < count; i++) {
+      long rank = rank(i);
+      if (rank < low || (!numeric && rank == low && compare(i, least) < 0)) {
+        least = i;
+        low = rank;
+      } else if (rank > high || (!numeric && rank == high && compare(i, greatest) > 0)) {
+        greatest = i;
+        high = rank;
+      }
     }
-    int order = Long.compareUnsigned(prefix(index), prefix(other));
-    return order != 0
-        ? order
-        : Arrays.compareUnsigned(bytes, start(index), end(index), bytes, start(other), end(other));
+    return new int[] {least, greatest};
   }
 
   /** Returns the values as Parquet stores them. The result is valid until the list changes. */
@@ -155,11 +166,21 @@ final class PlainValues {
     return BytesInput.from(bytes, 0, size());
   }
 
-  /** Returns a string's first eight bytes, as a number that has their order. */
-  private long prefix(int index) {
+  private int compare(int index, int other) {
+    return Arrays.compareUnsigned(bytes, start(index), end(index), bytes, start(other), end(other));
+  }
+
+  /** Returns a number itself, or a string's first eight bytes as a number that has their order. */
+  private long rank(int index) {
+    if (numeric) {
+      return words[index];
+    }
     int length = length(index);
-    return Long.reverseBytes(
-        length < Long.BYTES ? word(start(index), length) : (long) LONG.get(bytes, start(index)));
+    return Long.MIN_VALUE
+        ^ Long.reverseBytes(
+            length < Long.BYTES
+                ? word(start(index), length)
+                : (long) LONG.get(bytes, start(index)));
   }
 
   /** Returns under eight bytes as a number. */
