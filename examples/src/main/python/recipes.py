@@ -130,11 +130,6 @@ report = shop.verify(f"{out}/shop")
 print(report.ok, report.equal, [table.state for table in report.tables])
 print(report.tables[1].detail.split(": ")[1])
 
-# %% docs/exporting.md
-df = spark.read.format("eachbatch").load(url=url, dbtable="users")
-df.write.parquet(f"{out}/users")
-print(spark.read.parquet(f"{out}/users").count())
-
 # %% docs/getting-started.md
 df = spark.read.format("eachbatch").load(url=url, dbtable="users")
 df.where("admin").show(3)
@@ -170,11 +165,6 @@ df = (
     .load()
 )
 print(df.count())
-
-# %% docs/migrating.md
-predicates = ["id <= 10", "id > 95"]
-where = " OR ".join(f"({each})" for each in predicates)
-print(spark.read.format("eachbatch").load(url=url, dbtable="users", where=where).count())
 
 # %% docs/operating.md
 import eachbatch
@@ -332,10 +322,6 @@ except eachbatch.EachBatchError as error:
 import eachbatch
 
 print(eachbatch.table(spark, url=url, dbtable="users", batch_rows=25).plan())
-
-# %% docs/tuning.md
-admins = eachbatch.table(spark, url=url, dbtable="users", index_where="admin")
-print(admins.plan().advice[0])
 
 # %% docs/tuning.md
 gentle = eachbatch.table(
