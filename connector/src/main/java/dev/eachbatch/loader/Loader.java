@@ -16,8 +16,8 @@ import org.dataloader.DataLoaderOptions;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Queues keys, loads them together, and caches their values. A key with no value is cached too, but
- * a failure is not. Get one from {@link Loaders#custom}.
+ * Queues keys, loads them together, and caches the last 10,000 values. A key with no value is
+ * cached too, but a failure is not. Get one from {@link Loaders#custom}.
  */
 public final class Loader<K, V> {
   private static final int MOST_CACHED = 10_000;

@@ -8,6 +8,7 @@ import dev.eachbatch.internal.postgres.sql.Select;
 import dev.eachbatch.internal.postgres.sql.SinceSql;
 import dev.eachbatch.internal.postgres.sql.Source;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.StringJoiner;
@@ -15,6 +16,12 @@ import java.util.StringJoiner;
 /** The statements that count and fetch a batch's changed rows, by pages and under a snapshot. */
 public final class ChangeScanSql {
   public static final int CTID_BYTES = 6;
+
+  /**
+   * Keys are sent in pieces of this size. The JVM would put one large value straight into its old
+   * generation, and keep marking the heap.
+   */
+  private static final int PIECE_BYTES = 32 << 10;
 
   private ChangeScanSql() {}
 
@@ -36,8 +43,9 @@ public final class ChangeScanSql {
 
   /**
    * Counts a batch's rows, and either counts those that meet a condition or sends their ctids.
-   * Given an integer column, it sends all its values too. The condition stands only once:
-   * PostgreSQL does not merge equal aggregates that have a subquery, and would test each row again.
+   * Given an integer column, it sends all its values too, in rows that have NULL for what they
+   * lack. The condition stands only once: PostgreSQL does not merge equal aggregates that have a
+   * subquery, and would test each row again.
    */
   public static BatchSql scan(
       Source source, String condition, boolean withCtids, Optional<String> key) {
@@ -46,9 +54,15 @@ public final class ChangeScanSql {
         withCtids
             ? "coalesce(string_agg(tidsend(ctid), '') FILTER (WHERE %s), '')".formatted(condition)
             : "''::bytea";
-    String keys =
-        key.map("coalesce(string_agg(int8send(%s), ''), '')"::formatted).orElse("''::bytea");
-    List<String> outputs = List.of("count(*)", count, ctids, keys);
+    List<String> outputs = new ArrayList<>(List.of("count(*)", count, ctids));
+    if (key.isPresent()) {
+      String all = "string_agg(int8send(%s), '')".formatted(key.get());
+      outputs.replaceAll("unnest(ARRAY[%s])"::formatted);
+      outputs.add(
+          "substr(%1$s, generate_series(1, length(%1$s), %2$d), %2$d)".formatted(all, PIECE_BYTES));
+    } else {
+      outputs.add("NULL::bytea");
+    }
     return new BatchSql(source.withXmin(outputs), null, Select.of(outputs));
   }
 

@@ -48,7 +48,7 @@ public record ChangeScan(TableSlice slice, String changed, long mostCtids)
   }
 
   /**
-   * Also gives the values of an integer column to a consumer, a batch at a time and in eight bytes
+   * Also gives the values of an integer column to a consumer, some at a time and in eight bytes
    * each.
    */
   public Counts run(Worker worker, String key, Consumer<byte[]> keys) {
@@ -105,10 +105,15 @@ public record ChangeScan(TableSlice slice, String changed, long mostCtids)
       while (goOn.test(rows, found) && cursor.next()) {
         ColumnarBatch batch = cursor.get();
         for (int row = 0; row < batch.numRows(); row++) {
+          if (!batch.column(3).isNullAt(row)) {
+            keys.accept(batch.column(3).getBinary(row));
+          }
+          if (batch.column(0).isNullAt(row)) {
+            continue;
+          }
           rows += batch.column(0).getLong(row);
           byte[] own = batch.column(2).getBinary(row);
           found += batch.column(1).getLong(row) + own.length / ChangeScanSql.CTID_BYTES;
-          keys.accept(batch.column(3).getBinary(row));
           if (found <= mostCtids) {
             ctids.writeBytes(own);
           }
