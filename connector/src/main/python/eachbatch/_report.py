@@ -36,8 +36,8 @@ class Report:
     """What an export, a sync or a verification has done or found. It prints as a table.
 
     ok is false if the copy is damaged or not complete. equal is true if verify() has found each
-    table EQUAL: check that before you delete the source. moment is the time of the database that
-    the copy shows.
+    table EQUAL, and was given each mask: check that before you delete what you have copied. moment
+    is the time of the database that the copy shows.
     """
 
     ok: bool

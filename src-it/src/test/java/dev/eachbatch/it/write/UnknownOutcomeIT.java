@@ -35,7 +35,7 @@ class UnknownOutcomeIT extends InWrite {
                       failure(
                           () -> save("append", "SELECT 1 AS n", url, option, "dbtable=" + table)));
       assertThat(message[0]).contains("It is not known whether");
-      assertThat(message[0] + log).doesNotContain("Nothing was written", "as it was");
+      assertThat(message[0] + log).doesNotContain("Nothing was written", "is unchanged");
       String question = message[0].replaceFirst("(?s).*run: (.*?);.*", "$1");
       Schema.await(
           "the server says that it was committed",

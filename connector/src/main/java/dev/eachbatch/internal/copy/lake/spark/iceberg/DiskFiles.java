@@ -2,6 +2,7 @@ package dev.eachbatch.internal.copy.lake.spark.iceberg;
 
 import java.io.File;
 import java.util.Optional;
+import java.util.concurrent.ExecutorService;
 import org.apache.commons.lang3.function.Failable;
 import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.iceberg.BaseTable;
@@ -16,6 +17,8 @@ import org.apache.iceberg.io.InputFile;
 import org.apache.iceberg.io.LocationProvider;
 import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.PositionOutputStream;
+import org.apache.iceberg.relocated.com.google.common.util.concurrent.MoreExecutors;
+import org.apache.iceberg.util.ThreadPools;
 
 /**
  * Creates a table's files on a local disk directly. Hadoop would start a chmod process for each
@@ -24,10 +27,22 @@ import org.apache.iceberg.io.PositionOutputStream;
 record DiskFiles(FileIO hadoop) implements FileIO {
   /** Returns a table whose transactions write this way, if it is on a local disk. */
   static Table table(Table table) {
-    return table instanceof BaseTable base
-            && onDisk(table.io().newOutputFile(table.location())).isPresent()
+    return table instanceof BaseTable base && isOnDisk(table)
         ? new BaseTable(new Operations(base.operations()), base.name(), base.reporter())
         : table;
+  }
+
+  /**
+   * Returns where Iceberg should read a table's manifests and delete files. It polls its own pool
+   * every 10 ms, which is longer than such a file takes on a local disk.
+   */
+  static ExecutorService readers(Table table) {
+    return isOnDisk(table) ? MoreExecutors.newDirectExecutorService() : ThreadPools.getWorkerPool();
+  }
+
+  private static boolean isOnDisk(Table table) {
+    return table.io() instanceof DiskFiles
+        || onDisk(table.io().newOutputFile(table.location())).isPresent();
   }
 
   static Optional<File> onDisk(OutputFile file) {

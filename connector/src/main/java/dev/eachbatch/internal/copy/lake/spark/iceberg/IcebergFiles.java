@@ -141,6 +141,12 @@ final class IcebergFiles {
     return results;
   }
 
+  /** Returns the positions that these delete files mark in one data file. */
+  static PositionDeleteIndex deleted(Table table, List<DeleteFile> deletes, CharSequence location) {
+    return new BaseDeleteLoader(file -> table.io().newInputFile(file), DiskFiles.readers(table))
+        .loadPositionDeletes(deletes, location);
+  }
+
   private static DeleteWriteResult markDeleted(
       Table table, FileScanTask task, Roaring64NavigableMap positions) {
     boolean vectors = TableUtil.formatVersion(table) > 2;
@@ -154,11 +160,7 @@ final class IcebergFiles {
                         && (vectors || ContentFileUtil.isFileScoped(file)))
             .toList();
     Function<CharSequence, @Nullable PositionDeleteIndex> loadEarlier =
-        location ->
-            earlier.isEmpty()
-                ? null
-                : new BaseDeleteLoader(file -> table.io().newInputFile(file))
-                    .loadPositionDeletes(earlier, location);
+        location -> earlier.isEmpty() ? null : deleted(table, earlier, location);
     PartitioningWriter<PositionDelete<Record>, DeleteWriteResult> writer =
         vectors
             ? new PartitioningDVWriter<>(names(table, FileFormat.PUFFIN), loadEarlier)

@@ -270,6 +270,7 @@ public final class IcebergTable implements FormatTable {
   private void merge(Table next, List<DataFile> files, Map<String, Roaring64NavigableMap> deleted) {
     RowDelta delta =
         next.newRowDelta()
+            .scanManifestsWith(DiskFiles.readers(table))
             .validateDataFilesExist(deleted.keySet())
             .validateDeletedFiles()
             .validateNoConflictingDataFiles()
@@ -278,7 +279,8 @@ public final class IcebergTable implements FormatTable {
       delta.validateFromSnapshot(version);
     }
     files.forEach(delta::addRows);
-    for (DeleteWriteResult result : IcebergFiles.markDeleted(table, scanTasks(), deleted)) {
+    for (DeleteWriteResult result :
+        IcebergFiles.markDeleted(DiskFiles.table(table), scanTasks(), deleted)) {
       result.deleteFiles().forEach(delta::addDeletes);
       result.rewrittenDeleteFiles().forEach(delta::removeDeletes);
     }
@@ -289,7 +291,7 @@ public final class IcebergTable implements FormatTable {
   private Map<String, FileScanTask> scanTasks() {
     if (scanTasks.isEmpty() && version != 0) {
       try (CloseableIterable<FileScanTask> planned =
-          table.newScan().useSnapshot(version).planFiles()) {
+          table.newScan().useSnapshot(version).planWith(DiskFiles.readers(table)).planFiles()) {
         planned.forEach(task -> scanTasks.put(task.file().location(), task));
       } catch (IOException e) {
         throw new UncheckedIOException(e);

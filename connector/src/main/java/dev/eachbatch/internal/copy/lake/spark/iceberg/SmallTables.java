@@ -13,7 +13,6 @@ import org.apache.iceberg.FileContent;
 import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
-import org.apache.iceberg.data.BaseDeleteLoader;
 import org.apache.iceberg.deletes.PositionDeleteIndex;
 import org.apache.iceberg.formats.FormatModelRegistry;
 import org.apache.iceberg.io.CloseableIterable;
@@ -60,8 +59,7 @@ final class SmallTables {
     PositionDeleteIndex deleted =
         task.deletes().isEmpty()
             ? PositionDeleteIndex.empty()
-            : new BaseDeleteLoader(file -> table.io().newInputFile(file))
-                .loadPositionDeletes(task.deletes(), location);
+            : IcebergFiles.deleted(table, task.deletes(), location);
     try (CloseableIterable<InternalRow> rows =
         FormatModelRegistry.<InternalRow, Object>readBuilder(
                 task.file().format(), InternalRow.class, table.io().newInputFile(task.file()))
