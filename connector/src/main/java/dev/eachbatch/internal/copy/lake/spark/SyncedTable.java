@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.copy.lake.spark;
 
-
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.copy.changes.XminTrust;
 import dev.eachbatch.internal.copy.changes.XminTrust.Trusted;
