@@ -135,9 +135,7 @@ public record Option<T>(
 
   public static final Option<Duration> BATCH_TIME =
       CHANGES.duration(
-          "batchTime",
-          "500ms",
-          "The time that a batch should take; less for a backfill, unless you set it");
+          "batchTime", "500ms", "The time that a batch should take; 15 ms for a backfill");
   public static final Option<Duration> BATCH_PAUSE =
       CHANGES.duration("batchPause", "0", "How long each task rests after a batch");
   public static final Option<Duration> MAX_REPLICATION_LAG =
@@ -212,7 +210,8 @@ public record Option<T>(
           "`fail` or `strip`, for a NUL character in a string",
           Values.oneOf("fail", "strip"));
   public static final Option<Boolean> ATOMIC =
-      WRITES.flag("atomic", "false", "Apply all rows in one transaction");
+      WRITES.flag(
+          "atomic", "false", "Apply all rows in one transaction; some writes do so by default");
   public static final Option<Boolean> TRUNCATE =
       WRITES.flag("truncate", "false", "Overwrite with TRUNCATE instead of DELETE");
   public static final Option<Boolean> CASCADE_TRUNCATE =
@@ -226,7 +225,7 @@ public record Option<T>(
           text -> Values.names(text, ","));
   public static final Option<String> CREATE_TABLE_COLUMN_TYPES =
       NEW_TABLES.text(
-          "createTableColumnTypes", "Types for some columns, such as `name VARCHAR(80)`");
+          "createTableColumnTypes", "Spark's types for some columns, such as `name VARCHAR(80)`");
   public static final Option<String> CREATE_TABLE_OPTIONS =
       NEW_TABLES.sql("createTableOptions", "What follows the columns in CREATE TABLE (SQL)");
   public static final Option<String> TABLE_COMMENT =
