@@ -50,7 +50,6 @@ final class VerifyCommand extends Job {
 
   @Override
   String summary(Report report, double seconds) {
-
     if (!report.ok()) {
       return "The copy is damaged.";
     } else if (report.equal()) {

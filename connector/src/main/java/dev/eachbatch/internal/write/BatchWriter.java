@@ -65,7 +65,6 @@ public final class BatchWriter {
   private BatchSink sink;
   private long taken;
   private long repeated;
-
   private long written;
   private long changed;
 
@@ -151,7 +150,6 @@ public final class BatchWriter {
           "write to " + spec.table());
       SentBatch batch = sizer.run(this::attempt, BatchWriter::isCausedByOneRow);
       unanswered = null;
-
       changed += batch.outcome.changed();
       written += queue.committed(batch.visits, batch.outcome.matches());
     } catch (PostgresException failure) {

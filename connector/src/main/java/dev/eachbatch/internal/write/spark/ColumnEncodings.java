@@ -109,7 +109,6 @@ final class ColumnEncodings {
                     Errors.configuration(
                         "Column \"%s\" is %s in the DataFrame, which cannot be written to its type in %s, %s. Cast it; a STRING goes into any type, as PostgreSQL's text for the value.",
                         to.name(), from.simpleString(), target.name(), to.type().name()));
-
     boolean refusesNull = findsRows && to.nullable() && target.operation().needsRow();
     inputs.add(new RowEncoder.Input(matched.ordinal(), to.name(), encoder, refusesNull));
     Lookalikes lookalikes =
