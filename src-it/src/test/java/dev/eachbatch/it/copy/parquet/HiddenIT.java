@@ -19,6 +19,7 @@ import dev.eachbatch.it.fixture.Schema;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.stream.Stream;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -295,16 +296,25 @@ class HiddenIT extends InSchema {
   @Test
   void verifyComparesAMaskedColumnOnlyWithItsMask() {
     export(without(""));
-    assertThat(without("").verify(dir.toString()))
-        .matches(Report::equal)
-        .matches(report -> !report.toString().contains("Masked"));
+    List<String> someRows =
+        Stream.of("events", "users")
+            .map(
+                table ->
+                    "The copy has only the chosen rows of %s.%s. The others were not compared."
+                        .formatted(db.name(), table))
+            .toList();
+    Report masked = without("").verify(dir.toString());
+    assertThat(masked).matches(Report::equal);
+    assertThat(masked.notes()).containsExactlyInAnyOrderElementsOf(someRows);
     db.run("UPDATE users SET email = 'other'");
     Report unmasked = bare(db).verify(dir.toString());
     assertThat(unmasked.tables().get(1).toString())
         .endsWith("EQUAL Not compared, since verify was not given the mask: email.");
     assertThat(unmasked.notes())
-        .filteredOn(note -> note.startsWith("Masked columns were not compared"))
-        .hasSize(1);
+        .filteredOn(note -> !someRows.contains(note))
+        .singleElement()
+        .asString()
+        .contains("Masked columns were not compared");
     assertThat(unmasked).matches(Report::ok).matches(report -> !report.equal());
     assertThat(without("").verify(dir.toString()))
         .matches(Report::ok)
