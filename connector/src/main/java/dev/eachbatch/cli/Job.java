@@ -6,6 +6,7 @@ import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.Report;
 import dev.eachbatch.internal.json.JsonFields;
+import dev.eachbatch.internal.spark.compat.SparkStart;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -210,15 +211,13 @@ abstract class Job implements Callable<Integer> {
   }
 
   private SparkSession spark() {
-
-    SparkSession.Builder builder =
-        SparkSession.builder()
-            .appName("eachbatch " + spec.name())
-            .master(System.getProperty("spark.master", "local[*]"))
-            .config("spark.ui.showConsoleProgress", false);
-    setup().settings().forEach(builder::config);
+    Map<String, String> all = new HashMap<>();
+    all.put("spark.app.name", "eachbatch " + spec.name());
+    all.put("spark.master", "local[*]");
+    all.put("spark.ui.showConsoleProgress", "false");
+    all.putAll(setup().settings());
     try {
-      SparkSession spark = builder.getOrCreate();
+      SparkSession spark = SparkStart.with(all);
       // Spark checks its SQL settings when they are first needed.
       spark.conf().getAll();
       return spark;
