@@ -21,7 +21,6 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
-import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -69,9 +68,9 @@ record PartCheck(
 
   @Override
   public Verdict run(Worker worker) {
-    Difference difference =
-        new Difference(
-            part != null && slice != null && !table.key.isEmpty() && part.rows() <= MOST_ROWS_HELD);
+    boolean namesKeys =
+        part != null && slice != null && !table.key.isEmpty() && part.rows() <= MOST_ROWS_HELD;
+    Difference difference = new Difference(namesKeys, part == null ? 0 : part.rows());
     String damage = part != null && part.hasFile() ? checkFile(part, difference) : null;
     if (slice != null) {
       difference.sort();
@@ -128,12 +127,13 @@ record PartCheck(
     long balance;
     long fileRows;
     private final boolean namesKeys;
-    private final LongStream.Builder read = LongStream.builder();
     private final BitSet matched = new BitSet();
-    private long[] hashes = {};
+    private long[] hashes;
+    private int held;
 
-    Difference(boolean namesKeys) {
+    Difference(boolean namesKeys, long expectedRows) {
       this.namesKeys = namesKeys;
+      hashes = new long[namesKeys ? (int) Math.max(1, expectedRows) : 0];
     }
 
     boolean wantsKeys() {
@@ -143,17 +143,20 @@ record PartCheck(
     void inFile(long hash, Supplier<String> unusedKey) {
       balance -= hash;
       if (fileRows++ < MOST_ROWS_HELD && namesKeys) {
-        read.add(hash);
+        if (held == hashes.length) {
+          hashes = Arrays.copyOf(hashes, 2 * held);
+        }
+        hashes[held++] = hash;
       }
     }
 
     void sort() {
-      hashes = read.build().sorted().toArray();
+      Arrays.sort(hashes, 0, held);
     }
 
     void inDatabase(long hash, Supplier<String> key) {
       balance += hash;
-      int place = Arrays.binarySearch(hashes, hash);
+      int place = Arrays.binarySearch(hashes, 0, held, hash);
       if (place >= 0) {
         matched.set(place);
       } else if (wantsKeys()) {
@@ -162,7 +165,7 @@ record PartCheck(
     }
 
     void againInFile(long hash, Supplier<String> key) {
-      int place = Arrays.binarySearch(hashes, hash);
+      int place = Arrays.binarySearch(hashes, 0, held, hash);
       if (place >= 0 && !matched.get(place) && wantsKeys()) {
         keys.add(key.get());
       }
