@@ -204,6 +204,15 @@ public final class Options implements Serializable {
     return Map.copyOf(tableProperties);
   }
 
+  /** Returns the text of each option that the user set, except those that may hold a password. */
+  public Map<String, String> besidesConnecting() {
+    Map<String, String> others = new TreeMap<>(values);
+    Option.all().stream()
+        .filter(option -> option.group() == OptionGroup.CONNECTING)
+        .forEach(option -> others.remove(option.name()));
+    return others;
+  }
+
   /** The most tasks that change rows at once. */
   public long writers() {
     return find(Option.NUM_PARTITIONS).orElse(4L);

@@ -122,10 +122,14 @@ public record ExportFolder(Folder folder) implements Serializable {
 
   /** Returns the parts of the manifest, and those that failed runs have left receipts for. */
   public EarlierParts earlierParts(Manifest manifest) {
+    return new EarlierParts(manifest, StagedParts.read(folder), damaged());
+  }
 
+  /** Returns the names of the files that a verification has found damaged. */
+  public Set<String> damaged() {
     String[] damaged =
         folder.read(DAMAGE).flatMap(text -> Json.read(text, String[].class)).orElse(new String[0]);
-    return new EarlierParts(manifest, StagedParts.read(folder), Set.copyOf(List.of(damaged)));
+    return Set.copyOf(List.of(damaged));
   }
 
   /** Tells the next export to rewrite these files, even if their checksums are right. */

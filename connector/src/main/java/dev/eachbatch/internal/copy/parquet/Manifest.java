@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.copy.parquet;
 
+import com.fasterxml.jackson.annotation.JsonSetter;
+import com.fasterxml.jackson.annotation.Nulls;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.eachbatch.internal.common.Json;
@@ -27,6 +29,7 @@ import java.util.stream.Stream;
  * What an export's folder holds. The JSON names are a stored format.
  *
  * @param complete false until the first export ends, and during the switch from one to the next
+ * @param stamps by table, a digest of what its entry was planned from. It only saves time.
  * @param obsolete during a switch, the files of the earlier export that are to go, as folder/name
  */
 public record Manifest(
@@ -38,6 +41,7 @@ public record Manifest(
     Map<String, String> options,
     ChoiceMemory memory,
     List<TableEntry> tables,
+    @JsonSetter(nulls = Nulls.AS_EMPTY) Map<String, String> stamps,
     List<String> obsolete) {
   static final int VERSION = 2;
 
@@ -82,7 +86,11 @@ public record Manifest(
   public record ColumnEntry(String name, String type, String sparkType) {}
 
   /** Returns the manifest of these tables, which is yet to be switched to. */
-  public static Manifest of(DatabaseState database, StoredChoices stored, List<TableEntry> tables) {
+  public static Manifest of(
+      DatabaseState database,
+      StoredChoices stored,
+      List<TableEntry> tables,
+      Map<String, String> stamps) {
     return new Manifest(
         VERSION,
         false,
@@ -92,6 +100,7 @@ public record Manifest(
         stored.options(),
         stored.memory(),
         tables,
+        stamps,
         List.of());
   }
 
@@ -114,11 +123,21 @@ public record Manifest(
     Set<String> gone = earlier.files();
     gone.removeAll(files());
     return new Manifest(
-        version, false, source, moment, choices, options, memory, tables, List.copyOf(gone));
+        version,
+        false,
+        source,
+        moment,
+        choices,
+        options,
+        memory,
+        tables,
+        stamps,
+        List.copyOf(gone));
   }
 
   Manifest completed() {
-    return new Manifest(version, true, source, moment, choices, options, memory, tables, List.of());
+    return new Manifest(
+        version, true, source, moment, choices, options, memory, tables, stamps, List.of());
   }
 
   /** Returns the path of every file, as folder/name. */

@@ -60,7 +60,7 @@ class RandomExportIT {
   void theFolderIsTheDatabaseAtTheLastMoment() throws Exception {
     for (long seed : Seeds.of(15, 4)) {
       try (Schema db = new Schema()) {
-        runCase(db, new Random(seed), directory.resolve(db.name()));
+        runCase(db, new Random(seed), directory.resolve(db.name()), seed % 3 == 0);
       } catch (AssertionError | RuntimeException e) {
         throw new AssertionError("Replay with -Dit.test=RandomExportIT -Dseed=" + seed, e);
       }
@@ -71,7 +71,8 @@ class RandomExportIT {
     }
   }
 
-  private void runCase(Schema db, Random random, Path dir) throws Exception {
+  /** A whole table is one part in each run, so that the plain ones are checked together. */
+  private void runCase(Schema db, Random random, Path dir, boolean whole) throws Exception {
     db.run(
         """
         CREATE TYPE mood AS ENUM ('a', 'b');
@@ -90,7 +91,7 @@ class RandomExportIT {
       for (int changes = random.nextInt(4); changes > 0; changes--) {
         db.run(change(random, CHANGES.size()));
       }
-      String size = "batchRows=" + (100 + random.nextInt(200));
+      String size = "batchRows=" + (whole ? 5000 : 100 + random.nextInt(200));
       try (Connection late = db.connect()) {
         Schema.column(
             late, "BEGIN; SELECT pg_current_xact_id(); SAVEPOINT s; " + change(random, 3));

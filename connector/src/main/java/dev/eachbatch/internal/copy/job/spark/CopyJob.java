@@ -8,6 +8,7 @@ import dev.eachbatch.internal.copy.job.Outcome;
 import dev.eachbatch.internal.copy.job.RunLock;
 import dev.eachbatch.internal.copy.job.TableResult;
 import dev.eachbatch.internal.copy.job.TableResult.State;
+import dev.eachbatch.internal.copy.selection.ChosenTable;
 import dev.eachbatch.internal.copy.selection.Selection;
 import dev.eachbatch.internal.copy.selection.StoredChoices;
 import dev.eachbatch.internal.model.Moment;
@@ -33,8 +34,12 @@ public final class CopyJob {
             selection, target.storedChoices(selection.names()), target.kind(), job.copy());
     replaced.forEach(job::warn);
     selection.notes().forEach(job::warn);
+    List<ChosenTable> chosen = selection.chosen(job.failures()::add);
+    Map<String, TableResult> byName = new HashMap<>(dryRun ? Map.of() : target.keep(chosen));
+    List<ChosenTable> others =
+        chosen.stream().filter(table -> !byName.containsKey(table.name())).toList();
     List<T> tables = new ArrayList<>();
-    for (T table : target.pair(job.plan(selection, job.failures()::add))) {
+    for (T table : target.pair(job.plan(others, job.failures()::add))) {
       Runnable admit =
           () -> {
             requireNotAhead(table, job);
@@ -60,16 +65,18 @@ public final class CopyJob {
     }
     job.failures().throwIfAny(done.size());
 
-    List<TableResult> results = new ArrayList<>();
     for (T table : tables) {
       TableResult result = dryRun ? forecast(table) : requireNonNull(done.get(table));
       List<String> isNew = added.test(table) ? List.of(TableResult.NEW) : List.of();
-      results.add(
+      byName.put(
+          table.name(),
           result
               .saying(isNew)
               .saying(table.source().columns().remarks())
               .taking(job.scheduler().timeSpent(table.name())));
     }
+    List<TableResult> results = new ArrayList<>();
+    chosen.forEach(table -> Optional.ofNullable(byName.get(table.name())).ifPresent(results::add));
     results.addAll(target.removed(tables));
     return new Outcome(true, false, results, job.notes(), job.database().moment());
   }

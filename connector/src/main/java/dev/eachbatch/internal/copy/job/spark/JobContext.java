@@ -6,6 +6,7 @@ import static java.util.stream.Collectors.toSet;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Parallel;
 import dev.eachbatch.internal.copy.changes.DefinitionReader;
+import dev.eachbatch.internal.copy.changes.Stamps;
 import dev.eachbatch.internal.copy.job.Folder;
 import dev.eachbatch.internal.copy.job.RunLock;
 import dev.eachbatch.internal.copy.job.TableFailures;
@@ -181,9 +182,18 @@ public final class JobContext implements AutoCloseable {
    */
   public List<PlannedTable> plan(
       Selection selection, BiConsumer<String, EachBatchException> failed) {
-    Session reading = session.beside(selection.options()).under(session.snapshotId());
-    List<ChosenTable> chosen = selection.chosen(failed);
-    Map<String, ResolvedTable> resolved = resolve(chosen, selection.options(), failed);
+    return plan(selection.chosen(failed), selection.options(), failed);
+  }
+
+  /** Plans some tables of {@link #select}. */
+  List<PlannedTable> plan(List<ChosenTable> chosen, BiConsumer<String, EachBatchException> failed) {
+    return plan(chosen, options, failed);
+  }
+
+  private List<PlannedTable> plan(
+      List<ChosenTable> chosen, Options rowOptions, BiConsumer<String, EachBatchException> failed) {
+    Session reading = session.beside(rowOptions).under(session.snapshotId());
+    Map<String, ResolvedTable> resolved = resolve(chosen, rowOptions, failed);
     // A hypertable's chunks may be in any schema, and must not be copied a second time.
     Set<Long> chunks =
         resolved.values().stream()
@@ -213,6 +223,17 @@ public final class JobContext implements AutoCloseable {
     return planned;
   }
 
+  /** Reads the stamps of some tables of {@link #select}. */
+  public Stamps stamps(List<ChosenTable> chosen) {
+    return new Stamps(session, database(), request.spark().version(), chosen);
+  }
+
+  /** Returns whether a read may have to wait its turn, which only the tasks can do. */
+  public boolean throttled() {
+    checkThrottles();
+    return setup(1).throttled();
+  }
+
   /** Fails if a signal that is to throttle the job cannot be read. */
   void checkThrottles() {
     health = health == null ? Health.check(present()) : health;
@@ -240,13 +261,11 @@ public final class JobContext implements AutoCloseable {
    * Spark's jobs can be cancelled.
    */
   private Optional<Worker> ownWorker() {
-    checkThrottles();
-    Worker.Setup setup = setup(1);
-    if (setup.throttled() || handedOver) {
+    if (throttled() || handedOver) {
       return Optional.empty();
     }
     session.close();
-    return Optional.of(new Worker(setup, 0, cancelled));
+    return Optional.of(new Worker(setup(1), 0, cancelled));
   }
 
   private Worker.Setup setup(long tasks) {

@@ -2,6 +2,7 @@ package dev.eachbatch.internal.copy.job.spark;
 
 import dev.eachbatch.internal.copy.job.RunLock;
 import dev.eachbatch.internal.copy.job.TableResult;
+import dev.eachbatch.internal.copy.selection.ChosenTable;
 import dev.eachbatch.internal.copy.selection.StoredChoices;
 import dev.eachbatch.internal.copy.selection.StoredChoices.CopyKind;
 import java.util.List;
@@ -20,6 +21,14 @@ public interface Target<T extends TableCopy> {
 
   /** Returns the stored choices that a run of these tables must agree with. */
   List<StoredChoices> storedChoices(Set<String> tables);
+
+  /**
+   * Returns, by name, the results of the tables that it can prove unchanged without a plan. It
+   * keeps those as they are, and is given only the others from here on.
+   */
+  default Map<String, TableResult> keep(List<ChosenTable> tables) {
+    return Map.of();
+  }
 
   /** Pairs each table with its copy. One that cannot be copied goes to the job's failures. */
   List<T> pair(List<PlannedTable> tables);

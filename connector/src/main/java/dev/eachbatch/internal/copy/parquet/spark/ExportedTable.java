@@ -12,6 +12,7 @@ import dev.eachbatch.internal.copy.parquet.Manifest;
 import dev.eachbatch.internal.copy.parquet.Manifest.ColumnEntry;
 import dev.eachbatch.internal.copy.parquet.Manifest.TableEntry;
 import dev.eachbatch.internal.copy.parquet.Part;
+import dev.eachbatch.internal.copy.selection.ListedRelation;
 import dev.eachbatch.internal.model.Leaf;
 import dev.eachbatch.internal.model.Moment;
 import dev.eachbatch.internal.model.Range;
@@ -26,6 +27,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Stream;
+import org.apache.commons.collections4.ListUtils;
 
 /** One table of an export: its folder, its entry in the manifest, and how it is cut into parts. */
 final class ExportedTable implements TableCopy {
@@ -51,11 +53,18 @@ final class ExportedTable implements TableCopy {
             .orElse(table);
   }
 
-  /** Pairs each table with its entry in the manifest of the export at that location. */
+  /**
+   * Pairs each table with its entry in the manifest of the export at that location.
+   *
+   * @param others the export's other tables, whose folders must differ from theirs
+   */
   static List<ExportedTable> all(
-      Collection<PlannedTable> tables, Optional<Manifest> manifest, String location) {
-    Map<Long, String> folders =
-        FolderNames.of(tables.stream().map(table -> table.chosen().relation()).toList());
+      Collection<PlannedTable> tables,
+      List<ListedRelation> others,
+      Optional<Manifest> manifest,
+      String location) {
+    List<ListedRelation> own = tables.stream().map(table -> table.chosen().relation()).toList();
+    Map<Long, String> folders = FolderNames.of(ListUtils.union(own, others));
     Map<String, TableEntry> entries = new HashMap<>();
     manifest.ifPresent(found -> found.tables().forEach(entry -> entries.put(entry.name(), entry)));
     List<Moment> moments = manifest.map(Manifest::moment).stream().toList();

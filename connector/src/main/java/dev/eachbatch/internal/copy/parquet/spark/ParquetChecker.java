@@ -90,7 +90,7 @@ public final class ParquetChecker implements Checker {
   @Override
   public Map<StoredTable, Finding> compare(Map<StoredTable, PlannedTable> present) {
     Map<String, ExportedTable> comparable =
-        ExportedTable.all(present.values(), Optional.of(manifest), job.copy()).stream()
+        ExportedTable.all(present.values(), List.of(), Optional.of(manifest), job.copy()).stream()
             .filter(ParquetChecker::hasSameColumns)
             .collect(toMap(ExportedTable::name, table -> table));
     Map<String, List<PartCheck>> checks = new LinkedHashMap<>();

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
 import dev.eachbatch.internal.common.Errors;
+import dev.eachbatch.internal.copy.changes.Stamps;
 import dev.eachbatch.internal.copy.job.Amount;
 import dev.eachbatch.internal.copy.job.Folder;
 import dev.eachbatch.internal.copy.job.Outcome;
@@ -30,6 +31,8 @@ import dev.eachbatch.internal.copy.parquet.spark.PartExport.Action;
 import dev.eachbatch.internal.copy.parquet.spark.PartExport.Reuse;
 import dev.eachbatch.internal.copy.parquet.spark.PartExport.StagedPart;
 import dev.eachbatch.internal.copy.parquet.spark.file.PartWriter;
+import dev.eachbatch.internal.copy.selection.ChosenTable;
+import dev.eachbatch.internal.copy.selection.ListedRelation;
 import dev.eachbatch.internal.copy.selection.StoredChoices;
 import dev.eachbatch.internal.copy.selection.StoredChoices.CopyKind;
 import dev.eachbatch.internal.options.Option;
@@ -42,6 +45,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -59,6 +63,12 @@ public final class ParquetTarget implements Target<ExportedTable> {
    * The rows of each part that is a pending upload, and so cannot be read back, by the part's name.
    */
   private final Map<String, TableSlice> uploaded = new HashMap<>();
+
+  private List<ListedRelation> chosen = List.of();
+  private final Map<String, String> stamps = new TreeMap<>();
+
+  /** The entries that stay as they are without a plan, by name. */
+  private Map<String, TableEntry> kept = Map.of();
 
   private ParquetTarget(JobContext job, ExportFolder dir, String compression) {
     this.job = job;
@@ -97,8 +107,26 @@ public final class ParquetTarget implements Target<ExportedTable> {
   }
 
   @Override
+  public Map<String, TableResult> keep(List<ChosenTable> tables) {
+    Stamps now = job.stamps(tables);
+    chosen = tables.stream().map(ChosenTable::relation).toList();
+    stamps.putAll(now.byName());
+    if (found.filter(Manifest::complete).isPresent() && !job.throttled()) {
+      kept = KeptTables.find(tables, now, found.orElseThrow(), dir);
+    }
+    Map<String, TableResult> results = new HashMap<>();
+    kept.forEach(
+        (name, entry) ->
+            results.put(
+                name, TableResult.of(name, State.UNCHANGED, entry.strategy(), entry.size(), "")));
+    return results;
+  }
+
+  @Override
   public List<ExportedTable> pair(List<PlannedTable> planned) {
-    List<ExportedTable> tables = ExportedTable.all(planned, found, job.copy());
+    List<ListedRelation> others =
+        chosen.stream().filter(table -> kept.containsKey(table.sql())).toList();
+    List<ExportedTable> tables = ExportedTable.all(planned, others, found, job.copy());
     dir.requireRoom(tables.stream().map(ExportedTable::folder).collect(toSet()));
     return tables;
   }
@@ -126,16 +154,24 @@ public final class ParquetTarget implements Target<ExportedTable> {
       throw Errors.changed(
           "Another export has changed %s as this one began. Run it again.", dir.folder());
     }
-    Manifest earlier = dir.open(Manifest.of(job.database(), choices, List.of()), lock);
+    Manifest earlier = dir.open(Manifest.of(job.database(), choices, List.of(), Map.of()), lock);
     SharedFolder shared = new SharedFolder(dir.folder(), lock.file());
     Map<ExportedTable, List<StagedPart>> staged = stage(tables, earlier, shared);
+    if (tables.isEmpty()) {
+      job.request().listener().progress(0, 1);
+    }
     Map<ExportedTable, TableEntry> entries = new LinkedHashMap<>();
     staged.forEach(
         (table, parts) ->
             entries.put(table, table.entry(parts.stream().map(StagedPart::part).toList())));
     Map<ExportedTable, Long> deleted = DeletedRows.count(job, shared, entries, uploaded);
 
-    Manifest next = Manifest.of(job.database(), choices, List.copyOf(entries.values()));
+    Map<String, TableEntry> all = new HashMap<>(kept);
+    entries.values().forEach(entry -> all.put(entry.name(), entry));
+    List<TableEntry> ordered =
+        chosen.stream().flatMap(table -> Stream.ofNullable(all.get(table.sql()))).toList();
+    tables.stream().filter(ParquetTarget::inDoubt).forEach(table -> stamps.remove(table.name()));
+    Manifest next = Manifest.of(job.database(), choices, ordered, stamps);
     dir.replace(earlier, next, lock);
     renewCaches(earlier, next);
     dir.strayFiles(next)
@@ -160,7 +196,7 @@ public final class ParquetTarget implements Target<ExportedTable> {
     Set<String> names = tables.stream().map(ExportedTable::name).collect(toSet());
     List<TableResult> removed = new ArrayList<>();
     for (TableEntry entry : entries()) {
-      if (!names.contains(entry.name())) {
+      if (!names.contains(entry.name()) && !kept.containsKey(entry.name())) {
         TableResult result =
             TableResult.of(entry.name(), State.REMOVED, entry.strategy(), Amount.NONE, "");
         removed.add(result.moving(Amount.NONE, entry.rows()));

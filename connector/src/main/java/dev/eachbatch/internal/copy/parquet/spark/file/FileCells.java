@@ -46,9 +46,9 @@ final class FileCells {
   static void read(ParquetFileReader file, MessageType columns, Visitor visitor)
       throws IOException {
     file.setRequestedSchema(columns);
-    for (PageReadStore group = file.readNextRowGroup();
-        group != null;
-        group = file.readNextRowGroup()) {
+    for (int number = 0; number < file.getRowGroups().size(); number++) {
+      // readNextRowGroup would hold the last group in memory while it reads the next.
+      PageReadStore group = file.readRowGroup(number);
       ColumnReadStoreImpl store =
           new ColumnReadStoreImpl(
               group,
