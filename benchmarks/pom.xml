@@ -17,6 +17,7 @@
     <url/>
     <only/>
     <python/>
+    <commands/>
     <pgbench>pgbench</pgbench>
     <standby>${java.io.tmpdir}</standby>
     <rows>5000000</rows>
@@ -81,6 +82,7 @@
                     <argument>-Druns=${runs}</argument>
                     <argument>-Donly=${only}</argument>
                     <argument>-Dpython=${python}</argument>
+                    <argument>-Dcommands=${commands}</argument>
                     <argument>-Dpgbench=${pgbench}</argument>
                     <argument>-Dstandby=${standby}</argument>
                     <argument>-classpath</argument>

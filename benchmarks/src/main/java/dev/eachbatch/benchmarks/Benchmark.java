@@ -27,6 +27,7 @@ public final class Benchmark {
     suites.put("cores", Cores::run);
     suites.put("parquet", Exports::large);
     suites.put("database", Exports::small);
+    suites.put("command", Commands::run);
     suites.put("memory", Exports::memory);
     suites.put("sync", Syncs::shares);
     suites.put("sync-server", Syncs::server);

@@ -1,6 +1,5 @@
 package dev.eachbatch.benchmarks;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.eachbatch.Database;
@@ -9,7 +8,6 @@ import dev.eachbatch.cli.Main;
 import java.io.File;
 import java.io.IOException;
 import java.sql.SQLException;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import org.apache.commons.io.FileUtils;
@@ -19,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 final class Exports {
   private static final String OUT = "benchmarks/target/export";
   private static final String KEPT = "benchmarks/target/export-kept";
-  private static final int SMALL_TABLES = 500;
+  static final int SMALL_TABLES = 500;
 
   private Exports() {}
 
@@ -78,28 +76,21 @@ final class Exports {
     for (String table : List.of("events", larger)) {
       race.add(
           table,
-          () -> {
-            List<String> command =
-                new ArrayList<>(
-                    List.of(
-                        ProcessHandle.current().info().command().orElseThrow(),
-                        "@.mvn/spark.args",
-                        "-Xmx1g",
-                        "-XX:+ExitOnOutOfMemoryError",
-                        "-cp",
-                        System.getProperty("java.class.path"),
-                        Main.class.getName(),
-                        "export",
-                        bench.tables().url(),
-                        OUT,
-                        "-t",
-                        table));
-            Process process = new ProcessBuilder(command).redirectErrorStream(true).start();
-            String output = new String(process.getInputStream().readAllBytes(), UTF_8);
-            if (process.waitFor() != 0) {
-              throw new IllegalStateException(output);
-            }
-          });
+          () ->
+              Commands.execute(
+                  List.of(
+                      ProcessHandle.current().info().command().orElseThrow(),
+                      "@.mvn/spark.args",
+                      "-Xmx1g",
+                      "-XX:+ExitOnOutOfMemoryError",
+                      "-cp",
+                      System.getProperty("java.class.path"),
+                      Main.class.getName(),
+                      "export",
+                      bench.tables().url(),
+                      OUT,
+                      "-t",
+                      table)));
     }
     race.run();
   }

@@ -2,6 +2,7 @@ package dev.eachbatch.it.copy.parquet;
 
 import static dev.eachbatch.it.copy.Exports.assertCopied;
 import static dev.eachbatch.it.copy.Exports.assertTidy;
+import static dev.eachbatch.it.copy.Exports.bare;
 import static dev.eachbatch.it.copy.Exports.copy;
 import static dev.eachbatch.it.copy.Exports.files;
 import static dev.eachbatch.it.copy.Exports.manifest;
@@ -12,6 +13,7 @@ import static dev.eachbatch.it.fixture.Sparks.spark;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.eachbatch.Database;
 import dev.eachbatch.EachBatch;
 import dev.eachbatch.Progress;
 import dev.eachbatch.Report;
@@ -98,7 +100,7 @@ class SmallTablesIT extends InSchema {
         CREATE TABLE t (n int PRIMARY KEY, mood mood, v int, w int, price numeric(5, 2), p pair, list int[]);
         INSERT INTO t SELECT generate_series(1, 5), 'ok', 1, 2, 3, (4, 5)::pair;
         CREATE TABLE twin AS SELECT n, mood, w AS v, v AS w, price, p, list FROM t;
-        CREATE TABLE odd AS SELECT 1 AS n, 2 AS "N"; CREATE TABLE "Odd" AS SELECT 1 AS n;
+        CREATE TABLE cased AS SELECT 1 AS n, 2 AS "N"; CREATE TABLE "Odd" AS SELECT 1 AS n;
         CREATE TABLE "oDD" AS SELECT 1 AS n; CREATE TABLE third AS SELECT 1 / 3.0 AS n""");
     export("replaceChoices=true");
     Exports.of(db, ONE_BY_ONE).export(other.toString());
@@ -129,11 +131,12 @@ class SmallTablesIT extends InSchema {
     db.run(
         "CREATE TABLE t AS SELECT generate_series(1, %d) AS n".formatted(rows),
         "CREATE TABLE twin AS TABLE t");
-    export();
+    bare(db).include("t").export(dir.toString());
     db.run("INSERT INTO t VALUES (7)");
     try (Snapshot snapshot = EachBatch.snapshot(spark(), Exports.options(db))) {
       db.run(migration);
-      assertThat(failure(() -> export("snapshotId=" + snapshot.id())))
+      Database earlier = bare(db, "snapshotId=" + snapshot.id()).include("t");
+      assertThat(failure(() -> earlier.export(dir.toString())))
           .containsAnyOf("as the job began", "while the snapshot was in use");
     }
   }
