@@ -204,11 +204,13 @@ public final class Options implements Serializable {
     return Map.copyOf(tableProperties);
   }
 
-  /** Returns the text of each option that the user set, except those that may hold a password. */
-  public Map<String, String> besidesConnecting() {
+  /** Returns the options that may decide what is read: not those of the login, or limits. */
+  public Map<String, String> shaping() {
+    Set<OptionGroup> idle =
+        Set.of(OptionGroup.CONNECTING, OptionGroup.LIMITS, OptionGroup.DATABASE);
     Map<String, String> others = new TreeMap<>(values);
     Option.all().stream()
-        .filter(option -> option.group() == OptionGroup.CONNECTING)
+        .filter(option -> idle.contains(option.group()))
         .forEach(option -> others.remove(option.name()));
     return others;
   }

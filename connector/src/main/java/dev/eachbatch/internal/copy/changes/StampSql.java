@@ -37,7 +37,7 @@ final class StampSql {
         SELECT oid FROM pg_class WHERE oid = '%1$d' AND CASE
           WHEN oid = to_regclass(%2$s) AND relfilenode = pg_relation_filenode(oid)
             AND NOT row_security_active(oid) AND pg_relation_size(oid) <= %3$d
-          THEN (SELECT count(*) = %4$d AND count(*) FILTER (WHERE tableoid <> '%1$d' OR %5$s) = 0 FROM %6$s) END"""
+          THEN (SELECT count(*) = %4$d AND count(*) FILTER (WHERE tableoid <> '%1$d' OR %5$s) = 0 FROM ONLY %6$s) END"""
         .formatted(
             table.oid(),
             Quote.text(table.sql()),

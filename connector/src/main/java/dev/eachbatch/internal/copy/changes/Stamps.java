@@ -1,5 +1,7 @@
 package dev.eachbatch.internal.copy.changes;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import dev.eachbatch.internal.copy.selection.ChosenTable;
@@ -12,8 +14,11 @@ import dev.eachbatch.internal.postgres.catalog.QueryPlan;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.QueryResult;
 import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.sql.CatalogSql;
 import dev.eachbatch.internal.postgres.sql.Settings;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -21,13 +26,14 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import org.apache.commons.collections4.ListUtils;
+import org.apache.commons.io.IOUtils;
 import org.slf4j.LoggerFactory;
 
 /**
  * Proves many small tables unchanged in a few statements, where planning and scanning each would
  * take over twenty.
  *
- * <p>A table's <i>stamp</i> digests all that its plan is made from: the release, the options, the
+ * <p>A table's <i>stamp</i> digests all that its plan is made from: the build, the options, the
  * settings and its catalog rows. While the stamp stays the same, so does its {@link
  * TableDefinition}. Only a plain table that is copied whole has one. A table that is not proved
  * unchanged here is planned as usual, so any doubt only costs time.
@@ -38,6 +44,8 @@ public final class Stamps {
 
   /** So many tables are locked and scanned by one statement. */
   private static final int TABLES_EACH = 20;
+
+  private static final String CANCELLED = "57014";
 
   private final Session session;
   private final Moment now;
@@ -66,11 +74,11 @@ public final class Stamps {
     String context =
         TableDefinition.digestOf(
             List.of(
-                String.valueOf(Stamps.class.getPackage().getImplementationVersion()),
+                build(),
                 sparkVersion,
                 database.settings(),
                 options.find(Option.SESSION_INIT_STATEMENT).orElse(List.of()),
-                options.without(Option.SNAPSHOT_ID).besidesConnecting()));
+                options.without(Option.SNAPSHOT_ID).shaping()));
     session
         .rows(StampSql.stamps(plain.keySet(), context))
         .forEach(row -> byName.put(plain.get(row.number("oid")), row.text("stamp")));
@@ -81,7 +89,10 @@ public final class Stamps {
     return byName;
   }
 
-  /** Returns the oids of the tables that still have just the rows of an earlier moment. */
+  /**
+   * Returns the oids of the tables that have just the rows of an earlier moment in the snapshot. No
+   * column is read, so one that has changed since the snapshot is no error here.
+   */
   public Set<Long> unchanged(List<Copied> tables, Moment then) {
     Set<Long> found = new HashSet<>();
     if (!now.follows(then)) {
@@ -96,16 +107,31 @@ public final class Stamps {
             some.stream()
                 .map(each -> StampSql.unchanged(each.table, each.rows, then.horizon(), MOST_BYTES))
                 .collect(joining("\nUNION ALL "));
-        List<QueryResult> answers =
-            QueryResult.last(2, session.tryOnce(settings, List.of(sql, CatalogSql.explain(sql))));
-        if (!QueryPlan.parse(answers.get(1).rows().get(0).text(0)).needsExtension()) {
-          answers.get(0).rows().forEach(row -> found.add(row.number("oid")));
+        String plan = ask(settings, CatalogSql.explain(sql)).get(0).text(0);
+        if (!QueryPlan.parse(plan).needsExtension()) {
+          ask(settings, sql).forEach(row -> found.add(row.number("oid")));
         }
       }
     } catch (PostgresException failure) {
+      if (failure.state().equals(CANCELLED) && !failure.timedOut()) {
+        throw failure.during("Cannot check the small tables");
+      }
       LoggerFactory.getLogger(Stamps.class)
-          .debug("The other tables are checked one by one.", failure);
+          .info("The other tables are checked one by one: {}", failure.getMessage());
     }
     return found;
+  }
+
+  private List<TextRow> ask(Settings settings, String sql) {
+    return QueryResult.last(session.tryOnce(settings, List.of(sql))).rows();
+  }
+
+  /** Another build may map a type otherwise, even under the same version number. */
+  private static String build() {
+    try {
+      return IOUtils.toString(requireNonNull(Stamps.class.getResource("build.txt")), UTF_8);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 }

@@ -23,8 +23,9 @@ public interface Target<T extends TableCopy> {
   List<StoredChoices> storedChoices(Set<String> tables);
 
   /**
-   * Returns, by name, the results of the tables that it can prove unchanged without a plan. It
-   * keeps those as they are, and is given only the others from here on.
+   * Is told of all the chosen tables before each write, and returns the results of those that it
+   * can prove unchanged without a plan, by name. It keeps those as they are, and is given only the
+   * others from here on.
    */
   default Map<String, TableResult> keep(List<ChosenTable> tables) {
     return Map.of();

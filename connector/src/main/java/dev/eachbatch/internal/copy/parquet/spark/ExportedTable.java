@@ -56,15 +56,15 @@ final class ExportedTable implements TableCopy {
   /**
    * Pairs each table with its entry in the manifest of the export at that location.
    *
-   * @param others the export's other tables, whose folders must differ from theirs
+   * @param kept the export's other tables, whose folders must differ from theirs
    */
   static List<ExportedTable> all(
       Collection<PlannedTable> tables,
-      List<ListedRelation> others,
+      List<ListedRelation> kept,
       Optional<Manifest> manifest,
       String location) {
     List<ListedRelation> own = tables.stream().map(table -> table.chosen().relation()).toList();
-    Map<Long, String> folders = FolderNames.of(ListUtils.union(own, others));
+    Map<Long, String> folders = FolderNames.of(ListUtils.union(own, kept));
     Map<String, TableEntry> entries = new HashMap<>();
     manifest.ifPresent(found -> found.tables().forEach(entry -> entries.put(entry.name(), entry)));
     List<Moment> moments = manifest.map(Manifest::moment).stream().toList();

@@ -64,7 +64,9 @@ public final class ParquetTarget implements Target<ExportedTable> {
    */
   private final Map<String, TableSlice> uploaded = new HashMap<>();
 
+  /** All the tables of this run, in the order of the manifest. */
   private List<ListedRelation> chosen = List.of();
+
   private final Map<String, String> stamps = new TreeMap<>();
 
   /** The entries that stay as they are without a plan, by name. */
@@ -124,9 +126,9 @@ public final class ParquetTarget implements Target<ExportedTable> {
 
   @Override
   public List<ExportedTable> pair(List<PlannedTable> planned) {
-    List<ListedRelation> others =
+    List<ListedRelation> unplanned =
         chosen.stream().filter(table -> kept.containsKey(table.sql())).toList();
-    List<ExportedTable> tables = ExportedTable.all(planned, others, found, job.copy());
+    List<ExportedTable> tables = ExportedTable.all(planned, unplanned, found, job.copy());
     dir.requireRoom(tables.stream().map(ExportedTable::folder).collect(toSet()));
     return tables;
   }
@@ -158,6 +160,7 @@ public final class ParquetTarget implements Target<ExportedTable> {
     SharedFolder shared = new SharedFolder(dir.folder(), lock.file());
     Map<ExportedTable, List<StagedPart>> staged = stage(tables, earlier, shared);
     if (tables.isEmpty()) {
+      // No task has told the listener of the end.
       job.request().listener().progress(0, 1);
     }
     Map<ExportedTable, TableEntry> entries = new LinkedHashMap<>();
