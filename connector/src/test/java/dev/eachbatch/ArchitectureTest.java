@@ -18,6 +18,7 @@ import dev.eachbatch.internal.common.AnyCase;
 import dev.eachbatch.internal.json.JsonFields;
 import dev.eachbatch.internal.options.Durations;
 import dev.eachbatch.internal.spark.compat.Packages;
+import dev.eachbatch.internal.spark.compat.SparkStart;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -174,7 +175,11 @@ class ArchitectureTest {
                 .and(
                     DescribedPredicate.not(
                         belongToAnyOf(
-                            Durations.class, AnyCase.class, JsonFields.class, Packages.class))))
+                            Durations.class,
+                            AnyCase.class,
+                            JsonFields.class,
+                            Packages.class,
+                            SparkStart.class))))
         .check(CLASSES);
   }
 
