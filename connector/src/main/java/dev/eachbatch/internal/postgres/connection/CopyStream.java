@@ -1,11 +1,16 @@
 package dev.eachbatch.internal.postgres.connection;
 
+import java.io.IOException;
 import java.lang.reflect.Field;
+import java.net.Socket;
 import java.nio.ByteBuffer;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.Arrays;
+import java.util.concurrent.locks.LockSupport;
 import org.apache.commons.lang3.ObjectUtils;
+import org.apache.commons.lang3.SystemUtils;
 import org.apache.commons.lang3.function.Failable;
 import org.apache.commons.lang3.reflect.FieldUtils;
 import org.jspecify.annotations.Nullable;
@@ -29,6 +34,14 @@ public final class CopyStream {
   /** Java reads no more than this from a socket at once. */
   private static final int BUFFER_BYTES = 128 << 10;
 
+  /**
+   * The server sends 8 KB at a time, and waking for each costs both sides more than reading it. So
+   * a long COPY pauses when it has caught up, and then takes several at once.
+   */
+  private static final Duration PAUSE = Duration.ofNanos(500_000);
+
+  private static final int READS_BEFORE_PAUSES = 4;
+
   private static final byte COPY_DATA = 'd';
   private static final int HEADER_BYTES = 5;
   private static final Field STREAM =
@@ -46,9 +59,17 @@ public final class CopyStream {
   private final CopyOut copy;
   private final @Nullable VisibleBufferedInputStream input;
 
+  /** Present if it tells what has arrived, as TLS does not, and the system's timer is fine. */
+  private final @Nullable Socket plainSocket;
+
+  private long reads;
+
   CopyStream(CopyOut copy, Connection connection) throws SQLException {
     this.copy = copy;
     this.input = KNOWN_DRIVER ? enlarged(Connections.stream(connection)) : null;
+    Socket socket = KNOWN_DRIVER ? Connections.stream(connection).getSocket() : null;
+    boolean plain = socket != null && socket.getClass() == Socket.class;
+    this.plainSocket = plain && SystemUtils.IS_OS_LINUX ? socket : null;
   }
 
   /** Waits for a message, and hands on all that have arrived. Returns false at the end. */
@@ -59,12 +80,24 @@ public final class CopyStream {
     }
     receiver.accept(first, 0, first.length);
     if (input != null) {
-      readBuffered(input, receiver);
+      boolean continues = readBuffered(input, receiver);
+      if (continues && ++reads > READS_BEFORE_PAUSES && caughtUp()) {
+        LockSupport.parkNanos(PAUSE.toNanos());
+      }
     }
     return true;
   }
 
-  private static void readBuffered(VisibleBufferedInputStream input, Receiver receiver) {
+  private boolean caughtUp() {
+    try {
+      return plainSocket != null && plainSocket.getInputStream().available() == 0;
+    } catch (IOException theNextReadWillFail) {
+      return false;
+    }
+  }
+
+  /** Returns false if another kind of message is next, such as the COPY's end. */
+  private static boolean readBuffered(VisibleBufferedInputStream input, Receiver receiver) {
     byte[] bytes = input.getBuffer();
     ByteBuffer lengths = ByteBuffer.wrap(bytes);
     int start = input.getIndex();
@@ -81,6 +114,7 @@ public final class CopyStream {
     }
     int taken = at - start;
     Failable.run(() -> input.skip(taken));
+    return at == end || bytes[at] == COPY_DATA;
   }
 
   private static VisibleBufferedInputStream enlarged(PGStream stream) {
