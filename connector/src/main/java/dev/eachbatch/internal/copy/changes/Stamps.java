@@ -45,8 +45,6 @@ public final class Stamps {
   /** So many tables are locked and scanned by one statement. */
   private static final int TABLES_EACH = 20;
 
-  private static final String CANCELLED = "57014";
-
   private final Session session;
   private final Moment now;
   private final Map<String, String> byName = new TreeMap<>();
@@ -113,7 +111,7 @@ public final class Stamps {
         }
       }
     } catch (PostgresException failure) {
-      if (failure.state().equals(CANCELLED) && !failure.timedOut()) {
+      if (failure.cancelled()) {
         throw failure.during("Cannot check the small tables");
       }
       LoggerFactory.getLogger(Stamps.class)

@@ -66,8 +66,9 @@ public final class CopyStream {
 
   CopyStream(CopyOut copy, Connection connection) throws SQLException {
     this.copy = copy;
-    this.input = KNOWN_DRIVER ? enlarged(Connections.stream(connection)) : null;
-    Socket socket = KNOWN_DRIVER ? Connections.stream(connection).getSocket() : null;
+    PGStream stream = KNOWN_DRIVER ? Connections.stream(connection) : null;
+    this.input = stream == null ? null : enlarged(stream);
+    Socket socket = stream == null ? null : stream.getSocket();
     boolean plain = socket != null && socket.getClass() == Socket.class;
     this.plainSocket = plain && SystemUtils.IS_OS_LINUX ? socket : null;
   }

@@ -177,6 +177,11 @@ public final class PostgresException extends EachBatchException {
     return cure == Cure.FEWER_ROWS;
   }
 
+  /** Whether someone has cancelled the statement, and not our timeout. */
+  public boolean cancelled() {
+    return state().equals("57014") && !timedOut();
+  }
+
   public boolean lasting() {
     return cure == Cure.NONE;
   }
