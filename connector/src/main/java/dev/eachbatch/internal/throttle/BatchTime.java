@@ -10,22 +10,31 @@ import org.apache.commons.collections4.queue.CircularFifoQueue;
 
 /**
  * How long a batch should take. A backfill's batches are brief unless batchTime is given, since the
- * application waits for their row locks. But a batch has a cost that is the same for any size:
- * round trips, a commit, planning, or a join that reads a whole table. So now and then a batch of
- * one row measures that cost, and the others take a few times as long.
+ * application waits for their row locks, and each of its commits has to flush their WAL. But a
+ * batch has a cost that is the same for any size: round trips, a commit, planning, or a join that
+ * reads a whole table. So now and then a batch of one row measures that cost, and the others take a
+ * few times as long.
  */
 public final class BatchTime {
-  public static final Duration BRIEF = Duration.ofMillis(15);
+  public static final Duration BRIEF = Duration.ofMillis(10);
 
   /** A user's throttleQuery runs before each batch, and may be slow. */
   private static final Duration WITH_QUERY = Duration.ofMillis(100);
 
-  private static final int TIMES_THE_COST = 3;
-  private static final int PROBE_EVERY = 64;
+  private static final double TIMES_THE_COST = 2.5;
+  private static final int PROBE_EVERY = 32;
+
+  /**
+   * The quickest of so many probes counts. Most wait for other tasks' WAL, and larger batches would
+   * only lengthen that wait.
+   */
+  private static final int PROBES_KEPT = 8;
+
+  private static final int PROBES_NEEDED = 4;
 
   private final Duration least;
   private final Duration most;
-  private final Queue<Duration> costs = new CircularFifoQueue<>(3);
+  private final Queue<Duration> costs = new CircularFifoQueue<>(PROBES_KEPT);
   private long batches;
 
   private BatchTime(Duration least, Duration most) {
@@ -56,7 +65,8 @@ public final class BatchTime {
   }
 
   public Duration target() {
-    Duration wanted = costs.isEmpty() ? least : Collections.min(costs).multipliedBy(TIMES_THE_COST);
+    long cost = costs.size() < PROBES_NEEDED ? 0 : Collections.min(costs).toNanos();
+    Duration wanted = Duration.ofNanos((long) (cost * TIMES_THE_COST));
     return Collections.max(List.of(least, Collections.min(List.of(wanted, most))));
   }
 

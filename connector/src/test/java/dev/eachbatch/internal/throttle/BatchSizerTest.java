@@ -13,6 +13,7 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.IntToLongFunction;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.LongRange;
@@ -36,9 +37,9 @@ class BatchSizerTest {
    */
   @ParameterizedTest
   @CsvSource({
-    "1, batchPause, 0, 15",
-    "10, batchPause, 0, 30",
-    "60, batchPause, 0, 180",
+    "1, batchPause, 0, 10",
+    "10, batchPause, 0, 25",
+    "60, batchPause, 0, 150",
     "200, batchPause, 0, 500",
     "1, batchPause, 1s, 500",
     "1, batchTime, 2ms, 2",
@@ -46,6 +47,29 @@ class BatchSizerTest {
   })
   void aBackfillsBatchesAreAsBriefAsTheirCostAllows(
       long costMillis, String option, String value, long expectedMillis) {
+    List<Long> sizes = backfill(option, value, 200, batch -> batch == 0 ? 400 : costMillis);
+    assertThat(costMillis + sizes.get(199) / 100.0)
+        .isCloseTo((double) expectedMillis, org.assertj.core.data.Percentage.withPercentage(3));
+    assertThat(Collections.frequency(sizes, 1L)).isLessThan(10);
+  }
+
+  /** Most batches wait 3 ms for another task's WAL, and the first probes wait longer. */
+  @Test
+  void waitsForOthersDoNotEnlargeABackfillsBatches() {
+    List<Long> sizes =
+        backfill("batchPause", "0", 1000, batch -> batch <= 16 ? 9 : batch % 5 == 2 ? 3 : 6);
+    // With a cost of 3 ms, 700 rows take 10 ms.
+    assertThat(sizes.subList(2, 1000)).allMatch(rows -> rows < 750);
+  }
+
+  @Test
+  void aBackfillFollowsACostThatRises() {
+    List<Long> sizes = backfill("batchPause", "0", 500, batch -> batch < 200 ? 1 : 40);
+    assertThat(sizes.get(499)).isBetween(5900L, 6100L);
+  }
+
+  /** Returns the sizes of batches whose rows take 10 microseconds, after a cost in milliseconds. */
+  private List<Long> backfill(String option, String value, int batches, IntToLongFunction cost) {
     Options options =
         new Options(Map.of("url", "postgresql://localhost/db", option, value), List.of());
     BatchSizer sizer =
@@ -56,18 +80,16 @@ class BatchSizerTest {
             clock,
             () -> Duration.ZERO);
     List<Long> sizes = new ArrayList<>();
-    while (sizes.size() < 200) {
+    while (sizes.size() < batches) {
       sizes.add(
           sizer.run(
               () -> {
-                clock.pause(Duration.ofMillis(sizes.isEmpty() ? 400 : costMillis));
+                clock.pause(Duration.ofMillis(cost.applyAsLong(sizes.size())));
                 return batch(sizer, 10);
               },
               failure -> false));
     }
-    assertThat(costMillis + sizes.get(199) / 100.0)
-        .isCloseTo((double) expectedMillis, org.assertj.core.data.Percentage.withPercentage(3));
-    assertThat(Collections.frequency(sizes, 1L)).isLessThan(8);
+    return sizes;
   }
 
   /** Returns the sizes of that many batches, whose rows each take this long. */
