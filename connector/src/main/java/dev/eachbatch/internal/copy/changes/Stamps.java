@@ -99,23 +99,27 @@ public final class Stamps {
     // To wait for one table while holding others would block their DDL, or deadlock with it.
     Settings settings =
         session.basic().with("lock_timeout", "1").with("max_parallel_workers_per_gather", "0");
-    try {
-      for (List<Copied> some : ListUtils.partition(tables, TABLES_EACH)) {
-        String sql =
-            some.stream()
-                .map(each -> StampSql.unchanged(each.table, each.rows, then.horizon(), MOST_BYTES))
-                .collect(joining("\nUNION ALL "));
+    for (List<Copied> some : ListUtils.partition(tables, TABLES_EACH)) {
+      String sql =
+          some.stream()
+              .map(each -> StampSql.unchanged(each.table, each.rows, then.horizon(), MOST_BYTES))
+              .collect(joining("\nUNION ALL "));
+      try {
         String plan = ask(settings, CatalogSql.explain(sql)).get(0).text(0);
         if (!QueryPlan.parse(plan).needsExtension()) {
           ask(settings, sql).forEach(row -> found.add(row.number("oid")));
         }
+      } catch (PostgresException failure) {
+        if (failure.cancelled()) {
+          throw failure.during("Cannot check the small tables");
+        }
+        LoggerFactory.getLogger(Stamps.class)
+            .info("Some small tables are checked one by one: {}", failure.getMessage());
+        // Any failure but a lock's may be slow, and come again for each group.
+        if (!failure.state().equals("55P03")) {
+          break;
+        }
       }
-    } catch (PostgresException failure) {
-      if (failure.cancelled()) {
-        throw failure.during("Cannot check the small tables");
-      }
-      LoggerFactory.getLogger(Stamps.class)
-          .info("The other tables are checked one by one: {}", failure.getMessage());
     }
     return found;
   }

@@ -92,6 +92,9 @@ public final class RelationFacts {
       byName.forEach((name, own) -> all.put(name, new RelationFacts(own, atSnapshot)));
       return all;
     } catch (PostgresException failure) {
+      if (failure.cancelled()) {
+        throw failure.during("Cannot describe the tables");
+      }
       LoggerFactory.getLogger(RelationFacts.class)
           .debug("The tables are described one by one.", failure);
       return Map.of();

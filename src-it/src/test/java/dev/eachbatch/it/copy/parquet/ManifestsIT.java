@@ -94,6 +94,16 @@ class ManifestsIT extends InSchema {
     assertThat(lines(copy(db, dir, "t").select("third"))).containsExactly("1.00000000000000000000");
   }
 
+  @Test
+  void versionTwoMayHaveStamps() throws IOException {
+    db.run("CREATE TABLE t AS SELECT 1 AS n");
+    open("export-2-stamps");
+    assertThat(Exports.of(db).verify(dir.toString()).equal()).isTrue();
+    db.run("UPDATE t SET n = 2");
+    assertThat(summary(Exports.of(db).export(dir.toString()))).containsExactly("t WRITTEN 1 1");
+    assertTidy(dir);
+  }
+
   /** The samples are of tables that are gone, so this takes a real export back to version 1. */
   @Test
   void versionOneKeepsTheFilesWhoseRowsAreTheSame() throws IOException {

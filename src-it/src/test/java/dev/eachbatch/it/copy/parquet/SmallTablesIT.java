@@ -20,6 +20,7 @@ import dev.eachbatch.Report;
 import dev.eachbatch.Snapshot;
 import dev.eachbatch.it.copy.Exports;
 import dev.eachbatch.it.fixture.Cost;
+import dev.eachbatch.it.fixture.Gate;
 import dev.eachbatch.it.fixture.InSchema;
 import dev.eachbatch.it.fixture.Schema;
 import java.io.IOException;
@@ -40,6 +41,9 @@ import org.junit.jupiter.params.provider.ValueSource;
 class SmallTablesIT extends InSchema {
   /** A throttled job leaves every table to its tasks. */
   private static final String ONE_BY_ONE = "maxRowsPerSecond=100000000";
+
+  private static final String WAITING =
+      "wait_event_type = 'Lock' AND clock_timestamp() - query_start > '100ms'";
 
   @TempDir Path dir;
 
@@ -190,13 +194,59 @@ class SmallTablesIT extends InSchema {
     try (Connection migration = db.connect()) {
       Schema.column(migration, "BEGIN; LOCK b");
       refresh = CompletableFuture.supplyAsync(() -> export("lockTimeout=0"));
-      Schema.await(
-          "the refresh waits",
-          () ->
-              db.backends("wait_event_type = 'Lock' AND clock_timestamp() - query_start > '100ms'")
-                  > 0);
+      Schema.await("the refresh waits", () -> db.backends(WAITING) > 0);
       Schema.column(migration, "LOCK a NOWAIT; COMMIT");
     }
     assertThat(summary(refresh.join())).containsExactly("a UNCHANGED 1 0", "b UNCHANGED 1 0");
+  }
+
+  @Test
+  void aLockedTableSlowsOnlyItsOwnGroup() throws SQLException {
+    for (int i = 10; i < 30; i++) {
+      db.run("CREATE TABLE a%d AS SELECT 1 AS n".formatted(i));
+    }
+    db.run("CREATE TABLE z AS SELECT 1 AS n");
+    export("lockTimeout=0");
+    CompletableFuture<Report> refresh;
+    try (Connection migration = db.connect()) {
+      Schema.column(migration, "BEGIN; LOCK a10");
+      refresh = CompletableFuture.supplyAsync(() -> export("lockTimeout=0"));
+      Schema.await("the refresh waits", () -> db.backends(WAITING) > 0);
+      Schema.column(migration, "DROP TABLE z; COMMIT");
+    }
+    assertThat(summary(refresh.join()))
+        .as("z was done before the wait")
+        .contains("z UNCHANGED 1 0");
+  }
+
+  @Test
+  void anOperatorsCancelStopsTheCheckOfTheRows() {
+    db.numbers(3);
+    new Gate(db).open();
+    // A connection's first query of the table computes the index's constant.
+    db.run("ALTER FUNCTION gate IMMUTABLE; CREATE INDEX ON t (v) WHERE (n > 0) = gate()");
+    export();
+    try (Gate gate = new Gate(db)) {
+      db.run("ALTER FUNCTION gate IMMUTABLE");
+      CompletableFuture<String> refresh =
+          CompletableFuture.supplyAsync(() -> failure(() -> export("ApplicationName=new")));
+      gate.awaitArrival();
+      db.run("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE " + Gate.WAITING);
+      gate.open();
+      assertThat(refresh.join()).contains("Cannot check the small tables");
+    }
+  }
+
+  @Test
+  void anOperatorsCancelStopsTheLookAtTheCatalog() throws SQLException {
+    db.numbers(3);
+    CompletableFuture<String> export;
+    try (Connection migration = db.connect()) {
+      Schema.column(migration, "BEGIN; LOCK t");
+      export = CompletableFuture.supplyAsync(() -> failure(() -> export("lockTimeout=0")));
+      Schema.await("the export waits", () -> db.backends(WAITING) > 0);
+      db.run("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE " + WAITING);
+    }
+    assertThat(export.join()).contains("Cannot describe the tables");
   }
 }
