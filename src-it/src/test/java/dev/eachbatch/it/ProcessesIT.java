@@ -111,7 +111,7 @@ class ProcessesIT extends InSchema {
                 assertThat(
                         catchThrowable(() -> assertEachOnce(StreamIT.export(db, directory), 1000)))
                     .isNull());
-    assertThat(cost.copiedRows()).isEqualTo(500);
+    assertThat(cost.fetchedRows()).isEqualTo(500);
   }
 
   public static final class Exporter {

@@ -29,7 +29,7 @@ public final class RowVersions {
    */
   private int[] slots = {};
 
-  /** Adds the next row, from the fields of {@link ArchiveSql#VERSION} in a binary COPY. */
+  /** Adds the next row, from the fields of {@link ArchiveSql#VERSION} in a binary row. */
   public void add(ByteBuffer fields) {
     if (count == places.length) {
       places = Arrays.copyOf(places, 2 * count);

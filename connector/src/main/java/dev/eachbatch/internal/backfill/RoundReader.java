@@ -14,9 +14,9 @@ import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.model.RangeEnd;
 import dev.eachbatch.internal.options.Option;
 import dev.eachbatch.internal.plan.walk.KeyQueries;
-import dev.eachbatch.internal.postgres.connection.CopyStream;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.Retries;
+import dev.eachbatch.internal.postgres.connection.RowStream;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.connection.TextRow;
 import dev.eachbatch.internal.postgres.sql.BatchSql;
@@ -40,7 +40,7 @@ import org.apache.commons.lang3.mutable.MutableLong;
 
 /**
  * Reads the rows of one partition's rounds: the missed rows first, and then on from the position.
- * Each step is one short COPY, and waits as a batch would.
+ * Each step is one short query, and waits as a batch would.
  */
 final class RoundReader {
   private static final long MOST_KEYS = 100_000;
@@ -127,26 +127,23 @@ final class RoundReader {
         });
   }
 
-  /** Returns the messages of a query's COPY, or empty if they exceed a limit. */
-  private Optional<List<byte[]>> copy(String query, long mostRows, long mostBytes) {
-    // COPY takes its snapshot before it waits for a lock, so the locks are taken first.
+  /** Returns the binary rows of a query, or empty if they exceed a limit. */
+  private Optional<List<byte[]>> fetch(String query, long mostRows, long mostBytes) {
     List<String> before =
         new ArrayList<>(List.of("SELECT FROM ONLY " + spec.table().name() + " WHERE false"));
     before.addAll(spec.keyChecks());
-    before.add("SELECT FROM (" + query + ") locking LIMIT 0");
     session.begin(spec.settings(), before);
-    CopyStream copy = session.link().copy(BatchSql.copy(query));
-    List<byte[]> messages = new ArrayList<>();
+    RowStream stream = session.link().stream(BatchSql.marked(query), List.of());
+    List<byte[]> fetched = new ArrayList<>();
     MutableLong bytes = new MutableLong();
-    CopyStream.Receiver receiver =
+    RowStream.Receiver receiver =
         (array, from, to) -> {
-          messages.add(to - from == array.length ? array : Arrays.copyOfRange(array, from, to));
+          fetched.add(to - from == array.length ? array : Arrays.copyOfRange(array, from, to));
           bytes.add(to - from);
         };
     try {
-      while (session.link().read(copy, receiver)) {
-        // The last message is the trailer.
-        if (messages.size() - 1 > mostRows || bytes.longValue() > mostBytes) {
+      while (session.link().read(stream, receiver)) {
+        if (fetched.size() > mostRows || bytes.longValue() > mostBytes) {
           session.link().abandon();
           return Optional.empty();
         }
@@ -155,7 +152,7 @@ final class RoundReader {
       throw session.link().failed(e);
     }
     session.end(List.of());
-    return Optional.of(messages);
+    return Optional.of(fetched);
   }
 
   /** The read of one round. */
@@ -285,22 +282,22 @@ final class RoundReader {
       boolean least = slice.keys() == 1;
       long mostRows = least ? Long.MAX_VALUE : 2 * (rowsLeft > 0 ? rowsLeft : MOST_KEYS);
       long mostBytes = least ? Runtime.getRuntime().maxMemory() / 8 : 4 * STEP_BYTES;
-      List<List<byte[]>> copies = new ArrayList<>();
+      List<List<byte[]>> results = new ArrayList<>();
       long rows = 0;
       long bytes = 0;
       for (Optional<Branch> branch : slice.branches()) {
         String query = spec.change().in(branch).select(slice.ranges(), input.outputs(), false);
         long rowRoom = mostRows - rows;
         long byteRoom = mostBytes - bytes;
-        Optional<List<byte[]>> messages = Retries.run(() -> copy(query, rowRoom, byteRoom));
-        if (messages.isEmpty()) {
+        Optional<List<byte[]>> fetched = Retries.run(() -> fetch(query, rowRoom, byteRoom));
+        if (fetched.isEmpty()) {
           return false;
         }
-        copies.add(messages.get());
-        rows += messages.get().size() - 1;
-        bytes += messages.get().stream().mapToLong(message -> message.length).sum();
+        results.add(fetched.get());
+        rows += fetched.get().size();
+        bytes += fetched.get().stream().mapToLong(row -> row.length).sum();
       }
-      copies.forEach(messages -> room &= input.take(messages));
+      results.forEach(each -> room &= input.take(each));
       worker.throttles().limiter().charge(slice.keys());
       rowsLeft -= rows;
       keysLeft -= slice.keys();

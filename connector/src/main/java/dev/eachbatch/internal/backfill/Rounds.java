@@ -23,8 +23,8 @@ public final class Rounds implements AutoCloseable {
     /** The select list. */
     List<String> outputs();
 
-    /** Takes the messages of one binary COPY, and returns whether there is room for more. */
-    boolean take(List<byte[]> messages);
+    /** Takes the binary rows of one query, and returns whether there is room for more. */
+    boolean take(List<byte[]> rows);
   }
 
   /** The change of the rows that a round has read. */

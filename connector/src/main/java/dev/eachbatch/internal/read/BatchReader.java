@@ -10,11 +10,11 @@ import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.plan.range.Cursor;
 import dev.eachbatch.internal.plan.range.Partition;
 import dev.eachbatch.internal.plan.walk.Walker;
-import dev.eachbatch.internal.postgres.connection.CopyStream;
 import dev.eachbatch.internal.postgres.connection.Halving;
 import dev.eachbatch.internal.postgres.connection.PostgresException;
 import dev.eachbatch.internal.postgres.connection.QueryResult;
 import dev.eachbatch.internal.postgres.connection.Retries;
+import dev.eachbatch.internal.postgres.connection.RowStream;
 import dev.eachbatch.internal.postgres.connection.Session;
 import dev.eachbatch.internal.postgres.sql.BatchSql;
 import dev.eachbatch.internal.postgres.sql.CatalogSql;
@@ -30,9 +30,9 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads one partition, batch by batch, with binary COPY. A batch is buffered and its transaction
- * ended before any row is handed on. So a batch can be retried or halved without repeating a row,
- * and a slow consumer holds nothing open.
+ * Reads one partition, batch by batch. A batch is buffered and its transaction ended before any row
+ * is handed on. So a batch can be retried or halved without repeating a row, and a slow consumer
+ * holds nothing open.
  */
 public final class BatchReader implements AutoCloseable {
   /** A batch that outgrows this many bytes is cut smaller or, if it cannot be, is streamed. */
@@ -56,8 +56,8 @@ public final class BatchReader implements AutoCloseable {
   private @Nullable BatchSql walkerSql;
   private Optional<Branch> lastBranch = Optional.empty();
 
-  /** The COPY that is under way. Between fetches, only a streamed batch has one. */
-  private @Nullable CopyStream running;
+  /** The query that is under way. Between fetches, only a streamed batch has one. */
+  private @Nullable RowStream running;
 
   private Consumer<String> statementListener = sql -> {};
   private Runnable beforeBatch = () -> {};
@@ -226,7 +226,7 @@ public final class BatchReader implements AutoCloseable {
         cursor::batch);
   }
 
-  /** Returns whether the whole batch fitted in the sink. If not, its COPY is still running. */
+  /** Returns whether the whole batch fitted in the sink. If not, its query is still running. */
   private boolean attempt(RowSink sink, boolean mayStream) {
     Range batch = cursor.batch();
     attempts++;
@@ -242,23 +242,23 @@ public final class BatchReader implements AutoCloseable {
       }
       guardChecks = guard.checks(query);
     }
-    // The checks also take the batch's locks, so what they find holds while COPY runs.
+    // The checks also take the batch's locks, so what they find holds while its query runs.
     List<String> checks = spec.checks().before(batch, guard != null);
     spec.checks().verify(QueryResult.last(checks.size(), session.begin(settings(batch), checks)));
-    return drain(session.link().copy(BatchSql.copy(query)), sink, MOST_BYTES);
+    return drain(session.link().stream(BatchSql.marked(query), sink.strings()), sink, MOST_BYTES);
   }
 
   /** Goes on with a batch whose first rows were handed on, and so can no longer be halved. */
-  private void stream(CopyStream copy, RowSink sink) {
-    halving.run(() -> drain(copy, sink, STREAMED_BYTES), () -> false, cursor::batch);
+  private void stream(RowStream rows, RowSink sink) {
+    halving.run(() -> drain(rows, sink, STREAMED_BYTES), () -> false, cursor::batch);
   }
 
   /** Fills the sink until the batch ends, or returns false once it has over {@code mostBytes}. */
-  private boolean drain(CopyStream copy, RowSink sink, long mostBytes) {
-    running = copy;
+  private boolean drain(RowStream rows, RowSink sink, long mostBytes) {
+    running = rows;
     sink.from(origin(cursor.batch()));
     try {
-      while (session.link().read(copy, sink)) {
+      while (session.link().read(rows, sink)) {
         if (sink.bytes() > mostBytes && sink.rows() > 1) {
           return false;
         }
@@ -271,7 +271,6 @@ public final class BatchReader implements AutoCloseable {
       throw RowSink.rowTooLarge();
     }
     running = null;
-    sink.finish();
     boolean quick = halving.quick(session.link().elapsed());
     // A streamed batch is never chained: it could not be retried if the next BEGIN failed.
     boolean chained =

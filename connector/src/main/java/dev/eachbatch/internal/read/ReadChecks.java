@@ -70,8 +70,8 @@ record ReadChecks(
 
   /** Returns the statements that run before a batch, in its transaction, and take its locks. */
   List<String> before(Range batch, boolean underSnapshot) {
-    // COPY takes its snapshot before it waits for locks, and would see a reloaded table as empty.
-    // So the locks are taken first, unless the snapshot is fixed anyway.
+    // The locks are taken first, so that the checks still hold when the rows are read. Under a
+    // snapshot, other checks follow the rows.
     String first = oneLeaf || underSnapshot ? columns.describe() : columns.locking(batch);
     List<String> attached = PartitionSql.attached(dependencies.name(), batch.confinedTo());
     List<String> indexes =

@@ -2,18 +2,19 @@ package dev.eachbatch.internal.read;
 
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
-import dev.eachbatch.internal.postgres.connection.CopyStream;
+import dev.eachbatch.internal.postgres.connection.RowStream;
+import java.util.List;
 
-/** Takes the messages of a binary COPY, and holds their rows until they are handed on. */
-public interface RowSink extends CopyStream.Receiver {
+/** Takes the rows of a query, and holds them until they are handed on. */
+public interface RowSink extends RowStream.Receiver {
   /** Forgets all rows, and starts on the output of a new statement. */
   void start();
 
   /** Names the table and the batch of the rows that follow, for errors about their values. */
   void from(String origin);
 
-  /** Fails unless the statement's output was complete. */
-  void finish();
+  /** Returns whether each column comes as text, varchar or char. */
+  List<Boolean> strings();
 
   /** Returns how many rows the sink holds. */
   long rows();

@@ -240,7 +240,7 @@ class LoadersIT extends InSchema {
                     () ->
                         assertThat(emails.collectAsList())
                             .isEqualTo(db.column("SELECT 'u' || generate_series(2500, 1, -1)")))
-                .copies())
+                .fetches())
         .isEqualTo(3);
   }
 

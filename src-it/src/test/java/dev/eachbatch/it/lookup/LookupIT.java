@@ -111,8 +111,8 @@ class LookupIT extends InSchema {
         db.table().lookup(spark().range(1, 5001, 1, 1)).on("id", "n").prefix("t_").left();
     assertThat(joined.columns()).containsExactly("id", "t_v");
     Cost cost = Cost.of(db, () -> assertEachOnce(joined.where("t_v = 0"), 5000));
-    assertThat(cost.copies()).isEqualTo(5);
-    assertThat(cost.copiedRows()).isEqualTo(5000);
+    assertThat(cost.fetches()).isEqualTo(5);
+    assertThat(cost.fetchedRows()).isEqualTo(5000);
     db.run("ALTER TABLE t ALTER v TYPE real");
     assertThat(failure(joined::collect)).contains("type has changed");
   }
@@ -186,6 +186,6 @@ class LookupIT extends InSchema {
     Cost cost =
         Cost.of(
             db, () -> assertThat(numbers(joined)).doesNotHaveDuplicates().hasSize((int) copied));
-    assertThat(cost.copiedRows()).isEqualTo(copied + 50);
+    assertThat(cost.fetchedRows()).isEqualTo(copied + 50);
   }
 }

@@ -33,7 +33,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /**
  * Work is counted in buffers. It must not grow with the table, nor with how far a read has come. A
- * COPY's count includes some 50 catalog pages for planning it; the large table has about 3,000.
+ * A batch's count includes some 50 catalog pages for planning it; the large table has about 3,000.
  */
 class BoundedCostIT {
   private static Schema db;
@@ -106,8 +106,8 @@ class BoundedCostIT {
   @Test
   void showReadsOneShortBatch() {
     Cost cost = Cost.warm(db, () -> db.read("dbtable=large").show());
-    assertThat(cost.copies()).isEqualTo(1);
-    assertThat(cost.copiedRows()).isEqualTo(21);
+    assertThat(cost.fetches()).isEqualTo(1);
+    assertThat(cost.fetchedRows()).isEqualTo(21);
     assertThat(cost.buffers()).isBetween(1L, 80L);
   }
 
@@ -124,7 +124,7 @@ class BoundedCostIT {
                                 "dbtable=large",
                                 "key=at, id")))
                     .containsExactly(200_000L, 199_999L));
-    assertThat(cost.copiedRows()).isEqualTo(2);
+    assertThat(cost.fetchedRows()).isEqualTo(2);
     assertThat(cost.buffers()).isLessThan(100);
   }
 
@@ -197,7 +197,7 @@ class BoundedCostIT {
                             .select("email")
                             .collectAsList())
                     .hasSize(40_000));
-    assertThat(filtered.copiedRows()).isEqualTo(40_000);
+    assertThat(filtered.fetchedRows()).isEqualTo(40_000);
     assertThat(filtered.buffers()).isLessThan(all.buffers() * 11 / 10);
   }
 
@@ -267,6 +267,6 @@ class BoundedCostIT {
                     .containsExactlyInAnyOrder(
                         "true | 3000 | 4501500 | 2.0 | u999",
                         "false | 17000 | 195508500 | 2.0 | u9999"));
-    assertThat(cost.copiedRows()).isEqualTo(20);
+    assertThat(cost.fetchedRows()).isEqualTo(20);
   }
 }

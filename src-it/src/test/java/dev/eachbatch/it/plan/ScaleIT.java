@@ -87,8 +87,8 @@ class ScaleIT {
     String[] options = {"dbtable=" + table, "numPartitions=4", "batchRows=10000"};
     assertThat(db.table(options).plan().sampled()).as("sampled").isEqualTo(sampled);
     Cost cost = Cost.of(db, () -> assertEachOnce(db.read(options), rows));
-    assertThat(cost.copiedRows()).isEqualTo(rows);
-    assertThat(cost.copies()).isGreaterThanOrEqualTo(rows / 10_000);
+    assertThat(cost.fetchedRows()).isEqualTo(rows);
+    assertThat(cost.fetches()).isGreaterThanOrEqualTo(rows / 10_000);
   }
 
   @Test
@@ -132,10 +132,10 @@ class ScaleIT {
                             .mkString(" "))
                     .isEqualTo(
                         db.column("SELECT count(*) || ' ' || sum(n % 1000003) FROM gaps").get(0)));
-    assertThat(cost.copies()).isBetween(ROWS / 2000L, ROWS / 2000L + 4);
-    assertThat(cost.statements() - cost.copies())
+    assertThat(cost.fetches()).isBetween(ROWS / 2000L, ROWS / 2000L + 4);
+    assertThat(cost.statements() - cost.fetches())
         .as("steps of the walk")
-        .isBetween(4L, cost.copies() / 3);
+        .isBetween(4L, cost.fetches() / 3);
 
     // Under a filter, the rows that a batch returns say nothing of how full its range is.
     Cost blind =
@@ -147,10 +147,10 @@ class ScaleIT {
                             .where("n <> 5")
                             .count())
                     .isEqualTo(ROWS - 1));
-    assertThat(blind.copies()).isBetween(ROWS / 2000L, ROWS / 2000L + 4);
-    assertThat(blind.statements() - blind.copies())
+    assertThat(blind.fetches()).isBetween(ROWS / 2000L, ROWS / 2000L + 4);
+    assertThat(blind.statements() - blind.fetches())
         .as("steps of the walk")
-        .isBetween(4L, blind.copies() / 6);
+        .isBetween(4L, blind.fetches() / 6);
   }
 
   @Test
@@ -182,13 +182,13 @@ class ScaleIT {
                                   }
                                   await(
                                       "a fourth batch is fetched",
-                                      () -> Cost.calls(db, "TO STDOUT") >= 4);
+                                      () -> Cost.calls(db, "SELECT eachbatch.") >= 4);
                                   await("reading ahead has stopped", ScaleIT::readingAheadWaits);
                                   return List.of(db.backends("state <> 'idle'")).iterator();
                                 })
                             .collect())
                     .containsExactly(0L));
-    assertThat(cost.copies()).isEqualTo(4);
+    assertThat(cost.fetches()).isEqualTo(4);
     await("its backend is gone", () -> db.backends("true") == 0);
   }
 

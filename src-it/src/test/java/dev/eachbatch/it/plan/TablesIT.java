@@ -47,7 +47,7 @@ class TablesIT extends InSchema {
                             .where("month = 1")
                             .collectAsList())
                     .hasSize(1000));
-    assertThat(pruned.copies()).as("the batches of t0 alone").isBetween(4L, 5L);
+    assertThat(pruned.fetches()).as("the batches of t0 alone").isBetween(4L, 5L);
     Cost all =
         Cost.warm(db, () -> db.read("batchRows=500", "strategy=" + strategy).collectAsList());
     assertThat(pruned.buffers()).isLessThan(all.buffers() / 2);

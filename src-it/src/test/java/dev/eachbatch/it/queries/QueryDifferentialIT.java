@@ -155,11 +155,11 @@ class QueryDifferentialIT extends InSchema {
         String.join(
             "\n",
             db.column(
-                "SELECT query FROM extensions.pg_stat_statements WHERE query LIKE 'COPY%' AND rows > 0"));
+                "SELECT query FROM extensions.pg_stat_statements WHERE query LIKE 'SELECT eachbatch.%' AND rows > 0"));
     // These columns have no index, so a condition on them cannot be a walk's range.
     count(Event.FILTER_PUSHED, has(batches, "\"(v|tag|price)\"\\S*( COLLATE \\S+)? ([<=>]|IN )"));
     count(Event.AGGREGATE_PUSHED, has(batches, "\\b(count|sum|max)\\(|GROUP BY"));
-    count(Event.LIMIT_PUSHED, has(batches, "LIMIT \\S+\\) TO STDOUT"));
+    count(Event.LIMIT_PUSHED, has(batches, "LIMIT \\S+\\) eachbatch"));
     // A list of keys that is not in the query can only have come from a join.
     count(
         Event.RUNTIME_FILTER_USED,

@@ -72,7 +72,7 @@ class ChangedSinceIT extends InSchema {
         .containsExactly(3L);
     assertThat(db.table(since, "batchRows=300").count().run().count()).isEqualTo(3);
     assertThat(Cost.of(db, () -> db.read(since, "batchRows=100").collectAsList()))
-        .extracting(Cost::copies, Cost::copiedRows)
+        .extracting(Cost::fetches, Cost::fetchedRows)
         .containsExactly(10L, 3L);
   }
 

@@ -50,8 +50,8 @@ class CheapestWayIT {
                     .format("noop")
                     .mode("append")
                     .save());
-    assertThat(cost.copiedRows()).isEqualTo(db.number("SELECT count(*) FROM t WHERE " + filter));
-    assertThat(cost.copies()).isBetween(least, most);
+    assertThat(cost.fetchedRows()).isEqualTo(db.number("SELECT count(*) FROM t WHERE " + filter));
+    assertThat(cost.fetches()).isBetween(least, most);
   }
 
   @ParameterizedTest
@@ -100,7 +100,7 @@ class CheapestWayIT {
         "GRANT SELECT ON guarded TO PUBLIC",
         "ANALYZE guarded");
     Dataset<Row> rows = db.read(reader, "dbtable=guarded", "snapshot=true");
-    assertThat(Cost.of(db, () -> assertThat(rows.collectAsList()).hasSize(5)).copies())
+    assertThat(Cost.of(db, () -> assertThat(rows.collectAsList()).hasSize(5)).fetches())
         .isEqualTo(1);
   }
 

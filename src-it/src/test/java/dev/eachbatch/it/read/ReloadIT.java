@@ -86,7 +86,7 @@ class ReloadIT extends InSchema {
     String small = directory.resolve("small").toString();
     spark().sql("SELECT int(id) AS n, id % 100 AS tag FROM range(1, 2001)").write().parquet(small);
     Dataset<Row> joined = db.read().join(spark().read().parquet(small).where("tag = 7"), "n");
-    assertThat(Cost.of(db, joined::collectAsList).copiedRows()).isEqualTo(20);
+    assertThat(Cost.of(db, joined::collectAsList).fetchedRows()).isEqualTo(20);
     assertThat(duringReload("t1", joined::collectAsList)).hasSize(20);
   }
 

@@ -98,12 +98,13 @@ class ActionsIT extends InSchema {
   void distinctValuesComeFromOneSkipScanOrFromTheKey() {
     db.run(
         "UPDATE t SET v = n % 9; ALTER TABLE t ADD PRIMARY KEY (n); CREATE INDEX ON t (v); ANALYZE t");
-    assertThat(Cost.of(db, () -> db.read().select("v").distinct().collect()).copiedRows())
+    assertThat(Cost.of(db, () -> db.read().select("v").distinct().collect()).fetchedRows())
         .isEqualTo(9);
     // Between two skip scans, all rows could move from the values ahead to a new value behind.
     db.run("DELETE FROM t WHERE n > 40");
     assertThat(
-            Cost.of(db, () -> db.read("batchRows=4").select("v").distinct().collect()).copiedRows())
+            Cost.of(db, () -> db.read("batchRows=4").select("v").distinct().collect())
+                .fetchedRows())
         .isEqualTo(40);
   }
 

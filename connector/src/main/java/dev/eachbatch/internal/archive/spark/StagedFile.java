@@ -101,8 +101,7 @@ final class StagedFile implements Rounds.Input, AutoCloseable {
   }
 
   @Override
-  public boolean take(List<byte[]> messages) {
-    List<byte[]> rows = decoder.rows(messages);
+  public boolean take(List<byte[]> rows) {
     for (byte[] row : rows) {
       ByteBuffer fields = ByteBuffer.wrap(row).position(Short.BYTES);
       versions.add(fields);

@@ -65,7 +65,7 @@ public final class BinaryArray {
     this.bytes = bytes;
   }
 
-  /** Transposes rows of binary COPY into one array for each of their first fields. */
+  /** Transposes binary rows into one array for each of their first fields. */
   public static List<BinaryArray> columns(List<byte[]> rows, List<Element> elements) {
     List<BinaryArray> columns = new ArrayList<>();
     int[] starts = new int[rows.size()];

@@ -27,6 +27,7 @@ final class PooledConnection {
   final Connection connection;
   private final ConnectionPool.Login login;
   private volatile @Nullable BackendSql backend;
+  private @Nullable RowStream stream;
   private boolean pooled;
   private String role = "";
 
@@ -119,13 +120,23 @@ final class PooledConnection {
   }
 
   /**
-   * Starts a COPY TO STDOUT. pgjdbc does not process JDBC escapes in a COPY, so that is done here.
+   * Starts a query in the open transaction. It bypasses pgjdbc, so JDBC's escapes are undone here.
    */
-  CopyStream copy(String sql) throws SQLException {
+  RowStream stream(String sql, List<Boolean> strings) throws SQLException {
     BaseConnection driver = connection.unwrap(BaseConnection.class);
+    if (driver.getTransactionState() != TransactionState.OPEN) {
+      throw new SQLException("The connection was lost, and its transaction with it", "08006");
+    }
     String plain = Parser.replaceProcessing(sql, true, driver.getStandardConformingStrings());
-    return new CopyStream(
-        driver.getCopyAPI().copyOut(SqlText.withSingleQuestionMarks(plain)), connection);
+    stream = new RowStream(driver, SqlText.withSingleQuestionMarks(plain), strings);
+    return stream;
+  }
+
+  /**
+   * Whether a query's rows are still on their way. Another statement would take them for its own.
+   */
+  boolean streaming() {
+    return stream != null && !stream.ended();
   }
 
   /** Whether the connection is open and in no transaction. */

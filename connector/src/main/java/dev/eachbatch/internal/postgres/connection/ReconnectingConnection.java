@@ -96,15 +96,20 @@ public final class ReconnectingConnection implements Clock {
         });
   }
 
-  public CopyStream copy(String sql) {
-    return call(open -> open.copy(sql));
+  /**
+   * Starts a query in the open transaction.
+   *
+   * @param strings whether each column is text, varchar or char; or empty, if that is not known
+   */
+  public RowStream stream(String sql, List<Boolean> strings) {
+    return call(open -> open.stream(sql, strings));
   }
 
-  /** Hands on the COPY's next messages, or returns false at its end. */
-  public boolean read(CopyStream copy, CopyStream.Receiver receiver) throws SQLException {
+  /** Hands on the stream's next rows, or returns false at its end. */
+  public boolean read(RowStream rows, RowStream.Receiver receiver) throws SQLException {
     turn.lazySet(turn.getPlain() + 1);
     try {
-      return copy.read(receiver);
+      return rows.read(receiver);
     } finally {
       turn.lazySet(turn.getPlain() + 1);
     }
@@ -155,10 +160,7 @@ public final class ReconnectingConnection implements Clock {
     stopped = true;
   }
 
-  /**
-   * Stops a running statement by closing the connection. pgjdbc's cancelCopy() would make later
-   * queries return the wrong answers.
-   */
+  /** Stops a running statement by closing the connection. */
   public void abandon() {
     release().ifPresent(this::abandon);
   }
@@ -205,6 +207,9 @@ public final class ReconnectingConnection implements Clock {
     }
     try {
       open = open == null ? connect() : open;
+      if (open.streaming()) {
+        throw new IllegalStateException("The last query's rows have not all been read.");
+      }
       limit(open, settings.patience());
       statementStart = System.nanoTime();
       return work.on(open);

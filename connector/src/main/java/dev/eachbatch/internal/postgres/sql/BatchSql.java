@@ -29,8 +29,9 @@ import org.jspecify.annotations.Nullable;
 public record BatchSql(Source source, @Nullable Key key, Select select) implements Serializable {
   public static final long NO_LIMIT = Long.MAX_VALUE;
 
-  public static String copy(String query) {
-    return "COPY (" + query + ") TO STDOUT (FORMAT binary)";
+  /** Marks a query that fetches rows, so that it can be told apart in the server's statistics. */
+  public static String marked(String query) {
+    return "SELECT eachbatch.* FROM (" + query + ") eachbatch";
   }
 
   /** Returns a builder for the branch that the range is confined to, if there is one. */
@@ -71,11 +72,7 @@ public record BatchSql(Source source, @Nullable Key key, Select select) implemen
     return query(Range.Matching.NONE, 0);
   }
 
-  /**
-   * Returns a statement that takes the range's locks and reads no row. It must run before COPY,
-   * which takes its snapshot before it waits for a lock: a table that was reloaded or rewritten
-   * during the wait would look empty.
-   */
+  /** Returns a statement that takes the range's locks and reads no row. */
   public String locking(Range range) {
     return query(
             source.distinct() && !(range.inner() instanceof Range.Keys) ? Range.Keys.ALL : range,

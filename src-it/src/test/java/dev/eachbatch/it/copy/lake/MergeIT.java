@@ -61,7 +61,7 @@ class MergeIT extends InLake {
             db,
             () ->
                 assertThat(lake.sync(db, "batchRows=1000")).containsExactly("t MERGED 20000 2 2"));
-    assertThat(cost.copiedRows()).isBetween(19_998L, 20_100L);
+    assertThat(cost.fetchedRows()).isBetween(19_998L, 20_100L);
     assertThat(numbers(lake.sql(db, "SELECT g FROM #.t WHERE g IN (77, 15000) OR g > 19999")))
         .containsExactlyInAnyOrder(20000L, 20001L, 20002L);
   }
@@ -73,7 +73,7 @@ class MergeIT extends InLake {
     db.run("UPDATE t SET v = 1 WHERE n % 5000 = 0");
     Cost cost =
         Cost.of(db, () -> assertThat(lake.sync(db)).containsExactly("t MERGED 100000 20 0"));
-    assertThat(cost.copiedRows()).isEqualTo(21);
+    assertThat(cost.fetchedRows()).isEqualTo(21);
     assertThat(cost.buffers()).isLessThan(db.number("SELECT pg_relation_size('t') / 8192") * 3 / 2);
     db.run("UPDATE t SET v = 2 WHERE n % 8 = 0");
     assertThat(details(Lake.of(db)))

@@ -329,7 +329,7 @@ class ExportIT extends InSchema {
       gate.awaitArrival();
       assertThat(
               db.column(
-                  "SELECT query FROM pg_stat_activity WHERE application_name LIKE 'eachbatch%export' AND query LIKE 'COPY%'"))
+                  "SELECT query FROM pg_stat_activity WHERE application_name LIKE 'eachbatch%export' AND query LIKE 'SELECT eachbatch.%'"))
           .singleElement()
           .asString()
           .contains(db.name() + ".t ");

@@ -144,7 +144,7 @@ class BranchesIT extends InSchema {
             () ->
                 assertThat(numbers(db.read("batchRows=1000").where("tag = -30000")))
                     .containsExactly(30_000L));
-    assertThat(cost.copies()).as("one for each branch, and no walk of t5").isLessThan(10);
+    assertThat(cost.fetches()).as("one for each branch, and no walk of t5").isLessThan(10);
   }
 
   @Test

@@ -61,7 +61,7 @@ class FaultsIT extends InSchema {
                 gate.open();
                 assertEachOnce(result.join(), 100);
               });
-      assertThat(cost.copies()).isEqualTo(10);
+      assertThat(cost.fetches()).isEqualTo(10);
       // Nine boundaries, and again at most the three of the failed round trip.
       assertThat(
               db.number(

@@ -68,7 +68,7 @@ final class ComputedPartition implements Rounds.Input {
     return fresh;
   }
 
-  /** The same rows, as COPY has sent them. */
+  /** The same rows, as the server has sent them. */
   List<byte[]> inputs() {
     return inputs;
   }
@@ -79,8 +79,7 @@ final class ComputedPartition implements Rounds.Input {
   }
 
   @Override
-  public boolean take(List<byte[]> messages) {
-    List<byte[]> read = decoder.rows(messages);
+  public boolean take(List<byte[]> read) {
     List<ComputedColumns.Result> keys = columns.keys();
     Iterator<byte[]> each = read.iterator();
     for (ListIterator<byte[]> undecoded = read.listIterator(); undecoded.hasNext(); ) {

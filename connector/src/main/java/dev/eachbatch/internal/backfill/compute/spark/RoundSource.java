@@ -30,8 +30,8 @@ final class RoundSource {
   private RoundSource() {}
 
   /**
-   * Gives a DataFrame of these rows of a COPY to an action. Each row has so many {@code hidden}
-   * fields before the given ones.
+   * Gives a DataFrame of these binary rows to an action. Each row has so many {@code hidden} fields
+   * before the given ones.
    */
   static <T> T with(
       SparkSession spark,

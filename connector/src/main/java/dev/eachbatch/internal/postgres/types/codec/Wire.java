@@ -41,6 +41,6 @@ public final class Wire {
   }
 
   public static EachBatchException malformed(String how) {
-    return Errors.internal("the COPY stream is malformed: %s.", how);
+    return Errors.internal("the server's answer is malformed: %s.", how);
   }
 }

@@ -18,7 +18,7 @@ public final class CopyRow {
     field(8).putLong(value);
   }
 
-  /** Adds a value in the form in which binary COPY has sent it. */
+  /** Adds a value in the form in which the server has sent it. */
   public void add(byte[] value) {
     field(value.length).put(value);
   }

@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.read.spark.reader;
 
-import dev.eachbatch.internal.postgres.types.CopyParser;
+import dev.eachbatch.internal.postgres.types.RowParser;
 import dev.eachbatch.internal.postgres.types.codec.ColumnSlots;
 import java.util.Arrays;
 
@@ -43,7 +43,7 @@ final class Chunk {
   }
 
   /** Decodes the rows into the first slots of the vectors, and returns their number. */
-  int decode(CopyParser parser, ColumnSlots[] vectors) {
+  int decode(RowParser parser, ColumnSlots[] vectors) {
     for (int row = 0; row < rows; row++) {
       parser.decode(bytes, edges[row], edges[row + 1], vectors, row);
     }

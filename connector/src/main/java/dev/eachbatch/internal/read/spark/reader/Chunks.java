@@ -1,8 +1,8 @@
 package dev.eachbatch.internal.read.spark.reader;
 
 import dev.eachbatch.EachBatchException;
-import dev.eachbatch.internal.postgres.types.CopyParser;
 import dev.eachbatch.internal.postgres.types.Field;
+import dev.eachbatch.internal.postgres.types.RowParser;
 import dev.eachbatch.internal.read.RowSink;
 import java.util.ArrayList;
 import java.util.List;
@@ -16,7 +16,7 @@ final class Chunks implements RowSink {
    */
   static final long MOST_FIELD_BYTES = Math.min(1L << 30, Runtime.getRuntime().maxMemory() / 8);
 
-  private final CopyParser parser;
+  private final RowParser parser;
   private final Vectors vectors;
   private final List<Chunk> chunks = new ArrayList<>();
   private @Nullable Chunks spare;
@@ -27,20 +27,17 @@ final class Chunks implements RowSink {
   private long rows;
   private long bytes;
 
-  private Chunks(CopyParser parser, Vectors vectors) {
+  private Chunks(RowParser parser, Vectors vectors) {
     this.parser = parser;
     this.vectors = vectors;
   }
 
   static Chunks of(List<Field> fields) {
-    CopyParser parser = new CopyParser(fields, MOST_FIELD_BYTES);
+    RowParser parser = new RowParser(fields, MOST_FIELD_BYTES);
     return new Chunks(parser, new Vectors(Field.schema(fields), parser));
   }
 
-  /**
-   * Returns the second buffer, to fill while Spark reads this one. Both share a parser, since a
-   * streamed batch begins in one and continues in the other.
-   */
+  /** Returns the second buffer, to fill while Spark reads this one. */
   Chunks spare() {
     if (spare == null) {
       spare = new Chunks(parser, vectors);
@@ -52,7 +49,6 @@ final class Chunks implements RowSink {
   @Override
   public void start() {
     clear();
-    parser.start();
   }
 
   @Override
@@ -62,10 +58,7 @@ final class Chunks implements RowSink {
 
   @Override
   public void accept(byte[] message, int start, int end) {
-    int from = parser.rowIn(message, start, end);
-    if (from == CopyParser.NO_ROW) {
-      return;
-    }
+    int from = parser.fieldsOf(message, start, end);
     while (filling == null || !filling.add(message, from, end)) {
       if (filled == chunks.size()) {
         chunks.add(new Chunk(vectors.capacity()));
@@ -77,8 +70,8 @@ final class Chunks implements RowSink {
   }
 
   @Override
-  public void finish() {
-    parser.finish();
+  public List<Boolean> strings() {
+    return parser.strings();
   }
 
   @Override

@@ -1,6 +1,6 @@
 package dev.eachbatch.internal.read.spark.reader;
 
-import dev.eachbatch.internal.postgres.types.CopyParser;
+import dev.eachbatch.internal.postgres.types.RowParser;
 import dev.eachbatch.internal.read.RowSink;
 import dev.eachbatch.internal.spark.compat.WritableVector;
 import java.util.Arrays;
@@ -21,11 +21,11 @@ final class Vectors {
   private static final int MOST_BYTES = 2 << 20;
 
   private final StructType schema;
-  private final CopyParser parser;
+  private final RowParser parser;
   private WritableVector[] vectors = {};
   private boolean replace = true;
 
-  Vectors(StructType schema, CopyParser parser) {
+  Vectors(StructType schema, RowParser parser) {
     this.schema = schema;
     this.parser = parser;
   }

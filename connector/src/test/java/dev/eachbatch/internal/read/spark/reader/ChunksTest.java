@@ -1,6 +1,5 @@
 package dev.eachbatch.internal.read.spark.reader;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.eachbatch.internal.model.Column;
@@ -18,8 +17,6 @@ import net.jqwik.api.Property;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 
 class ChunksTest {
-  private static final byte[] HEADER = "PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0".getBytes(ISO_8859_1);
-
   @Property(tries = 60, seed = "6")
   void rowsOfAnySizeComeOutAsTheyWentInWhateverWasHeldBefore(@ForAll long seed) {
     Random random = new Random(seed);
@@ -40,7 +37,7 @@ class ChunksTest {
         byte[] value = new byte[random.nextInt(random.nextInt(1000) == 0 ? 600_000 : usual)];
         random.nextBytes(value);
         boolean isNull = random.nextInt(10) == 0;
-        byte[] message = message(sent.isEmpty() ? HEADER : new byte[0], isNull ? null : value);
+        byte[] message = message(isNull ? null : value);
         chunks.accept(message, 0, message.length);
         sent.add(isNull ? null : ByteBuffer.wrap(value));
         if (random.nextInt(2000) == 0) {
@@ -55,8 +52,6 @@ class ChunksTest {
         // The output breaks off, as it does when a statement fails and is run again.
         continue;
       }
-      chunks.accept(new byte[] {-1, -1}, 0, 2);
-      chunks.finish();
       assertThat(chunks.rows()).isEqualTo(sent.size() - received.size());
       drain(chunks, received);
       assertThat(received).isEqualTo(sent);
@@ -73,10 +68,9 @@ class ChunksTest {
     }
   }
 
-  private static byte[] message(byte[] header, byte[] value) {
+  private static byte[] message(byte[] value) {
     byte[] body = value == null ? new byte[0] : value;
-    return ByteBuffer.allocate(header.length + 6 + body.length)
-        .put(header)
+    return ByteBuffer.allocate(6 + body.length)
         .putShort((short) 1)
         .putInt(value == null ? -1 : body.length)
         .put(body)

@@ -31,7 +31,7 @@ import net.jqwik.api.constraints.IntRange;
 import org.apache.spark.sql.types.DataTypes;
 import org.junit.jupiter.api.Test;
 
-class CopyParserTest {
+class RowParserTest {
   private static final UnrepresentablePolicy FAIL = new UnrepresentablePolicy("c", false);
   private static final IntegerMapping INT =
       new IntegerMapping(DataTypes.IntegerType, Integer.MAX_VALUE, FAIL);
@@ -50,19 +50,17 @@ class CopyParserTest {
   }
 
   @Property(tries = 2000, seed = "4")
-  void aCutOrPaddedStreamIsAnErrorNeverAShortResult(
-      @ForAll long seed, @ForAll @IntRange(max = 5) int rows) throws IOException {
+  void aCutOrPaddedRowIsAnError(@ForAll long seed, @ForAll @IntRange(min = 1, max = 5) int rows)
+      throws IOException {
     Random random = new Random(seed);
     List<byte[]> messages = stream(random.ints(rows).boxed().toList());
     int victim = random.nextInt(messages.size());
     byte[] message = messages.get(victim);
-    switch (random.nextInt(4)) {
-      case 0 -> messages.subList(victim, messages.size()).clear();
-      case 1 -> messages.set(victim, Arrays.copyOf(message, random.nextInt(message.length)));
-      case 2 ->
-          messages.set(victim, Arrays.copyOf(message, message.length + 1 + random.nextInt(9)));
-      default -> messages.add(message);
-    }
+    int length =
+        random.nextBoolean()
+            ? random.nextInt(message.length)
+            : message.length + 1 + random.nextInt(9);
+    messages.set(victim, Arrays.copyOf(message, length));
     assertThatThrownBy(() -> parse(messages))
         .isInstanceOf(EachBatchException.class)
         .hasMessageContaining("malformed");
@@ -96,8 +94,8 @@ class CopyParserTest {
   @Test
   void aValueThatIsTooLargeIsRefusedAsItArrives() throws IOException {
     byte[] message = stream(List.of(0)).get(0);
-    assertThat(new CopyParser(FIELDS, 32).rowIn(message, 0, message.length)).isPositive();
-    assertThatThrownBy(() -> new CopyParser(FIELDS, 31).rowIn(message, 0, message.length))
+    assertThat(new RowParser(FIELDS, 32).fieldsOf(message, 0, message.length)).isPositive();
+    assertThatThrownBy(() -> new RowParser(FIELDS, 31).fieldsOf(message, 0, message.length))
         .hasMessageContaining("too large");
   }
 
@@ -106,13 +104,12 @@ class CopyParserTest {
     com.sun.management.ThreadMXBean threads =
         (com.sun.management.ThreadMXBean) java.lang.management.ManagementFactory.getThreadMXBean();
     List<byte[]> messages = stream(IntStream.range(0, 4000).boxed().toList());
-    CopyParser parser = new CopyParser(FIELDS, 1000);
+    RowParser parser = new RowParser(FIELDS, 1000);
     WritableVector[] vectors = vectors(4001);
     long allocated = 0;
     // The first pass grows the vectors.
     for (int pass = 0; pass < 2; pass++) {
       Arrays.stream(vectors).forEach(WritableVector::reset);
-      parser.start();
       long before = threads.getCurrentThreadAllocatedBytes();
       for (int row = 0; row < messages.size(); row++) {
         parse(parser, messages.get(row), vectors, row);
@@ -123,26 +120,20 @@ class CopyParserTest {
   }
 
   private static List<Integer> parse(List<byte[]> messages) {
-    CopyParser parser = new CopyParser(FIELDS, 1000);
+    RowParser parser = new RowParser(FIELDS, 1000);
     WritableVector[] vectors = vectors(messages.size() + 1);
     var first = vectors[0].reset();
     List<Integer> ids = new ArrayList<>();
     for (byte[] message : messages) {
-      if (parse(parser, message, vectors, ids.size())) {
-        ids.add(first.getInt(ids.size()));
-      }
+      parse(parser, message, vectors, ids.size());
+      ids.add(first.getInt(ids.size()));
     }
-    parser.finish();
     return ids;
   }
 
-  private static boolean parse(
-      CopyParser parser, byte[] message, WritableVector[] vectors, int row) {
-    int from = parser.rowIn(message, 0, message.length);
-    if (from != CopyParser.NO_ROW) {
-      parser.decode(message, from, message.length, vectors, row);
-    }
-    return from != CopyParser.NO_ROW;
+  private static void parse(RowParser parser, byte[] message, WritableVector[] vectors, int row) {
+    parser.decode(
+        message, parser.fieldsOf(message, 0, message.length), message.length, vectors, row);
   }
 
   /** A row for each id: the id, some bytes or NULL, the array {id, NULL}, and a number. */
@@ -150,8 +141,6 @@ class CopyParserTest {
     List<byte[]> messages = new ArrayList<>();
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
     DataOutputStream out = new DataOutputStream(bytes);
-    out.writeBytes("PGCOPY\n\377\r\n\0");
-    out.writeLong(0);
     for (int id : ids) {
       out.writeShort(FIELDS.size());
       out.writeInt(4);
@@ -168,8 +157,6 @@ class CopyParserTest {
       messages.add(bytes.toByteArray());
       bytes.reset();
     }
-    out.writeShort(-1);
-    messages.add(bytes.toByteArray());
     return messages;
   }
 

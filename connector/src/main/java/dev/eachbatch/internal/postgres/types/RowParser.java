@@ -7,63 +7,47 @@ import dev.eachbatch.internal.postgres.types.codec.Decoder;
 import dev.eachbatch.internal.postgres.types.codec.PrimitiveDecoder;
 import dev.eachbatch.internal.postgres.types.codec.UnrepresentablePolicy;
 import dev.eachbatch.internal.postgres.types.codec.Wire;
-import java.util.Arrays;
 import java.util.List;
 
 /**
- * Parses a binary COPY stream. PostgreSQL sends each row as one message, with the header in front
- * of the first, and a trailer at the end. Anything else is an error, never a short result.
+ * Parses rows in PostgreSQL's binary format: the number of fields, and then the length and the
+ * bytes of each. Anything else is an error.
  *
  * <p>{@link #decode} shares no state with the other methods, so it may run on another thread.
  */
-public final class CopyParser {
-  public static final int NO_ROW = -1;
+public final class RowParser {
+  /** Where the fields of a row begin. */
+  public static final int FIELDS_AT = 2;
 
-  private static final byte[] HEADER = {
-    'P', 'G', 'C', 'O', 'P', 'Y', '\n', -1, '\r', '\n', 0, 0, 0, 0, 0, 0, 0, 0, 0
-  };
-
+  private final List<Boolean> strings;
   private final Decoder[] decoders;
   private final UnrepresentablePolicy[] policies;
   private final long mostFieldBytes;
-  private boolean begun;
-  private boolean ended;
 
-  public CopyParser(List<Field> fields, long mostFieldBytes) {
+  public RowParser(List<Field> fields, long mostFieldBytes) {
+    this.strings = fields.stream().map(field -> field.mapping().comesAsString()).toList();
     this.decoders = fields.stream().map(field -> field.mapping().decoder()).toArray(Decoder[]::new);
     this.policies = fields.stream().map(Field::policy).toArray(UnrepresentablePolicy[]::new);
     this.mostFieldBytes = mostFieldBytes;
   }
 
-  public void start() {
-    begun = false;
-    ended = false;
+  /** Returns whether each column comes as text, varchar or char. */
+  public List<Boolean> strings() {
+    return strings;
   }
 
-  /** Takes the stream's next message. Returns where its row's fields begin, or {@link #NO_ROW}. */
-  public int rowIn(byte[] message, int start, int end) {
-    int at = begun ? start : header(message, start, end);
-    if (ended || end - at < 2) {
-      throw Wire.malformed(ended ? "data follows its trailer" : "a row is cut short");
+  /** Checks a row as it arrives, and returns where its fields begin. */
+  public int fieldsOf(byte[] row, int start, int end) {
+    if (end - start < FIELDS_AT) {
+      throw Wire.malformed("a row is cut short");
     }
-    int count = Wire.int16(message, at);
-    if (count == decoders.length) {
-      if (end - start > mostFieldBytes) {
-        checkSizes(message, at + 2, end);
-      }
-      return at + 2;
-    } else if (count != -1) {
+    int count = Wire.int16(row, start);
+    if (count != decoders.length) {
       throw Wire.malformed("a row has " + count + " fields in place of " + decoders.length);
+    } else if (end - start > mostFieldBytes) {
+      checkSizes(row, start + FIELDS_AT, end);
     }
-    expectEnd(at + 2, end);
-    ended = true;
-    return NO_ROW;
-  }
-
-  public void finish() {
-    if (!ended) {
-      throw Wire.malformed("it ends without a trailer");
-    }
+    return start + FIELDS_AT;
   }
 
   /** Decodes the fields of one row, from {@code start} to {@code end}, into slot {@code row}. */
@@ -113,15 +97,6 @@ public final class CopyParser {
     if (at != end) {
       throw Wire.malformed("bytes follow the end of a row");
     }
-  }
-
-  private int header(byte[] message, int start, int end) {
-    if (end - start < HEADER.length
-        || !Arrays.equals(message, start, start + HEADER.length, HEADER, 0, HEADER.length)) {
-      throw Wire.malformed("it does not begin with the header");
-    }
-    begun = true;
-    return start + HEADER.length;
   }
 
   private EachBatchException tooLarge(int field, int length) {

@@ -1,0 +1,134 @@
+package dev.eachbatch.internal.postgres.connection;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.eachbatch.internal.common.Errors;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.core.Oid;
+import org.postgresql.core.PGStream;
+import org.postgresql.core.v3.QueryExecutorImpl;
+import org.postgresql.util.PSQLException;
+import org.postgresql.util.ServerErrorMessage;
+
+/**
+ * One query in PostgreSQL's extended protocol, on pgjdbc's socket, with its rows left in binary.
+ * pgjdbc gives raw rows only for COPY, which costs the server a tenth more than a SELECT.
+ *
+ * <p>It runs inside a transaction, and a failure drops the connection. So pgjdbc's idea of the
+ * connection's state stays true.
+ */
+final class BinaryQuery {
+  static final byte DATA_ROW = 'D';
+
+  private static final Set<Integer> TEXT_TYPES = Set.of(Oid.TEXT, Oid.VARCHAR, Oid.BPCHAR);
+  private static final short TEXT = 0;
+  private static final short BINARY = 1;
+
+  private final QueryExecutorImpl driver;
+  private final PGStream stream;
+  private String completion = "";
+  private @Nullable SQLException failure;
+
+  BinaryQuery(QueryExecutorImpl driver, PGStream stream) {
+    this.driver = driver;
+    this.stream = stream;
+  }
+
+  /**
+   * Sends the query. A string has the same bytes in both formats, and costs the server less as
+   * text.
+   *
+   * @param strings whether each column is a string; or empty
+   */
+  void send(String sql, List<Boolean> strings) throws SQLException {
+    // The statement and the portal have no name and no parameters, and no limit on the rows.
+    ByteBuffer bind = ByteBuffer.allocate(8 + 2 * Math.max(1, strings.size())).position(6);
+    List<Boolean> formats = strings.isEmpty() ? List.of(false) : strings;
+    bind.putShort((short) formats.size());
+    formats.forEach(string -> bind.putShort(string ? TEXT : BINARY));
+    try {
+      message('P', ("\0" + sql + "\0\0\0").getBytes(UTF_8));
+      message('B', bind.array());
+      message('D', new byte[] {'P', 0});
+      message('E', new byte[5]);
+      message('S', new byte[0]);
+      stream.flush();
+    } catch (IOException e) {
+      throw broken(e);
+    }
+  }
+
+  /** Waits for the next row. Returns null once the server is ready for another statement. */
+  byte @Nullable [] nextRow() throws SQLException {
+    try {
+      while (true) {
+        int type = stream.receiveChar();
+        if (type == 'S') {
+          driver.receiveParameterStatus();
+          continue;
+        }
+        int length = stream.receiveInteger4() - Integer.BYTES;
+        if (length < 0 || "DTCEZ12NA".indexOf(type) < 0) {
+          throw new IOException("unexpected message " + type + " of length " + length);
+        }
+        byte[] body = stream.receive(length);
+        switch (type) {
+          case DATA_ROW -> {
+            return body;
+          }
+          case 'T' -> checkFormats(ByteBuffer.wrap(body));
+          case 'C' -> completion = new String(body, UTF_8).trim();
+          case 'E' -> failure = new PSQLException(new ServerErrorMessage(new String(body, UTF_8)));
+          case 'Z' -> {
+            if (failure != null) {
+              throw failure;
+            }
+            return null;
+          }
+          default -> {
+            // An acknowledgement, a notice or a notification.
+          }
+        }
+      }
+    } catch (IOException e) {
+      // After a FATAL error, the server hangs up.
+      throw failure == null ? broken(e) : failure;
+    }
+  }
+
+  /** Fails unless the server has said that it sent so many rows. */
+  void requireComplete(long rows) {
+    if (!completion.equals("SELECT " + rows)) {
+      throw Errors.internal("%d rows have come, but the server says \"%s\".", rows, completion);
+    }
+  }
+
+  /** The text of any other type would pass for its binary form, as a wrong value. */
+  private static void checkFormats(ByteBuffer description) {
+    for (int column = description.getShort(); column > 0; column--) {
+      while (description.get() != 0) {
+        // The name.
+      }
+      int type = description.getInt(description.position() + 6);
+      short format = description.position(description.position() + 16).getShort();
+      if (format == TEXT && !TEXT_TYPES.contains(type)) {
+        throw Errors.changed("a string column now has another type. Load the table again.");
+      }
+    }
+  }
+
+  private void message(char type, byte[] body) throws IOException {
+    stream.sendChar(type);
+    stream.sendInteger4(Integer.BYTES + body.length);
+    stream.send(body);
+  }
+
+  private static SQLException broken(IOException cause) {
+    return new SQLException("The connection failed while rows were fetched", "08006", cause);
+  }
+}

@@ -1,0 +1,78 @@
+package dev.eachbatch.it.postgres.connection;
+
+import static dev.eachbatch.it.fixture.Sparks.assertEachOnce;
+import static dev.eachbatch.it.fixture.Sparks.failure;
+import static dev.eachbatch.it.fixture.Sparks.lines;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.eachbatch.it.fixture.Cost;
+import dev.eachbatch.it.fixture.Schema;
+import java.sql.SQLException;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
+import net.jqwik.api.constraints.IntRange;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.junit.jupiter.api.Test;
+
+/**
+ * Rows are taken straight from the driver's buffer, wherever that ends and whatever lies between.
+ */
+class RowStreamIT {
+  @Property(tries = 8, seed = "29")
+  void rowsOfAnySizeArriveAmongNotices(
+      @ForAll int seed, @ForAll @IntRange(min = 1, max = 40) int noticeEvery) throws SQLException {
+    try (Schema db = new Schema()) {
+      db.numbers(3000);
+      // Most texts are short, and a few are longer than the buffer. Each is full of DataRow's tag.
+      db.run(
+          """
+          CREATE FUNCTION noisy(n int) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
+            IF n %% %d = 0 THEN RAISE NOTICE 'row %%', n; END IF;
+            RETURN n || repeat('D', (400000 * (abs(hashint4extended(n, %d) %% 10000) / 10000.0::float8) ^ 30)::int);
+          END $$"""
+              .formatted(noticeEvery, seed));
+
+      assertThat(
+              lines(
+                  db.read("batchQuery=SELECT noisy(n) AS text FROM batch").selectExpr("md5(text)")))
+          .containsExactlyInAnyOrderElementsOf(db.column("SELECT md5(noisy(n)) FROM t"));
+    }
+  }
+
+  /** The server reports a changed setting after the rows, and the driver must hear of it. */
+  @Test
+  void aSettingThatAQueryChangesReachesTheDriver() throws SQLException {
+    try (Schema db = new Schema()) {
+      db.numbers(300);
+      assertEachOnce(
+          db.read("batchRows=100", "where=set_config('application_name', 'x' || n, true) <> ''"),
+          300);
+      Dataset<Row> latin = db.read("where=set_config('client_encoding', 'LATIN1', true) <> ''");
+      assertThat(failure(latin::collect)).contains("client_encoding");
+    }
+  }
+
+  @Test
+  void anotherTypeDoesNotPassForAString() throws SQLException {
+    try (Schema db = new Schema()) {
+      db.numbers(3);
+      db.run("CREATE FUNCTION f() RETURNS text RETURN 'a'");
+      Dataset<Row> read = db.read("batchQuery=SELECT f() FROM batch");
+      db.run("DROP FUNCTION f; CREATE FUNCTION f() RETURNS bytea RETURN 'a'::bytea");
+      assertThat(failure(read::collect)).contains("now has another type");
+    }
+  }
+
+  @Test
+  void batchesShareTheirEntriesInTheServersStatistics() throws SQLException {
+    try (Schema db = new Schema()) {
+      db.numbers(3000);
+      assertThat(Cost.of(db, db.read("batchRows=100")::collect).fetches()).isEqualTo(30);
+      assertThat(
+              db.number(
+                  "SELECT count(*) FROM extensions.pg_stat_statements WHERE query LIKE 'SELECT eachbatch.%'"))
+          .isBetween(1L, 3L);
+    }
+  }
+}
