@@ -117,7 +117,7 @@ final class BinaryQuery {
       int type = description.getInt(description.position() + 6);
       short format = description.position(description.position() + 16).getShort();
       if (format == TEXT && !TEXT_TYPES.contains(type)) {
-        throw Errors.changed("a string column now has another type. Load the table again.");
+        throw Errors.internal("a column of type %d was taken for a string.", type);
       }
     }
   }

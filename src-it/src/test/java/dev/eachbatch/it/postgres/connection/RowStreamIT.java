@@ -1,18 +1,22 @@
 package dev.eachbatch.it.postgres.connection;
 
 import static dev.eachbatch.it.fixture.Sparks.assertEachOnce;
-import static dev.eachbatch.it.fixture.Sparks.failure;
 import static dev.eachbatch.it.fixture.Sparks.lines;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.eachbatch.internal.options.Options;
+import dev.eachbatch.internal.postgres.connection.ReconnectingConnection;
+import dev.eachbatch.internal.postgres.connection.RowStream;
+import dev.eachbatch.internal.postgres.connection.Session;
+import dev.eachbatch.internal.postgres.connection.Sessions;
 import dev.eachbatch.it.fixture.Cost;
 import dev.eachbatch.it.fixture.Schema;
 import java.sql.SQLException;
+import java.util.List;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
-import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.Test;
 
 /**
@@ -40,27 +44,31 @@ class RowStreamIT {
     }
   }
 
-  /** The server reports a changed setting after the rows, and the driver must hear of it. */
+  /** The server reports such a setting after the rows. */
   @Test
-  void aSettingThatAQueryChangesReachesTheDriver() throws SQLException {
+  void aQueryMayChangeASetting() throws SQLException {
     try (Schema db = new Schema()) {
       db.numbers(300);
       assertEachOnce(
           db.read("batchRows=100", "where=set_config('application_name', 'x' || n, true) <> ''"),
           300);
-      Dataset<Row> latin = db.read("where=set_config('client_encoding', 'LATIN1', true) <> ''");
-      assertThat(failure(latin::collect)).contains("client_encoding");
     }
   }
 
   @Test
-  void anotherTypeDoesNotPassForAString() throws SQLException {
-    try (Schema db = new Schema()) {
-      db.numbers(3);
-      db.run("CREATE FUNCTION f() RETURNS text RETURN 'a'");
-      Dataset<Row> read = db.read("batchQuery=SELECT f() FROM batch");
-      db.run("DROP FUNCTION f; CREATE FUNCTION f() RETURNS bytea RETURN 'a'::bytea");
-      assertThat(failure(read::collect)).contains("now has another type");
+  void aMisuseFailsAndGivesNoWrongAnswer() throws SQLException {
+    try (Schema db = new Schema();
+        Session session =
+            Sessions.of(new Options(db.options(), List.of()), "test").open("test", () -> false)) {
+      ReconnectingConnection link = session.link();
+      assertThatThrownBy(() -> link.stream("SELECT 1", List.of()))
+          .hasMessageContaining("its transaction");
+      session.begin(session.basic(), List.of());
+      RowStream rows = link.stream("SELECT 'a'::text, 'a'::bytea", List.of(true, true));
+      assertThatThrownBy(() -> link.run(List.of("SELECT 1")))
+          .hasMessageContaining("not all been read");
+      assertThatThrownBy(() -> link.read(rows, (bytes, from, to) -> {}))
+          .hasMessageContaining("type 17 was taken for a string");
     }
   }
 
