@@ -267,7 +267,7 @@ public final class BatchReader implements AutoCloseable {
       running = null;
       throw session.link().failed(e);
     } catch (OutOfMemoryError e) {
-      // The JDBC driver allocates a whole row before we can see its size.
+      // A whole row is allocated before its values are checked.
       throw RowSink.rowTooLarge();
     }
     running = null;

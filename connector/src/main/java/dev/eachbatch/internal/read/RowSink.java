@@ -19,7 +19,7 @@ public interface RowSink extends RowStream.Receiver {
   /** Returns how many rows the sink holds. */
   long rows();
 
-  /** Returns the size of the messages that the held rows came in. */
+  /** Returns the size in which the held rows came. */
   long bytes();
 
   /** Adds the table and the batch to an error about a value. */

@@ -65,8 +65,12 @@ public final class BatchTime {
   }
 
   public Duration target() {
-    long cost = costs.size() < PROBES_NEEDED ? 0 : Collections.min(costs).toNanos();
-    Duration wanted = Duration.ofNanos((long) (cost * TIMES_THE_COST));
+    Duration cost = costs.isEmpty() ? Duration.ZERO : Collections.min(costs);
+    // A cost that leaves no time for rows cannot wait for more probes.
+    if (costs.size() < PROBES_NEEDED && cost.compareTo(least) < 0) {
+      return least;
+    }
+    Duration wanted = Duration.ofNanos((long) (cost.toNanos() * TIMES_THE_COST));
     return Collections.max(List.of(least, Collections.min(List.of(wanted, most))));
   }
 

@@ -63,6 +63,11 @@ class BatchSizerTest {
   }
 
   @Test
+  void aBackfillSoonFindsAHighCost() {
+    assertThat(backfill("batchPause", "0", 16, batch -> 15).get(15)).isGreaterThan(1500);
+  }
+
+  @Test
   void aBackfillFollowsACostThatRises() {
     List<Long> sizes = backfill("batchPause", "0", 500, batch -> batch < 200 ? 1 : 40);
     assertThat(sizes.get(499)).isBetween(5900L, 6100L);

@@ -118,11 +118,10 @@ class OperationsIT extends InSchema {
   @Test
   void aDryRunCountsOnBatchesThatGrow() {
     db.numbers(45_000);
-    assertThat(raise("numPartitions=1").dryRun().estimatedBatches()).isEqualTo(31);
+    assertThat(raise("numPartitions=1").dryRun().estimatedBatches()).isEqualTo(45);
     assertThat(raise("numPartitions=1", "batchTime=500ms").dryRun().estimatedBatches())
         .isEqualTo(6);
-    assertThat(raise("numPartitions=1", "batchRows=1000").dryRun().estimatedBatches())
-        .isEqualTo(45);
+    assertThat(raise("numPartitions=1", "batchRows=500").dryRun().estimatedBatches()).isEqualTo(90);
     String role = db.role("marker");
     db.run("GRANT SELECT, UPDATE ON t TO PUBLIC");
     assertThat(raise(role).dryRun().advice())

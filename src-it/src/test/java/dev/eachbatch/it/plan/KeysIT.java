@@ -143,7 +143,7 @@ class KeysIT extends InSchema {
     rows.collectAsList();
     var metrics = rows.queryExecution().executedPlan().collectLeaves().head().metrics();
     assertThat(metrics.apply("batches").value()).isEqualTo(10);
-    assertThat(metrics.apply("bytes").value()).isEqualTo(100 * 18 + 10 * 19);
+    assertThat(metrics.apply("bytes").value()).isEqualTo(100 * 18);
     assertThat(metrics.apply("planningTime").value()).isPositive();
   }
 

@@ -9,6 +9,7 @@ import java.sql.SQLException;
 import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.core.BaseConnection;
 import org.postgresql.core.Oid;
 import org.postgresql.core.PGStream;
 import org.postgresql.core.v3.QueryExecutorImpl;
@@ -31,11 +32,13 @@ final class BinaryQuery {
 
   private final QueryExecutorImpl driver;
   private final PGStream stream;
+  private final boolean detailed;
   private String completion = "";
   private @Nullable SQLException failure;
 
-  BinaryQuery(QueryExecutorImpl driver, PGStream stream) {
-    this.driver = driver;
+  BinaryQuery(BaseConnection connection, PGStream stream) {
+    this.driver = (QueryExecutorImpl) connection.getQueryExecutor();
+    this.detailed = connection.getLogServerErrorDetail();
     this.stream = stream;
   }
 
@@ -47,8 +50,8 @@ final class BinaryQuery {
    */
   void send(String sql, List<Boolean> strings) throws SQLException {
     // The statement and the portal have no name and no parameters, and no limit on the rows.
-    ByteBuffer bind = ByteBuffer.allocate(8 + 2 * Math.max(1, strings.size())).position(6);
     List<Boolean> formats = strings.isEmpty() ? List.of(false) : strings;
+    ByteBuffer bind = ByteBuffer.allocate(8 + 2 * formats.size()).position(6);
     bind.putShort((short) formats.size());
     formats.forEach(string -> bind.putShort(string ? TEXT : BINARY));
     try {
@@ -83,7 +86,9 @@ final class BinaryQuery {
           }
           case 'T' -> checkFormats(ByteBuffer.wrap(body));
           case 'C' -> completion = new String(body, UTF_8).trim();
-          case 'E' -> failure = new PSQLException(new ServerErrorMessage(new String(body, UTF_8)));
+          case 'E' ->
+              failure =
+                  new PSQLException(new ServerErrorMessage(new String(body, UTF_8)), detailed);
           case 'Z' -> {
             if (failure != null) {
               throw failure;

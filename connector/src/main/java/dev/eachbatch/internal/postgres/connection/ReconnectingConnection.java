@@ -110,6 +110,9 @@ public final class ReconnectingConnection implements Clock {
     turn.lazySet(turn.getPlain() + 1);
     try {
       return rows.read(receiver);
+    } catch (RuntimeException | OutOfMemoryError e) {
+      abandon();
+      throw e;
     } finally {
       turn.lazySet(turn.getPlain() + 1);
     }
@@ -129,7 +132,8 @@ public final class ReconnectingConnection implements Clock {
   public PostgresException failed(SQLException error) {
     Duration timeout = settings.timeout();
     boolean timeWasUp = !timeout.isZero() && elapsed().compareTo(timeout) >= 0;
-    if (PostgresException.server(error).isPresent()) {
+    // After a pooler's own error, which names no routine, the statement may still be running.
+    if (!PostgresException.routine(error).isEmpty()) {
       release().ifPresent(open -> open.close(false));
     } else {
       abandon();

@@ -17,7 +17,6 @@ import org.jspecify.annotations.Nullable;
 import org.postgresql.core.BaseConnection;
 import org.postgresql.core.PGStream;
 import org.postgresql.core.VisibleBufferedInputStream;
-import org.postgresql.core.v3.QueryExecutorImpl;
 
 /**
  * The rows of one {@link BinaryQuery}. It waits for one row, and takes those that came with it
@@ -64,7 +63,7 @@ public final class RowStream {
   /** Starts a query, with the parameters of {@link BinaryQuery#send}. */
   RowStream(BaseConnection connection, String sql, List<Boolean> strings) throws SQLException {
     PGStream stream = Connections.stream(connection);
-    this.query = new BinaryQuery((QueryExecutorImpl) connection.getQueryExecutor(), stream);
+    this.query = new BinaryQuery(connection, stream);
     this.input = KNOWN_DRIVER ? enlarged(stream) : null;
     boolean plain = stream.getSocket().getClass() == Socket.class;
     this.plainSocket = plain && SystemUtils.IS_OS_LINUX ? stream.getSocket() : null;

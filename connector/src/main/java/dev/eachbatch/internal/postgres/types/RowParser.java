@@ -17,7 +17,7 @@ import java.util.List;
  */
 public final class RowParser {
   /** Where the fields of a row begin. */
-  public static final int FIELDS_AT = 2;
+  private static final int FIELDS_AT = 2;
 
   private final List<Boolean> strings;
   private final Decoder[] decoders;
@@ -70,10 +70,10 @@ public final class RowParser {
   }
 
   /** Refuses an oversized value as soon as it arrives, before a second one is held in memory. */
-  private void checkSizes(byte[] message, int start, int end) {
+  private void checkSizes(byte[] row, int start, int end) {
     int at = start;
     for (int i = 0; i < decoders.length; i++) {
-      int length = fieldLength(message, at, end);
+      int length = fieldLength(row, at, end);
       if (length > mostFieldBytes) {
         throw tooLarge(i, length);
       }

@@ -125,6 +125,28 @@ class PgBouncerIT {
   }
 
   @Test
+  void aQueryThatThePoolerGivesUpOnDoesNotRunOn(@TempDir Path directory) throws Exception {
+    PgBouncer.assumeInstalled();
+    try (Cluster server = new Cluster(directory.resolve("data"));
+        PgBouncer pooler = new PgBouncer(server, directory, 3, "query_timeout = 1");
+        Schema db = new Schema(server.url())) {
+      db.numbers(10);
+      db.run(
+          """
+          CREATE TABLE slow AS SELECT 1 AS n;
+          CREATE FUNCTION nap() RETURNS boolean RETURN NOT EXISTS (SELECT FROM slow WHERE pg_sleep(25) IS NULL)""");
+      String url = "url=" + Database.with(pooler.url(), "currentSchema=" + db.name());
+      CompletableFuture<List<Long>> read =
+          CompletableFuture.supplyAsync(
+              () -> numbers(db.read(url, "where=CASE WHEN n = 1 THEN nap() ELSE true END")));
+      await("the batch sleeps", () -> db.backends(Gate.WAITING) > 0);
+      db.run("DELETE FROM slow");
+      assertEachOnce(read.get(), 10);
+      assertThat(db.backends(Gate.WAITING)).isZero();
+    }
+  }
+
+  @Test
   void aPoolWithNoRoomForReadersIsNamed(@TempDir Path directory) throws Exception {
     PgBouncer.assumeInstalled();
     try (Cluster server = new Cluster(directory.resolve("data"));

@@ -4,6 +4,7 @@ import static dev.eachbatch.it.fixture.Sparks.assertEachOnce;
 import static dev.eachbatch.it.fixture.Sparks.lines;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.eachbatch.internal.options.Options;
 import dev.eachbatch.internal.postgres.connection.ReconnectingConnection;
@@ -17,6 +18,9 @@ import java.util.List;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
+import org.apache.commons.lang3.exception.ExceptionUtils;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.Test;
 
 /**
@@ -52,6 +56,19 @@ class RowStreamIT {
       assertEachOnce(
           db.read("batchRows=100", "where=set_config('application_name', 'x' || n, true) <> ''"),
           300);
+    }
+  }
+
+  @Test
+  void theDetailOfAnErrorCanBeKeptOutOfLogs() throws SQLException {
+    try (Schema db = new Schema()) {
+      db.run("CREATE TABLE t (n int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'secret')");
+      for (boolean shown : List.of(true, false)) {
+        Dataset<Row> read =
+            db.read("batchQuery=SELECT v::json FROM batch", "logServerErrorDetail=" + shown);
+        assertThat(ExceptionUtils.getStackTrace(catchThrowable(read::collect)).contains("secret"))
+            .isEqualTo(shown);
+      }
     }
   }
 

@@ -23,10 +23,10 @@ final class Chunk {
    * Adds a row, if there is room. An empty chunk always has room. The array of a row that is larger
    * than a chunk is kept, and not copied.
    */
-  boolean add(byte[] message, int from, int to) {
+  boolean add(byte[] row, int from, int to) {
     int length = to - from;
     if (rows == 0 && length > MOST_BYTES) {
-      bytes = message;
+      bytes = row;
       edges[0] = from;
       edges[++rows] = to;
       return true;
@@ -37,7 +37,7 @@ final class Chunk {
     } else if (length > bytes.length - end) {
       bytes = Arrays.copyOf(bytes, Math.min(MOST_BYTES, 2 * (end + length)));
     }
-    System.arraycopy(message, from, bytes, end, length);
+    System.arraycopy(row, from, bytes, end, length);
     edges[++rows] = end + length;
     return true;
   }

@@ -57,9 +57,9 @@ final class Chunks implements RowSink {
   }
 
   @Override
-  public void accept(byte[] message, int start, int end) {
-    int from = parser.fieldsOf(message, start, end);
-    while (filling == null || !filling.add(message, from, end)) {
+  public void accept(byte[] row, int start, int end) {
+    int from = parser.fieldsOf(row, start, end);
+    while (filling == null || !filling.add(row, from, end)) {
       if (filled == chunks.size()) {
         chunks.add(new Chunk(vectors.capacity()));
       }
