@@ -18,8 +18,8 @@ import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyOut;
 
 /**
- * The least that a read can cost through pgjdbc: two connections fetch the same index ranges by
- * binary COPY, and decode nothing. The ranges are found beforehand, off the clock.
+ * The least that a read can cost through pgjdbc's own API: two connections fetch the same index
+ * ranges by binary COPY, and decode nothing. The ranges are found beforehand, off the clock.
  */
 final class Floor {
   private final String url;

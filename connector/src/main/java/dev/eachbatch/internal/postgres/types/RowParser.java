@@ -36,7 +36,7 @@ public final class RowParser {
     return strings;
   }
 
-  /** Checks a row as it arrives, and returns where its fields begin. */
+  /** Checks a row, and returns where its fields begin. */
   public int fieldsOf(byte[] row, int start, int end) {
     if (end - start < FIELDS_AT) {
       throw Wire.malformed("a row is cut short");
@@ -69,7 +69,7 @@ public final class RowParser {
     expectEnd(at, end);
   }
 
-  /** Refuses an oversized value as soon as it arrives, before a second one is held in memory. */
+  /** Refuses an oversized value before it is decoded, and so copied. */
   private void checkSizes(byte[] row, int start, int end) {
     int at = start;
     for (int i = 0; i < decoders.length; i++) {
