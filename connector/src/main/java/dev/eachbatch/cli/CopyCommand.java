@@ -43,9 +43,10 @@ abstract class CopyCommand extends Job {
             Locale.ROOT, "About %,d rows would be %sed. Nothing was written.", rows, spec.name())
         : String.format(
             Locale.ROOT,
-            "%s has %,d rows. %,d were moved, in %.1f s.",
+            "%s has %,d %s. Moved %,d, in %.1f s.",
             target(),
             rows,
+            rows == 1 ? "row" : "rows",
             report.tables().stream().mapToLong(Report.Table::movedRows).sum(),
             seconds);
   }

@@ -252,7 +252,7 @@ class NamespaceIT extends InLake {
           .contains("It would be copied to", "would be synced. Nothing was written.");
       assertThat(lake.folder(db)).doesNotExist();
       assertThat(command("sync", db.url(), lake.namespace(db), "-t", "t", "--mask", "t.v=n"))
-          .contains("has 3 rows. 3 were moved");
+          .contains("has 3 rows. Moved 3,");
       db.run("DELETE FROM t WHERE n = 1");
       assertThat(command("verify", db.url(), lake.namespace(db))).contains("The copy is sound.");
     } finally {

@@ -87,7 +87,7 @@ class CommandIT extends InSchema {
     assertThat(export.out())
         .as(export.err())
         .containsPattern("\\.t +written +30 +\\d KiB +1 +30\n")
-        .contains("has 31 rows. 31 were moved");
+        .contains("has 31 rows. Moved 31,");
     assertThat(lines(copy(db, dir.resolve("copy"), "t").selectExpr("sum(v)")))
         .containsExactly("930");
     assertThat(run("verify", "URL", "DIR").out()).endsWith("not all of it was compared.\n");
