@@ -133,7 +133,7 @@ final class RoundReader {
         new ArrayList<>(List.of("SELECT FROM ONLY " + spec.table().name() + " WHERE false"));
     before.addAll(spec.keyChecks());
     session.begin(spec.settings(), before);
-    RowStream stream = session.link().stream(BatchSql.marked(query), List.of());
+    RowStream stream = session.link().stream(BatchSql.marked(query));
     List<byte[]> fetched = new ArrayList<>();
     MutableLong bytes = new MutableLong();
     RowStream.Receiver receiver =

@@ -245,7 +245,7 @@ public final class BatchReader implements AutoCloseable {
     // The checks also take the batch's locks, so what they find holds while its query runs.
     List<String> checks = spec.checks().before(batch, guard != null);
     spec.checks().verify(QueryResult.last(checks.size(), session.begin(settings(batch), checks)));
-    return drain(session.link().stream(BatchSql.marked(query), sink.strings()), sink, MOST_BYTES);
+    return drain(session.link().stream(BatchSql.marked(query)), sink, MOST_BYTES);
   }
 
   /** Goes on with a batch whose first rows were handed on, and so can no longer be halved. */

@@ -3,7 +3,6 @@ package dev.eachbatch.internal.read;
 import dev.eachbatch.EachBatchException;
 import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.postgres.connection.RowStream;
-import java.util.List;
 
 /** Takes the rows of a query, and holds them until they are handed on. */
 public interface RowSink extends RowStream.Receiver {
@@ -12,9 +11,6 @@ public interface RowSink extends RowStream.Receiver {
 
   /** Names the table and the batch of the rows that follow, for errors about their values. */
   void from(String origin);
-
-  /** Returns whether each column comes as text, varchar or char. */
-  List<Boolean> strings();
 
   /** Returns how many rows the sink holds. */
   long rows();

@@ -4,13 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.eachbatch.internal.common.Errors;
 import java.io.IOException;
-import java.nio.ByteBuffer;
 import java.sql.SQLException;
-import java.util.List;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.core.BaseConnection;
-import org.postgresql.core.Oid;
 import org.postgresql.core.PGStream;
 import org.postgresql.core.v3.QueryExecutorImpl;
 import org.postgresql.util.PSQLException;
@@ -26,9 +22,7 @@ import org.postgresql.util.ServerErrorMessage;
 final class BinaryQuery {
   static final byte DATA_ROW = 'D';
 
-  private static final Set<Integer> TEXT_TYPES = Set.of(Oid.TEXT, Oid.VARCHAR, Oid.BPCHAR);
-  private static final short TEXT = 0;
-  private static final short BINARY = 1;
+  private static final byte BINARY = 1;
 
   private final QueryExecutorImpl driver;
   private final PGStream stream;
@@ -43,21 +37,14 @@ final class BinaryQuery {
   }
 
   /**
-   * Sends the query. A string has the same bytes in both formats, and costs the server less as
-   * text.
-   *
-   * @param strings whether each column is a string; or empty
+   * Sends the query. Strings come in binary too: the text format is a little cheaper, but ends a
+   * damaged value at its first zero byte.
    */
-  void send(String sql, List<Boolean> strings) throws SQLException {
+  void send(String sql) throws SQLException {
     // The statement and the portal have no name and no parameters, and no limit on the rows.
-    List<Boolean> formats = strings.isEmpty() ? List.of(false) : strings;
-    ByteBuffer bind = ByteBuffer.allocate(8 + 2 * formats.size()).position(6);
-    bind.putShort((short) formats.size());
-    formats.forEach(string -> bind.putShort(string ? TEXT : BINARY));
     try {
       message('P', ("\0" + sql + "\0\0\0").getBytes(UTF_8));
-      message('B', bind.array());
-      message('D', new byte[] {'P', 0});
+      message('B', new byte[] {0, 0, 0, 0, 0, 0, 0, 1, 0, BINARY});
       message('E', new byte[5]);
       message('S', new byte[0]);
       stream.flush();
@@ -76,7 +63,7 @@ final class BinaryQuery {
           continue;
         }
         int length = stream.receiveInteger4() - Integer.BYTES;
-        if (length < 0 || "DTCEZ12NA".indexOf(type) < 0) {
+        if (length < 0 || "DCEZ12NA".indexOf(type) < 0) {
           throw new IOException("unexpected message " + type + " of length " + length);
         }
         byte[] body = stream.receive(length);
@@ -84,7 +71,6 @@ final class BinaryQuery {
           case DATA_ROW -> {
             return body;
           }
-          case 'T' -> checkFormats(ByteBuffer.wrap(body));
           case 'C' -> completion = new String(body, UTF_8).trim();
           case 'E' ->
               failure =
@@ -110,20 +96,6 @@ final class BinaryQuery {
   void requireComplete(long rows) {
     if (!completion.equals("SELECT " + rows)) {
       throw Errors.internal("%d rows have come, but the server says \"%s\".", rows, completion);
-    }
-  }
-
-  /** The text of any other type would pass for its binary form, as a wrong value. */
-  private static void checkFormats(ByteBuffer description) {
-    for (int column = description.getShort(); column > 0; column--) {
-      while (description.get() != 0) {
-        // The name.
-      }
-      int type = description.getInt(description.position() + 6);
-      short format = description.position(description.position() + 16).getShort();
-      if (format == TEXT && !TEXT_TYPES.contains(type)) {
-        throw Errors.internal("a column of type %d was taken for a string.", type);
-      }
     }
   }
 

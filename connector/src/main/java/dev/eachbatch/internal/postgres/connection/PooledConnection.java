@@ -122,13 +122,13 @@ final class PooledConnection {
   /**
    * Starts a query in the open transaction. It bypasses pgjdbc, so JDBC's escapes are undone here.
    */
-  RowStream stream(String sql, List<Boolean> strings) throws SQLException {
+  RowStream stream(String sql) throws SQLException {
     BaseConnection driver = connection.unwrap(BaseConnection.class);
     if (driver.getTransactionState() != TransactionState.OPEN) {
       throw new SQLException("The connection was lost, and its transaction with it", "08006");
     }
     String plain = Parser.replaceProcessing(sql, true, driver.getStandardConformingStrings());
-    stream = new RowStream(driver, SqlText.withSingleQuestionMarks(plain), strings);
+    stream = new RowStream(driver, SqlText.withSingleQuestionMarks(plain));
     return stream;
   }
 

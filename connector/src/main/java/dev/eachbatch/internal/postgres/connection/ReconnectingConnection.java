@@ -96,13 +96,9 @@ public final class ReconnectingConnection implements Clock {
         });
   }
 
-  /**
-   * Starts a query in the open transaction.
-   *
-   * @param strings whether each column is text, varchar or char; or empty, if that is not known
-   */
-  public RowStream stream(String sql, List<Boolean> strings) {
-    return call(open -> open.stream(sql, strings));
+  /** Starts a query in the open transaction. */
+  public RowStream stream(String sql) {
+    return call(open -> open.stream(sql));
   }
 
   /** Hands on the stream's next rows, or returns false at its end. */

@@ -7,7 +7,6 @@ import java.nio.ByteBuffer;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Arrays;
-import java.util.List;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.commons.lang3.ObjectUtils;
 import org.apache.commons.lang3.SystemUtils;
@@ -60,14 +59,14 @@ public final class RowStream {
   private long rows;
   private boolean ended;
 
-  /** Starts a query, with the parameters of {@link BinaryQuery#send}. */
-  RowStream(BaseConnection connection, String sql, List<Boolean> strings) throws SQLException {
+  /** Starts a query. */
+  RowStream(BaseConnection connection, String sql) throws SQLException {
     PGStream stream = Connections.stream(connection);
     this.query = new BinaryQuery(connection, stream);
     this.input = KNOWN_DRIVER ? enlarged(stream) : null;
     boolean plain = stream.getSocket().getClass() == Socket.class;
     this.plainSocket = plain && SystemUtils.IS_OS_LINUX ? stream.getSocket() : null;
-    query.send(sql, strings);
+    query.send(sql);
   }
 
   /** Whether the connection is free for another statement. */

@@ -19,21 +19,14 @@ public final class RowParser {
   /** Where the fields of a row begin. */
   private static final int FIELDS_AT = 2;
 
-  private final List<Boolean> strings;
   private final Decoder[] decoders;
   private final UnrepresentablePolicy[] policies;
   private final long mostFieldBytes;
 
   public RowParser(List<Field> fields, long mostFieldBytes) {
-    this.strings = fields.stream().map(field -> field.mapping().comesAsString()).toList();
     this.decoders = fields.stream().map(field -> field.mapping().decoder()).toArray(Decoder[]::new);
     this.policies = fields.stream().map(Field::policy).toArray(UnrepresentablePolicy[]::new);
     this.mostFieldBytes = mostFieldBytes;
-  }
-
-  /** Returns whether each column comes as text, varchar or char. */
-  public List<Boolean> strings() {
-    return strings;
   }
 
   /** Checks a row, and returns where its fields begin. */

@@ -48,6 +48,20 @@ class RowStreamIT {
     }
   }
 
+  /** No INSERT stores such a text, but a damaged page or an extension can. */
+  @Test
+  void aTextWithAZeroByteIsReadWhole() throws SQLException {
+    try (Schema db = new Schema()) {
+      db.run(
+          """
+          CREATE FUNCTION unchecked(bytea) RETURNS text LANGUAGE internal STRICT AS 'byteasend';
+          CREATE TABLE t (n int PRIMARY KEY, a text, b varchar);
+          INSERT INTO t VALUES (1, unchecked('\\x610062'), unchecked('\\x0063'))""");
+      assertThat(lines(db.read().selectExpr("hex(a) || ' ' || hex(b)")))
+          .containsExactly("610062 0063");
+    }
+  }
+
   /** The server reports such a setting after the rows. */
   @Test
   void aQueryMayChangeASetting() throws SQLException {
@@ -78,14 +92,15 @@ class RowStreamIT {
         Session session =
             Sessions.of(new Options(db.options(), List.of()), "test").open("test", () -> false)) {
       ReconnectingConnection link = session.link();
-      assertThatThrownBy(() -> link.stream("SELECT 1", List.of()))
-          .hasMessageContaining("its transaction");
+      assertThatThrownBy(() -> link.stream("SELECT 1")).hasMessageContaining("its transaction");
       session.begin(session.basic(), List.of());
-      RowStream rows = link.stream("SELECT 'a'::text, 'a'::bytea", List.of(true, true));
+      RowStream rows = link.stream("SHOW port");
       assertThatThrownBy(() -> link.run(List.of("SELECT 1")))
           .hasMessageContaining("not all been read");
+      assertThat(link.read(rows, (bytes, from, to) -> {})).isTrue();
+      // SHOW reports no number of rows, so nothing proves that all have come.
       assertThatThrownBy(() -> link.read(rows, (bytes, from, to) -> {}))
-          .hasMessageContaining("type 17 was taken for a string");
+          .hasMessageContaining("1 rows have come, but the server says \"SHOW\"");
     }
   }
 

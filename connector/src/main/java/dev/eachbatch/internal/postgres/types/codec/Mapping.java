@@ -23,11 +23,6 @@ public interface Mapping extends Serializable {
     return column;
   }
 
-  /** Whether all the SQL that is decoded has the type text, varchar or char. */
-  default boolean comesAsString() {
-    return false;
-  }
-
   /** A decoder for one task, which may keep scratch space. */
   Decoder decoder();
 

@@ -52,11 +52,6 @@ public record TextMapping(PgType type, Encoding encoding, UnrepresentablePolicy 
   }
 
   @Override
-  public boolean comesAsString() {
-    return !encoding.unchecked() && !type.is("uuid", "json", "jsonb");
-  }
-
-  @Override
   public Decoder decoder() {
     if (type.is("uuid")) {
       return uuidDecoder();

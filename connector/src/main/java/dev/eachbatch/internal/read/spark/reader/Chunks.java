@@ -70,11 +70,6 @@ final class Chunks implements RowSink {
   }
 
   @Override
-  public List<Boolean> strings() {
-    return parser.strings();
-  }
-
-  @Override
   public long rows() {
     return rows;
   }
