@@ -176,12 +176,14 @@ final class ChecklistWalk {
         rows.stream().map(row -> row.item().row()).toList());
   }
 
-  /** The statement that notes in the ledger which rows a batch has reached. */
-  String progress(Set<Long> reached) {
+  /** What the ledger is to note when a batch has reached these rows. */
+  LedgerPartitionSql.Progress progress(Set<Long> reached) {
     Checklist after = checklist.tick(reached);
     return after.open().isEmpty()
-        ? ledger.advance(cut)
-        : stored ? ledger.updateChecklist(after) : ledger.storeChecklist(cut, after);
+        ? LedgerPartitionSql.advance(cut)
+        : stored
+            ? LedgerPartitionSql.updateChecklist(after)
+            : LedgerPartitionSql.storeChecklist(cut, after);
   }
 
   /** Notes that a batch was committed, and returns whether the partition has more to do. */
@@ -261,6 +263,6 @@ final class ChecklistWalk {
         cut.batch(),
         keys.size(),
         keys.stream().limit(10).toList(),
-        ledger.updateChecklist(Checklist.EMPTY));
+        ledger.closeChecklist());
   }
 }

@@ -6,6 +6,7 @@ import dev.eachbatch.internal.backfill.ledger.LedgerDamage;
 import dev.eachbatch.internal.backfill.ledger.LedgerEntry;
 import dev.eachbatch.internal.backfill.ledger.LedgerPartition;
 import dev.eachbatch.internal.backfill.ledger.LedgerPartitionSql;
+import dev.eachbatch.internal.backfill.ledger.LedgerPartitionSql.Progress;
 import dev.eachbatch.internal.backfill.ledger.MissedRow;
 import dev.eachbatch.internal.backfill.ledger.MissedSql;
 import dev.eachbatch.internal.backfill.ledger.Watch;
@@ -238,7 +239,7 @@ final class PartitionWorker {
               new Permit(partition, left))
           .map(pause -> Collections.min(List.of(left, pause, LONGEST_REST)));
     } catch (PostgresException failure) {
-      if (failure.state().equals("55P03") && running.isPresent()) {
+      if (failure.locked() && running.isPresent()) {
         String note =
             ledger.waiting(Optional.of("another transaction holds a lock" + at(running.get())));
         Transaction.run(session, spec.settings(), open -> open.change(List.of(note)));
@@ -338,7 +339,7 @@ final class PartitionWorker {
       }
       census.all(changed);
       Cut<Range.Keys> cut = Cut.at(partition.rest(), range.to());
-      commit(next.rows(), changed, ledger.advance(cut));
+      commit(next.rows(), changed, LedgerPartitionSql.advance(cut));
       return rest(cut.rest().isPresent());
     }
 
@@ -358,7 +359,7 @@ final class PartitionWorker {
         changed = change(retry.branch()).runMissed(open);
       }
       snapshot = partition.lastSnapshot();
-      commit(0, changed);
+      commit(0, changed, Progress.NONE);
       round.orElseThrow().retried(retry);
       // Rows that lie apart say nothing of the size of a batch.
       sizer.trying(0);
@@ -444,16 +445,14 @@ final class PartitionWorker {
       return key.isPresent();
     }
 
-    private void commit(long scanned, long changed, String... progress) {
+    private void commit(long scanned, long changed, Progress progress) {
       String count =
           ledger.count(
               pending.id(),
-              new LedgerPartitionSql.BatchCounts(scanned, changed, snapshot, throttles.takePace()));
+              new LedgerPartitionSql.BatchCounts(scanned, changed, snapshot, throttles.takePace()),
+              progress);
       round.ifPresent(read -> read.commits(pending.id()));
-      pending.commit(
-          transaction,
-          ListUtils.union(List.of(count), List.of(progress)),
-          unused -> unanswered = running);
+      pending.commit(transaction, List.of(count), unused -> unanswered = running);
       justReviewed = false;
     }
 

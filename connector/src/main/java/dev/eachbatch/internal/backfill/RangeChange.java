@@ -6,7 +6,6 @@ import dev.eachbatch.EachBatchException;
 import dev.eachbatch.EachBatchException.Kind;
 import dev.eachbatch.internal.backfill.ledger.LedgerDamage;
 import dev.eachbatch.internal.backfill.ledger.MissedRow;
-import dev.eachbatch.internal.common.Errors;
 import dev.eachbatch.internal.model.Branch;
 import dev.eachbatch.internal.model.Range;
 import dev.eachbatch.internal.plan.walk.WalkSpec;
@@ -17,6 +16,7 @@ import dev.eachbatch.internal.postgres.sql.ChangeSql;
 import dev.eachbatch.internal.postgres.sql.Conditions;
 import dev.eachbatch.internal.postgres.sql.PartitionSql;
 import dev.eachbatch.internal.postgres.sql.Quote;
+import dev.eachbatch.internal.postgres.sql.RaiseSql;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Optional;
@@ -43,19 +43,19 @@ record RangeChange(
   record Listed(long changed, Set<Long> reached) {}
 
   /**
-   * Fails if the table or its key is no longer what it was. The first query locks the table against
-   * a rename.
+   * Makes the transaction's next round trip fail if the table or its key is no longer what it was.
+   * The first query locks the table against a rename.
    */
   static void check(BackfillSpec spec, Transaction transaction) {
     String name = spec.table().name();
-    List<String> sameTable =
+    transaction.first(
         List.of(
             "SELECT FROM ONLY " + name + " WHERE false",
-            "SELECT WHERE to_regclass(%s) = '%d'::oid"
-                .formatted(Quote.text(name), spec.tableOid()));
-    if (transaction.answers(sameTable).get(1).isEmpty()) {
-      throw Errors.configuration("%s", new LedgerDamage(spec.ledger()).replaced(name));
-    }
+            RaiseSql.when(
+                "to_regclass(%s) IS DISTINCT FROM '%d'::oid"
+                    .formatted(Quote.text(name), spec.tableOid()),
+                Kind.CONFIGURATION,
+                new LedgerDamage(spec.ledger()).replaced(name))));
     transaction.first(spec.keyChecks());
   }
 

@@ -12,6 +12,9 @@ import dev.eachbatch.it.fixture.InSchema;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Statement;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
@@ -135,6 +138,29 @@ class LedgerIT extends InSchema {
     db.run(change + "; CREATE OR REPLACE VIEW busy AS SELECT false AS busy");
     assertThat(run.join()).contains(expected);
     assertThat(raised()).isZero();
+  }
+
+  /** The batch has read the ledger while the old table still had the name. */
+  @Test
+  void aSwapThatABatchWaitsForStopsTheRun() throws SQLException {
+    db.numbers(10);
+    db.run("CREATE TABLE busy AS SELECT true AS busy");
+    Backfill backfill =
+        raise("numPartitions=1", "lockTimeout=30s", "throttleQuery=SELECT busy FROM busy");
+    CompletableFuture<String> run = CompletableFuture.supplyAsync(() -> failure(backfill::run));
+    await("it is throttled", () -> backfill.status().waiting().isPresent());
+    try (Connection other = db.connect();
+        Statement swap = other.createStatement()) {
+      swap.execute("BEGIN; " + SWAP);
+      db.run("UPDATE busy SET busy = false");
+      await("it waits for the table", () -> db.backends("wait_event_type = 'Lock'") > 0);
+      swap.execute("COMMIT");
+    }
+    String error = run.join();
+    assertThat(error).contains("stopped", "is not the table that it began on");
+    assertThat(raised()).isZero();
+    db.run(error.substring(error.indexOf("UPDATE ")));
+    assertThat(raise().run().rows()).isEqualTo(10);
   }
 
   @Test

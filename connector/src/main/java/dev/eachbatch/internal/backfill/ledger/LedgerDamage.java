@@ -21,7 +21,8 @@ public record LedgerDamage(LedgerSql ledger) {
   Optional<String> of(LedgerEntry entry) {
     List<LedgerPartition> partitions = entry.partitions();
     if (entry.replaced()) {
-      return Optional.of(replaced(entry.table()));
+      return Optional.of(
+          "Backfill \"%s\" cannot go on: %s".formatted(ledger.name(), replaced(entry.table())));
     } else if (entry.enteredPartitions().filter(count -> count != partitions.size()).isPresent()) {
       return Optional.of(
           damaged(
@@ -74,9 +75,10 @@ public record LedgerDamage(LedgerSql ledger) {
         .map(this::damaged);
   }
 
+  /** Says that another table has the name, and what can be done. */
   public String replaced(String table) {
-    return "Backfill \"%s\" cannot go on: %s is not the table that it began on, which was dropped or renamed. restart() it to change every row of this one. Only if this one has the same rows, as after a restore, run: %s;"
-        .formatted(ledger.name(), table, ledger.adopt(table));
+    return "%s is not the table that it began on, which was dropped or renamed. restart() it to change every row of this one. Only if this one has the same rows, as after a restore, run: %s;"
+        .formatted(table, ledger.adopt(table));
   }
 
   public String damaged(String how) {

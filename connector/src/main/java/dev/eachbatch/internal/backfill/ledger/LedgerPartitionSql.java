@@ -19,6 +19,11 @@ public record LedgerPartitionSql(LedgerSql ledger, int number) {
   public record BatchCounts(
       long scanned, long changed, Optional<String> snapshot, Optional<String> waiting) {}
 
+  /** How far a batch has brought the partition, as assignments to its row. */
+  public record Progress(String assignments) {
+    public static final Progress NONE = new Progress("done = done");
+  }
+
   String values(Range range, long planned) {
     Range.Keys keys = (Range.Keys) range.inner();
     String branch =
@@ -59,22 +64,24 @@ public record LedgerPartitionSql(LedgerSql ledger, int number) {
   }
 
   /**
-   * Counts a batch. The NULL makes this fail in any transaction but the one that locked the row.
+   * Counts a batch, and notes its progress. The NULL makes this fail in any transaction but the one
+   * that locked the row.
    */
-  public String count(String transaction, BatchCounts batch) {
+  public String count(String transaction, BatchCounts batch, Progress progress) {
     return set(
-        "batches = CASE WHEN pg_current_xact_id() = %s THEN batches + 1 END, scanned_rows = scanned_rows + %d, changed_rows = changed_rows + %d, last_snapshot = %s, last_xid = %1$s, updated_at = clock_timestamp(), %s"
+        "batches = CASE WHEN pg_current_xact_id() = %s THEN batches + 1 END, scanned_rows = scanned_rows + %d, changed_rows = changed_rows + %d, last_snapshot = %s, last_xid = %1$s, updated_at = clock_timestamp(), %s, %s"
             .formatted(
                 Quote.text(transaction),
                 batch.scanned(),
                 batch.changed(),
                 LedgerSql.text(batch.snapshot()),
-                reason(batch.waiting())));
+                reason(batch.waiting()),
+                progress.assignments()));
   }
 
   /** Moves the position past a range, every row of which has been dealt with. */
-  public String advance(Cut<Range.Keys> cut) {
-    return set(
+  public static Progress advance(Cut<Range.Keys> cut) {
+    return new Progress(
         "next_key = %s, done = %s, checklist_end = NULL, checklist_rows = NULL, checklist_open = NULL"
             .formatted(LedgerSql.key(cut.batch().to()), cut.rest().isEmpty()));
   }
@@ -83,8 +90,8 @@ public record LedgerPartitionSql(LedgerSql ledger, int number) {
    * Stores a checklist for the range that begins at the position. A NULL end is the partition's
    * own.
    */
-  public String storeChecklist(Cut<Range.Keys> cut, Checklist checklist) {
-    return set(
+  public static Progress storeChecklist(Cut<Range.Keys> cut, Checklist checklist) {
+    return new Progress(
         "checklist_end = %s, checklist_rows = %s, checklist_open = %s"
             .formatted(
                 LedgerSql.key(cut.rest().map(Range.Keys::from).orElse(RangeEnd.OPEN)),
@@ -93,8 +100,13 @@ public record LedgerPartitionSql(LedgerSql ledger, int number) {
   }
 
   /** Stores which rows of the checklist are still open. */
-  public String updateChecklist(Checklist checklist) {
-    return set("checklist_open = " + Quote.text(checklist.storedOpen()));
+  public static Progress updateChecklist(Checklist checklist) {
+    return new Progress("checklist_open = " + Quote.text(checklist.storedOpen()));
+  }
+
+  /** Gives up the rows of the checklist that are still open. */
+  public String closeChecklist() {
+    return set(updateChecklist(Checklist.EMPTY).assignments());
   }
 
   /** Puts the position back to the start of a range of pages, with about that many rows. */

@@ -116,7 +116,7 @@ public final class Stamps {
         LoggerFactory.getLogger(Stamps.class)
             .info("Some small tables are checked one by one: {}", failure.getMessage());
         // Any failure but a lock's may be slow, and come again for each group.
-        if (!failure.state().equals("55P03")) {
+        if (!failure.locked()) {
           break;
         }
       }

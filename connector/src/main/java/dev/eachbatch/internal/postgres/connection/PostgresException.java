@@ -182,6 +182,11 @@ public final class PostgresException extends EachBatchException {
     return state().equals("57014") && !timedOut();
   }
 
+  /** Whether the statement gave up waiting for a lock. */
+  public boolean locked() {
+    return state().equals("55P03");
+  }
+
   public boolean lasting() {
     return cure == Cure.NONE;
   }
@@ -225,7 +230,8 @@ public final class PostgresException extends EachBatchException {
 
   private PostgresException told(Kind kind, String subject) {
     String reason = String.valueOf(getMessage());
-    String message = subject + ": " + reason + (reason.endsWith(".") ? "" : ".");
+    String message =
+        subject + ": " + reason + (reason.endsWith(".") || reason.endsWith(";") ? "" : ".");
     return new PostgresException(kind, message, state(), cure, getCause());
   }
 
