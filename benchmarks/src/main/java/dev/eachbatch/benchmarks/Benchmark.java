@@ -45,8 +45,9 @@ public final class Benchmark {
     suites.put("compute", RoundWork::compute);
     suites.put("compute-heap", RoundWork::memory);
     suites.put("archive", RoundWork::archive);
-    suites.put("pgbench", bench -> Gentle.run(bench, false));
-    suites.put("gentle", bench -> Gentle.run(bench, true));
+    suites.put("pgbench", bench -> Gentle.run(bench, Gentle.Trial.DEFAULT));
+    suites.put("pgbench-apart", bench -> Gentle.run(bench, Gentle.Trial.WAL_APART));
+    suites.put("gentle", bench -> Gentle.run(bench, Gentle.Trial.THROTTLES));
     suites.put("insert", Writes::insert);
     suites.put("heap", Writes::memory);
     suites.put("scale", Scale::fork);

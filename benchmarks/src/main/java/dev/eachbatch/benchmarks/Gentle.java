@@ -26,6 +26,15 @@ final class Gentle {
   private static final long ROWS = Bench.ROWS / 5;
   private static final String CHANGE = "flag = flag + 1";
 
+  enum Trial {
+    /** A backfill's default, beside longer transactions. */
+    DEFAULT,
+    /** The same with the tables in the standby's directory, so that WAL has the disk to itself. */
+    WAL_APART,
+    /** The throttles, which takes long. */
+    THROTTLES
+  }
+
   /** Of one run. */
   private record Figures(double seconds, double p99, double worst, double lag, double wal) {}
 
@@ -41,27 +50,31 @@ final class Gentle {
     this.primary = new Tables(server.getJdbcUrl("postgres", "postgres"));
   }
 
-  /**
-   * Compares the throttles, which takes long; or else a backfill's default with longer
-   * transactions.
-   */
-  static void run(Bench bench, boolean throttles) throws Exception {
+  static void run(Bench bench, Trial trial) throws Exception {
     Path folder = Files.createTempDirectory("gentle");
     // On the primary's disk, the standby's flushes hold up the application's commits.
     Path copy = Files.createTempDirectory(Path.of(System.getProperty("standby")), "standby");
+    Path tables = Files.createTempDirectory(copy.getParent(), "tables");
     start(folder.resolve("primary")).close();
     FileUtils.copyDirectory(folder.resolve("primary").toFile(), copy.toFile());
+    if (trial == Trial.WAL_APART) {
+      Path base = folder.resolve("primary/base");
+      FileUtils.copyDirectory(base.toFile(), tables.toFile());
+      FileUtils.deleteDirectory(base.toFile());
+      Files.createSymbolicLink(base, tables);
+    }
     try (EmbeddedPostgres server = start(folder.resolve("primary"))) {
       Files.createFile(copy.resolve("standby.signal"));
       Files.writeString(
           copy.resolve("postgresql.auto.conf"),
           "primary_conninfo = 'host=localhost user=postgres port=" + server.getPort() + "'\n");
       try (EmbeddedPostgres replica = start(copy)) {
-        new Gentle(folder, server, replica).compare(bench.spark(), throttles);
+        new Gentle(folder, server, replica).compare(bench.spark(), trial == Trial.THROTTLES);
       }
     } finally {
       FileUtils.deleteDirectory(folder.toFile());
       FileUtils.deleteDirectory(copy.toFile());
+      FileUtils.deleteDirectory(tables.toFile());
     }
   }
 

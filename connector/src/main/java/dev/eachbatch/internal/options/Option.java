@@ -135,7 +135,7 @@ public record Option<T>(
 
   public static final Option<Duration> BATCH_TIME =
       CHANGES.duration(
-          "batchTime", "500ms", "The time that a batch should take; 10 ms for a backfill");
+          "batchTime", "500ms", "The time that a batch should take; 8 ms for a backfill");
   public static final Option<Duration> BATCH_PAUSE =
       CHANGES.duration("batchPause", "0", "How long each task rests after a batch");
   public static final Option<Duration> MAX_REPLICATION_LAG =

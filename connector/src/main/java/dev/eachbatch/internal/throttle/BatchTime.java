@@ -10,13 +10,12 @@ import org.apache.commons.collections4.queue.CircularFifoQueue;
 
 /**
  * How long a batch should take. A backfill's batches are brief unless batchTime is given, since the
- * application waits for their row locks, and each of its commits has to flush their WAL. But a
- * batch has a cost that is the same for any size: round trips, a commit, planning, or a join that
- * reads a whole table. So now and then a batch of one row measures that cost, and the others take a
- * few times as long.
+ * application waits for their row locks, for their WAL and for a core. But a batch has a cost that
+ * is the same for any size: round trips, a commit, planning, or a join that reads a whole table. So
+ * now and then a batch of one row measures that cost, and the others take a few times as long.
  */
 public final class BatchTime {
-  public static final Duration BRIEF = Duration.ofMillis(10);
+  public static final Duration BRIEF = Duration.ofMillis(8);
 
   /** A user's throttleQuery runs before each batch, and may be slow. */
   private static final Duration WITH_QUERY = Duration.ofMillis(100);

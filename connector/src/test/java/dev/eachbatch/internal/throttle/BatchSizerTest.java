@@ -37,7 +37,7 @@ class BatchSizerTest {
    */
   @ParameterizedTest
   @CsvSource({
-    "1, batchPause, 0, 10",
+    "1, batchPause, 0, 8",
     "10, batchPause, 0, 25",
     "60, batchPause, 0, 150",
     "200, batchPause, 0, 500",
@@ -57,9 +57,9 @@ class BatchSizerTest {
   @Test
   void waitsForOthersDoNotEnlargeABackfillsBatches() {
     List<Long> sizes =
-        backfill("batchPause", "0", 1000, batch -> batch <= 16 ? 9 : batch % 5 == 2 ? 3 : 6);
-    // With a cost of 3 ms, 700 rows take 10 ms.
-    assertThat(sizes.subList(2, 1000)).allMatch(rows -> rows < 750);
+        backfill("batchPause", "0", 1000, batch -> batch <= 16 ? 7 : batch % 5 == 2 ? 3 : 6);
+    // With a cost of 3 ms, 500 rows take 8 ms.
+    assertThat(sizes.subList(2, 1000)).allMatch(rows -> rows < 550);
   }
 
   @Test
