@@ -8,11 +8,13 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.FutureTask;
 import java.util.function.Function;
 import java.util.function.ToDoubleFunction;
@@ -109,8 +111,10 @@ final class Gentle {
       ways.put("`gentle`", backfill.apply(Map.of("gentle", "true")));
       ways.put("`maxWalRate=16MB`", backfill.apply(Map.of("maxWalRate", "16MB")));
     } else {
+      ways.put("Two busy threads, and no change", Gentle::keepCoresBusy);
       ways.put("One UPDATE", () -> primary.run("UPDATE pgbench_accounts SET " + CHANGE));
       ways.put("A backfill", backfill.apply(Map.of()));
+      ways.put("`numPartitions=1`", backfill.apply(Map.of("numPartitions", "1")));
       ways.put("`batchTime=500ms`", backfill.apply(Map.of("batchTime", "500ms")));
     }
     // As on a server that has run for a while, WAL goes into segments that are used again.
@@ -142,6 +146,20 @@ final class Gentle {
               Spread.of(each.apply(Figures::lag)),
               Spread.of(each.apply(Figures::wal)));
         });
+  }
+
+  /** Shows how much of the clients' delay any work on the same cores would cause. */
+  private static void keepCoresBusy() {
+    long end = System.nanoTime() + Duration.ofSeconds(8).toNanos();
+    Runnable spin =
+        () -> {
+          while (System.nanoTime() < end) {
+            Thread.onSpinWait();
+          }
+        };
+    CompletableFuture<Void> other = CompletableFuture.runAsync(spin);
+    spin.run();
+    other.join();
   }
 
   /** Four clients make 100 transactions a second. One's latency counts from when it was due. */

@@ -97,7 +97,7 @@ final class Huge {
         "Verify",
         measure(
             rows,
-            1,
+            times,
             () -> require(database.verify(export.getPath()).equal(), "The export differs.")));
     return figures;
   }
