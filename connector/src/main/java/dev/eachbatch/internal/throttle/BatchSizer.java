@@ -113,7 +113,8 @@ public final class BatchSizer {
                         .orElse((double) most)));
     long batches = 0;
     long left = all;
-    for (long size = rows; size < steady && left > 0; size *= 2, batches++) {
+    // The first batch has its size before any time is known.
+    for (long size = rows; (batches == 0 || size < steady) && left > 0; size *= 2, batches++) {
       left -= size;
     }
     return batches + (Math.max(0, left) + steady - 1) / steady;

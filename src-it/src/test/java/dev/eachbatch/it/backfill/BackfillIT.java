@@ -117,7 +117,7 @@ public class BackfillIT extends InSchema {
     DryRun dry = raise().where("v = 0").dryRun();
     assertThat(db.number("SELECT pg_current_xact_id()")).isEqualTo(before + 1);
     assertThat(dry.toString())
-        .contains("UPDATE", "SET v = v + 1", "t_pkey", "About 2,500 rows to scan, in 4 batches");
+        .contains("UPDATE", "SET v = v + 1", "t_pkey", "About 2,500 rows to scan, in 3 batches");
   }
 
   @Test

@@ -118,8 +118,8 @@ class OperationsIT extends InSchema {
   @Test
   void aDryRunCountsOnBatchesThatGrow() {
     db.numbers(45_000);
-    // At the usual rate, 800 rows take 8 ms.
-    assertThat(raise("numPartitions=1").dryRun().estimatedBatches()).isEqualTo(57);
+    // After a first batch of 1,000 rows, each has the 800 that usually take 8 ms.
+    assertThat(raise("numPartitions=1").dryRun().estimatedBatches()).isEqualTo(56);
     assertThat(raise("numPartitions=1", "batchTime=500ms").dryRun().estimatedBatches())
         .isEqualTo(6);
     assertThat(raise("numPartitions=1", "batchRows=500").dryRun().estimatedBatches()).isEqualTo(90);
